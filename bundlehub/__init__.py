@@ -1,0 +1,1 @@
+"""Dramatiq actors that keep a Symfony bundle index and stock per location fresh."""

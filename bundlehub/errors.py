@@ -1,0 +1,63 @@
+"""What can go wrong. An error's class says whether to retry; its text says what to do."""
+
+from datetime import datetime
+
+
+class BundlehubError(Exception):
+    """The base of every error that we expect, and so report in one line."""
+
+
+class Lasting(BundlehubError):
+    """Trying again would end the same way, so the work is set aside at once."""
+
+
+class Passing(BundlehubError):
+    """A fault that may clear by itself, so the work is tried again with back-off."""
+
+
+class Postponed(BundlehubError):
+    """The work cannot be tried yet. It waits, for as long as it takes, and uses up no retry."""
+
+    def __init__(self, message: str, until: datetime | None = None) -> None:
+        super().__init__(message)
+        self.until = until
+
+
+class SettingsError(Lasting):
+    """The settings, or the stages and sources that they load, are wrong."""
+
+
+class BadInput(Lasting):
+    """A file, message or argument cannot be read."""
+
+
+class BadReference(BadInput):
+    """The text names no repository, or one that may not be fetched."""
+
+
+class LimitExceeded(Lasting):
+    """The input is larger than a stated limit."""
+
+
+class RepositoryNotFound(Lasting):
+    """The repository does not exist, or we may not read it."""
+
+
+class EmptyRepository(Lasting):
+    """The repository has no commit on a default branch."""
+
+
+class BadToken(Lasting):
+    """A service refused our credentials."""
+
+
+class Unavailable(Passing):
+    """A server, or this machine's disk, failed or gave an answer that makes no sense."""
+
+
+class QuotaSpent(Postponed):
+    """A service's rate limit is used up until `until`."""
+
+
+class DatabaseUnavailable(Postponed):
+    """The database cannot be reached or cannot write."""

@@ -1,0 +1,31 @@
+"""Makes text fit for a log, a stored reason or a terminal."""
+
+import re
+from contextlib import suppress
+
+from .errors import BundlehubError, SettingsError
+from .settings import get_settings
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_SHORTEST_SECRET = 6  # Masking a password such as "guest" or "test" everywhere would garble plain words.
+
+
+def redact(text: str) -> str:
+    """The text without the credentials of URLs and without any configured secret."""
+    with suppress(SettingsError):
+        for secret in get_settings().secrets():
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "***")
+    return _CREDENTIALS.sub("", text)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with nothing that a terminal would obey."""
+    return _CONTROLS.sub(" ", text).strip()
+
+
+def explain(error: BaseException) -> str:
+    """One safe line that says what went wrong."""
+    text = str(error) if isinstance(error, BundlehubError) else f"{type(error).__name__}: {error}"
+    return printable(redact(text))[:1000].removesuffix(":")

@@ -1,0 +1,1 @@
+"""One client for each outside thing: git, GitHub, Packagist, posts and feeds."""
