@@ -60,7 +60,7 @@ def github_reference(name: str) -> Reference:
 
 
 def host_of(url: str) -> str:
-    """A URL's host as `allowed_hosts` spells it: in lower case, with its port unless that is the usual one."""
+    """A URL's host as `allowed_hosts` spells it: lower case, with the port unless it is the usual one."""
     parts = urlsplit(url)
     host = (parts.hostname or "").rstrip(".")
     host = f"[{host}]" if ":" in host else host
