@@ -1,0 +1,1 @@
+"""Composer's rules and Symfony's calendar. Nothing here does I/O or reads the clock."""

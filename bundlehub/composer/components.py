@@ -1,0 +1,45 @@
+"""Which `symfony/*` packages carry the framework's version number.
+
+They are listed, rather than the exceptions: to take a package with numbers of its own for a component
+would rule out every Symfony version, while to miss a component seldom changes the answer.
+"""
+
+import re
+
+from .constraints import parse_constraint, series
+
+MONOLITH = "symfony"
+
+_CORE = "config dependency-injection event-dispatcher framework-bundle http-foundation http-kernel routing"
+IN_EVERY_APPLICATION = frozenset(_CORE.split())
+
+_OPTIONAL = """
+    asset asset-mapper browser-kit cache class-loader clock console css-selector debug debug-bundle
+    doctrine-bridge dom-crawler dotenv emoji error-handler expression-language filesystem finder form
+    html-sanitizer http-client inflector intl json-path json-streamer ldap locale lock mailer messenger mime
+    monolog-bridge notifier object-mapper options-resolver password-hasher process propel1-bridge
+    property-access property-info proxy-manager-bridge rate-limiter remote-event runtime scheduler security
+    security-bundle security-core security-csrf security-guard security-http semaphore serializer stopwatch
+    string swiftmailer-bridge templating translation twig-bridge twig-bundle type-info uid validator
+    var-dumper var-exporter web-link web-profiler-bundle web-server-bundle webhook workflow yaml
+"""
+_COMPONENTS = frozenset((MONOLITH, *IN_EVERY_APPLICATION, *_OPTIONAL.split()))
+_PACKAGE = re.compile(r"symfony/([a-z0-9-]{1,60})")
+_BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-provider)")
+
+# No package with numbers of its own has come this far, and psr-http-message-bridge joined the framework's here.
+_BEFORE_6_4 = (series(6, 4) & -series(6, 4)) - 1
+
+
+def component(package: str, constraint: str) -> str | None:
+    """The package's short name, if this constraint on it speaks of Symfony's version."""
+    match = _PACKAGE.fullmatch(package.lower())
+    # phpunit-bridge has the framework's numbers, but any version of it is made to run beside any Symfony.
+    if not match or match[1] == "phpunit-bridge":
+        return None
+    name = match[1]
+    if name in _COMPONENTS or _BRIDGE.fullmatch(name):
+        return name
+    parsed = parse_constraint(constraint)
+    newer_than_our_list = parsed and parsed.allowed and not parsed.allowed & _BEFORE_6_4
+    return name if newer_than_our_list else None

@@ -1,0 +1,68 @@
+"""The packages that an application's composer.lock installs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from ..errors import BadInput
+from .manifest import load_object, manifest_from, one_line
+from .symfony import Requirements
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    name: str
+    version: str  # As the lock file spells it: "v3.7.0", "dev-main", "2.x-dev".
+    type: str = "library"
+    source_url: str | None = None  # Of a git source. It may hold credentials.
+    symfony: Requirements = Requirements()
+    time: datetime | None = None
+    abandoned: bool = False
+    replacement: str | None = None
+    dev: bool = False
+
+
+def read_lock(data: bytes, max_depth: int) -> list[Installed]:
+    """Every package, in the file's order, with those for development last."""
+    lock = load_object("the lock file", data, max_depth)
+    if "packages" not in lock:
+        if lock.keys() & {"require", "require-dev", "autoload"}:
+            raise BadInput("this is a composer.json; give the composer.lock beside it")
+        raise BadInput('this is no composer.lock: it has no "packages" list')
+    installed = []
+    for section in ("packages", "packages-dev"):
+        entries = [] if lock.get(section) is None else lock[section]
+        if not isinstance(entries, list):
+            raise BadInput(f'this is no composer.lock: "{section}" is not a list')
+        installed += [_installed(entry, section, place) for place, entry in enumerate(entries, 1)]
+    return installed
+
+
+def _installed(entry: Any, section: str, place: int) -> Installed:
+    fields = entry if isinstance(entry, dict) else {}
+    name, version = one_line(fields.get("name")), one_line(fields.get("version"))
+    if not name or not version:
+        raise BadInput(
+            f'entry {place} of "{section}" lacks a name or a version; run `composer update --lock`'
+        )
+    manifest, source = manifest_from(fields), fields.get("source")
+    from_git = isinstance(source, dict) and source.get("type", "git") == "git"
+    return Installed(
+        name=name.lower(),
+        version=version,
+        type=manifest.type or "library",
+        source_url=one_line(fields["source"].get("url"), 2000) if from_git else None,
+        symfony=manifest.symfony,
+        time=_time(fields.get("time")),
+        abandoned=manifest.abandoned,
+        replacement=manifest.replacement,
+        dev=section == "packages-dev",
+    )
+
+
+def _time(value: Any) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)  # Old lock files give UTC without saying so.

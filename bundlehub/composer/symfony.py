@@ -1,0 +1,172 @@
+"""Symfony's release calendar, and which of its minor versions a package can be installed with."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ..errors import BadInput
+from .components import IN_EVERY_APPLICATION, MONOLITH, component
+from .constraints import EVERYTHING, MAJORS, parse_constraint, series
+
+_SERIES_2 = ("2011-07-28", "2012-09-06", "2013-03-01", "2013-06-03", "2013-12-03", "2014-05-31", "2014-11-28")
+_MINOR = re.compile(r"v?(\d{1,2})(?:\.(\d|[x*])(?:\.(?:\d{1,3}|[x*]))?)?", re.ASCII | re.IGNORECASE)
+_UNREADABLE = "unreadable"
+
+
+def _release_date(major: int, minor: int) -> date:
+    """The end of May and of November, with x.4 and the next major on one day, as 2.8 and 3.0 were."""
+    if major == 2 and minor < len(_SERIES_2):
+        return date.fromisoformat(_SERIES_2[minor])
+    half_years = minor - 8 if major == 2 else (major - 3) * 4 + minor
+    return date(2015 + (half_years + 1) // 2, 5 if half_years % 2 else 11, 30)
+
+
+_NUMBERS = [(major, minor) for major in range(2, MAJORS) for minor in range(9 if major == 2 else 5)]
+RELEASE_DATES = {f"{major}.{minor}": _release_date(major, minor) for major, minor in _NUMBERS}
+
+# A set of minors is an integer too, with a bit for each.
+_BITS = {minor: 1 << place for place, minor in enumerate(RELEASE_DATES)}
+_EVERY_MINOR = sum(_BITS.values())
+
+
+def released(today: date) -> list[str]:
+    """Oldest first, as every list of minors is."""
+    return [minor for minor, day in RELEASE_DATES.items() if day <= today]
+
+
+def maintained(today: date) -> list[str]:
+    """The minors that still get fixes: for eight months, or four years for a long-term one."""
+    return [
+        minor
+        for minor in released(today)
+        if today - RELEASE_DATES[minor] <= timedelta(days=1461 if is_long_term(minor) else 246)
+    ]
+
+
+def is_long_term(minor: str) -> bool:
+    return minor in ("2.3", "2.7", "2.8") if minor.startswith("2.") else minor.endswith(".4")
+
+
+def major_of(minor: str) -> int:
+    return int(minor.partition(".")[0])
+
+
+def parse_minor(text: str) -> str:
+    """The minor that a person means by `7.4`, `v7.4.2`, `7.4.*` or `8`."""
+    match = _MINOR.fullmatch(text.strip().lstrip("^~"))
+    minor = f"{int(match[1])}.{match[2] if (match[2] or '').isdigit() else 0}" if match else None
+    if minor is None or minor not in RELEASE_DATES:
+        raise BadInput(
+            f"{text[:40]!r} is no Symfony version; write one such as 7.4 (a major runs from x.0 to x.4)"
+        )
+    return minor
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What a manifest says of Symfony's components, as sorted (component, constraint) pairs."""
+
+    require: tuple[tuple[str, str], ...] = ()
+    conflict: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def from_links(cls, require: Mapping[str, str], conflict: Mapping[str, str]) -> Requirements:
+        """Pick out what bears on Symfony's version from a manifest's `require` and `conflict`."""
+        required = _components(require)
+        # A conflict with a component that need not be installed rules out no version of Symfony.
+        conflicts = {
+            name: constraint
+            for name, constraint in _components(conflict).items()
+            if name in required or name in IN_EVERY_APPLICATION or MONOLITH in required
+        }
+        return cls(tuple(sorted(required.items())), tuple(sorted(conflicts.items())))
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Requirements:
+        require, conflict = (
+            tuple(sorted((name, text) for text, names in stored.get(part, {}).items() for name in names))
+            for part in ("require", "conflict")
+        )
+        return cls(require, conflict)
+
+    def to_json(self) -> dict[str, Any]:
+        """Components are grouped by constraint, since most of a manifest's share one."""
+        stored: dict[str, Any] = {}
+        for part, pairs in (("require", self.require), ("conflict", self.conflict)):
+            for name, constraint in pairs:
+                stored.setdefault(part, {}).setdefault(constraint, []).append(name)
+        return stored
+
+    @property
+    def readable(self) -> bool:
+        """Composer installs no version that has a constraint which it cannot read."""
+        return all(constraint != _UNREADABLE for _, constraint in self.require + self.conflict)
+
+    def allows(self, minor: str) -> bool:
+        """Whether Composer would accept these constraints beside some stable release of that minor."""
+        return bool(self._verdicts[0] & _BITS.get(minor, 0))
+
+    def minors(self, today: date) -> list[str]:
+        """The released minors that it allows."""
+        return [minor for minor in _listed(self._verdicts[0]) if RELEASE_DATES[minor] <= today]
+
+    def declares(self, minor: str, written: date) -> bool:
+        """Whether it allows that minor, and its author can have meant to."""
+        return bool(self._declared(written) & _BITS.get(minor, 0))
+
+    def declared(self, written: date) -> list[str]:
+        """Every minor that it declares, released or not, so the list does not change with time."""
+        return list(_listed(self._declared(written)))
+
+    def _declared(self, written: date) -> int:
+        allowed, named, constrained = self._verdicts
+        return allowed & (named | _known_on(written)) if constrained else 0
+
+    @cached_property
+    def _verdicts(self) -> tuple[int, int, bool]:
+        """The minors allowed, the minors that some constraint spells out, and whether there is any."""
+        require, conflict = dict(self.require), dict(self.conflict)
+        allowed, named, constrained = _EVERY_MINOR, 0, False
+        for name in require.keys() | conflict.keys():
+            its = _judge(require.get(name, "*"), conflict.get(name))
+            allowed, named, constrained = allowed & its[0], named | its[1], constrained or its[2]
+        return allowed, named, constrained
+
+
+def _components(links: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: constraint if parse_constraint(constraint) else _UNREADABLE
+        for package, constraint in links.items()
+        if (name := component(package, constraint))
+    }
+
+
+@lru_cache(maxsize=4096)
+def _judge(require: str, conflict: str | None) -> tuple[int, int, bool]:
+    wanted = parse_constraint(require)
+    unwanted = parse_constraint("<0" if conflict is None else conflict)
+    if wanted is None or unwanted is None:
+        return 0, 0, True
+    allowed = _touched(wanted.allowed & ~unwanted.allowed)
+    return allowed, _touched(wanted.named), wanted.allowed != EVERYTHING
+
+
+def _touched(releases: int) -> int:
+    return sum(1 << place for place, numbers in enumerate(_NUMBERS) if releases & series(*numbers))
+
+
+@lru_cache(maxsize=4096)
+def _known_on(day: date) -> int:
+    """Every minor of the majors that had come out by that day."""
+    newest = max(map(major_of, released(day)), default=2)
+    return (_BITS[f"{newest}.{8 if newest == 2 else 4}"] << 1) - 1
+
+
+@lru_cache(maxsize=1024)
+def _listed(minors: int) -> tuple[str, ...]:
+    return tuple(minor for minor, bit in _BITS.items() if minors & bit)
