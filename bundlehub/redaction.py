@@ -1,5 +1,6 @@
 """Makes text fit for a log, a stored reason or a terminal."""
 
+import logging
 import re
 from contextlib import suppress
 
@@ -29,3 +30,11 @@ def explain(error: BaseException) -> str:
     """One safe line that says what went wrong."""
     text = str(error) if isinstance(error, BundlehubError) else f"{type(error).__name__}: {error}"
     return printable(redact(text))[:1000].removesuffix(":")
+
+
+def redact_record(record: logging.LogRecord) -> bool:
+    """A logging filter for tracebacks, which may quote whatever a user's code put in an exception."""
+    if record.exc_info:
+        record.exc_text = redact(logging.Formatter().formatException(record.exc_info))
+        record.exc_info = None
+    return True

@@ -203,7 +203,8 @@ def _check_url(name: str, url: str | None, schemes: tuple[str, ...]) -> None:
         return
     try:
         parts = urlsplit(url)
-        _ = parts.port
+        if parts.port == 0 or parts.netloc.count("@") > 1:
+            raise ValueError
     except ValueError:
         raise SettingsError(f"{name} is no URL; percent-encode any / ? # or @ in its password") from None
     if parts.scheme not in schemes:

@@ -3,7 +3,10 @@ import os
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from bundlehub.models.database import close_database
 from bundlehub.settings import get_settings
+from tests.support import servers
+from tests.support.hub import Hub
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -24,4 +27,31 @@ def configure(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     apply(home=tmp_path / "home")
     yield apply
+    close_database()
     get_settings.cache_clear()
+
+
+@pytest.fixture(params=["embedded", "servers"])
+def database(request, configure):
+    """An empty database for this process's models: SQLite, then PostgreSQL."""
+    if request.param == "embedded":
+        yield request.param
+        return
+    servers.require_servers()
+    with servers.new_database() as url:
+        configure(database_url=url)
+        yield request.param
+        close_database()
+
+
+@pytest.fixture
+def hub(database, configure, tmp_path):
+    """A whole installation: with no server, then with RabbitMQ and PostgreSQL."""
+    hub = Hub(tmp_path, servers.unique_name(), on_servers=database == "servers")
+    configure(namespace=hub.namespace)
+    if hub.on_servers:
+        configure(broker_url=servers.BROKER_URL)
+    yield hub
+    hub.close()
+    if hub.on_servers:
+        servers.delete_queues(hub.queues, hub.exchanges)

@@ -1,0 +1,46 @@
+"""Loads the user's modules when a worker starts, and refuses to start a worker that is set up wrongly."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Callable
+
+import dramatiq
+from dramatiq.middleware import MiddlewareError
+
+from ...errors import SettingsError
+from ...redaction import explain, redact_record
+from ...settings import config_path, get_settings
+
+#: Each raises SettingsError if a worker could not do its work.
+boot_checks: list[Callable[[], object]] = []
+
+
+def import_user_module(name: str) -> object:
+    """Import a module that the settings name. It may lie beside the settings file."""
+    if (folder := str(config_path().parent)) not in sys.path:
+        sys.path.append(folder)
+    return importlib.import_module(name)
+
+
+def prepare() -> None:
+    for name in get_settings().modules:
+        try:
+            import_user_module(name)
+        except Exception as error:
+            raise SettingsError(f"modules: cannot import {name}: {explain(error)}") from None
+    for check in boot_checks:
+        check()
+
+
+class Boot(dramatiq.Middleware):
+    def before_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        for name in ("bundlehub", "dramatiq.worker.WorkerThread"):
+            logging.getLogger(name).addFilter(redact_record)
+        try:
+            prepare()
+            if dramatiq.get_broker() is not broker:
+                raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
+        except SettingsError as error:
+            # Dramatiq logs any other error and carries on.
+            raise MiddlewareError(str(error)) from None

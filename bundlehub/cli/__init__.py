@@ -1,0 +1,69 @@
+"""The `bundlehub` command. Each subcommand's module is imported only when it runs."""
+
+import importlib
+from typing import Any
+
+import click
+
+from ..errors import BundlehubError, SettingsError
+
+# name: (module, summary). The module holds a click command called NAME_command.
+COMMANDS = {
+    "demo": ("demo", "Run the whole product on sample data, with no network or server."),
+    "add": ("indexing", "Index bundles now."),
+    "update": ("indexing", "Refresh bundles."),
+    "remove": ("indexing", "Take a bundle out of the catalogue, and keep it out."),
+    "list": ("catalogue", "List the catalogue, best first."),
+    "show": ("catalogue", "Show one bundle, by repository or package name."),
+    "search": ("catalogue", "Search the catalogue."),
+    "upgrade": ("upgrade", "Check a composer.lock against a Symfony version."),
+    "discover": ("nightly", "Find new bundles."),
+    "schedule": ("nightly", "Run the nightly job, on its timetable or once now."),
+    "queues": ("locations", "List the queues that the settings generate."),
+    "publish": ("locations", "Send one stock, price or catalog update, or a file of them."),
+    "stock": ("stock", "Show stock by location."),
+    "prices": ("stock", "Show prices by location."),
+    "products": ("stock", "Show catalog entries by channel."),
+    "status": ("status", "Show queues, workers, quota and the last night; exit 1 if unwell."),
+    "failures": ("failures", "List, retry or drop what was set aside."),
+    "web": ("web", "Serve the site, its JSON API and the GitHub webhook."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, summary = COMMANDS[cmd_name]
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{module}"), f"{cmd_name}_command"
+        )
+        command.help = f"{summary}\n\n{command.help or ''}"
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            from dramatiq.errors import BrokerConnectionError
+            from dramatiq.middleware import MiddlewareError
+
+            from .output import complain
+
+            if not isinstance(error, BundlehubError | BrokerConnectionError | MiddlewareError):
+                raise
+            complain(str(error))
+            ctx.exit(2 if isinstance(error, SettingsError | MiddlewareError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bundlehub")
+def main() -> None:
+    """Keep an index of Symfony bundles, and stock per location, fresh."""

@@ -1,0 +1,75 @@
+"""The connection that all models share."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import peewee
+
+from ..settings import get_settings
+from .engines import Engine, open_engine
+
+_opening = threading.RLock()
+_engine: Engine | None = None
+_inherited: list[Engine | None] = []
+
+
+def engine() -> Engine:
+    """The database, opened and migrated on first use."""
+    global _engine
+    if _engine is None:
+        with _opening:
+            if _engine is None:
+                from .migrations import migrate
+
+                opened = open_engine(get_settings())
+                migrate(opened)
+                _engine = opened
+    return _engine
+
+
+def close_database() -> None:
+    """Close this thread's connection, and read the settings again at the next use."""
+    global _engine
+    if _engine is not None:
+        _engine.close()
+    _engine = None
+
+
+@contextmanager
+def transaction() -> Iterator[None]:
+    """All or nothing. A transaction inside another joins it. Every write goes in one."""
+    database = engine()
+    with database.writers, database.transaction():
+        yield
+
+
+def _after_fork() -> None:
+    global _engine
+    _inherited.append(_engine)  # Closing the parent's connection here would close it there too.
+    _engine = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+class _OnFirstUse(peewee.DatabaseProxy):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(engine(), name)
+
+
+class Model(peewee.Model):
+    class Meta:
+        database = _OnFirstUse()
+        legacy_table_names = False
+        only_save_dirty = True
+
+        @staticmethod
+        def table_function(model: type) -> str:
+            return "bundlehub" + re.sub("(?=[A-Z])", "_", model.__name__).lower()

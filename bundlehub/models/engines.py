@@ -1,0 +1,125 @@
+"""SQLite and PostgreSQL behind one face: the same locks, and one error for an outage."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import peewee
+
+from ..errors import DatabaseUnavailable, SettingsError
+from ..redaction import printable, redact
+from ..settings import Settings
+
+_FAULTS = (peewee.OperationalError, peewee.InterfaceError)
+
+
+class Engine(peewee.Database):
+    """Raises DatabaseUnavailable for a fault of the server or disk, and reconnects on the next use."""
+
+    writers: AbstractContextManager[Any] = nullcontext()
+
+    def lock(self, name: str) -> None:
+        """Wait for other transactions that took this name, and hold it until this one ends."""
+
+    def migrating(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def is_outage(self, error: Any) -> bool:
+        raise NotImplementedError
+
+    def execute_sql(self, sql: str, params: Any = None) -> Any:
+        with self.outages():
+            return super().execute_sql(sql, params)
+
+    def begin(self, *args: Any, **kwargs: Any) -> None:
+        with self.outages():
+            super().begin(*args, **kwargs)
+
+    def commit(self) -> None:
+        with self.outages():
+            super().commit()
+
+    def rollback(self) -> None:
+        try:
+            super().rollback()
+        except _FAULTS:
+            # The fault that broke the transaction is the one to report. Closing rolls back too.
+            self._hang_up()
+
+    @contextmanager
+    def outages(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAULTS as error:
+            if not self.is_outage(getattr(error, "orig", error)):
+                raise
+            self._hang_up()
+            cause = printable(redact(str(error).partition("\n")[0]))
+            raise DatabaseUnavailable(f"the database is unavailable: {cause}") from None
+
+    def _hang_up(self) -> None:
+        with suppress(*_FAULTS):  # Inside a transaction this waits for the rollback.
+            self.close()
+
+
+class Sqlite(Engine, peewee.SqliteDatabase):
+    """Every transaction takes the write lock at its start, so named locks have nothing to add."""
+
+    def __init__(self, path: Path) -> None:
+        pragmas = {"foreign_keys": 1, "synchronous": "full", "cache_size": -1000}
+        super().__init__(str(path), pragmas=pragmas, lock_type="IMMEDIATE", timeout=60, returning_clause=True)
+        # SQLite makes a waiting writer sleep and poll. Threads of one process can simply queue.
+        self.writers = threading.RLock()
+
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        # Two processes that switch to WAL at the same moment would both fail.
+        with FileLock(f"{self.database}.lock"):
+            self.execute_sql("PRAGMA journal_mode = wal")
+            yield
+
+    def is_outage(self, error: Any) -> bool:
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR
+
+
+class Postgres(Engine, peewee.PostgresqlDatabase):
+    def __init__(self, url: str) -> None:
+        # Without these, a connection that the network dropped silently would hang for hours.
+        defaults = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+        given = parse_qs(urlsplit(url).query)
+        options: dict[str, Any] = {key: value for key, value in defaults.items() if key not in given}
+        super().__init__("postgresql:" + url.partition(":")[2], prefer_psycopg3=True, **options)
+
+    def lock(self, name: str) -> None:
+        self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (zlib.crc32(f"bundlehub {name}".encode()),))
+
+    def is_outage(self, error: Any) -> bool:
+        too_large = (getattr(error, "sqlstate", None) or "").startswith("54")
+        return not too_large
+
+
+def open_engine(settings: Settings) -> Engine:
+    url = settings.database_url
+    if url and not url.startswith("sqlite:"):
+        try:
+            import psycopg
+        except ImportError:
+            raise SettingsError("PostgreSQL needs the extra: install bundlehub[postgres]") from None
+        try:
+            psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.Error:  # Its text may quote the password.
+            raise SettingsError("database_url has an unknown option, or a % or space to be encoded") from None
+        return Postgres(url)
+    path = Path(unquote(urlsplit(url).path[1:])) if url else settings.home / "bundlehub.sqlite3"
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise DatabaseUnavailable(f"cannot create {path.parent}: {error.strerror}") from None
+    return Sqlite(path)

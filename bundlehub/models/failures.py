@@ -1,0 +1,72 @@
+"""What was set aside, and how often a message has come back unfinished."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import peewee
+
+from ..clock import now
+from .database import Model, transaction
+from .fields import Bytes, Json, Moment, Text
+
+
+class Failure(Model):
+    """A message that could not be applied. It stays until it is retried, dropped or overtaken."""
+
+    id = peewee.BigAutoField()
+    key = Text(unique=True)  # Setting the same work aside twice leaves one row.
+    kind = Text()  # Says how to replay it.
+    subject = Text(null=True, index=True)
+    queue = Text()
+    reason = Text()
+    body = Bytes()
+    details = Json(default=dict)
+    failed_at = Moment()
+
+    @classmethod
+    def record(cls, *, key: str, kind: str, queue: str, reason: str, body: bytes, **more: Any) -> None:
+        row = cls.insert(key=key, kind=kind, queue=queue, reason=reason, body=body, failed_at=now(), **more)
+        newest = [cls.queue, cls.reason, cls.body, cls.details, cls.failed_at]
+        with transaction():
+            row.on_conflict(conflict_target=[cls.key], preserve=newest).execute()
+
+    @classmethod
+    def oldest_first(cls, ids: Iterable[int] | None = None) -> Iterable["Failure"]:
+        query = cls.select().order_by(cls.id)
+        return query if ids is None else query.where(cls.id.in_(list(ids)))
+
+    def drop(self) -> None:
+        """Delete this failure, unless the same work has failed again since it was read."""
+        with transaction():
+            Failure.delete().where((Failure.id == self.id) & (Failure.failed_at == self.failed_at)).execute()
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "queue": self.queue,
+            "reason": self.reason,
+            "body": self.body.decode(errors="backslashreplace"),
+            "at": self.failed_at.isoformat(),
+        }
+
+
+class Redelivery(Model):
+    """Counts the starts of a message that came back. A count that keeps rising means that workers die."""
+
+    key = Text(primary_key=True)
+    starts = peewee.IntegerField()
+
+    @classmethod
+    def starts_of(cls, key: str) -> int:
+        return int(cls.select(cls.starts).where(cls.key == key).scalar() or 0)
+
+    @classmethod
+    def started(cls, key: str) -> None:
+        again = {cls.starts: cls.starts + 1}
+        with transaction():
+            cls.insert(key=key, starts=1).on_conflict(conflict_target=[cls.key], update=again).execute()
+
+    @classmethod
+    def ended(cls, key: str) -> None:
+        with transaction():
+            cls.delete().where(cls.key == key).execute()

@@ -1,0 +1,24 @@
+"""Lets one process of many do a recurring thing."""
+
+from ..clock import in_seconds, now
+from .database import Model, transaction
+from .fields import Moment, Text
+
+
+class Turn(Model):
+    name = Text(primary_key=True)
+    until = Moment()
+
+    @classmethod
+    def take(cls, name: str, seconds: float) -> bool:
+        """True for one caller, and then for nobody until `seconds` have passed."""
+        claim = cls.insert(name=name, until=in_seconds(seconds)).on_conflict(
+            conflict_target=[cls.name], preserve=[cls.until], where=cls.until <= now()
+        )
+        with transaction():
+            return bool(list(claim.returning(cls.name).execute()))
+
+    @classmethod
+    def forget_ended(cls) -> None:
+        with transaction():
+            cls.delete().where(cls.until <= now()).execute()
