@@ -1,0 +1,148 @@
+"""One bounded GET, for the services that have no client library here."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlencode, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import msgspec
+import urllib3
+
+from ..errors import LimitExceeded, QuotaSpent, SettingsError, Unavailable
+from ..references import host_of
+from ..settings import MB, get_settings
+
+MAX_MB = 16
+MAX_REDIRECTS = 5
+SILENCES_PER_REPLY = 6  # A reply that trickles in may take this many times `network_seconds` in all.
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    service: str  # Fit for a message: it has no credentials, path or query.
+    status: int
+    body: bytes
+
+    def content(self) -> bytes:
+        if self.status >= 400:
+            raise SettingsError(f"{self.service} answered {self.status}; check its address in the settings")
+        if self.status != 200:
+            raise Unavailable(f"{self.service} answered {self.status}")
+        return self.body
+
+    def json(self, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.content(), type=shape)
+        except (ValueError, RecursionError):
+            raise Unavailable(f"{self.service} gave an answer that is not the JSON of its API") from None
+
+
+def get(service: str, url: str, query: Any = None, token: str | None = None) -> Reply:
+    """Fetch the URL. Passing faults are raised; any other status is the caller's to explain."""
+    service = f"{service} at {host_of(url)}"
+    contact = get_settings().contact
+    agent = f"bundlehub (mailto={contact})" if contact else "bundlehub"
+    headers = urllib3.make_headers(user_agent=agent, accept_encoding=True)
+    credentials = {"authorization": f"Bearer {token}"} if token else _basic(url, "basic_auth")
+    target = f"{url}?{urlencode(query, doseq=True)}" if query else url
+    try:
+        for _ in range(MAX_REDIRECTS + 1):
+            response, body = _fetch(
+                service, target, headers | (credentials if same_origin(target, url) else {})
+            )
+            if not (location := response.get_redirect_location()):
+                return _checked(service, response, body)
+            target = urljoin(target, location)
+            if urlsplit(target).scheme not in ("http", "https"):
+                raise Unavailable(f"{service} redirects to something that is no web address")
+    except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+        # The error's own text may quote the URL or a header.
+        raise Unavailable(f"cannot reach {service}: {type(error).__name__}") from None
+    raise Unavailable(f"{service} redirects without end")
+
+
+def same_origin(one: str, other: str) -> bool:
+    try:
+        return urlsplit(one).scheme == urlsplit(other).scheme and host_of(one) == host_of(other)
+    except ValueError:
+        return False
+
+
+def resume_time(*hints: str | None) -> datetime:
+    """When to ask again, from the first header that holds a time. Always ahead, by at most a day."""
+    now = datetime.now(UTC)
+    for hint in filter(None, hints):
+        for parse in (_from_seconds, datetime.fromisoformat, parsedate_to_datetime):
+            with suppress(ValueError, TypeError, OverflowError, OSError):
+                return min(max(parse(hint), now + timedelta(seconds=1)), now + timedelta(days=1))
+    return now + timedelta(minutes=1)
+
+
+def _from_seconds(text: str) -> datetime:
+    """A small number is a delay; a large one counts from 1970."""
+    seconds = float(text)
+    return datetime.fromtimestamp(seconds if seconds > 1e9 else time.time() + seconds, UTC)
+
+
+def _checked(service: str, response: urllib3.BaseHTTPResponse, body: bytes) -> Reply:
+    if response.status == 429:
+        # The standard header, then Mastodon's and X's.
+        until = resume_time(
+            *map(response.headers.get, ("retry-after", "x-ratelimit-reset", "x-rate-limit-reset"))
+        )
+        raise QuotaSpent(
+            f"the rate limit of {service} is spent until {until.astimezone(UTC):%H:%M:%S} UTC", until
+        )
+    if response.status >= 500 or response.status == 408:
+        raise Unavailable(f"{service} answered {response.status}; it is down or overloaded")
+    return Reply(service, response.status, body)
+
+
+def _fetch(service: str, url: str, headers: dict[str, str]) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+    seconds = get_settings().limits.network_seconds
+    deadline = time.monotonic() + seconds * SILENCES_PER_REPLY
+    address = urllib3.util.parse_url(url)._replace(auth=None, fragment=None)
+    proxy = None if proxy_bypass(host_of(url)) else getproxies().get(address.scheme or "")
+    response = _pool(proxy).request(
+        "GET",
+        address.url,
+        headers=headers,
+        timeout=seconds,
+        retries=False,
+        redirect=False,
+        preload_content=False,
+    )
+    body = bytearray()
+    try:
+        while chunk := response.read1(64 * 1024, decode_content=True):
+            body += chunk
+            if len(body) > MAX_MB * MB:
+                raise LimitExceeded(f"{service} sent more than {MAX_MB} MB in one reply")
+            if time.monotonic() > deadline:
+                raise Unavailable(f"{service} is too slow to finish its reply")
+    except BaseException:
+        response.close()
+        raise
+    finally:
+        response.release_conn()
+    return response, bytes(body)
+
+
+@cache
+def _pool(proxy: str | None) -> urllib3.PoolManager:
+    if proxy:
+        return urllib3.ProxyManager(proxy, proxy_headers=_basic(proxy, "proxy_basic_auth"), maxsize=10)
+    return urllib3.PoolManager(maxsize=10)
+
+
+def _basic(url: str, kind: str) -> dict[str, str]:
+    """The header for the user and password that the URL holds, if any."""
+    login: dict[str, Any] = {kind: unquote(urlsplit(url).netloc.rpartition("@")[0]) or None}
+    return urllib3.make_headers(**login)

@@ -1,0 +1,143 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from werkzeug.utils import redirect
+from werkzeug.wrappers import Response
+
+from bundlehub.errors import BadToken, Unavailable
+from bundlehub.facts import GitHubRepository
+from tests.support.github import FakeGitHub
+from tests.support.http import json_response, serve
+
+
+def test_a_repository_is_described_in_one_request_without_a_token(github, fake, configure):
+    configure(github_token="")
+    added = fake.add(
+        "Acme/MenuBundle",
+        stars=50,
+        forks=7,
+        watchers=4,
+        issues=2,
+        pull_requests=1,
+        description="Menüs",
+        homepage="",
+        topics=("symfony", "menu"),
+        owner_type="Organization",
+        archived=True,
+    )
+    assert github.repository("acme/menubundle") == GitHubRepository(
+        id=added.id,
+        node_id=added.node_id,
+        name="Acme/MenuBundle",
+        owner_id=1,
+        owner_kind="organization",
+        description="Menüs",
+        homepage=None,
+        stars=50,
+        forks=7,
+        watchers=4,
+        open_issues=3,
+        license="MIT",
+        topics=("menu", "symfony"),
+        archived=True,
+        fork=False,
+        private=False,
+        pushed_at=datetime(2026, 1, 1, tzinfo=UTC),
+    )
+    [request] = fake.requests
+    assert "Authorization" not in request.headers
+
+
+def test_a_rename_is_followed_and_both_requests_are_paid_for(github, fake, ledger):
+    fake.add("acme/old")
+    fake.rename("acme/old", "other/new")
+    assert github.repository("acme/old").name == "other/new"
+    assert ledger.spent == ["core", "core"]
+    assert [remaining for _, _, remaining, _ in ledger.recorded] == [4999, 4998]
+
+
+def test_an_id_finds_the_repository_after_another_takes_its_name(github, fake):
+    first = fake.add("acme/old")
+    fake.rename("acme/old", "acme/new")
+    second = fake.add("acme/old")
+    assert github.repository_by_id(first.id).name == "acme/new"
+    assert github.repository("acme/old").id == second.id
+    assert github.repository_by_id(1) is None
+
+
+def test_a_redirect_to_another_origin_is_not_followed(github, fake):
+    other = FakeGitHub()
+    with serve(other) as url, pytest.raises(Unavailable, match="another server"):
+        fake.script(redirect(f"{url}/api/v3/repositories/1", 301))
+        github.repository("acme/a")
+    assert (len(fake.requests), other.requests) == (1, [])
+
+
+def test_a_redirect_loop_ends(github, fake):
+    fake.script(*(redirect(f"/api/v3/repositories/{number % 2}", 301) for number in range(50)))
+    with pytest.raises(Unavailable, match="without end"):
+        github.repository("acme/a")
+    assert len(fake.requests) == 4
+
+
+@pytest.mark.parametrize("state", ["deleted", "blocked", "forbidden"])
+def test_what_we_may_not_read_is_none(github, fake, state):
+    fake.add("acme/a", **{state: True})
+    assert github.repository("acme/a") is None
+
+
+def test_a_private_repository_needs_the_token(github, fake, configure):
+    fake.add("acme/a", private=True)
+    assert github.repository("acme/a").private
+    configure(github_token="")
+    assert github.repository("acme/a") is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(202, 403, 404, 451, 500, 502, 503),
+        Response("<html>Sign in to the network</html>"),
+        Response('{"id": 1, "full_na'),
+        json_response([]),
+        json_response({"id": 1}),
+        json_response({"message": "no Route matched with those values"}, 404),
+        json_response({"message": "Forbidden"}, 403),
+    ],
+)
+def test_an_outage_never_reads_as_gone_and_is_not_retried(github, fake, reply):
+    fake.add("acme/a")
+    fake.script(reply)
+    with pytest.raises(Unavailable):
+        github.repository("acme/a")
+    assert len(fake.requests) == 1
+
+
+def test_a_hanging_server_is_given_up(github, fake, configure):
+    configure(limits_network_seconds=0.1)
+    fake.hanging = True
+    with pytest.raises(Unavailable, match="within 0.1 seconds"):
+        github.repository("acme/a")
+
+
+def test_a_stopped_server_is_unavailable(github, configure):
+    with serve(FakeGitHub()) as url:
+        configure(github_url=url)
+    with pytest.raises(Unavailable, match="cannot reach"):
+        github.repository("acme/a")
+
+
+def test_a_refused_token_is_named_but_not_shown(github, fake, configure):
+    configure(github_token="ghp_revoked")
+    fake.script(None, json_response({"message": "ghp_revoked is not valid"}, 401))
+    for _ in range(2):
+        with pytest.raises(BadToken, match="GITHUB_TOKEN") as caught:
+            github.repository("acme/a")
+        assert "ghp_revoked" not in str(caught.value)
+
+
+def test_threads_that_share_the_client_get_their_own_answers(github, fake):
+    names = [fake.add(f"acme/b{number}").name for number in range(60)]
+    with ThreadPoolExecutor(6) as pool:
+        assert [found.name for found in pool.map(github.repository, names)] == names
