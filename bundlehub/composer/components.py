@@ -24,10 +24,20 @@ _OPTIONAL = """
     var-dumper var-exporter web-link web-profiler-bundle web-server-bundle webhook workflow yaml
 """
 _COMPONENTS = frozenset((MONOLITH, *IN_EVERY_APPLICATION, *_OPTIONAL.split()))
+
+# These need little else of Symfony, so they also run beside a Symfony from before their first release.
+STANDALONE_SINCE = {
+    "string": "5.0",
+    "uid": "5.1",
+    "html-sanitizer": "6.1",
+    "clock": "6.2",
+    "type-info": "7.1",
+}
+
 _PACKAGE = re.compile(r"symfony/([a-z0-9-]{1,60})")
 _BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-provider)")
 
-# No package with numbers of its own has come this far, and psr-http-message-bridge joined the framework's here.
+# No package with numbers of its own has come this far; psr-http-message-bridge switched over at 6.4.
 _BEFORE_6_4 = (series(6, 4) & -series(6, 4)) - 1
 
 

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..errors import BadInput
+from .bundles import BUNDLE_TYPES
+from .components import component
 from .manifest import load_object, manifest_from, one_line
 from .symfony import Requirements
 
@@ -20,6 +22,11 @@ class Installed:
     abandoned: bool = False
     replacement: str | None = None
     dev: bool = False
+
+    @property
+    def is_bundle(self) -> bool:
+        """By its type. The framework's own bundles are left out: they are what an upgrade replaces."""
+        return self.type in BUNDLE_TYPES and not component(self.name, self.version)
 
 
 def read_lock(data: bytes, max_depth: int) -> list[Installed]:

@@ -63,7 +63,7 @@ def manifest_from(fields: Mapping[str, Any]) -> Manifest:
 
 
 def one_line(value: Any, limit: int = 200) -> str | None:
-    """JSON can spell a NUL, a terminal's escape or half a character, none of which we could store or print."""
+    """JSON can spell a NUL, a terminal's escape or half a character, which we could not store or print."""
     return _UNPRINTABLE.sub(" ", value[:limit]).strip() or None if isinstance(value, str) else None
 
 

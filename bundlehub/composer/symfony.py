@@ -9,9 +9,11 @@ from datetime import date, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ..errors import BadInput
-from .components import IN_EVERY_APPLICATION, MONOLITH, component
+from ..errors import BadInput, LimitExceeded
+from .components import IN_EVERY_APPLICATION, MONOLITH, STANDALONE_SINCE, component
 from .constraints import EVERYTHING, MAJORS, parse_constraint, series
+
+MAX_LINKS = 300
 
 _SERIES_2 = ("2011-07-28", "2012-09-06", "2013-03-01", "2013-06-03", "2013-12-03", "2014-05-31", "2014-11-28")
 _MINOR = re.compile(r"v?(\d{1,2})(?:\.(\d|[x*])(?:\.(?:\d{1,3}|[x*]))?)?", re.ASCII | re.IGNORECASE)
@@ -131,14 +133,22 @@ class Requirements:
     def _verdicts(self) -> tuple[int, int, bool]:
         """The minors allowed, the minors that some constraint spells out, and whether there is any."""
         require, conflict = dict(self.require), dict(self.conflict)
-        allowed, named, constrained = _EVERY_MINOR, 0, False
+        allowed = mixed = _EVERY_MINOR
+        named, constrained = 0, False
         for name in require.keys() | conflict.keys():
-            its = _judge(require.get(name, "*"), conflict.get(name))
-            allowed, named, constrained = allowed & its[0], named | its[1], constrained or its[2]
-        return allowed, named, constrained
+            allows, names, constrains = _judge(require.get(name, "*"), conflict.get(name))
+            before_it = _BITS[STANDALONE_SINCE[name]] - 1 if allows and name in STANDALONE_SINCE else 0
+            allowed &= allows
+            mixed &= allows | before_it
+            named |= names
+            constrained |= constrains
+        # Where no one minor suits all, the author meant a mix, such as Symfony 4.4 with symfony/string 5.
+        return allowed or mixed, named, constrained
 
 
 def _components(links: Mapping[str, str]) -> dict[str, str]:
+    if sum(package.lower().startswith("symfony/") for package in links) > MAX_LINKS:
+        raise LimitExceeded(f"composer.json names more than {MAX_LINKS} symfony/* packages in one list")
     return {
         name: constraint if parse_constraint(constraint) else _UNREADABLE
         for package, constraint in links.items()

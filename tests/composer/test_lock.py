@@ -1,0 +1,59 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from bundlehub.composer.lock import Installed, read_lock
+from bundlehub.composer.symfony import Requirements
+from bundlehub.errors import BadInput
+
+
+def test_every_package_is_read():
+    menu = {
+        "name": "Acme/menu-bundle",
+        "version": "v1.2.0",
+        "type": "symfony-bundle",
+        "source": {"type": "git", "url": "https://example.org/menu.git"},
+        "require": {"symfony/config": "^7.0"},
+        "time": "2024-01-02 03:04:05",
+        "abandoned": "acme/tree-bundle",
+    }
+    tool = {"name": "acme/tool", "version": "dev-main", "source": None, "time": "soon"}
+    assert read_lock(json.dumps({"packages": [menu], "packages-dev": [tool]}).encode(), 64) == [
+        Installed(
+            name="acme/menu-bundle",
+            version="v1.2.0",
+            type="symfony-bundle",
+            source_url="https://example.org/menu.git",
+            symfony=Requirements(require=(("config", "^7.0"),)),
+            time=datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC),
+            abandoned=True,
+            replacement="acme/tree-bundle",
+        ),
+        Installed("acme/tool", "dev-main", dev=True),
+    ]
+
+
+def test_the_frameworks_own_bundles_are_not_checked():
+    assert Installed("symfony/monolog-bundle", "v3.10.0", "symfony-bundle").is_bundle
+    assert not Installed("symfony/twig-bundle", "v6.4.1", "symfony-bundle").is_bundle
+    assert not Installed("twig/twig", "v3.10.0").is_bundle
+
+
+def test_an_old_lock_has_null_for_its_dev_packages():
+    assert read_lock(b'{"packages": [], "packages-dev": null}', 64) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'{"require": {"php": "^8.2"}}', "this is a composer.json"),
+        (b'{"symfony/flex": {"version": "2.4"}}', "no composer.lock"),
+        (b'{"lockfileVersion": 3, "packages": {}}', "no composer.lock"),
+        (b'{"packages": [{"name": "a/b", "version": "1"}, 7]}', "entry 2"),
+        (b"{\n<<<<<<< HEAD", "not valid JSON: .* line 2"),
+    ],
+)
+def test_another_file_is_refused_with_the_cause(data, message):
+    with pytest.raises(BadInput, match=message):
+        read_lock(data, 64)
