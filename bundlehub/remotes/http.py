@@ -17,7 +17,6 @@ from ..errors import LimitExceeded, QuotaSpent, SettingsError, Unavailable
 from ..references import host_of
 from ..settings import MB, get_settings
 
-MAX_MB = 16
 MAX_REDIRECTS = 5
 SILENCES_PER_REPLY = 6  # A reply that trickles in may take this many times `network_seconds` in all.
 
@@ -44,7 +43,7 @@ class Reply:
             raise Unavailable(f"{self.service} gave an answer that is not the JSON of its API") from None
 
 
-def get(service: str, url: str, query: Any = None, token: str | None = None) -> Reply:
+def get(service: str, url: str, query: Any = None, token: str | None = None, max_mb: int = 16) -> Reply:
     """Fetch the URL. Passing faults are raised; any other status is the caller's to explain."""
     service = f"{service} at {host_of(url)}"
     contact = get_settings().contact
@@ -55,7 +54,7 @@ def get(service: str, url: str, query: Any = None, token: str | None = None) -> 
     try:
         for _ in range(MAX_REDIRECTS + 1):
             response, body = _fetch(
-                service, target, headers | (credentials if same_origin(target, url) else {})
+                service, target, headers | (credentials if same_origin(target, url) else {}), max_mb
             )
             if not (location := response.get_redirect_location()):
                 return _checked(service, response, body)
@@ -105,7 +104,9 @@ def _checked(service: str, response: urllib3.BaseHTTPResponse, body: bytes) -> R
     return Reply(service, response.status, body)
 
 
-def _fetch(service: str, url: str, headers: dict[str, str]) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+def _fetch(
+    service: str, url: str, headers: dict[str, str], max_mb: int
+) -> tuple[urllib3.BaseHTTPResponse, bytes]:
     seconds = get_settings().limits.network_seconds
     deadline = time.monotonic() + seconds * SILENCES_PER_REPLY
     address = urllib3.util.parse_url(url)._replace(auth=None, fragment=None)
@@ -123,8 +124,8 @@ def _fetch(service: str, url: str, headers: dict[str, str]) -> tuple[urllib3.Bas
     try:
         while chunk := response.read1(64 * 1024, decode_content=True):
             body += chunk
-            if len(body) > MAX_MB * MB:
-                raise LimitExceeded(f"{service} sent more than {MAX_MB} MB in one reply")
+            if len(body) > max_mb * MB:
+                raise LimitExceeded(f"{service} sent more than {max_mb} MB in one reply")
             if time.monotonic() > deadline:
                 raise Unavailable(f"{service} is too slow to finish its reply")
     except BaseException:

@@ -63,6 +63,14 @@ class FakeService:
         """Each is a Response, a status for an HTML error page, or None for the usual answer."""
         self._script.extend(replies)
 
+    def rate_limit(self, seconds, after=0):
+        """Give `after` usual answers, then one 429 that asks for that long a wait."""
+        headers = self.limit_headers(int(time.time() + seconds))
+        self.script(*[None] * after, json_response({"error": "Too many requests"}, 429, headers))
+
+    def limit_headers(self, until):
+        return {"Retry-After": str(round(until - time.time()))}
+
     def __call__(self, environ, start_response):
         request = Request(environ)
         logged = Logged(

@@ -1,0 +1,46 @@
+"""Packagist's list of Symfony bundles, and their downloads."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+import msgspec
+
+from ..facts import Package
+from ..settings import get_settings
+from .http import get
+
+LIST_MB = 128
+
+
+class _Entry(msgspec.Struct):
+    repository: str | None = None
+    abandoned: bool | str | None = False  # Text is the replacement's name.
+
+
+class _List(msgspec.Struct):
+    packages: dict[str, _Entry] | tuple[()]  # PHP writes an empty map as [].
+
+
+class _Downloads(msgspec.Struct):
+    monthly: int
+
+
+class _Stats(msgspec.Struct):
+    downloads: _Downloads
+
+
+def packages() -> Iterator[Package]:
+    """Every package of the type symfony-bundle that names a repository."""
+    url = f"{get_settings().packagist_url}/packages/list.json"
+    query = {"type": "symfony-bundle", "fields[]": ["repository", "abandoned"]}
+    listed = get("Packagist", url, query, max_mb=LIST_MB).json(_List).packages
+    for name, entry in (listed or {}).items():
+        if entry.repository:
+            replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
+            yield Package(name, entry.repository, entry.abandoned not in (False, None), replacement or None)
+
+
+def monthly_downloads(name: str) -> int | None:
+    """None if Packagist does not know the package."""
+    reply = get("Packagist", f"{get_settings().packagist_url}/packages/{quote(name)}/stats.json")
+    return None if reply.status == 404 else reply.json(_Stats).downloads.monthly

@@ -1,0 +1,65 @@
+from datetime import UTC, datetime
+
+import pytest
+from werkzeug.wrappers import Response
+
+from bundlehub.errors import QuotaSpent, Unavailable
+from bundlehub.facts import Package
+from bundlehub.remotes.packagist import monthly_downloads, packages
+from tests.support.http import json_response, serve
+from tests.support.packagist import FakePackagist
+
+
+@pytest.fixture
+def packagist(configure):
+    app = FakePackagist()
+    with serve(app) as url:
+        configure(packagist_url=f"{url}/mirror/")
+        yield app
+
+
+def test_bundles_come_with_their_abandonment_in_one_request(packagist):
+    packagist.add("acme/kept", "a")
+    packagist.add("acme/left", "b", abandoned=True)
+    packagist.add("acme/moved", "c", abandoned="acme/kept")
+    packagist.add("acme/library", "d", type="library")
+    packagist.add("acme/nowhere", None)
+    assert list(packages()) == [
+        Package("acme/kept", "a"),
+        Package("acme/left", "b", True),
+        Package("acme/moved", "c", True, "acme/kept"),
+    ]
+    assert [request.path for request in packagist.requests] == ["/mirror/packages/list.json"]
+
+
+def test_an_empty_list_has_no_packages(packagist):
+    assert list(packages()) == []
+
+
+@pytest.mark.parametrize(
+    "reply", [Response("<html>"), json_response({}), json_response({"packages": ["a/b"]})]
+)
+def test_an_odd_answer_is_no_empty_list(packagist, reply):
+    packagist.script(reply)
+    with pytest.raises(Unavailable):
+        list(packages())
+
+
+def test_downloads_are_the_months_or_none(packagist):
+    packagist.add("acme/a", "a", downloads=1234)
+    assert (monthly_downloads("acme/a"), monthly_downloads("acme/b")) == (1234, None)
+
+
+def test_the_contact_is_in_the_user_agent(packagist, configure):
+    monthly_downloads("acme/a")
+    configure(contact="ops@example.org")
+    monthly_downloads("acme/a")
+    agents = [request.headers["User-Agent"] for request in packagist.requests]
+    assert agents == ["bundlehub", "bundlehub (mailto=ops@example.org)"]
+
+
+def test_a_rate_limit_puts_the_work_off(packagist):
+    packagist.rate_limit(600)
+    with pytest.raises(QuotaSpent) as caught:
+        monthly_downloads("acme/a")
+    assert (caught.value.until - datetime.now(UTC)).total_seconds() > 500

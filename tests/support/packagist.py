@@ -1,0 +1,37 @@
+"""A stand-in for Packagist. It answers under any path prefix."""
+
+import re
+
+from .http import FakeService, json_response
+
+
+class FakePackagist(FakeService):
+    """`packages` maps a name to its facts, which may be changed or deleted at any time."""
+
+    def __init__(self):
+        super().__init__()
+        self.packages = {}
+
+    def add(self, name, repository, abandoned=False, downloads=0, type="symfony-bundle"):
+        """`abandoned` is False, True or the replacement's name; `downloads` are a month's."""
+        facts = {"repository": repository, "abandoned": abandoned, "downloads": downloads, "type": type}
+        self.packages[name] = facts
+        return facts
+
+    def answer(self, request):
+        if request.path.endswith("/packages/list.json"):
+            return self._list(request.args.get("type"), request.args.getlist("fields[]"))
+        asked = re.search(r"/packages/([^/]+/[^/]+)/stats\.json$", request.path)
+        if not asked or asked[1] not in self.packages:
+            return json_response({"status": "error", "message": "Package not found"}, 404)
+        monthly = self.packages[asked[1]]["downloads"]
+        return json_response(
+            {"downloads": {"total": monthly * 20, "monthly": monthly, "daily": monthly // 30}}
+        )
+
+    def _list(self, type, fields):
+        found = {name: facts for name, facts in self.packages.items() if type in (None, facts["type"])}
+        if not fields:
+            return json_response({"packageNames": list(found)})
+        listed = {name: {field: facts[field] for field in fields} for name, facts in found.items()}
+        return json_response({"packages": listed or []})
