@@ -1,0 +1,1 @@
+"""Sample data on which the demo runs the real actors."""

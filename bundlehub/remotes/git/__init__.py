@@ -1,0 +1,7 @@
+"""Reads git repositories, fetching only the objects that are read. docs/git.md tells how."""
+
+from .cache import trim_cache
+from .errors import StaleRefs
+from .repository import Repository
+
+__all__ = ["Repository", "StaleRefs", "trim_cache"]

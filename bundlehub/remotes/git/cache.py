@@ -1,0 +1,124 @@
+"""The cache folder: where entries lie, who may touch one, and which go when it is full."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from ...errors import Unavailable
+from ...settings import MB, get_settings
+
+_LOCK = "lock"
+_BLOCK = 4096
+_RECOUNT_SECONDS = 24 * 3600
+_TRIM_TO = 0.9  # Leaves room, so that a full cache is not counted again after every fetch.
+
+
+def cache_folder() -> Path:
+    return get_settings().home / "git"
+
+
+def name_for(url: str) -> str:
+    return hashlib.sha256(url.encode(errors="replace")).hexdigest()[:32]
+
+
+def entry_for(url: str) -> Path:
+    return cache_folder() / "repositories" / name_for(url)
+
+
+@contextmanager
+def locked(entry: Path) -> Iterator[None]:
+    """Hold an entry, and mark it as just used. The system frees the lock of a process that dies."""
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold private code.
+    entry.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(entry / _LOCK).acquire(get_settings().limits.stage_seconds, poll_interval=0.02):
+            os.utime(entry)
+            yield
+    except Timeout:
+        raise Unavailable("another process has been fetching this repository for too long") from None
+
+
+def empty(entry: Path) -> None:
+    """Delete what a held entry holds."""
+    for path in entry.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.name != _LOCK:
+            path.unlink(missing_ok=True)
+
+
+def remove(entry: Path, wait: float) -> bool:
+    """Delete an entry, unless it stays in use. Whoever waits for it starts again with a new one."""
+    try:
+        with FileLock(entry / _LOCK, timeout=wait):
+            shutil.rmtree(entry, ignore_errors=True)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """A name to write under before renaming. Nothing is synced, since every read checks what it gets."""
+    path = folder / f"{uuid4().hex}.tmp"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with draft_in(path.parent) as draft:
+        draft.write_bytes(data)
+        draft.replace(path)
+
+
+def note_growth(size: int) -> None:
+    """Add to the ledger, from which `trim_cache` sees that the cache is not full without walking it."""
+    with open(cache_folder() / "ledger", "ab") as ledger:
+        ledger.write(b"%d\n" % (size + 4 * _BLOCK))
+
+
+def trim_cache() -> None:
+    """Evict the least recently used entries of a cache that has outgrown limits.cache_mb."""
+    folder, limit = cache_folder(), get_settings().limits.cache_mb * MB
+    if not folder.is_dir() or _surely_within(folder / "ledger", limit):
+        return
+    # Another worker may be at it, and a cache that is being deleted needs no trimming.
+    with suppress(Timeout, FileNotFoundError), FileLock(folder / "trim.lock", timeout=0):
+        (folder / "ledger").unlink(missing_ok=True)
+        entries = sorted(_measure(folder / "repositories"))
+        total = sum(size for _, size, _ in entries)
+        goal = limit * _TRIM_TO if total > limit else limit
+        for _, size, path in entries:
+            if total > goal and remove(Path(path), wait=0):
+                total -= size
+        with open(folder / "ledger", "ab") as ledger:
+            ledger.write(b"%d %d\n" % (total, time.time()))
+
+
+def _surely_within(ledger: Path, limit: float) -> bool:
+    """A line of the ledger is a size. The one that a full count wrote also has its time."""
+    total = counted_at = 0
+    try:
+        for line in ledger.read_bytes().splitlines():
+            size, _, when = line.partition(b" ")
+            total, counted_at = total + int(size), int(when or counted_at)
+    except (OSError, ValueError):
+        return False
+    return total <= limit and abs(time.time() - counted_at) < _RECOUNT_SECONDS
+
+
+def _measure(folder: Path) -> Iterator[tuple[float, int, str]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError), os.scandir(entry) as files:
+                blocks = 1 + sum(-(-file.stat().st_size // _BLOCK) for file in files)
+                yield entry.stat().st_mtime, blocks * _BLOCK, entry.path

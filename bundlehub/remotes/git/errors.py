@@ -1,0 +1,28 @@
+"""What can go wrong with git alone. Only `StaleRefs` needs handling outside this package."""
+
+from ...errors import LimitExceeded, Passing, Unavailable
+from ...settings import get_settings
+
+
+class StaleRefs(Passing):
+    """The repository changed, and no longer has what was asked for. Start again from `fetch`."""
+
+
+class Garbled(Unavailable):
+    """The server answered, but with an error or with something that is not git's protocol."""
+
+
+class Refused(Garbled):
+    """The server speaks git, and will not send what was asked for."""
+
+
+class Damaged(Unavailable):
+    """A file of the cache is not as it was written."""
+
+
+class TooLarge(LimitExceeded):
+    """One object is too large to read. The rest of the repository may be fine."""
+
+    def __init__(self, what: str) -> None:
+        limit = get_settings().limits.file_mb
+        super().__init__(f"{what} is larger than {limit:g} MB; raise limits.file_mb to read it")

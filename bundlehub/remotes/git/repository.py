@@ -1,0 +1,91 @@
+"""A repository, wherever it is and whatever the cache holds of it."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from ...errors import BadInput, BadReference, Unavailable
+from ...facts import Contents, History, Refs
+from ...settings import get_settings
+from . import cache, trees
+from .contents import read_contents
+from .errors import Damaged
+from .history import fetch_history, read_history
+from .http import HttpChannel
+from .local import Local, open_local
+from .protocol import Channel, Server
+from .reading import Objects, Reader, T, together, unless_too_large
+from .refs import OBJECT_ID
+from .remote import Remote
+from .store import Store
+from .streams import StreamChannel
+
+
+class Repository:
+    """Any method may be the first to run on a machine, and any number may run at once.
+
+    An address that is not `trusted` leads only to the allowed hosts, over http(s).
+    """
+
+    def __init__(self, url: str, trusted: bool) -> None:
+        self.url = url
+        self.trusted = trusted
+
+    def fetch(self) -> Refs:
+        """Ask for the default branch and the tags, and bring in what `contents` and `history` will read."""
+        return self._with_source(lambda source: source.fetch(_prefetch))
+
+    def contents(self, head: str) -> Contents:
+        return self._read(head, lambda objects: read_contents(objects, head.encode()))
+
+    def history(self, refs: Refs) -> History:
+        return self._read(refs.head, lambda objects: read_history(objects, refs))
+
+    def read_file(self, head: str, path: str) -> bytes | None:
+        """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
+        return self._read(head, lambda objects: trees.read_file(objects, head.encode(), path))
+
+    def list_files(self, head: str, folder: str = "") -> list[str]:
+        """The sorted paths, from the root, of the files at any depth under a folder."""
+        return self._read(head, lambda objects: trees.list_files(objects, head.encode(), folder))
+
+    def forget(self) -> None:
+        """Delete this machine's cache entry."""
+        if (entry := cache.entry_for(self.url)).exists():
+            cache.remove(entry, wait=get_settings().limits.network_seconds)
+
+    def _read(self, head: str, start: Callable[[Objects], Reader[T]]) -> T:
+        if not OBJECT_ID.fullmatch(head.encode()):
+            raise BadInput(f"{head[:80]!r} is not the full id of a commit")
+        return self._with_source(lambda source: source.run(start, head))
+
+    def _with_source(self, work: Callable[[Local | Remote], T]) -> T:
+        web = self.url.lower().startswith(("http://", "https://"))
+        if not web and not self.trusted:
+            raise BadReference("an address from discovery or the web must be http(s)")
+        try:
+            if os.path.isabs(self.url):
+                with open_local(self.url) as local:
+                    return work(local)
+            with suppress(Damaged, FileNotFoundError):  # The entry was damaged, or deleted under us.
+                return self._with_entry(work, web)
+            return self._with_entry(work, web)
+        except OSError as error:
+            raise Unavailable(f"cannot use the disk for git: {error}") from None
+
+    def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
+        channel: Channel = HttpChannel(self.url, self.trusted) if web else StreamChannel(self.url)
+        entry = cache.entry_for(self.url)
+        with closing(channel), cache.locked(entry):
+            try:
+                with Store(entry) as store:
+                    return work(Remote(Server(channel), store))
+            except (Damaged, IsADirectoryError):
+                cache.empty(entry)
+                raise
+
+
+def _prefetch(objects: Objects, refs: Refs) -> Reader[object]:
+    # A README that is too large is for `contents` to report.
+    contents = unless_too_large(read_contents(objects, refs.head.encode()))
+    return together(contents, fetch_history(objects, refs))

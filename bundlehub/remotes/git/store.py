@@ -1,0 +1,128 @@
+"""One entry of the cache: a few packs, and notes on how they came to be."""
+
+import hashlib
+from binascii import unhexlify
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from dulwich.object_format import SHA1
+from dulwich.pack import write_pack_header, write_pack_object
+
+from .cache import draft_in, note_growth, write_whole
+from .errors import Garbled, TooLarge
+from .packs import Pack, largest_object
+
+MAX_PACKS = 12
+
+
+class Notes(msgspec.Struct):
+    """Each of these only saves work, so losing them costs one fetch."""
+
+    largest_object: int
+    fingerprint: str = ""  # Of the refs for which everything has been fetched.
+    tips: list[bytes] = []  # What those refs pointed at, the head first.
+    oversized: set[bytes] = set()
+    shallow: set[bytes] = set()
+
+
+class Store(ExitStack):
+    """The objects of an entry that the caller has locked."""
+
+    def __init__(self, entry: Path) -> None:
+        super().__init__()
+        self.entry = entry
+        self.notes = Notes(largest_object())
+        self._packs: list[Pack] | None = None
+        self._used: set[bytes] = set()
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+            notes = msgspec.msgpack.decode((entry / "notes").read_bytes(), type=Notes)
+            if notes.largest_object == self.notes.largest_object:
+                self.notes = notes
+
+    @property
+    def shallow(self) -> set[bytes]:
+        return self.notes.shallow
+
+    @property
+    def packs(self) -> list[Pack]:
+        """Opened on first use, which an unchanged repository never comes to."""
+        if self._packs is None:
+            self._packs = []
+            paths = set(self.entry.iterdir())
+            for path in paths:
+                if path.suffix == ".pack" and path.with_suffix(".idx") in paths:
+                    self._open(path).load_index()
+                elif path.suffix in (".pack", ".tmp") or (
+                    path.suffix == ".idx" and path.with_suffix(".pack") not in paths
+                ):
+                    path.unlink()  # Left by a process that was killed.
+        return self._packs
+
+    def __contains__(self, sha: bytes) -> bool:
+        return self._pack_with(sha) is not None or sha in self.notes.oversized
+
+    def read(self, sha: bytes) -> tuple[int, bytes]:
+        if not (pack := self._pack_with(sha)):
+            raise TooLarge(f"the git object {sha.decode()}")
+        return pack.read(unhexlify(sha))
+
+    def save_notes(self) -> None:
+        write_whole(self.entry / "notes", msgspec.msgpack.encode(self.notes))
+
+    @contextmanager
+    def new_pack(self) -> Iterator[Callable[[bytes], int]]:
+        """Take in the pack that is written to the function given. It becomes the last of `packs`."""
+        packs = self.packs
+        with draft_in(self.entry) as draft:
+            with draft.open("w+b") as file:
+                yield file.write
+                size = file.tell()
+                arrived = Pack(draft, file)
+                index = arrived.build_index()
+            path = self.entry / f"pack-{hashlib.sha1(index).hexdigest()}.pack"
+            draft.replace(path)
+        write_whole(path.with_suffix(".idx"), index)
+        note_growth(size + len(index))
+        arrived.path, arrived.file = path, self.enter_context(path.open("rb"))
+        packs.append(arrived)
+
+    def compact(self) -> None:
+        """Once packs have piled up, keep in one what has been used since the entry was opened."""
+        old = list(self.packs)
+        if len(old) <= MAX_PACKS:
+            return
+        kept, checksum = sorted(self._used), hashlib.sha1()
+        with self.new_pack() as write:
+
+            def add(data: bytes) -> int:
+                checksum.update(data)
+                return write(data)
+
+            write_pack_header(add, len(kept))
+            for sha in kept:
+                kind, data = self.read(sha)
+                write_pack_object(add, kind, [data], SHA1)
+            write(checksum.digest())
+        del self.packs[:-1]
+        for pack in old:
+            pack.file.close()
+            if pack.path != self.packs[0].path:
+                pack.path.with_suffix(".idx").unlink(missing_ok=True)
+                pack.path.unlink(missing_ok=True)
+
+    def _open(self, path: Path) -> Pack:
+        self.packs.append(Pack(path, self.enter_context(path.open("rb"))))
+        return self.packs[-1]
+
+    def _pack_with(self, sha: bytes) -> Pack | None:
+        try:
+            binary = unhexlify(sha)
+        except ValueError:
+            raise Garbled("the repository holds a malformed id; run `git fsck` on it") from None
+        for pack in self.packs:
+            if binary in pack.offsets:
+                self._used.add(sha)
+                return pack
+        return None
