@@ -109,7 +109,8 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
             parents = [] if sha in objects.shallow else record.parents
             heapq.heappush(queue, (-record.seconds("committer"), next(order), sha, parents))
 
-    yield from root_of(objects, head)
+    # A server leaves root trees out of a reply that has their commits, so let their round pass first.
+    yield from need(objects, [(yield from root_of(objects, head)).sha])
     see(head)
     while queue and len(seen) < MAX_WALK:
         _, _, sha, parents = heapq.heappop(queue)

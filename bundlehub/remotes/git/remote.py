@@ -61,11 +61,12 @@ class Remote:
             # Only what is new since the last head. The server assumes that we have all that led to it.
             with self._store.new_pack() as write:
                 self._server.fetch_some(want.ids, write, [*options, b"have " + haves[0]])
-        if missing := self._lacking(want):
+        options += [b"deepen %d" % want.depth] if want.depth else []
+        # Git filters out even a wanted object if another in the same reply points at it, so ask again.
+        while missing := self._lacking(want):
             with self._store.new_pack() as write:
-                depth = [b"deepen %d" % want.depth] if want.depth else []
-                self._server.fetch_some(missing, write, options + depth)
-            if not self._settle(want):
+                self._server.fetch_some(missing, write, options)
+            if self._lacking(want) == missing and not self._settle(want):
                 raise Refused("the server left out objects that were asked for")
 
     def _fetch_all(self, want: Want) -> None:
