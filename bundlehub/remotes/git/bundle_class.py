@@ -33,6 +33,8 @@ def find_bundle_class(
         return None
     nodes = top
     folders = [node for node in top if node.name in ("src", "lib") or node.name[:1].isupper()]
+    if _holds_classes(top):
+        folders = [node for node in folders if node.name.islower()]
     for _ in range(_MAX_DEPTH + 1):
         files = [node for node in nodes if node.name.endswith("Bundle.php") and not node.is_folder]
         files = [file for file in files if file.name != "AppBundle.php"][:_MAX_BREADTH]

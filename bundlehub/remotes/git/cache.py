@@ -91,8 +91,8 @@ def trim_cache() -> None:
     folder, limit = cache_folder(), get_settings().limits.cache_mb * MB
     if not folder.is_dir() or _surely_within(folder / "ledger", limit):
         return
-    # Another worker may be at it, and a cache that is being deleted needs no trimming.
-    with suppress(Timeout, FileNotFoundError), FileLock(folder / "trim.lock", timeout=0):
+    # Another worker may be at it, or the disk may fail. Without a ledger, the next call starts again.
+    with suppress(OSError), FileLock(folder / "trim.lock", timeout=0):
         (folder / "ledger").unlink(missing_ok=True)
         entries = sorted(_measure(folder / "repositories"))
         total = sum(size for _, size, _ in entries)

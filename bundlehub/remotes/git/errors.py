@@ -7,6 +7,9 @@ from ...settings import get_settings
 class StaleRefs(Passing):
     """The repository changed, and no longer has what was asked for. Start again from `fetch`."""
 
+    def __init__(self, message: str = "the repository changed while it was being read") -> None:
+        super().__init__(message)
+
 
 class Garbled(Unavailable):
     """The server answered, but with an error or with something that is not git's protocol."""

@@ -16,6 +16,7 @@ from .trees import Node, content, find, root_of
 
 LATEST = 30
 MAX_WALK = 50_000
+MAX_LINES = 200
 MAX_NESTING = 20
 SKEW = 5  # This many old commits in a row end the year, so that one wrong clock does not.
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -98,23 +99,24 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
     activity: Counter[str] = Counter()
     people = _People()
     last: datetime | None = None
-    queue: list[tuple[int, int, bytes, list[bytes]]] = []
+    queue: list[tuple[int, int, bytes]] = []
     seen: set[bytes] = set()
     order, old, depth = count(), 0, LATEST
+
+    def load(sha: bytes) -> Record:
+        return Record.parse(objects.read(sha)[1])
 
     def see(sha: bytes) -> None:
         if sha not in seen:
             seen.add(sha)
-            record = Record.parse(objects.read(sha)[1])
-            parents = [] if sha in objects.shallow else record.parents
-            heapq.heappush(queue, (-record.seconds("committer"), next(order), sha, parents))
+            heapq.heappush(queue, (-load(sha).seconds("committer"), next(order), sha))
 
     # A server leaves root trees out of a reply that has their commits, so let their round pass first.
     yield from need(objects, [(yield from root_of(objects, head)).sha])
     see(head)
     while queue and len(seen) < MAX_WALK:
-        _, _, sha, parents = heapq.heappop(queue)
-        record = Record.parse(objects.read(sha)[1])
+        _, _, sha = heapq.heappop(queue)
+        record = load(sha)
         (name, address), date = record.author, record.date("committer", "author") or EPOCH
         if len(commits) < LATEST:
             commits.append(Commit(sha.decode(), name, date, record.message))
@@ -126,9 +128,11 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
         old = old + 1 if date < since else 0
         if len(commits) == LATEST and last and old >= SKEW:
             break
+        parents = [] if sha in objects.shallow else record.parents
         if any(parent not in objects for parent in parents):
             # The other lines of this year's work will run out too, so they share the round.
-            soon = [parent for time, _, _, more in queue if -time >= since.timestamp() for parent in more]
+            lines = {other for time, _, other in queue[:MAX_LINES] if -time >= since.timestamp()}
+            soon = [parent for other in lines - set(objects.shallow) for parent in load(other).parents]
             yield from need(objects, parents + soon, depth)
             depth = min(depth * 4, MAX_WALK)
         for parent in parents:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,7 +14,7 @@ from dulwich.client import default_user_agent_string
 from urllib3.exceptions import HTTPError, LocationParseError, NewConnectionError, ProtocolError
 from urllib3.util import make_headers, parse_url
 
-from ...errors import BadReference, RepositoryNotFound, Unavailable
+from ...errors import BadReference, BadToken, RepositoryNotFound, Unavailable
 from ...references import host_of
 from ...settings import get_settings
 from .errors import Garbled
@@ -21,6 +22,8 @@ from .errors import Garbled
 MAX_REDIRECTS = 5
 _GREETING = "/info/refs?service=git-upload-pack"
 _COMMAND = "/git-upload-pack"
+_BAD_TOKEN = re.compile(rb"(?i)invalid username|bad credentials")
+_RATE_LIMIT = re.compile(rb"(?i)rate limit|too many requests|abuse")
 
 
 class HttpChannel:
@@ -28,6 +31,7 @@ class HttpChannel:
         self._trusted = trusted
         self._url = self._checked(url).rstrip("/")
         self._token = get_settings().github_token if _on_github(self._url) else None
+        self._token_refused = False
         self.origin: str | None = _origin(self._url)
 
     @contextmanager
@@ -58,16 +62,16 @@ class HttpChannel:
             response = self._send(url, body)
             if response.status == 401 and self._token:
                 self._token = None  # An expired token must not hide a public repository.
+                self._token_refused = bool(_BAD_TOKEN.search(_start_of(response)))
             elif location := response.get_redirect_location():
-                url = self._redirected(url, location, response)
+                _start_of(response)
+                url = self._redirected(url, location)
             else:
                 self._url = url.removesuffix(ending) if url.endswith(ending) else self._url
                 return response
-            _finish(response, drain=True)
         raise Garbled(f"{self._url} redirects more than {MAX_REDIRECTS} times")
 
-    def _redirected(self, url: str, location: str, response: urllib3.BaseHTTPResponse) -> str:
-        _finish(response, drain=True)
+    def _redirected(self, url: str, location: str) -> str:
         target = self._checked(location, base=url)
         if url.startswith("https:") and not target.startswith("https:"):
             raise BadReference(f"{self._url} redirects to an address without TLS")
@@ -126,24 +130,29 @@ class HttpChannel:
             if not headers.get("Content-Type", "").startswith("application/x-git-upload-pack"):
                 raise Garbled(f"{self._url} answers with something other than git; check the address")
             return
-        text = response.read(4096).lower()
         limited = "Retry-After" in headers or headers.get("X-RateLimit-Remaining") == "0"
-        limited = limited or any(words in text for words in (b"rate limit", b"too many requests", b"abuse"))
+        limited = limited or bool(_RATE_LIMIT.search(_start_of(response)))
         if status == 429 or (status == 403 and limited):
             raise Unavailable(f"{host_of(self._url)} is limiting our requests (HTTP {status})")
+        if status == 401 and self._token_refused:
+            raise BadToken(f"{host_of(self._url)} refuses the token; set GITHUB_TOKEN to a valid one")
         if status in (401, 403, 404, 410, 451):
             raise RepositoryNotFound(f"{self._url} does not exist, or we may not read it (HTTP {status})")
         failure = Unavailable if status in (502, 503, 504) else Garbled
         raise failure(f"{host_of(self._url)} answers HTTP {status}")
 
 
-def _finish(response: urllib3.BaseHTTPResponse, drain: bool = False) -> None:
+def _start_of(response: urllib3.BaseHTTPResponse) -> bytes:
+    """All that we read of a reply that is not git's."""
     try:
-        if drain:
-            response.read(4096)
+        return response.read(4096)
     finally:
-        response.close()
-        response.release_conn()
+        _finish(response)
+
+
+def _finish(response: urllib3.BaseHTTPResponse) -> None:
+    response.close()
+    response.release_conn()
 
 
 def _origin(url: str) -> str:

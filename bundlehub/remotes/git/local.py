@@ -3,17 +3,20 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException, NotGitRepository
+from dulwich.object_store import DiskObjectStore
 from dulwich.objects import ObjectID
 from dulwich.refs import HEADREF, SymrefLoop
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from ...errors import BadInput, RepositoryNotFound
 from ...facts import Refs
-from .errors import StaleRefs
+from .errors import StaleRefs, TooLarge
+from .packs import Pack, largest_object
 from .reading import Objects, Reader, T
-from .refs import OBJECT_ID, RefList
+from .refs import OBJECT_ID, RefList, tips_of
 
 _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoop, zlib.error)
 
@@ -21,33 +24,57 @@ _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoo
 class Local:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
+        self._objects = repo.object_store
+        stores = [self._objects, *self._objects.alternates]
+        self._packs = [pack for store in stores if isinstance(store, DiskObjectStore) for pack in store.packs]
+        self._folders = [store.path for store in stores if isinstance(store, DiskObjectStore)]
         self.shallow: set[bytes] = set(repo.get_shallow())
 
     def __contains__(self, sha: bytes) -> bool:
-        return bool(OBJECT_ID.fullmatch(sha)) and ObjectID(sha) in self._repo.object_store
+        if len(sha) != self._repo.object_format.hex_length or not OBJECT_ID.fullmatch(sha):
+            return False
+        return bool(self._loose(sha)) or ObjectID(sha) in self._objects
 
     def read(self, sha: bytes) -> tuple[int, bytes]:
-        return self._repo.object_store.get_raw(ObjectID(sha))
+        if self._size(ObjectID(sha)) > largest_object():
+            raise TooLarge(f"the git object {sha.decode()}")
+        return self._objects.get_raw(ObjectID(sha))
 
-    def fetch(self, prefetch: object) -> Refs:
+    def fetch(self, prefetch: object = None) -> Refs:
         found, refs = RefList(), self._repo.refs
         found.branch = refs.follow(HEADREF)[0][-1]
         for name in refs.allkeys():
             if name == HEADREF or name.startswith(b"refs/tags/"):
                 with suppress(KeyError):
-                    found.add(name, refs[name])
+                    if refs[name] in self:  # Git, too, ignores a broken ref.
+                        found.add(name, refs[name])
         return found.refs()
 
-    def run(self, start: Callable[[Objects], Reader[T]], head: str) -> T:
+    def run(self, start: Callable[[Objects], Reader[T]], roots: list[bytes]) -> T:
         try:
-            want = next(start(self))
+            next(start(self))
         except StopIteration as stop:
             return stop.value
-        refs = self.fetch(None)
-        gone = want.depth == 1 and not {sha.decode() for sha in want.ids} <= {refs.head, *refs.tags.values()}
-        if gone or refs.head != head:
-            raise StaleRefs("the repository changed while it was being read; it will be read again")
+        if not set(roots) <= set(tips_of(self.fetch())):
+            raise StaleRefs
         raise BadInput(f"{self._repo.path} lacks some of its objects; add a full clone, or its URL")
+
+    def _size(self, sha: ObjectID) -> int:
+        """dulwich inflates all of an object to tell its size, or even that a loose one exists."""
+        for pack in self._packs:
+            with suppress(KeyError, FileNotFoundError):
+                offset, path = pack.index.object_offset(sha), Path(pack.data.path)
+                with path.open("rb") as file:
+                    return Pack(path, file).size_at(offset)
+        for path in self._loose(sha):
+            with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
+                header = zlib.decompressobj().decompress(file.read(1024), 32)
+                return int(header.partition(b"\0")[0].partition(b" ")[2])
+        return 0
+
+    def _loose(self, sha: bytes) -> list[Path]:
+        paths = (Path(folder, sha[:2].decode(), sha[2:].decode()) for folder in self._folders)
+        return [path for path in paths if path.exists()]
 
 
 @contextmanager

@@ -43,6 +43,8 @@ _MALFORMED = (
     zlib.error,
 )
 
+_Entry = tuple[int, int | bytes | None, bytes]  # The type, the base if it is a delta, and the data.
+
 
 def largest_object() -> int:
     """Well above the largest file that we read, since that may be stored as a change to a larger one."""
@@ -88,6 +90,13 @@ class Pack:
             raise Damaged(f"{self.path} is damaged") from None
         return kind, data
 
+    def size_at(self, offset: int) -> int:
+        size, _ = self._header(offset)
+        if size > self._largest:
+            return size
+        _, base, data, _, _ = self._entry(offset)
+        return size if base is None else _result_size(data)
+
     def build_index(self) -> bytes:
         """Work out the id of every object of a pack that has just arrived."""
         try:
@@ -116,9 +125,7 @@ class Pack:
                 end = self._pass_over(offset)
                 self.skipped += 1
                 continue
-            ready: list[tuple[int, tuple[int, int | bytes | None, bytes] | None]] = [
-                (offset, (kind, base, data))
-            ]
+            ready: list[tuple[int, _Entry | None]] = [(offset, (kind, base, data))]
             while ready:
                 offset, entry = ready.pop()
                 try:
@@ -134,9 +141,7 @@ class Pack:
             raise ValueError("a delta has no base")
         return crcs
 
-    def _resolve(
-        self, offset: int, entry: tuple[int, int | bytes | None, bytes] | None = None
-    ) -> tuple[int, bytes]:
+    def _resolve(self, offset: int, entry: _Entry | None = None) -> tuple[int, bytes]:
         deltas: list[tuple[int, bytes]] = []
         held = 0
         while offset not in self._recent:
@@ -161,7 +166,7 @@ class Pack:
         return kind, data
 
     def _entry(self, offset: int) -> tuple[int, int | bytes | None, bytes, int, int]:
-        """The type, the base if it is a delta, the data, where it ends, and its CRC."""
+        """An entry, then where it ends and its CRC."""
         size, _ = self._header(offset)
         if size > self._largest:
             raise _Oversized

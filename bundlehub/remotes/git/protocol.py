@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from dulwich import protocol as wire
 from dulwich.errors import GitProtocolError
@@ -18,10 +18,12 @@ from .cache import cache_folder, name_for, write_whole
 from .errors import Garbled, Refused
 from .refs import RefList
 
-T = TypeVar("T")
+MAX_SHALLOW = 10_000
 
+_FILTERING = (b"filter", b"shallow")
+_SHA256 = b"object-format=sha256"
 _DELIMITER = b"0001"
-_PACK, _PROGRESS, _FATAL = b"\x01", b"\x02", b"\x03"
+_PACK, _FATAL = b"\x01", b"\x03"
 _MISSING = re.compile(
     r"(?i)repository not (found|exported)|no such repository|not appear to be a git repository"
     r"|could not be found|repository does not exist|(access|permission) denied"
@@ -55,17 +57,22 @@ class Server:
         if channel.origin:
             self._memo = cache_folder() / "filtering-hosts" / name_for(channel.origin)
             if self._memo.exists():
-                self._version, self._features = 2, {b"filter", b"shallow"}
+                self._version, self._features = 2, set(_FILTERING)
 
     @property
     def filters(self) -> bool:
         """Whether single objects can be asked for."""
         if not self._greeted and not self._features:
-            self._greet()
-        return self._version == 2 and {b"filter", b"shallow"} <= self._features
+            self.greet()
+        return self._version == 2 and self._features.issuperset(_FILTERING)
 
     def refs(self) -> Refs:
-        return self._checking_the_memo(self._refs)
+        if self._features and not self._greeted:
+            with suppress(Garbled, RepositoryNotFound):  # Only an answer to a greeting is believed.
+                return self._list_refs()
+        if not self._greeted or (self._version == 0 and not self._listed):
+            self.greet()
+        return self._listed or self._list_refs()
 
     def fetch_some(
         self, ids: Iterable[bytes], write: Callable[[bytes], int], options: Sequence[bytes]
@@ -83,7 +90,7 @@ class Server:
         if self._version == 2:
             return self.fetch_some(ids, write, offers)
         if not self._listed:
-            self._greet()
+            self.greet()
         self._listed = None
         # No pack is thin when nothing is offered, and some servers insist on the word.
         asked = {b"side-band-64k", b"ofs-delta", b"no-progress"} | (set() if haves else {b"thin-pack"})
@@ -92,24 +99,7 @@ class Server:
         with self._ask(wants + wire.pkt_line(None) + _framed(*offers, b"done")) as lines:
             return _receive(lines, write) | self._shallow
 
-    def start_again(self) -> None:
-        """After a failure, trust neither the connection nor what was remembered of the host."""
-        self._greet()
-
-    def _checking_the_memo(self, ask: Callable[[], T]) -> T:
-        if self._features and not self._greeted:
-            with suppress(Garbled, RepositoryNotFound):
-                return ask()
-        if not self._greeted:
-            self._greet()
-        return ask()
-
-    def _refs(self) -> Refs:
-        if self._version == 0:
-            if not self._listed:
-                self._greet()
-            if self._listed:
-                return self._listed
+    def _list_refs(self) -> Refs:
         found = RefList()
         with self._ask(
             _command(b"ls-refs", b"symrefs", b"ref-prefix HEAD", b"ref-prefix refs/tags/")
@@ -122,7 +112,9 @@ class Server:
                         found.branch = attribute.partition(b":")[2]
         return found.refs()
 
-    def _greet(self) -> None:
+    def greet(self) -> None:
+        """Start afresh, trusting neither the connection nor what was remembered of the host."""
+        self._listed = None
         with self._ask(None) as lines:
             first = next(lines, b"")
             if first.startswith(b"# service="):
@@ -131,13 +123,9 @@ class Server:
                 first = next(lines, b"")
             self._greeted, self._version = True, 2 if first.strip() == b"version 2" else 0
             if self._version == 2:
-                self._features = set()
-                for line in lines:
-                    if line.startswith((b"fetch=", b"object-format=")):
-                        self._features = self._features & {b"filter", b"shallow"} | set(
-                            line.removeprefix(b"fetch=").split()
-                        )
-                        self._check_format()
+                offered = (word for line in lines for word in line.removeprefix(b"fetch=").split())
+                self._features = {word for word in offered if word in (*_FILTERING, _SHA256)}
+                self._check_format()
             else:
                 self._listed = self._old_refs(chain([first], lines) if first else lines)
         if self._memo and not self.filters:
@@ -154,8 +142,8 @@ class Server:
                 self._features = set(features.split())
                 self._check_format()
             sha, name, *_ = _words(line)
-            if sha == b"shallow":
-                self._shallow.add(name)
+            if sha == b"shallow" and len(self._shallow) < MAX_SHALLOW:
+                self._shallow.add(name[:40])
             elif sha != b"version":
                 found.add(name, sha)
         for feature in self._features:
@@ -164,7 +152,7 @@ class Server:
         return found.refs()
 
     def _check_format(self) -> None:
-        if b"object-format=sha256" in self._features:
+        if _SHA256 in self._features:
             raise BadInput("the repository uses SHA-256 ids; clone it and add the local path instead")
 
     @contextmanager
@@ -196,11 +184,11 @@ class Server:
 
 
 def _receive(lines: Iterator[bytes], write: Callable[[bytes], int]) -> set[bytes]:
-    shallow = set()
+    shallow: set[bytes] = set()
     for line in lines:
         if line.startswith(_PACK):
             write(line[1:])
-        elif line.startswith(b"shallow "):
+        elif line.startswith(b"shallow ") and len(shallow) < MAX_SHALLOW:
             shallow.add(line[8:48])
     return shallow
 

@@ -66,6 +66,7 @@ class Record(NamedTuple):
 
     def _text(self, data: bytes) -> str:
         declared = _ENCODING.search(self.header)
+        data = data[: 4 * MAX_MESSAGE]
         try:
             text = data.decode(declared[1].decode() if declared else "utf-8", "replace")
             text = text.encode(errors="replace").decode()  # UTF-7 can spell a lone surrogate.

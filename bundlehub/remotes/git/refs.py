@@ -37,6 +37,11 @@ class RefList:
         )
 
 
+def tips_of(refs: Refs) -> list[bytes]:
+    """The distinct ids in the refs, the head first."""
+    return [sha.encode() for sha in dict.fromkeys([refs.head, *reversed(refs.tags.values())])]
+
+
 def _text(name: bytes) -> str:
     """No ref has a backslash of its own, so names that are not UTF-8 stay distinct."""
     if len(name) > MAX_NAME:

@@ -7,6 +7,8 @@ from ...facts import Refs
 from .errors import Garbled, Refused, StaleRefs
 from .protocol import Server
 from .reading import Objects, Reader, T, Want
+from .records import Record
+from .refs import tips_of
 from .store import Store
 
 MAX_HAVES = 256
@@ -16,93 +18,87 @@ class Remote:
     def __init__(self, server: Server, store: Store) -> None:
         self._server = server
         self._store = store
-        self._refs: Refs | None = None
-        self._haves = store.notes.tips
-        self._refused = False
+        self._notes = store.notes
+        self._refs: Refs | None = None  # As the server has just listed them.
+        self._haves = store.notes.tips  # Offered once. After that they could only hide what we lack.
 
     def fetch(self, prefetch: Callable[[Objects, Refs], Reader[object]]) -> Refs:
         refs = self._refs = self._server.refs()
-        notes = self._store.notes
-        if notes.fingerprint != refs.fingerprint:
-            self.run(lambda objects: prefetch(objects, refs), refs.head)
-            self._store.compact()
-            notes.fingerprint, notes.tips = refs.fingerprint, _tips(refs)[:MAX_HAVES]
+        if self._notes.fingerprint != refs.fingerprint:
+            self.run(lambda objects: prefetch(objects, refs), tips_of(refs))
+            self._store.prune()
+            self._notes.fingerprint, self._notes.tips = refs.fingerprint, tips_of(refs)[:MAX_HAVES]
             self._store.save_notes()
         return refs
 
-    def run(self, start: Callable[[Objects], Reader[T]], head: str) -> T:
+    def run(self, start: Callable[[Objects], Reader[T]], roots: list[bytes]) -> T:
+        """Run a reader that sets out from `roots`."""
+        self._store.merge()
         reader = start(self._store)
         while True:
             try:
                 want = next(reader)
             except StopIteration as stop:
                 return stop.value
-            self._supply(want, head)
+            self._supply(want, set(roots))
 
-    def _supply(self, want: Want, head: str) -> None:
-        if not self._refused and self._server.filters:
+    def _supply(self, want: Want, roots: set[bytes]) -> None:
+        if not self._notes.refuses_ids and self._server.filters:
             try:
                 return self._fetch_some(want)
             except (Garbled, RepositoryNotFound) as error:
                 # The refs have moved, or the server takes no single ids, or it has changed since we met it.
-                self._server.start_again()
+                self._server.greet()
                 self._refs = self._server.refs()
-                if self._refs.head != head:
-                    raise _stale() from None
+                if not roots <= set(tips_of(self._refs)):
+                    raise StaleRefs from None
                 if self._server.filters and not isinstance(error, Refused):
                     raise
-                self._refused = True
-        return self._fetch_all(want)
+                self._notes.refuses_ids, self._haves = self._server.filters, []
+        return self._fetch_all(want, roots)
 
     def _fetch_some(self, want: Want) -> None:
         options = [b"filter blob:none" if want.subtrees else b"filter tree:0"]
-        haves, self._haves = self._haves[:1], []
-        if self._refs and want.depth and haves and haves[0] in self._store:
+        heads, self._haves = self._haves[:1], []
+        if self._refs and want.depth and heads and heads[0] in self._store:
             # Only what is new since the last head. The server assumes that we have all that led to it.
             with self._store.new_pack() as write:
-                self._server.fetch_some(want.ids, write, [*options, b"have " + haves[0]])
+                self._server.fetch_some(want.ids, write, [*options, b"have " + heads[0]])
         options += [b"deepen %d" % want.depth] if want.depth else []
         # Git filters out even a wanted object if another in the same reply points at it, so ask again.
         while missing := self._lacking(want):
             with self._store.new_pack() as write:
                 self._server.fetch_some(missing, write, options)
-            if self._lacking(want) == missing and not self._settle(want):
+            if self._lacking(want) == missing and not self._were_too_large(missing):
                 raise Refused("the server left out objects that were asked for")
 
-    def _fetch_all(self, want: Want) -> None:
-        tips = _tips(self._refs or self._server.refs())
-        self._refs = None
-        haves = [] if self._refused else [sha for sha in self._haves if sha in self._store]
-        self._haves = []
+    def _fetch_all(self, want: Want, roots: set[bytes]) -> None:
+        tips = tips_of(self._refs or self._server.refs())
+        haves = [sha for sha in self._haves if sha in self._store]
+        self._refs, self._haves = None, []
         if haves and (new := [sha for sha in tips if sha not in self._store]):
             try:
                 with self._store.new_pack() as write:
-                    self._store.shallow.update(self._server.fetch_all(new, write, haves))
+                    self._notes.shallow |= self._server.fetch_all(new, write, haves)
             except Garbled:
-                self._server.start_again()
+                self._server.greet()
             if not self._lacking(want):
                 return
         with self._store.new_pack() as write:
-            self._store.notes.shallow = self._server.fetch_all(tips, write, [])
+            self._notes.shallow = self._server.fetch_all(tips, write, [])
         self._store.save_notes()
-        if not self._settle(want) and not (want.depth > 1 and self._store.shallow):
-            raise _stale()
+        cut = (Record.parse(self._store.read(sha)[1]) for sha in self._notes.shallow if sha in self._store)
+        missing = self._lacking(want).difference(parent for commit in cut for parent in commit.parents)
+        if missing and not (roots <= set(tips) and self._were_too_large(missing)):
+            raise StaleRefs
 
     def _lacking(self, want: Want) -> set[bytes]:
         return {sha for sha in want.ids if sha not in self._store}
 
-    def _settle(self, want: Want) -> bool:
-        """Whether the last pack met the want. An object that was too large to take in has no known id."""
-        if (missing := self._lacking(want)) and self._store.packs[-1].skipped:
-            self._store.notes.oversized |= missing
-            self._store.save_notes()
-            return True
-        return not missing
-
-
-def _tips(refs: Refs) -> list[bytes]:
-    return [sha.encode() for sha in dict.fromkeys([refs.head, *reversed(refs.tags.values())])]
-
-
-def _stale() -> StaleRefs:
-    return StaleRefs("the repository changed while it was being read; it will be fetched again")
+    def _were_too_large(self, missing: set[bytes]) -> bool:
+        """What the last pack held but we passed over has no known id. It must be what is still missing."""
+        if not self._store.packs[-1].skipped:
+            return False
+        self._notes.oversized |= missing
+        self._store.save_notes()
+        return True

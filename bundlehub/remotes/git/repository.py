@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 from ...errors import BadInput, BadReference, Unavailable
 from ...facts import Contents, History, Refs
@@ -15,7 +16,7 @@ from .http import HttpChannel
 from .local import Local, open_local
 from .protocol import Channel, Server
 from .reading import Objects, Reader, T, together, unless_too_large
-from .refs import OBJECT_ID
+from .refs import OBJECT_ID, tips_of
 from .remote import Remote
 from .store import Store
 from .streams import StreamChannel
@@ -39,7 +40,7 @@ class Repository:
         return self._read(head, lambda objects: read_contents(objects, head.encode()))
 
     def history(self, refs: Refs) -> History:
-        return self._read(refs.head, lambda objects: read_history(objects, refs))
+        return self._with_source(lambda source: source.run(partial(read_history, refs=refs), tips_of(refs)))
 
     def read_file(self, head: str, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
@@ -57,7 +58,7 @@ class Repository:
     def _read(self, head: str, start: Callable[[Objects], Reader[T]]) -> T:
         if not OBJECT_ID.fullmatch(head.encode()):
             raise BadInput(f"{head[:80]!r} is not the full id of a commit")
-        return self._with_source(lambda source: source.run(start, head))
+        return self._with_source(lambda source: source.run(start, [head.encode()]))
 
     def _with_source(self, work: Callable[[Local | Remote], T]) -> T:
         web = self.url.lower().startswith(("http://", "https://"))

@@ -1,7 +1,7 @@
 """One entry of the cache: a few packs, and notes on how they came to be."""
 
 import hashlib
-from binascii import unhexlify
+from binascii import hexlify, unhexlify
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -23,6 +23,7 @@ class Notes(msgspec.Struct):
     largest_object: int
     fingerprint: str = ""  # Of the refs for which everything has been fetched.
     tips: list[bytes] = []  # What those refs pointed at, the head first.
+    refuses_ids: bool = False  # The server offers filters, but sends only what its refs point at.
     oversized: set[bytes] = set()
     shallow: set[bytes] = set()
 
@@ -88,12 +89,20 @@ class Store(ExitStack):
         arrived.path, arrived.file = path, self.enter_context(path.open("rb"))
         packs.append(arrived)
 
-    def compact(self) -> None:
-        """Once packs have piled up, keep in one what has been used since the entry was opened."""
-        old = list(self.packs)
-        if len(old) <= MAX_PACKS:
-            return
-        kept, checksum = sorted(self._used), hashlib.sha1()
+    def prune(self) -> None:
+        """Once packs have piled up, keep only what has been used since the entry was opened."""
+        if len(self.packs) > MAX_PACKS:
+            self._replace(list(self.packs), sorted(self._used))
+            self.notes.refuses_ids = False  # It may have been a passing fault.
+
+    def merge(self) -> None:
+        """Join the smallest packs, of which there is one for each file that users' stages have read."""
+        if len(self.packs) > 2 * MAX_PACKS:
+            small = sorted(self.packs, key=lambda pack: len(pack.offsets))[: 1 - MAX_PACKS]
+            self._replace(small, sorted({hexlify(sha) for pack in small for sha in pack.offsets}))
+
+    def _replace(self, old: list[Pack], kept: list[bytes]) -> None:
+        checksum = hashlib.sha1()
         with self.new_pack() as write:
 
             def add(data: bytes) -> int:
@@ -105,10 +114,10 @@ class Store(ExitStack):
                 kind, data = self.read(sha)
                 write_pack_object(add, kind, [data], SHA1)
             write(checksum.digest())
-        del self.packs[:-1]
         for pack in old:
+            self.packs.remove(pack)
             pack.file.close()
-            if pack.path != self.packs[0].path:
+            if pack.path != self.packs[-1].path:
                 pack.path.with_suffix(".idx").unlink(missing_ok=True)
                 pack.path.unlink(missing_ok=True)
 
