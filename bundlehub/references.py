@@ -39,12 +39,12 @@ def parse_reference(text: str) -> Reference:
         return _local(unquote(text[len("file://") :].removeprefix("localhost")))
     if re.match(r"[/~]|\.\.?([/\\]|$)|[A-Za-z]:[/\\]", text) or _is_checkout(text):
         return _local(text)
-    return _remote(text)
+    return parse_remote_reference(text)
 
 
 def parse_public_reference(text: str) -> Reference:
     """Read a reference that a stranger gave. It must be on an allowed host, and is never a local path."""
-    reference = _remote(_checked(text))
+    reference = parse_remote_reference(text)
     if reference.on_github:
         return reference
     if reference.host not in get_settings().allowed_hosts or not reference.url.startswith("http"):
@@ -65,6 +65,11 @@ def host_of(url: str) -> str:
     host = (parts.hostname or "").rstrip(".")
     host = f"[{host}]" if ":" in host else host
     return host if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f"{host}:{parts.port}"
+
+
+def without_credentials(text: str) -> str:
+    """Text that was meant as a reference, less anything in it that could be a password."""
+    return redact(re.sub(r"^[^/@]*:[^/@]*@|(?<=://).*@", "", text))
 
 
 def _checked(text: str) -> str:
@@ -94,7 +99,9 @@ def _local(text: str) -> Reference:
     return Reference(f"file:{name}", name, name)
 
 
-def _remote(text: str) -> Reference:
+def parse_remote_reference(text: str) -> Reference:
+    """Read a reference to any host, but never a local path."""
+    text = _checked(text)
     if (slug := _SLUG.fullmatch(text)) and slug[2].strip("."):
         return github_reference(f"{slug[1]}/{slug[2]}")
     scp = None if _BARE_HOST.fullmatch(text) else _SCP.fullmatch(text)
@@ -157,5 +164,4 @@ def _path(text: str, segments: list[str]) -> str:
 
 
 def _bad(text: str, why: str = "give OWNER/NAME, a git URL or the path of a repository") -> BadReference:
-    shown = re.sub(r"^[^/@]*:[^/@]*@|(?<=://).*@", "", text)
-    return BadReference(f"cannot use {printable(redact(shown))[:200]!r}: {why}")
+    return BadReference(f"cannot use {printable(without_credentials(text))[:200]!r}: {why}")

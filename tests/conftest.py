@@ -6,7 +6,9 @@ from hypothesis import settings as hypothesis_settings
 from bundlehub.models.database import close_database
 from bundlehub.settings import get_settings
 from tests.support import servers
+from tests.support.gitserver import GitServer
 from tests.support.hub import Hub
+from tests.support.world import World
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -55,3 +57,13 @@ def hub(database, configure, tmp_path):
     hub.close()
     if hub.on_servers:
         servers.delete_queues(hub.queues, hub.exchanges)
+
+
+@pytest.fixture
+def world(configure, tmp_path):
+    """GitHub and Packagist on loopback. There is no token until `configure(github_token=world.token)`."""
+    (tmp_path / "remote").mkdir()
+    with GitServer(tmp_path / "remote") as git:
+        world = World(git)
+        configure(**world.settings)
+        yield world

@@ -5,6 +5,7 @@ from typing import Any
 
 import dramatiq
 from dramatiq.common import compute_backoff
+from dramatiq.errors import BrokerConnectionError
 from dramatiq.middleware import CurrentMessage
 
 from ..clock import now
@@ -38,7 +39,7 @@ class HubActor(dramatiq.Actor[..., Any]):
             return self.fn(*args, **kwargs)
         try:
             return self.perform(message)
-        except (Passing, Postponed) as error:
+        except (Passing, Postponed, BrokerConnectionError) as error:
             wait = Wait(error, _delay(error, message.options))
             message.options["retries"] = message.options.get("retries", 0) - 1
             raise wait from None
@@ -74,13 +75,13 @@ def set_aside(message: dramatiq.Message[Any], reason: str) -> None:
     log.error("%s: set aside: %s", queue, reason)
 
 
-def _delay(error: Passing | Postponed, options: dict[str, Any]) -> int:
+def _delay(error: Exception, options: dict[str, Any]) -> int:
     if isinstance(error, Passing):
         tries = options["faults"] = options.get("faults", 0) + 1
         if tries >= PASSING_TRIES:
             raise Lasting(f"{error} (tried {tries} times)") from None
         return compute_backoff(tries - 1, factor=500, max_backoff=LONGEST_BACKOFF_MS)[1]
-    if error.until is None:
+    if not isinstance(error, Postponed) or error.until is None:
         options["waits"], delay = compute_backoff(
             options.get("waits", 0), factor=250, max_backoff=LONGEST_OUTAGE_WAIT_MS
         )

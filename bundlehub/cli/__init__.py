@@ -1,11 +1,13 @@
 """The `bundlehub` command. Each subcommand's module is imported only when it runs."""
 
 import importlib
+import logging
 from typing import Any
 
 import click
 
 from ..errors import BundlehubError, SettingsError
+from .output import complain, log_to_stderr
 
 # name: (module, summary). The module holds a click command called NAME_command.
 COMMANDS = {
@@ -55,8 +57,6 @@ class _Commands(click.Group):
             from dramatiq.errors import BrokerConnectionError
             from dramatiq.middleware import MiddlewareError
 
-            from .output import complain
-
             if not isinstance(error, BundlehubError | BrokerConnectionError | MiddlewareError):
                 raise
             complain(str(error))
@@ -65,5 +65,10 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="bundlehub")
-def main() -> None:
+@click.option("-v", "--verbose", is_flag=True, help="Show the log of the work that the command does itself.")
+def main(verbose: bool) -> None:
     """Keep an index of Symfony bundles, and stock per location, fresh."""
+    # A command reports each fault itself, in one line.
+    logging.getLogger().addHandler(logging.NullHandler())
+    if verbose:
+        log_to_stderr(logging.INFO)

@@ -1,6 +1,7 @@
 """What commands print: results on stdout, everything else on stderr, and no control character on either."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -25,6 +26,12 @@ def note(text: str) -> None:
 
 def complain(text: str) -> None:
     note(f"error: {text}")
+
+
+def log_to_stderr(level: int) -> None:
+    """Show our log from this level on, and other libraries' from warnings on."""
+    logging.basicConfig(format="[%(asctime)s] [%(name)s] [%(levelname)s] %(message)s", force=True)
+    logging.getLogger("bundlehub").setLevel(level)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

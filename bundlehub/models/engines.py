@@ -22,6 +22,7 @@ class Engine(peewee.Database):
     """Raises DatabaseUnavailable for a fault of the server or disk, and reconnects on the next use."""
 
     writers: AbstractContextManager[Any] = nullcontext()
+    driver_fault: type[Exception]  # What a cursor raises when it is used without peewee.
 
     def lock(self, name: str) -> None:
         """Wait for other transactions that took this name, and hold it until this one ends."""
@@ -55,7 +56,7 @@ class Engine(peewee.Database):
     def outages(self) -> Iterator[None]:
         try:
             yield
-        except _FAULTS as error:
+        except (*_FAULTS, self.driver_fault) as error:
             if not self.is_outage(getattr(error, "orig", error)):
                 raise
             self._hang_up()
@@ -69,6 +70,8 @@ class Engine(peewee.Database):
 
 class Sqlite(Engine, peewee.SqliteDatabase):
     """Every transaction takes the write lock at its start, so named locks have nothing to add."""
+
+    driver_fault = sqlite3.OperationalError
 
     def __init__(self, path: Path) -> None:
         pragmas = {"foreign_keys": 1, "synchronous": "full", "cache_size": -1000}
@@ -91,6 +94,15 @@ class Sqlite(Engine, peewee.SqliteDatabase):
 
 class Postgres(Engine, peewee.PostgresqlDatabase):
     def __init__(self, url: str) -> None:
+        try:
+            import psycopg
+        except ImportError:
+            raise SettingsError("PostgreSQL needs the extra: install bundlehub[postgres]") from None
+        try:
+            psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.Error:  # Its text may quote the password.
+            raise SettingsError("database_url has an unknown option, or a % or space to be encoded") from None
+        self.driver_fault = psycopg.OperationalError
         # Without these, a connection that the network dropped silently would hang for hours.
         defaults = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
         given = parse_qs(urlsplit(url).query)
@@ -108,14 +120,6 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 def open_engine(settings: Settings) -> Engine:
     url = settings.database_url
     if url and not url.startswith("sqlite:"):
-        try:
-            import psycopg
-        except ImportError:
-            raise SettingsError("PostgreSQL needs the extra: install bundlehub[postgres]") from None
-        try:
-            psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:  # Its text may quote the password.
-            raise SettingsError("database_url has an unknown option, or a % or space to be encoded") from None
         return Postgres(url)
     path = Path(unquote(urlsplit(url).path[1:])) if url else settings.home / "bundlehub.sqlite3"
     try:

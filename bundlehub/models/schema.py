@@ -2,8 +2,15 @@
 
 import peewee
 
+from .bundles import Alias, Bundle, Finding, Owner
 from .engines import Engine
 from .failures import Failure, Redelivery
+from .nights import Night, Source
+from .packages import Package
+from .quota import Quota
+from .repository import Checkout, Commit, Readme, Tag
+from .runs import Run
+from .scores import ScorePoint
 from .turns import Turn
 
 # A table stands after those that it refers to.
@@ -11,6 +18,8 @@ MODELS: list[type[peewee.Model]] = [
     Failure,
     Redelivery,
     Turn,
+    *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
+    *(Package, Quota, Source, Night),
 ]
 
 

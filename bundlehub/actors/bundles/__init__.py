@@ -1,0 +1,1 @@
+"""The bundle half: the pipeline, discovery and the night."""

@@ -1,0 +1,157 @@
+"""The start of a run: one request to GitHub for a batch, then a pipeline for each bundle that needs one."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import dramatiq
+
+from ...clock import now
+from ...errors import BundlehubError, DatabaseUnavailable, Postponed
+from ...facts import GitHubRepository
+from ...models.bulk import assign, save_all
+from ...models.bundles import GONE, LISTED, PENDING, REJECTED
+from ...models.database import transaction
+from ...models.failures import Failure
+from ...models.repository import Checkout
+from ...models.runs import BEGIN, Overtaken, Run, Ticket
+from ...models.scores import score_bundles
+from ...redaction import explain
+from ...settings import get_settings
+from ..base import HubActor, log
+from ..wiring import declare
+from .github import ask_about, file_answer
+from .heartbeat import in_hand
+from .lanes import BACKLOG, BACKLOG_PRIORITY, URGENT, URGENT_PRIORITY
+from .registry import Stage, compose, stages
+
+BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
+
+
+def begin(tickets: list[Ticket]) -> None:
+    if runs := _waiting(tickets):
+        with in_hand(lambda: Run.touch(tickets)):
+            _begin(runs)
+
+
+def _begin(runs: list[Run]) -> None:
+    order, answers = stages(), _answers(runs)
+    lazy = [run for run in runs if run.lazy and run.bundle_id in answers]
+    checkouts = Checkout.of([run.bundle_id for run in lazy])
+    quiet = {
+        run.bundle_id
+        for run in lazy
+        if _is_quiet(run, answers[run.bundle_id], checkouts.get(run.bundle_id), order)
+    }
+    for run in runs:
+        facts, bundle = answers.get(run.bundle_id), run.bundle
+        if facts and (run.asked or (facts.id, facts.name) != (bundle.github_id, bundle.name)):
+            with suppress(Overtaken):
+                file_answer(run, facts, run.asked or (None if bundle.node_id else bundle.name))
+
+    with transaction():
+        runs = _waiting([run.ticket for run in runs], lock=True)
+        for run in runs:
+            if facts := answers.get(run.bundle_id):
+                run.bundle.describe(facts)
+            if facts or run.bundle_id in quiet:
+                assign(run, describe_at=None, asked=None)
+            elif run.lazy and get_settings().github_token and run.bundle.on_github:
+                assign(run, describe_at=now())  # The batch had no sure answer, so the metadata stage asks.
+            if run.bundle_id not in quiet:
+                run.move_to(order[0].name, order[0].actor(run.urgent).queue_name)
+                continue
+            if not facts:
+                run.bundle.mark_gone()
+            run.close(succeeded=not run.refused)
+        score_bundles([run.bundle for run in runs if run.stage is None and run.bundle.status in LISTED])
+        save_all([*runs, *(run.bundle for run in runs)])
+    for run in runs:
+        if run.stage is not None:
+            compose(run.ticket, urgent=run.urgent).run()
+
+
+def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
+    return [run for run in Run.current(tickets, lock=lock) if run.stage == BEGIN]
+
+
+def _answers(runs: list[Run]) -> dict[int, GitHubRepository | None]:
+    asking = [run for run in runs if run.bundle.on_github and (run.lazy or run.describe_at)]
+    urgent = runs[0].urgent
+    if not get_settings().github_token or len(asking) < (2 if urgent else 1):
+        return {}
+    try:
+        return ask_about(asking, urgent=urgent)
+    except BundlehubError:
+        if urgent:
+            return {}  # Somebody is waiting, and the metadata stage has a quota of its own.
+        raise
+
+
+def _is_quiet(
+    run: Run, facts: GitHubRepository | None, checkout: Checkout | None, order: list[Stage]
+) -> bool:
+    """Whether GitHub's answer settles the matter, so that git need not be asked."""
+    bundle = run.bundle
+    if facts is None:
+        # Asked by a name, "no" may only mean that the bundle has another one by now.
+        by_id = bundle.node_id and not run.asked
+        return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
+    if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
+        return False
+    if run.refused:
+        return not _backstop_is_due(run.bundle_id, now() - run.last_error_at)
+    if checkout is None:
+        return facts.refs.head is None and bundle.status == REJECTED
+    if not checkout.agrees_with(facts.refs):
+        return False
+    if bundle.status == REJECTED:
+        return not run.needs("contents", checkout.fingerprint)
+    owed = any(
+        each.name not in run.marks if each.urgent.always else run.needs(each.name, checkout.fingerprint)
+        for each in order
+    )
+    return (
+        bundle.status in LISTED
+        and not owed
+        and not _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
+    )
+
+
+def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:
+    """Each bundle has its own day of the week, and is checked anyway if that night was missed."""
+    its_day = (bundle_id + now().toordinal()) % 7 == 0
+    return unchecked > timedelta(days=2.5 if its_day else 9.5)
+
+
+class _BeginActor(HubActor):
+    def retrying(self, message: dramatiq.Message[Any], error: BaseException, seconds: float) -> None:
+        super().retrying(message, error, seconds)
+        if isinstance(error, DatabaseUnavailable):
+            return
+        with transaction():
+            runs = _waiting(message.args[0], lock=True)
+            for run in runs:
+                run.delay(explain(error), seconds, counts=not isinstance(error, Postponed))
+            save_all(runs)
+
+    def set_aside(self, message: dramatiq.Message[Any], reason: str) -> None:
+        with transaction():
+            runs = _waiting(message.args[0], lock=True)
+            for run in runs:
+                run.complain(reason)
+                run.close(succeeded=False)
+            save_all(runs)
+            if runs:
+                Failure.record(
+                    key=BATCH_FAILURE,
+                    kind="refresh",
+                    queue=message.queue_name,
+                    reason=f"bundles could not be refreshed: {reason}",
+                    body=b"every bundle whose last refresh failed",
+                )
+        log.error("%s: set aside %d bundles: %s", message.queue_name, len(runs), reason)
+
+
+declare(begin, "begin", _BeginActor, queue_name=URGENT, priority=URGENT_PRIORITY)
+declare(begin, "begin.bulk", _BeginActor, queue_name=BACKLOG, priority=BACKLOG_PRIORITY)

@@ -1,0 +1,61 @@
+"""One stage's work on one bundle."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import dramatiq
+
+from ...models.bulk import assign
+from ...models.bundles import GONE
+from ...models.repository import Checkout
+from ...models.runs import Run
+from ...remotes.git import Repository
+
+
+class Job:
+    def __init__(self, run: Run, stage: str, successor: dramatiq.Message[Any] | None) -> None:
+        self.run, self.bundle, self.stage, self.successor = run, run.bundle, stage, successor
+        # A stage that the run has gone on without, because it took too long to succeed.
+        self.straggles = run.stage != stage
+        self.finished = False
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.bundle.url, self.bundle.trusted)
+
+    @cached_property
+    def checkout(self) -> Any:
+        """The refs that this run reads. None before the first clone."""
+        return Checkout.get_or_none(Checkout.bundle == self.bundle.id)
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.checkout.fingerprint if self.checkout else None
+
+    @contextmanager
+    def finishing(self) -> Iterator[Run]:
+        """Store the stage's results and the fact that it is done, together or not at all."""
+        fingerprint = self.fingerprint
+        with self.run.holding(at_any_stage=self.straggles) as run:
+            yield run
+            assign(run, marks={**run.marks, self.stage: fingerprint})
+            if self.straggles and (run.problem or "").startswith(f"{self.stage}: "):
+                assign(run, problem=None)
+            if run.last_error and run.bundle.status != GONE:
+                all_well = self.successor is None and not run.problem and not self.straggles
+                run.forget_failures(None if all_well else self.stage)
+            if not self.straggles:
+                self.move_on(run)
+        self.finished = True
+
+    def end_run(self) -> None:
+        """Leave out the stages that follow."""
+        self.successor = None
+
+    def move_on(self, run: Run) -> None:
+        if self.successor is None:
+            run.close()
+        else:
+            run.move_to(self.successor.options["stage"], self.successor.queue_name)

@@ -1,0 +1,117 @@
+"""The ways in: add, refresh and remove bundles."""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import dramatiq
+from peewee import chunked
+
+from ...errors import BadReference
+from ...models import identity
+from ...models.bundles import Bundle
+from ...models.database import transaction
+from ...models.failures import Failure
+from ...models.runs import Run
+from ...models.turns import Turn
+from ...references import Reference, parse_reference, without_credentials
+from ...remotes.git import Repository
+from ...settings import get_settings
+from ..base import HubActor
+from ..wiring import actor
+from .begin import BATCH_FAILURE
+from .github import catch_up
+from .lanes import BATCH, DISCOVERY, DISCOVERY_PRIORITY, URGENT, URGENT_PRIORITY, among, announce, request
+
+CHUNK = 500
+ALLOWANCE_SECONDS = 60
+PUSH_BURST_SECONDS = 3
+
+
+class _UpdateActor(HubActor):
+    def message_with_options(
+        self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
+    ) -> dramatiq.Message[Any]:
+        """Settle a relative path where it was given, and keep a URL's password out of the queue."""
+        kwargs = dict(kwargs or {})
+        if "reference" in kwargs:
+            args = (kwargs.pop("reference"), *args)
+        if args:
+            text = without_credentials(str(args[0]))
+            with suppress(BadReference):
+                reference = parse_reference(str(args[0]))
+                text = reference.name if reference.on_github else reference.url
+            args = (text, *args[1:])
+        return super().message_with_options(args=args, kwargs=kwargs, **options)
+
+
+@actor(actor_class=_UpdateActor, queue_name=URGENT, priority=URGENT_PRIORITY)
+def update_bundle(reference: str, force: bool = False) -> None:
+    """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
+    add([parse_reference(reference)], force=force)
+
+
+def add(references: Sequence[Reference], *, force: bool = False) -> None:
+    """Add bundles by hand. A long list counts as bulk work, so that it holds up nobody's single bundle."""
+    for chunk in chunked(references, CHUNK):
+        with transaction():
+            ids = among(identity.register(chunk, identity.BY_HAND).ids.values())
+            request(ids, urgent=len(references) <= BATCH, force=force)
+        announce(ids)
+
+
+def admit(references: Sequence[Reference], source: str, *, urgent: bool = False) -> identity.Registered:
+    """Take in what a source or a visitor found. Known bundles wait for the night; removed ones stay out."""
+    with transaction():
+        found = identity.register(references, source)
+        ids = among([*found.new, *found.doubtful])
+        request(ids, urgent=urgent, lazy=not urgent)
+    announce(ids)
+    return found
+
+
+def refresh(ids: Collection[int], *, force: bool = False) -> None:
+    for chunk in chunked(ids, CHUNK):
+        request(among(chunk), urgent=len(ids) <= BATCH, force=force)
+        announce(among(chunk))
+
+
+def refresh_after_push(bundle_id: int) -> None:
+    """Refresh a bundle in a few seconds. That run also covers the pushes that come until then."""
+    with transaction():
+        if not Turn.take(f"push:{bundle_id}", PUSH_BURST_SECONDS):
+            return
+        request(among([bundle_id]), urgent=True, due_in=PUSH_BURST_SECONDS)
+    announce(among([bundle_id]), delay_ms=PUSH_BURST_SECONDS * 1000 + 250)
+
+
+def request_all(*, force: bool = False, before: datetime | None = None) -> None:
+    """Open a run for every bundle, or for those last requested before a time. Send `fan_out` afterwards."""
+    which = Run.requested_at.is_null() | (Run.requested_at < before) if before else Run.number >= 0
+    with transaction():
+        request(which, urgent=False, force=force, lazy=not force, due_in=ALLOWANCE_SECONDS)
+        Failure.delete().where(Failure.key == BATCH_FAILURE).execute()
+
+
+@actor(queue_name=DISCOVERY, priority=DISCOVERY_PRIORITY)
+def fan_out() -> None:
+    """Send every bulk run that has yet to begin, a batch at a time."""
+    if not get_settings().github_token:
+        catch_up.fn(time.time() + ALLOWANCE_SECONDS, idle=False)
+    announce(~Run.urgent & Run.delayed_by.is_null())
+
+
+def replay(failure: Failure) -> None:
+    """A new run repeats just the stages that have not succeeded."""
+    if failure.kind == "bundle":
+        refresh([failure.details["bundle"]])
+    else:
+        request(Run.problem.is_null(False), urgent=False, lazy=True)
+        fan_out.send()
+
+
+def remove(bundle: Bundle) -> None:
+    identity.remove(bundle)
+    Repository(bundle.url, bundle.trusted).forget()

@@ -1,0 +1,112 @@
+"""`list` and `show`. They import no actor, and so start quickly."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from ..errors import BadInput
+from ..models import catalogue
+from ..models.bundles import GONE, LISTED, PENDING, REJECTED, Bundle
+from ..references import without_credentials
+from .output import json_option, note, print_json, print_line, print_table
+
+STATUSES = (*LISTED, PENDING, GONE, REJECTED)
+
+
+@click.command("list")
+@click.option("--status", "statuses", type=click.Choice(STATUSES), multiple=True, help="Only this status.")
+@click.option("--limit", type=click.IntRange(1, 10**9), help="At most this many.")
+@json_option
+def list_command(statuses: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+    """By default, the active and the abandoned bundles."""
+    rows = catalogue.best_first(statuses or LISTED, limit)
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_bundles(rows)
+    else:
+        note("no such bundles" if statuses else "no bundles yet; try: bundlehub add KnpLabs/KnpMenuBundle")
+
+
+@click.command("show")
+@click.argument("ref")
+@json_option
+def show_command(ref: str, as_json: bool) -> None:
+    """--json adds the README and every tag and commit."""
+    bundle = catalogue.in_full(must_find(ref))
+    if as_json:
+        print_json(bundle)
+    else:
+        print_bundle(bundle)
+
+
+def must_find(ref: str) -> Bundle:
+    if (bundle := catalogue.find(ref)) is None:
+        raise BadInput(
+            f"{without_credentials(ref)[:200]} is not in the catalogue; `bundlehub add` puts it there"
+        )
+    return bundle
+
+
+def print_bundles(rows: Iterable[dict[str, Any]]) -> None:
+    columns = ("score", "name", "package", "latest", "stars", "status")
+    headers = (">Score", "Bundle", "Package", "Latest", ">Stars", "Status")
+    print_table(headers, ([row[column] for column in columns] for row in rows))
+
+
+def print_bundle(bundle: dict[str, Any]) -> None:
+    print_line(bundle["name"], bold=True)
+    if bundle["description"]:
+        print_line(bundle["description"])
+    print_line()
+    counts = [f"{bundle[key]} {key}" for key in ("stars", "forks", "watchers") if bundle[key] is not None]
+    replacement = bundle["replacement"] and f"replaced by {bundle['replacement']}"
+    facts = {
+        "Status": ": ".join(filter(None, (bundle["status"], bundle["reason"] or replacement))),
+        "Package": bundle["package"],
+        "Latest": bundle["latest"],
+        "Homepage": bundle["homepage"],
+        "Licence": bundle["license"],
+        "GitHub": ", ".join(counts),
+        "Also known as": ", ".join(bundle["aliases"]),
+        "Found by": ", ".join(bundle["found_by"]),
+        "Last success": bundle["last_success"] or "never",
+        "Last error": bundle["last_error"] and f"{bundle['last_error_at']} {bundle['last_error']}",
+        "Next attempt": f"{bundle['next_attempt']} ({bundle['stage']})"
+        if bundle["stage"]
+        else "the next night",
+        **{f"Extra {name}": str(value)[:200] for name, value in bundle["extras"].items()},
+    }
+    for label, value in facts.items():
+        if value:
+            print_line(f"{label + ':':<15} {value}")
+    if details := bundle["score_details"]:
+        print_line()
+        print_table((">Points", "Rule", "Why"), [(d["points"], d["rule"], d["reason"]) for d in details])
+        print_line(f"Score: {bundle['score']} of 100", bold=True)
+    if tags := bundle["tags"][:5]:
+        print_line()
+        rows = [(tag["name"], tag["date"][:10], tag["php"], _spans(tag["symfony"])) for tag in tags]
+        print_table((f"Tag ({len(tags)} of {len(bundle['tags'])})", "Date", "PHP", "Symfony"), rows)
+    if commits := bundle["commits"][:5]:
+        print_line()
+        rows = [(c["sha"][:8], c["date"][:10], c["author"], _subject(c["message"])) for c in commits]
+        print_table(("Commit", "Date", "Author", "Subject"), rows)
+
+
+def _subject(message: str) -> str:
+    return textwrap.shorten(message.partition("\n")[0], 60, placeholder="...")
+
+
+def _spans(minors: list[str]) -> str | None:
+    """6.4 7.0 7.1 7.2 -> 6.4, 7.0-7.2"""
+    spans: list[list[str]] = []
+    for minor in minors:
+        major, number = minor.split(".")
+        if spans and spans[-1][-1] == f"{major}.{int(number) - 1}":
+            spans[-1][1:] = [minor]
+        else:
+            spans.append([minor])
+    return ", ".join("-".join(span) for span in spans) or None

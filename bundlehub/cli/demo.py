@@ -1,0 +1,61 @@
+"""`demo`: the real actors on sample data, in a home of its own that is deleted afterwards."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from ..settings import get_settings
+from .output import json_option, print_json, print_line, print_table
+
+
+@click.command("demo")
+@json_option
+def demo_command(as_json: bool) -> None:
+    """Your own settings and catalogue are left alone."""
+    with _scratch_home() as folder:
+        # The actors bind to the settings when they are imported, so not before now.
+        from ..actors.local import local_worker
+        from ..demo import bundles, stock
+        from ..models import catalogue
+        from .catalogue import must_find, print_bundle, print_bundles
+        from .indexing import wait_for_bundles
+
+        with local_worker():
+            wait_for_bundles(bundles.add_samples(folder / "repositories"))
+            rows = stock.run()
+        listed, rejected = catalogue.best_first(), catalogue.best_first(("rejected",))
+        if as_json:
+            print_json({"bundles": listed, "rejected": rejected, "stock": rows})
+            return
+        print_line("$ bundlehub list    # generated repositories, with made-up stars", bold=True)
+        print_bundles(listed)
+        for row in rejected:
+            print_line(f"{row['name']} is not a bundle: {must_find(row['name']).rejection}")
+        print_line()
+        print_line(f"$ bundlehub show {listed[0]['package']}", bold=True)
+        print_bundle(catalogue.in_full(must_find(listed[0]["name"])))
+        print_line()
+        print_line("$ bundlehub stock    # after shuffled and repeated messages", bold=True)
+        columns = ("sku", "city", "location", "quantity")
+        print_table(("SKU", "City", "Location", ">Quantity"), ([row[c] for c in columns] for row in rows))
+
+
+@contextmanager
+def _scratch_home() -> Iterator[Path]:
+    from ..demo.layout import SETTINGS
+
+    with tempfile.TemporaryDirectory(prefix="bundlehub-demo-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        (folder / "bundlehub.yml").write_text(json.dumps({**SETTINGS, "home": name}))  # JSON is YAML too.
+        for variable in [
+            each for each in os.environ if each.startswith("BUNDLEHUB_") or each == "GITHUB_TOKEN"
+        ]:
+            del os.environ[variable]
+        os.environ["BUNDLEHUB_CONFIG"] = str(folder / "bundlehub.yml")
+        get_settings.cache_clear()
+        yield folder

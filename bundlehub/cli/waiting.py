@@ -1,0 +1,106 @@
+"""Waits for queued work and shows its progress. With nobody else to do the work, it starts a worker."""
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from ..actors import broker
+from ..actors.bundles import lanes
+from ..actors.bundles.discovery import sources
+from ..actors.bundles.registry import stages
+from ..actors.local import local_worker
+from ..actors.middleware.boot import prepare
+from ..brokers import HubBroker
+from ..clock import in_seconds
+from ..models.nights import SHORT_WAIT_SECONDS
+from ..models.runs import Run
+from .output import note
+
+no_wait_option = click.option("--no-wait", is_flag=True, help="Only queue the work.")
+
+TRIES = 3  # After this many, a command reports the fault and leaves further tries to the workers.
+
+Step = tuple[str, int, int]  # What is going on, how much of it is done, and of how much.
+
+
+def check_setup() -> None:
+    """Fail before anything is queued, if this process might have to do the work and could not."""
+    if isinstance(broker, HubBroker) and broker.self_service:
+        prepare()
+
+
+def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False) -> None:
+    """Call `look` until it returns None."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with ExitStack() as stack:
+        staffing = _Staffing(stack, _queues(bulk, discovery))
+        progress = stack.enter_context(
+            Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        )
+        task = progress.add_task("", total=None)
+        while True:
+            staffing.check()
+            started = time.monotonic()
+            if (step := look()) is None:
+                break
+            progress.update(task, description=step[0], completed=step[1], total=step[2])
+            time.sleep(min(max(0.05, 10 * (time.monotonic() - started)), 1))
+        staffing.drain()
+
+
+def still_working() -> Any:
+    """Matches the runs that are worth waiting for."""
+    soon = Run.delayed_by.is_null() | (Run.due_at < in_seconds(SHORT_WAIT_SECONDS))
+    return Run.due_at.is_null(False) & (Run.tries < TRIES) & soon
+
+
+def trouble_with(run: Run) -> str | None:
+    if run.stage is not None and run.delayed_by:
+        return f"{run.delayed_by} (a worker tries again at {run.due_at:%H:%M:%S} UTC)"
+    problem: str | None = run.problem
+    return problem
+
+
+def _queues(bulk: bool, discovery: bool) -> set[str]:
+    queues = {lanes.URGENT, *(each.urgent.queue_name for each in stages())}
+    if bulk:
+        queues |= {lanes.BACKLOG, lanes.DISCOVERY, *(each.bulk.queue_name for each in stages())}
+    return queues | {each.queue_name for each in sources() if discovery}
+
+
+class _Staffing:
+    def __init__(self, stack: ExitStack, queues: Collection[str]) -> None:
+        self.stack, self.queues = stack, queues
+        self.next_check, self.serving = 0.0, False
+
+    def check(self) -> None:
+        """Again and again, because the worker that we saw may be another command's, and end."""
+        if time.monotonic() < self.next_check or not isinstance(broker, HubBroker):
+            return
+        self.next_check = time.monotonic() + 1
+        if unserved := [state.queue for state in broker.queue_states(self.queues) if not state.consumers]:
+            self.next_check = float("inf")
+            if broker.self_service:
+                self.stack.enter_context(local_worker(self.queues))
+                self.serving = True
+            else:
+                note(f"waiting for a worker on {min(unserved)}; start one with: dramatiq bundlehub.actors")
+
+    def drain(self) -> None:
+        """Give our worker a moment for the messages that the last ones left behind."""
+        until = time.monotonic() + 0.5
+        while self.serving and isinstance(broker, HubBroker) and time.monotonic() < until:
+            if not any(state.depth for state in broker.queue_states(self.queues)):
+                return
+            time.sleep(0.02)

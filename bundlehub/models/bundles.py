@@ -1,0 +1,143 @@
+"""A bundle, its owner, the names that lead to it, and who found it."""
+
+from typing import Any
+
+import peewee
+
+from ..clock import now
+from ..facts import GitHubRepository
+from .bulk import assign
+from .database import Model
+from .fields import Json, Moment, Text
+
+PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
+REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.
+LISTED = (ACTIVE, ABANDONED)
+
+
+class Owner(Model):
+    id = peewee.AutoField()
+    key = Text(unique=True)  # HOST/LOGIN in lower case.
+    host = Text()
+    login = Text()
+    kind = Text(null=True)
+    github_id = peewee.BigIntegerField(null=True)
+
+
+class Bundle(Model):
+    id = peewee.AutoField()
+    name = Text()
+    url = Text()
+    owner = peewee.ForeignKeyField(Owner, null=True, backref="bundles")
+    owner_id: int | None
+    on_github = peewee.BooleanField()
+    trusted = peewee.BooleanField()  # The user named it, so it may lie on any host.
+    public = peewee.BooleanField(default=False)
+    status = Text(default=PENDING)
+    added_at = Moment(default=now)
+
+    # From GitHub. None is unknown, never zero.
+    github_id = peewee.BigIntegerField(null=True, unique=True)
+    node_id = Text(null=True)
+    stars = peewee.IntegerField(null=True)
+    forks = peewee.IntegerField(null=True)
+    watchers = peewee.IntegerField(null=True)
+    open_issues = peewee.IntegerField(null=True)
+    archived = peewee.BooleanField(default=False)
+    fork = peewee.BooleanField(default=False)
+    pushed_at = Moment(null=True)
+    described_at = Moment(null=True)
+
+    # Settled by the score stage, from GitHub, composer.json and Packagist together.
+    package = Text(null=True, index=True)
+    description = Text(null=True)
+    homepage = Text(null=True)
+    license = Text(null=True)
+    replacement = Text(null=True)
+    downloads = peewee.BigIntegerField(null=True)
+    score = peewee.IntegerField(null=True)
+    trend = peewee.IntegerField(default=0)  # Stars gained in the last 30 days.
+
+    # From the default branch.
+    rejection = Text(null=True)
+    composer_name = Text(null=True, index=True)
+
+    # From commits and tags.
+    latest = Text(null=True)
+    last_commit_at = Moment(null=True)
+    symfony = Text(default=" ")  # The minors that stable releases declare, each between spaces.
+
+    # The long values stand last, where SQLite need not read past them.
+    github = Json(default=dict)  # description, homepage, license, topics
+    manifest = Json(default=dict)  # The default branch's composer.json, as far as we read it.
+    traits = Json(default=dict)  # readme_bytes, docs, tests, ci, license_file
+    releases = Json(default=dict)  # stable, latest_stable, last, last_at
+    activity = Json(default=dict)  # days, authors
+    score_details = Json(default=list)
+    extras = Json(default=dict)
+
+    class Meta:
+        indexes = ((("status", "score"), False),)
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @property
+    def topics(self) -> list[str]:
+        return list(self.github.get("topics", ()))
+
+    @property
+    def keywords(self) -> list[str]:
+        return list(self.manifest.get("keywords", ()))
+
+    def describe(self, facts: GitHubRepository) -> None:
+        """Take over what GitHub says; the caller saves."""
+        homepage = (facts.homepage or "").strip()
+        texts: dict[str, Any] = {
+            "description": facts.description,
+            "homepage": homepage or None,
+            "license": facts.license,
+            "topics": list(facts.topics),
+        }
+        assign(
+            self,
+            node_id=facts.node_id,
+            stars=facts.stars,
+            forks=facts.forks,
+            watchers=self.watchers if facts.watchers is None else facts.watchers,
+            open_issues=facts.open_issues,
+            archived=facts.archived,
+            fork=facts.fork,
+            public=not facts.private,
+            pushed_at=facts.pushed_at,
+            github=texts,
+            described_at=now(),
+        )
+
+    def judge(self, rejection: str | None) -> None:
+        """Record why this is no bundle, or that it is one. The score stage lists it."""
+        assign(self, rejection=rejection)
+        if rejection:
+            assign(self, status=REJECTED, package=None, score=None, score_details=[])
+
+    def mark_gone(self) -> None:
+        # It may have been made private, so strangers no longer see what we keep of it.
+        assign(self, status=GONE, public=False)
+
+
+class Alias(Model):
+    """Every name that has led to a bundle. Its primary key keeps a repository from being made twice."""
+
+    key = Text(primary_key=True)
+    name = Text()
+    bundle = peewee.ForeignKeyField(Bundle, backref="aliases", on_delete="CASCADE")
+    bundle_id: int
+
+
+class Finding(Model):
+    bundle = peewee.ForeignKeyField(Bundle, backref="findings", on_delete="CASCADE", index=False)
+    source = Text()
+    found_at = Moment()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("bundle", "source")

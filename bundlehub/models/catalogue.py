@@ -1,0 +1,171 @@
+"""Reads the catalogue: lists, look-ups, and one bundle in full."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from peewee import chunked
+
+from ..clock import now
+from ..composer.versions import parse_version
+from ..errors import BadReference
+from ..references import Reference, parse_reference
+from .bulk import tuples
+from .bundles import LISTED, REMOVED, Alias, Bundle, Finding
+from .database import engine
+from .packages import Package
+from .repository import Checkout, Commit, Readme, Tag, written
+from .runs import Run
+
+ROW = (
+    Bundle.name,
+    Bundle.package,
+    Bundle.status,
+    Bundle.stars,
+    Bundle.score,
+    Bundle.latest,
+    Bundle.description,
+)
+ROW_KEYS = tuple(field.name for field in ROW)
+BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), Bundle.id)
+
+
+def rows(query: Any) -> list[dict[str, Any]]:
+    """The rows of a query that selects ROW. These need no conversion, so they skip peewee's."""
+    return [dict(zip(ROW_KEYS, row, strict=True)) for row in engine().execute(query).fetchall()]
+
+
+def best_first(statuses: tuple[str, ...] = LISTED, limit: int | None = None) -> list[dict[str, Any]]:
+    return rows(Bundle.select(*ROW).where(Bundle.status.in_(statuses)).order_by(*BEST_FIRST).limit(limit))
+
+
+def find(text: str) -> Bundle | None:
+    """By any spelling of a repository's name, old ones included, or else by package name."""
+    with suppress(BadReference):
+        if bundle := by_key(parse_reference(text).key):
+            return bundle
+    return by_package(text.strip())
+
+
+def by_key(key: str) -> Bundle | None:
+    bundle: Bundle | None = (
+        Bundle.select().join(Alias).where(Alias.key == key, Bundle.status != REMOVED).first()
+    )
+    return bundle
+
+
+def by_package(name: str) -> Bundle | None:
+    """Packagist decides. For a name that it does not list, an original goes before its forks."""
+    if package := Package.get_or_none(Package.name == name.lower()):
+        return by_key(package.repository)
+    claimants = Bundle.select().where(Bundle.package == name.lower())
+    order = (Bundle.status.not_in(LISTED), Bundle.fork, Bundle.stars.desc(nulls="last"), Bundle.id)
+    bundle: Bundle | None = claimants.order_by(*order).first()
+    return bundle
+
+
+def key_of(bundle: Bundle) -> str:
+    """An alias that leads to the bundle: its name, unless another repository has taken that."""
+    aliases = Alias.select().where(Alias.bundle == bundle.id)
+    return next((alias.key for alias in sorted(aliases, key=lambda alias: alias.name != bundle.name)), "")
+
+
+def unknown(references: list[Reference]) -> list[Reference]:
+    keys = [reference.key for reference in references]
+    known = {alias.key for alias in Alias.select(Alias.key).where(Alias.key.in_(keys))}
+    return [reference for reference in references if reference.key not in known]
+
+
+def runs_by_key(keys: list[str]) -> list[Run]:
+    """The runs, with their bundles, that these aliases lead to; each once."""
+    runs: dict[int, Run] = {}
+    for chunk in chunked(keys, 500):
+        ids = dict(tuples(Alias.select(Alias.key, Alias.bundle).where(Alias.key.in_(chunk))))
+        found = {run.bundle_id: run for run in Run.with_bundles(Run.bundle.in_(list(ids.values())))}
+        runs |= {ids[key]: found[ids[key]] for key in chunk if ids.get(key) in found}
+    return list(runs.values())
+
+
+def stages_by_key(keys: list[str], which: Any) -> dict[str, str]:
+    """The stage that is due for each of these aliases whose run matches."""
+    query = Alias.select(Alias.key, Run.stage).join(Run, on=Run.bundle == Alias.bundle).where(which)
+    return {
+        key: stage for chunk in chunked(keys, 500) for key, stage in tuples(query.where(Alias.key.in_(chunk)))
+    }
+
+
+def tally(since: datetime) -> dict[str, int]:
+    """What has happened to the catalogue from a time on."""
+    requested = Run.requested_at >= since
+    return {
+        "new": Bundle.select().where(Bundle.added_at >= since).count(),
+        "refreshed": Run.count(requested & (Run.succeeded_at >= since)),
+        "failed": Run.count(requested & Run.problem.is_null(False)),
+    }
+
+
+def in_full(bundle: Bundle) -> dict[str, Any]:
+    """The bundle as `show --json` prints it."""
+    plain = ["name", "url", "status", "package", "description", "homepage", "stars", "forks", "watchers"]
+    plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"]
+    plain += ["replacement", "latest", "score", "score_details", "extras"]
+    readme = Readme.get_or_none(Readme.bundle == bundle.id)
+    checkout = Checkout.select(Checkout.branch, Checkout.head).where(Checkout.bundle == bundle.id).first()
+    aliases = Alias.select().where(Alias.bundle == bundle.id).order_by(Alias.key)
+    findings = Finding.select().where(Finding.bundle == bundle.id).order_by(Finding.found_at)
+    return {
+        **{name: getattr(bundle, name) for name in plain},
+        "reason": bundle.rejection,
+        "owner": bundle.owner and bundle.owner.login,
+        "aliases": [alias.name for alias in aliases if alias.name.lower() != bundle.name.lower()],
+        "found_by": [finding.source for finding in findings],
+        "branch": checkout and checkout.branch,
+        "head": checkout and checkout.head,
+        "symfony": bundle.symfony.split(),
+        "readme_path": readme and readme.path,
+        "readme": readme and readme.text,
+        "commits": commits_of(bundle),
+        "tags": tags_of(bundle),
+        **freshness(Run.get_by_id(bundle.id)),
+    }
+
+
+def commits_of(bundle: Bundle) -> list[dict[str, Any]]:
+    commits = Commit.select().where(Commit.bundle == bundle.id).order_by(Commit.position)
+    return [{"sha": c.sha, "author": c.author, "date": iso(c.date), "message": c.message} for c in commits]
+
+
+def tags_of(bundle: Bundle) -> list[dict[str, Any]]:
+    """Highest version first."""
+    today, tags = now().date(), []
+    for tag in Tag.select().where(Tag.bundle == bundle.id).order_by(Tag.position):
+        version, requirements = parse_version(tag.name), tag.requirements
+        allowed = requirements.minors(today) if requirements else []
+        declared = requirements.declared(written(tag.date)) if requirements else []
+        tags.append(
+            {
+                "name": tag.name,
+                "version": version and version.text,
+                "sha": tag.sha,
+                "date": iso(tag.date),
+                "php": tag.php,
+                "symfony": allowed,
+                "declared": [minor for minor in allowed if minor in declared],
+            }
+        )
+    return tags
+
+
+def freshness(run: Run) -> dict[str, Any]:
+    """`next_attempt` is None where nothing is queued, which leaves the bundle to the next night."""
+    return {
+        "stage": run.stage and run.stage.strip("()"),
+        "last_success": iso(run.succeeded_at),
+        "last_error": run.last_error,
+        "last_error_at": iso(run.last_error_at),
+        "next_attempt": iso(run.due_at),
+    }
+
+
+def iso(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat(timespec="seconds")

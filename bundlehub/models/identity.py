@@ -1,0 +1,202 @@
+"""One row for each repository, whatever it is called and however many processes meet it at once.
+
+Unique keys on aliases, GitHub ids and owners forbid doubles. The lock only makes the loser of a race wait
+for the winner's row rather than fail on it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import peewee
+
+from ..clock import now
+from ..facts import GitHubRepository
+from ..references import Reference, github_reference
+from .bulk import assign, insert_rows, save_all, tuples
+from .bundles import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
+from .database import engine, transaction
+from .repository import Checkout, Commit, Readme, Tag
+from .runs import Run
+from .scores import ScorePoint
+
+BY_HAND = "hand"
+
+
+@dataclass
+class Registered:
+    ids: dict[str, int] = field(default_factory=dict)  # By the reference's key.
+    new: list[int] = field(default_factory=list)
+    # Known by a name that another repository may have taken since: an old one, or that of a gone bundle.
+    doubtful: list[int] = field(default_factory=list)
+
+
+def register(references: Sequence[Reference], source: str) -> Registered:
+    """Make the bundles that are new, and record who found them. Only a hand brings back a removed one."""
+    by_key = {reference.key: reference for reference in reversed(references)}
+    found = Registered()
+    with transaction():
+        engine().lock("identity")
+        known = Alias.select(Alias.key, Bundle.id, Bundle.name, Bundle.status).join(Bundle)
+        for key, id, name, status in tuples(known.where(Alias.key.in_(list(by_key)))):
+            reference, found.ids[key] = by_key[key], id
+            doubt = status == GONE or name.lower() != reference.name.lower()
+            if reference.on_github and (source == BY_HAND or (doubt and status != REMOVED)):
+                found.doubtful.append(id)
+                Run.update(asked=reference.name).where(Run.bundle == id).execute()
+            if source == BY_HAND:
+                _trust(id, status, reference)
+        new = [reference for key, reference in reversed(by_key.items()) if key not in found.ids]
+        for reference, id in zip(new, _create(new, trusted=source == BY_HAND), strict=True):
+            found.ids[reference.key] = id
+            found.new.append(id)
+        _record_findings(found.ids.values(), source)
+    return found
+
+
+def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | None:
+    """File GitHub's answer under the bundle that it is about, in the caller's transaction.
+
+    Returns None if that is the run's bundle, still at the address that it was fetched from. Otherwise
+    it was renamed, or is one that we know by another name, or is a newcomer that took an old name; then
+    this returns the bundle that needs a run. The run's own bundle may have been merged into it.
+    """
+    bundle, reference = run.bundle, github_reference(facts.name)
+    if (
+        (bundle.github_id, bundle.name) == (facts.id, facts.name)
+        and asked in (None, facts.name)
+        and owns_its_name(bundle)
+    ):
+        bundle.describe(facts)
+        return None
+    engine().lock("identity")
+    names = {each.key: each for each in map(github_reference, (asked or facts.name, facts.name))}
+    holders = list(Bundle.select().join(Alias).where(Alias.key.in_(list(names))))
+    nameless = {each.id: each for each in (*holders, bundle) if each.github_id is None}
+    target = bundle if bundle.github_id == facts.id else Bundle.get_or_none(Bundle.github_id == facts.id)
+    if target is None and nameless:
+        target = nameless[min(nameless)]
+    elif target is None:
+        Alias.delete().where(Alias.key.in_(list(names))).execute()
+        target = Bundle.get_by_id(_create([reference], trusted=bundle.trusted)[0])
+        _record_findings([target.id], f"the old name of {bundle.name}" if bundle.public else "an old name")
+
+    doubles = [double for double in nameless.values() if double.id != target.id]
+    for double in doubles:
+        _absorb(target, double)
+    aliases = [{"key": key, "name": each.name, "bundle": target.id} for key, each in names.items()]
+    insert_rows(Alias, aliases, "(key) DO UPDATE SET bundle_id = excluded.bundle_id, name = excluded.name")
+
+    moved = target.name.lower() != facts.name.lower()
+    old_owners = {each.owner_id for each in (target, *doubles)}
+    owner = _owners([reference])[_owner_key(reference)]
+    Owner.update(login=reference.owner, kind=facts.owner_kind, github_id=facts.owner_id).where(
+        Owner.id == owner
+    ).execute()
+    assign(
+        target, github_id=facts.id, name=facts.name, owner=owner, url=reference.url if moved else target.url
+    )
+    if target.status != REMOVED:
+        target.describe(facts)
+    save_all([target])
+    _drop_unused_owners(old_owners - {owner})
+    return target if moved or doubles or target is not bundle else None
+
+
+def owns_its_name(bundle: Bundle) -> bool:
+    """False once another repository has taken its name, until we learn its new one."""
+    if bundle.github_id is None:
+        return True
+    return (
+        Alias.select()
+        .where(Alias.key == github_reference(bundle.name).key, Alias.bundle == bundle.id)
+        .exists()
+    )
+
+
+def remove(bundle: Bundle) -> None:
+    """Delete all that we know of the bundle but its identity, which keeps it out."""
+    identity = ("id", "name", "url", "owner", "on_github", "trusted", "added_at", "github_id", "node_id")
+    with transaction():
+        run = Run.with_bundles(Run.bundle == bundle.id, lock=True)[0]
+        run.forget_failures()
+        blank_run = _defaults(Run, but=("bundle",)) | {"number": run.number + 1}
+        Run.update(blank_run).where(Run.bundle == bundle.id).execute()
+        Bundle.update(_defaults(Bundle, but=identity) | {"status": REMOVED}).where(
+            Bundle.id == bundle.id
+        ).execute()
+        for model in (Checkout, Readme, Commit, Tag, ScorePoint, Finding):
+            model.delete().where(model.bundle == bundle.id).execute()
+
+
+def _trust(id: int, status: str, reference: Reference) -> None:
+    # The user's latest spelling holds: it may switch a private repository from HTTP to SSH.
+    changes = {"trusted": True, **({} if reference.on_github else {"url": reference.url})}
+    if status == REMOVED:
+        changes |= {"status": PENDING, "added_at": now()}
+    Run.update(number=Run.number).where(Run.bundle == id).execute()  # Everybody locks the run first.
+    Bundle.update(changes).where(Bundle.id == id).execute()
+
+
+def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
+    if not references:
+        return []
+    owners = _owners(references)
+    rows = [
+        {
+            "name": each.name,
+            "url": each.url,
+            "owner": owners.get(_owner_key(each)),
+            "on_github": each.on_github,
+            "trusted": trusted,
+        }
+        for each in references
+    ]
+    by_url = dict(Bundle.insert_many(rows).returning(Bundle.url, Bundle.id).tuples().execute())
+    ids = [by_url[each.url] for each in references]
+    pairs = zip(references, ids, strict=True)
+    insert_rows(Alias, [{"key": each.key, "name": each.name, "bundle": id} for each, id in pairs])
+    blank = _defaults(Run, but=("bundle",))
+    insert_rows(Run, [{"bundle": id, **blank} for id in ids])
+    return ids
+
+
+def _absorb(target: Bundle, double: Bundle) -> None:
+    """Merge a row that was made before GitHub could tell us that we had its repository already."""
+    by_hand = any(each.trusted and each.status == PENDING for each in (target, double))
+    Alias.update(bundle=target.id).where(Alias.bundle == double.id).execute()
+    for finding in Finding.select().where(Finding.bundle == double.id):
+        _record_findings([target.id], finding.source)
+    Run(bundle=double.id).forget_failures()
+    Bundle.delete().where(Bundle.id == double.id).execute()
+    assign(target, trusted=target.trusted or double.trusted)
+    if target.status == REMOVED and by_hand:
+        assign(target, status=PENDING)
+    elif double.status == REMOVED and not by_hand:
+        remove(target)
+        assign(target, status=REMOVED)
+
+
+def _record_findings(ids: Iterable[int], source: str) -> None:
+    insert_rows(Finding, [{"bundle": id, "source": source, "found_at": now()} for id in ids], "DO NOTHING")
+
+
+def _owner_key(reference: Reference) -> str:
+    return f"{'github' if reference.on_github else reference.host}/{reference.owner}".lower()
+
+
+def _owners(references: Sequence[Reference]) -> dict[str, int]:
+    owned = {_owner_key(each): each for each in references if each.owner}
+    rows = [{"key": key, "host": each.host, "login": each.owner} for key, each in owned.items()]
+    insert_rows(Owner, rows, "DO NOTHING")
+    return dict(tuples(Owner.select(Owner.key, Owner.id).where(Owner.key.in_(list(owned)))))
+
+
+def _drop_unused_owners(ids: set[int | None]) -> None:
+    if ids:
+        used = peewee.fn.EXISTS(Bundle.select(Bundle.id).where(Bundle.owner == Owner.id))
+        Owner.delete().where(Owner.id.in_(list(ids)), ~used).execute()
+
+
+def _defaults(model: type[peewee.Model], but: Sequence[str]) -> dict[str, object]:
+    blank = model().__data__
+    return {name: blank.get(name) for name in model._meta.fields if name not in but}

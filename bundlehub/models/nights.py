@@ -1,0 +1,104 @@
+"""The nightly job's progress, and that of each discovery source."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import peewee
+
+from ..clock import in_seconds, now
+from .bulk import insert_rows
+from .catalogue import tally
+from .database import Model, transaction
+from .fields import Json, Moment, Text
+from .runs import Run
+
+SHORT_WAIT_SECONDS = 120  # Longer than a window of GitHub's search quota.
+LONGEST_DISCOVERY = timedelta(hours=1)
+
+
+class Source(Model):
+    """As with a run, a request raises `number` and overtakes the one before."""
+
+    name = Text(primary_key=True)
+    number = peewee.IntegerField(default=0)
+    due_at = Moment(null=True)  # None once it has finished or given up.
+    tries = peewee.IntegerField(default=0)
+    error = Text(null=True)
+    finished_at = Moment(null=True)
+    found = peewee.IntegerField(default=0)  # New bundles since the last request.
+    cursor = Json(default=dict)
+
+    @classmethod
+    def request(cls, names: Iterable[str]) -> list["Source"]:
+        names = list(names)
+        blank = {"number": 0, "tries": 0, "found": 0, "cursor": {}}
+        with transaction():
+            insert_rows(cls, [{"name": name, **blank} for name in names], "DO NOTHING")
+            update = cls.update(number=cls.number + 1, due_at=now(), tries=0, error=None, found=0)
+            update.where(cls.name.in_(names)).execute()
+            return cls.named(names)
+
+    @classmethod
+    def named(cls, names: Iterable[str]) -> list["Source"]:
+        return list(cls.select().where(cls.name.in_(list(names))).order_by(cls.name))
+
+    @classmethod
+    def overdue(cls, before: datetime) -> list["Source"]:
+        return list(cls.select().where(cls.due_at < before))
+
+    @classmethod
+    def change(cls, name: str, number: int, **values: Any) -> bool:
+        """Write to a source that is still due under this number, and say whether it was."""
+        with transaction():
+            due = (cls.name == name) & (cls.number == number) & cls.due_at.is_null(False)
+            return bool(cls.update(**values).where(due).execute())
+
+    def worth_waiting_for(self, tries: int) -> bool:
+        soon = self.due_at is not None and self.due_at < in_seconds(SHORT_WAIT_SECONDS)
+        return bool(soon and self.tries < tries)
+
+
+class Night(Model):
+    id = peewee.AutoField()
+    day = Text(null=True, unique=True)  # The claim on a night of the timetable. None for one started by hand.
+    started_at = Moment(default=now)
+    discovering_at = Moment(null=True)
+    refreshing_at = Moment(null=True)
+    finished_at = Moment(null=True)
+    sources = Json(default=list)
+    summary = Json(default=dict)
+
+    @classmethod
+    def claim(cls, day: date | None) -> "Night | None":
+        """A new night, or None if that day's or a later one has been claimed."""
+        with transaction():
+            if day and cls.select().where(cls.day >= day.isoformat()).exists():
+                return None
+            claim = cls.insert(day=day and day.isoformat()).on_conflict_ignore().returning(cls)
+            return next(iter(list(claim.objects().execute())), None)
+
+    @classmethod
+    def unfinished(cls) -> list["Night"]:
+        return list(cls.select().where(cls.finished_at.is_null()).order_by(cls.id))
+
+    @classmethod
+    def last(cls) -> "Night | None":
+        night: Night | None = cls.select().order_by(cls.id.desc()).first()
+        return night
+
+    def enter(self, phase: str, **values: Any) -> bool:
+        """True for the one caller that moves the night into this phase."""
+        with transaction():
+            unset = (Night.id == self.id) & getattr(Night, phase).is_null()
+            return bool(Night.update({phase: now(), **values}).where(unset).execute())
+
+    def discovery_is_over(self) -> bool:
+        """A source that has failed, or must wait long, goes on by itself and holds nothing up."""
+        waiting = any(source.worth_waiting_for(tries=2) for source in Source.named(self.sources))
+        return not waiting or now() - self.discovering_at > LONGEST_DISCOVERY
+
+    def finish_if_done(self) -> None:
+        ours = ~Run.urgent & (Run.requested_at >= self.started_at)
+        if self.refreshing_at and not Run.count(ours & Run.due_at.is_null(False)):
+            self.enter("finished_at", summary=tally(self.started_at))

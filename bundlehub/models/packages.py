@@ -1,0 +1,94 @@
+"""Packagist's word on which repository owns a package name, and on its abandonment and downloads."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+import peewee
+
+from .. import facts
+from ..clock import now
+from ..errors import BadReference
+from ..references import parse_remote_reference
+from .bulk import assign, insert_rows, save_all
+from .bundles import REJECTED, REMOVED, Alias, Bundle
+from .database import Model, transaction
+from .fields import Moment, Text
+
+DOWNLOADS_KEEP_FOR = timedelta(days=7)
+FORGOTTEN_AFTER = timedelta(days=3)
+
+
+class Package(Model):
+    name = Text(primary_key=True)
+    repository = Text(index=True)  # An alias's key, whether or not we index that repository.
+    abandoned = peewee.BooleanField()
+    replacement = Text(null=True)
+    listed_at = Moment()
+    downloads = peewee.BigIntegerField(null=True)
+    downloads_at = Moment(null=True)
+
+    bundle_id: int | None  # Set by `concerning`.
+
+    @classmethod
+    def record(cls, packages: Sequence[facts.Package]) -> list[int]:
+        """Store part of Packagist's list, and return the ids of the bundles for which it brings news."""
+        rows = {package.name.lower(): _values(package) for package in packages}
+        with transaction():
+            known = {row.name: row for row in cls.select().where(cls.name.in_(list(rows)))}
+            changed = [name for name in rows if name not in known]
+            repositories = [rows[name]["repository"] for name in changed]
+            for name, row in known.items():
+                before = row.repository
+                assign(row, **rows[name])
+                if row.is_dirty():
+                    changed.append(name)
+                    repositories += [before, row.repository]
+                row.listed_at = now()
+            save_all(known.values())
+            new = [{"name": name, **rows[name], "listed_at": now()} for name in rows if name not in known]
+            insert_rows(cls, new, "DO NOTHING")
+        return _bundles(changed, repositories)
+
+    @classmethod
+    def forget_unlisted(cls) -> None:
+        """Drop what the last few lists left out. One short list frees no name for a copy to take."""
+        if newest := cls.select(cls.listed_at).order_by(cls.listed_at.desc()).first():
+            with transaction():
+                cls.delete().where(cls.listed_at < newest.listed_at - FORGOTTEN_AFTER).execute()
+
+    @classmethod
+    def concerning(cls, bundles: Iterable[Bundle]) -> list["Package"]:
+        """The packages that point at these bundles or whose names they claim, with the owner's id."""
+        ids, names = zip(*((bundle.id, bundle.composer_name) for bundle in bundles), strict=True)
+        query = cls.select(cls, Alias.bundle.alias("bundle_id"))
+        query = query.join(Alias, peewee.JOIN.LEFT_OUTER, on=Alias.key == cls.repository).objects()
+        claimed = [name for name in names if name]
+        return [*query.where(Alias.bundle.in_(ids)), *(query.where(cls.name.in_(claimed)) if claimed else ())]
+
+    @classmethod
+    def with_stale_downloads(cls) -> list["Package"]:
+        """Tonight's share, so that the requests for all of them spread over a week or more."""
+        stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_KEEP_FOR)
+        query = cls.select().join(Alias, on=Alias.key == cls.repository).join(Bundle)
+        query = query.where(stale, Bundle.status.not_in((REJECTED, REMOVED)))
+        order = (cls.downloads_at.asc(nulls="first"), Bundle.stars.desc(nulls="last"), cls.name)
+        return list(query.order_by(*order).limit(max(cls.select().count() // 7, 100)))
+
+    def record_downloads(self, downloads: int | None) -> list[int]:
+        assign(self, downloads=self.downloads if downloads is None else downloads, downloads_at=now())
+        save_all([self])
+        return _bundles([], [self.repository])
+
+
+def _values(package: facts.Package) -> dict[str, object]:
+    repository = ""
+    with suppress(BadReference):
+        repository = parse_remote_reference(package.repository).key
+    return {"repository": repository, "abandoned": package.abandoned, "replacement": package.replacement}
+
+
+def _bundles(names: list[str], repositories: list[object]) -> list[int]:
+    owners = Alias.select(Alias.bundle).where(Alias.key.in_(repositories))
+    claimants = Bundle.select(Bundle.id).where(Bundle.composer_name.in_(names))
+    return sorted({id for (id,) in (*owners.tuples(), *(claimants.tuples() if names else ()))})

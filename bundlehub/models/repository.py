@@ -1,0 +1,175 @@
+"""What we keep of a bundle's git repository: its refs, README, latest commits and tags."""
+
+from datetime import date as Day
+from datetime import datetime
+from typing import Any
+
+import peewee
+
+from .. import facts
+from ..clock import now
+from ..composer.manifest import Manifest
+from ..composer.symfony import Requirements
+from ..composer.versions import in_order, latest, parse_version
+from .bulk import assign, insert_rows
+from .bundles import Bundle
+from .database import Model
+from .fields import Bytes, Json, Moment, Text
+
+
+class Checkout(Model):
+    """The refs that the clone stage last saw. Later stages read these, on whichever machine they run."""
+
+    bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
+    bundle_id: int
+    branch = Text()
+    head = Text()
+    fingerprint = Text()
+    checked_at = Moment()
+    tags = Json()
+
+    @classmethod
+    def of(cls, ids: list[int]) -> dict[int, "Checkout"]:
+        return (
+            {checkout.bundle_id: checkout for checkout in cls.select().where(cls.bundle.in_(ids))}
+            if ids
+            else {}
+        )
+
+    @property
+    def refs(self) -> facts.Refs:
+        return facts.Refs(self.branch, self.head, self.tags)
+
+    def agrees_with(self, seen: facts.GitHubRefs) -> bool:
+        same_tags = seen.tag_count == len(self.tags) and seen.newest_tags.items() <= self.tags.items()
+        return bool((seen.branch, seen.head) == (self.branch, self.head) and same_tags)
+
+
+class Readme(Model):
+    bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
+    path = Text()
+    data = Bytes()
+
+    @property
+    def text(self) -> str:
+        return str(self.data.decode(errors="replace"))
+
+
+class Commit(Model):
+    bundle = peewee.ForeignKeyField(Bundle, on_delete="CASCADE", index=False)
+    position = peewee.IntegerField()  # 0 is the head.
+    sha = Text()
+    author = Text()
+    date = Moment()
+    message = Text()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("bundle", "position")
+
+
+class Tag(Model):
+    bundle = peewee.ForeignKeyField(Bundle, on_delete="CASCADE", index=False)
+    position = peewee.IntegerField()  # 0 is the highest version.
+    name = Text()
+    sha = Text()
+    date = Moment()
+    php = Text(null=True)
+    # Constraints rather than results, which change with Symfony's calendar. None without a composer.json.
+    constraints = Json(null=True)
+
+    class Meta:
+        primary_key = peewee.CompositeKey("bundle", "position")
+
+    @property
+    def requirements(self) -> Requirements | None:
+        return None if self.constraints is None else Requirements.from_json(self.constraints)
+
+
+def record_refs(bundle: Bundle, refs: facts.Refs) -> None:
+    values = {"branch": refs.branch, "head": refs.head, "fingerprint": refs.fingerprint, "tags": refs.tags}
+    row = {"bundle": bundle.id, **values, "checked_at": now()}
+    newer = ", ".join(f"{name} = excluded.{name}" for name in (*values, "checked_at"))
+    insert_rows(Checkout, [row], f"(bundle_id) DO UPDATE SET {newer}")
+
+
+def record_contents(bundle: Bundle, contents: facts.Contents, manifest: Manifest | None) -> None:
+    """A composer.json that is there but broken leaves standing what the last good one said."""
+    Readme.delete().where(Readme.bundle == bundle.id).execute()
+    if contents.readme is not None:
+        insert_rows(Readme, [{"bundle": bundle.id, "path": contents.readme_path, "data": contents.readme}])
+    traits = {name: getattr(contents, name) for name in ("docs", "tests", "ci", "license_file")}
+    assign(bundle, traits={**traits, "readme_bytes": len(contents.readme or b"")})
+    if manifest is not None:
+        assign(bundle, composer_name=manifest.name, manifest=_stored(manifest))
+    elif contents.composer_json is None:
+        assign(bundle, composer_name=None, manifest={})
+
+
+def record_history(bundle: Bundle, history: facts.History) -> None:
+    for model in (Commit, Tag):
+        model.delete().where(model.bundle == bundle.id).execute()
+    commits = [
+        {
+            "bundle": bundle.id,
+            "position": n,
+            "sha": c.sha,
+            "author": c.author,
+            "date": c.date,
+            "message": c.message,
+        }
+        for n, c in enumerate(history.commits)
+    ]
+    insert_rows(Commit, commits)
+    by_name = {tag.name: tag for tag in history.tags}
+    tags = [by_name[name] for name in in_order(by_name)]
+    insert_rows(Tag, [_tag_row(bundle, position, tag) for position, tag in enumerate(tags)])
+
+    stable = [tag for tag in tags if (version := parse_version(tag.name)) and version.stable]
+    declared = {
+        minor for tag in stable if tag.manifest for minor in tag.manifest.symfony.declared(written(tag.date))
+    }
+    last = max(stable, key=_recency, default=None)
+    assign(
+        bundle,
+        latest=latest(by_name),
+        last_commit_at=history.last_commit_at,
+        symfony=" ".join(["", *sorted(declared, key=lambda minor: [*map(int, minor.split("."))]), ""]),
+        activity={"days": history.activity, "authors": history.authors},
+        releases={
+            "stable": len(stable),
+            "latest_stable": stable[0].name if stable else None,
+            "last": last and last.name,
+            "last_at": last and last.date.isoformat(),
+        },
+    )
+
+
+def written(date: datetime) -> Day:
+    """When a constraint was written. A date in the future must not vouch for a coming Symfony."""
+    return min(date, now()).date()
+
+
+def _recency(tag: facts.Tag) -> tuple[bool, datetime]:
+    """A tag from a clock that was set years ahead must not hide the real last release."""
+    return (tag.date - now()).days < 1, tag.date
+
+
+def _tag_row(bundle: Bundle, position: int, tag: facts.Tag) -> dict[str, Any]:
+    return {
+        "bundle": bundle.id,
+        "position": position,
+        "name": tag.name,
+        "sha": tag.commit,
+        "date": tag.date,
+        "php": tag.manifest and tag.manifest.php,
+        "constraints": tag.manifest and tag.manifest.symfony.to_json(),
+    }
+
+
+def _stored(manifest: Manifest) -> dict[str, Any]:
+    plain = ("type", "description", "homepage", "license", "abandoned", "replacement", "php")
+    return {
+        **{name: getattr(manifest, name) for name in plain},
+        "keywords": list(manifest.keywords),
+        "symfony": manifest.symfony.to_json(),
+    }

@@ -1,0 +1,114 @@
+"""Settles what a bundle shows from all that is stored of it, scores it, and keeps one point a day."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+
+import peewee
+
+from ..clock import now
+from ..composer.symfony import Requirements
+from ..score import Facts, score
+from ..settings import get_settings
+from .bulk import assign, insert_rows, save_all, tuples
+from .bundles import ABANDONED, ACTIVE, LISTED, Bundle
+from .database import Model, transaction
+from .fields import Text
+from .packages import Package
+from .repository import written
+from .runs import Run
+
+TREND = timedelta(days=30)
+
+
+class ScorePoint(Model):
+    bundle = peewee.ForeignKeyField(Bundle, on_delete="CASCADE", index=False)
+    day = Text()  # ISO, in UTC.
+    score = peewee.IntegerField()
+    stars = peewee.IntegerField(null=True)
+
+    class Meta:
+        primary_key = peewee.CompositeKey("bundle", "day")
+
+
+def score_bundles(bundles: Sequence[Bundle]) -> None:
+    """Score and save bundles that the caller's transaction has locked. This lists them."""
+    if not bundles:
+        return
+    today = now().date()
+    packages = Package.concerning(bundles)
+    earlier_stars = _stars_before(today - TREND, [bundle.id for bundle in bundles])
+    for bundle in bundles:
+        _settle(bundle, packages)
+        result = score(_facts(bundle, today), today, get_settings().weights)
+        gained = (bundle.stars or 0) - earlier_stars.get(bundle.id, bundle.stars or 0)
+        assign(bundle, score=result.total, score_details=result.details, trend=gained)
+    save_all(bundles)
+    points = [{"bundle": b.id, "day": today.isoformat(), "score": b.score, "stars": b.stars} for b in bundles]
+    insert_rows(
+        ScorePoint, points, "(bundle_id, day) DO UPDATE SET score = excluded.score, stars = excluded.stars"
+    )
+
+
+def rescore(ids: Iterable[int]) -> None:
+    """Score again those of these bundles that are listed."""
+    for chunk in peewee.chunked(ids, 100):
+        with transaction():
+            runs = Run.with_bundles(Run.bundle.in_(chunk) & Bundle.status.in_(LISTED), lock=True)
+            score_bundles([run.bundle for run in runs])
+
+
+def _settle(bundle: Bundle, packages: list[Package]) -> None:
+    manifest, github = bundle.manifest, bundle.github
+    # A repository that changed its package's name has two on Packagist, the old one often abandoned.
+    own = min(
+        (package for package in packages if package.bundle_id == bundle.id),
+        key=lambda package: (package.name != bundle.composer_name, package.abandoned, package.name),
+        default=None,
+    )
+    taken = any(package.name == bundle.composer_name for package in packages)
+    abandoned = bundle.archived or manifest.get("abandoned") or (own and own.abandoned)
+    assign(
+        bundle,
+        status=ABANDONED if abandoned else ACTIVE,
+        package=own.name if own else None if taken else bundle.composer_name,
+        replacement=(own and own.replacement) or manifest.get("replacement"),
+        downloads=own and own.downloads,
+        description=github.get("description") or manifest.get("description"),
+        homepage=github.get("homepage") or manifest.get("homepage"),
+        license=github.get("license") or manifest.get("license"),
+    )
+
+
+def _facts(bundle: Bundle, today: date) -> Facts:
+    releases, traits = bundle.releases, bundle.traits
+    branch = Requirements.from_json(bundle.manifest.get("symfony", {}))
+    return Facts(
+        stars=bundle.stars,
+        forks=bundle.forks,
+        monthly_downloads=bundle.downloads,
+        abandoned=bundle.status == ABANDONED,
+        last_commit_at=bundle.last_commit_at,
+        activity=bundle.activity.get("days", {}),
+        authors=bundle.activity.get("authors", 0),
+        latest_stable=releases.get("latest_stable"),
+        last_release=releases.get("last"),
+        last_release_at=datetime.fromisoformat(releases["last_at"]) if releases.get("last_at") else None,
+        stable_releases=releases.get("stable", 0),
+        symfony=bundle.symfony.split(),
+        branch_symfony=branch.declared(written(bundle.last_commit_at) if bundle.last_commit_at else today),
+        readme_bytes=traits.get("readme_bytes", 0),
+        docs=traits.get("docs", False),
+        tests=traits.get("tests", False),
+        ci=traits.get("ci", False),
+        license=bool(bundle.license or traits.get("license_file")),
+    )
+
+
+def _stars_before(since: date, ids: list[int]) -> dict[int, int]:
+    """Each bundle's stars on the first day from `since` on for which we know them."""
+    point = ScorePoint.alias()
+    first = point.select(point.stars).where(
+        point.bundle == Bundle.id, point.day >= since.isoformat(), point.stars.is_null(False)
+    )
+    rows = Bundle.select(Bundle.id, first.order_by(point.day).limit(1)).where(Bundle.id.in_(ids))
+    return {id: stars for id, stars in tuples(rows) if stars is not None}

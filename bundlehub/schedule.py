@@ -1,0 +1,53 @@
+"""The nightly APScheduler job. It only sends a message; workers do the work."""
+
+from datetime import date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+import tzlocal
+from apscheduler.job import Job
+from apscheduler.schedulers.base import BaseScheduler
+from apscheduler.triggers.combining import OrTrigger
+from apscheduler.triggers.cron import CronTrigger
+
+from .actors.bundles.night import start_night
+from .clock import now
+from .settings import get_settings
+
+__all__ = ["add_nightly_job"]
+
+
+def add_nightly_job(scheduler: BaseScheduler) -> Job:
+    """Add the job to a scheduler, yours or ours. Any number of schedulers may run it."""
+    at, zone = timetable()
+    nightly = CronTrigger(hour=at.hour, minute=at.minute, timezone=zone)
+    # The job does nothing once the night is claimed. Looking often makes up for a time that the clocks
+    # skipped, a machine that slept, and a database that was down at the hour.
+    second_look = CronTrigger(minute="*/10", second=30, timezone="UTC")
+    return scheduler.add_job(
+        start_due_night,
+        OrTrigger([nightly, second_look]),
+        id="bundlehub.night",
+        name="bundlehub's night",
+        next_run_time=now(),
+        misfire_grace_time=None,
+        coalesce=True,
+        replace_existing=True,
+    )
+
+
+def start_due_night() -> None:
+    start_night(due_night(now()))
+
+
+def due_night(moment: datetime) -> date:
+    """The latest day on which the wall clock has reached the hour."""
+    at, zone = timetable()
+    local = moment.astimezone(zone)
+    return local.date() if local.time() >= at else local.date() - timedelta(days=1)
+
+
+def timetable() -> tuple[time, tzinfo]:
+    settings = get_settings()
+    zone = settings.schedule.timezone or settings.timezone
+    hour, minute = map(int, settings.schedule.at.split(":"))
+    return time(hour, minute), ZoneInfo(zone) if zone else tzlocal.get_localzone()
