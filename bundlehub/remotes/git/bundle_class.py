@@ -9,7 +9,7 @@ from .trees import Node, children, content
 _MAX_DEPTH = 5  # As in src/Vendor/Bundle/Area/FooBundle.
 _MAX_BREADTH = 20
 _NOT_OWN = re.compile(
-    r"(?i)tests?|testing|specs?|fixtures?|examples?|demos?|vendor|resources|docs?|app(bundle)?"
+    r"(?i)tests?|testing|specs?|fixtures?|examples?|demos?|vendor|resources|docs?|app(bundle|lication)?"
 )
 
 _COMMENT_OR_STRING = re.compile(
