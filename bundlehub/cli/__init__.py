@@ -17,7 +17,7 @@ COMMANDS = {
     "remove": ("indexing", "Take a bundle out of the catalogue, and keep it out."),
     "list": ("catalogue", "List the catalogue, best first."),
     "show": ("catalogue", "Show one bundle, by repository or package name."),
-    "search": ("catalogue", "Search the catalogue."),
+    "search": ("search", "Search the catalogue."),
     "upgrade": ("upgrade", "Check a composer.lock against a Symfony version."),
     "discover": ("nightly", "Find new bundles."),
     "schedule": ("nightly", "Run the nightly job, on its timetable or once now."),

@@ -6,6 +6,7 @@ import peewee
 
 from ..clock import now
 from ..facts import GitHubRepository
+from . import fulltext
 from .bulk import assign
 from .database import Model
 from .fields import Json, Moment, Text
@@ -57,6 +58,7 @@ class Bundle(Model):
     downloads = peewee.BigIntegerField(null=True)
     score = peewee.IntegerField(null=True)
     trend = peewee.IntegerField(default=0)  # Stars gained in the last 30 days.
+    indexed = Text(null=True)  # A digest of the texts that the search index holds.
 
     # From the default branch.
     rejection = Text(null=True)
@@ -116,8 +118,9 @@ class Bundle(Model):
 
     def judge(self, rejection: str | None) -> None:
         """Record why this is no bundle, or that it is one. The score stage lists it."""
-        assign(self, rejection=rejection)
+        assign(self, rejection=rejection, indexed=None)  # Its README has just been read again.
         if rejection:
+            fulltext.drop(self.id)
             assign(self, status=REJECTED, package=None, score=None, score_details=[])
 
     def mark_gone(self) -> None:

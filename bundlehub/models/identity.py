@@ -12,6 +12,7 @@ import peewee
 from ..clock import now
 from ..facts import GitHubRepository
 from ..references import Reference, github_reference
+from . import fulltext
 from .bulk import assign, insert_rows, save_all, tuples
 from .bundles import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .database import engine, transaction
@@ -126,6 +127,7 @@ def remove(bundle: Bundle) -> None:
         ).execute()
         for model in (Checkout, Readme, Commit, Tag, ScorePoint, Finding):
             model.delete().where(model.bundle == bundle.id).execute()
+        fulltext.drop(bundle.id)
 
 
 def _trust(id: int, status: str, reference: Reference) -> None:
@@ -168,6 +170,7 @@ def _absorb(target: Bundle, double: Bundle) -> None:
         _record_findings([target.id], finding.source)
     Run(bundle=double.id).forget_failures()
     Bundle.delete().where(Bundle.id == double.id).execute()
+    fulltext.drop(double.id)
     assign(target, trusted=target.trusted or double.trusted)
     if target.status == REMOVED and by_hand:
         assign(target, status=PENDING)

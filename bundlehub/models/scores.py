@@ -16,6 +16,7 @@ from .fields import Text
 from .packages import Package
 from .repository import written
 from .runs import Run
+from .search import index_bundles
 
 TREND = timedelta(days=30)
 
@@ -42,6 +43,7 @@ def score_bundles(bundles: Sequence[Bundle]) -> None:
         result = score(_facts(bundle, today), today, get_settings().weights)
         gained = (bundle.stars or 0) - earlier_stars.get(bundle.id, bundle.stars or 0)
         assign(bundle, score=result.total, score_details=result.details, trend=gained)
+    index_bundles(bundles)
     save_all(bundles)
     points = [{"bundle": b.id, "day": today.isoformat(), "score": b.score, "stars": b.stars} for b in bundles]
     insert_rows(

@@ -1,0 +1,49 @@
+"""Each bundle's set of search terms: in FTS5 on SQLite, and in a tsvector under GIN on PostgreSQL.
+
+Terms hold only letters and digits, and neither database parses or stems them, so both match alike.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import peewee
+
+from .database import engine
+from .engines import Engine, Sqlite
+
+_TABLE = "bundlehub_search"
+
+
+def create_index(database: Engine) -> None:
+    if isinstance(database, Sqlite):
+        options = "tokenize=ascii, detail=none, columnsize=0"
+        database.execute_sql(f"CREATE VIRTUAL TABLE {_TABLE} USING fts5(terms, {options})")
+        return
+    database.execute_sql(f"CREATE TABLE {_TABLE} (rowid INTEGER PRIMARY KEY, terms TSVECTOR NOT NULL)")
+    # Every query reads the whole pending list, several times over.
+    database.execute_sql(f"CREATE INDEX ON {_TABLE} USING gin (terms) WITH (gin_pending_list_limit = 256)")
+
+
+def put(id: int, terms: Iterable[str]) -> None:
+    database, values = engine(), (id, " ".join(sorted(terms)))
+    if isinstance(database, Sqlite):
+        database.execute_sql(f"REPLACE INTO {_TABLE} (rowid, terms) VALUES (?, ?)", values)
+    else:
+        database.execute_sql(
+            f"INSERT INTO {_TABLE} VALUES (%s, %s::tsvector) ON CONFLICT (rowid)"
+            f" DO UPDATE SET terms = excluded.terms WHERE {_TABLE}.terms <> excluded.terms",
+            values,
+        )
+
+
+def drop(id: int) -> None:
+    engine().execute_sql(f"DELETE FROM {_TABLE} WHERE rowid = {engine().param}", (id,))
+
+
+def matching(groups: Sequence[Sequence[str]]) -> peewee.SQL:
+    """The ids that have a term of every group. A term that ends in * is a prefix."""
+    if isinstance(engine(), Sqlite):
+        query = " AND ".join(f"({' OR '.join(group)})" for group in groups)
+        return peewee.SQL(f"(SELECT rowid FROM {_TABLE} WHERE {_TABLE} MATCH ?)", [query])
+    query = " & ".join(f"({' | '.join(group)})" for group in groups).replace("*", ":*")
+    # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
+    return peewee.SQL(f"(SELECT rowid FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery))", [query])

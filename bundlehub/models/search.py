@@ -1,0 +1,113 @@
+"""Finds listed bundles by words, and keeps the index for that.
+
+A term is a word behind a digit that says how prominent it is in the bundle. So the index alone gives
+the relevance, where bm25 and ts_rank would read every match and disagree with each other.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import peewee
+
+from ..composer.symfony import parse_minor
+from ..words import forms, name_words, query_words, text_words, whole_name
+from . import fulltext
+from .bulk import assign, tuples
+from .bundles import LISTED, Bundle
+from .catalogue import BEST_FIRST
+from .repository import Readme
+
+README_BYTES = 32_000
+OFTEN = 4
+SHORTEST_PREFIX = 3
+
+# From NAME on, each level also holds the words of those before it.
+WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, SUBJECT, ANYWHERE = range(6)
+
+# The first line that all the words meet gives the points that are added to the score.
+RELEVANCE = (
+    # level, whether the start of a word will do, points
+    (NAME, False, 100),
+    (KEYWORDS, False, 80),
+    (DESCRIPTION, False, 65),
+    (NAME, True, 60),
+    (SUBJECT, True, 30),
+)
+WHOLE_NAME_POINTS = 1000
+
+
+def search(words: str, *, symfony: str | None = None, public_only: bool = False) -> peewee.ModelSelect:
+    """The listed bundles that have all the words, best first. With no words, that is all of them.
+
+    Raises BadInput if `symfony` is no Symfony version.
+    """
+    query: Any = Bundle.select().where(Bundle.status.in_(LISTED))
+    if symfony:
+        query = query.where(Bundle.symfony.contains(f" {parse_minor(symfony)} "))
+    if public_only:
+        query = query.where(Bundle.public)
+    wanted = query_words(words)
+    order: tuple[Any, ...] = BEST_FIRST
+    if wanted is None:
+        query = query.where(Bundle.id.is_null())
+    elif wanted:
+        cases = [(_has(wanted, level, prefix), points) for level, prefix, points in RELEVANCE]
+        if name := whole_name(words):
+            cases.insert(0, (Bundle.id.in_(fulltext.matching([[f"{WHOLE_NAME}{name}"]])), WHOLE_NAME_POINTS))
+        query = query.where(_has(wanted, ANYWHERE, True))
+        order = ((peewee.Case(None, cases, 0) + Bundle.score).desc(), *order)
+    ordered: peewee.ModelSelect = query.order_by(*order)
+    return ordered
+
+
+def index_bundles(bundles: Sequence[Bundle]) -> None:
+    """Index those whose texts changed, in the caller's transaction. The caller saves them."""
+    stale = {bundle.id: bundle for bundle in bundles if bundle.indexed != _digest(bundle)}
+    if not stale:
+        return
+    starts = Readme.select(Readme.bundle, peewee.fn.substr(Readme.data, 1, README_BYTES).coerce(False))
+    readmes = dict(tuples(starts.where(Readme.bundle.in_(list(stale)))))
+    for id, bundle in stale.items():
+        fulltext.put(id, _terms(bundle, (readmes.get(id) or b"").decode(errors="replace")))
+        assign(bundle, indexed=_digest(bundle))
+
+
+def _has(words: list[str], level: int, prefix: bool) -> Any:
+    groups = [[f"{level}{form}" for form in forms(word)] for word in words]
+    for word, group in zip(words, groups, strict=True):
+        if prefix and len(word) >= SHORTEST_PREFIX:
+            group[:] = [f"{group[0]}*", *(term for term in group if not term.startswith(group[0]))]
+    return Bundle.id.in_(fulltext.matching(groups))
+
+
+def _digest(bundle: Bundle) -> str:
+    """The README is not at hand, so `Bundle.judge` clears the digest whenever one has been read."""
+    texts = (bundle.name, bundle.package, bundle.topics, bundle.keywords, _descriptions(bundle))
+    return hashlib.blake2b(ascii(texts).encode(), digest_size=8).hexdigest()
+
+
+def _descriptions(bundle: Bundle) -> str:
+    return f"{bundle.github.get('description') or ''} {bundle.manifest.get('description') or ''}"
+
+
+def _terms(bundle: Bundle, readme: str) -> set[str]:
+    # The host, or the folders above a local repository, are no part of its subject.
+    names = [
+        "/".join(name.split("/")[-2:]).removesuffix(".git") for name in (bundle.name, bundle.package) if name
+    ]
+    short = [name.rpartition("/")[2] for name in names if name.lower().endswith("bundle")]
+    terms = {f"{WHOLE_NAME}{whole_name(name)}" for name in (*names, *short)}
+    counts = text_words(readme)
+    levels = {
+        NAME: name_words("/".join(names)),
+        KEYWORDS: text_words(" ".join((*bundle.topics, *bundle.keywords))),
+        DESCRIPTION: text_words(_descriptions(bundle)),
+        SUBJECT: [word for word, count in counts.items() if count >= OFTEN],
+        ANYWHERE: counts,
+    }
+    words: set[str] = set()
+    for level, more in levels.items():
+        words.update(more)
+        terms.update(f"{level}{word}" for word in words)
+    return terms

@@ -1,0 +1,113 @@
+"""Turns names, prose and queries into search words, the same for every database."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+MAX_WORD = 64
+MAX_QUERY = 500
+MAX_QUERY_WORDS = 8
+
+# Nearly every bundle has these, or could, so they tell none from another.
+COMMON = frozenset({"symfony", "bundle", "bundles", "php", "a", "an", "and", "for", "in", "is", "of", "on"})
+COMMON |= {"or", "the", "to", "with"}
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han put no space between words.
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
+# HWIOAuth may be HWIO Auth or HWI OAuth, so both cuts are made, and neighbours are joined again.
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=\D)|(?<=[A-Z])(?=[A-Z]{1,2}[a-z]|\d)")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_STROKED = dict(zip("øØłŁđĐıæÆœŒ", [*"oOlLdDi", "ae", "Ae", "oe", "Oe"], strict=True))
+_URL = re.compile(r"https?://[^\s)>\"']+")
+_ADDRESS = re.compile(r"(?:\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)([^/\s]+/[^/\s#?]+)\S*", re.I)
+
+
+def name_words(name: str) -> set[str]:
+    """Every run of a name's parts: knp-menu-bundle and KnpMenuBundle both give menu, knpmenu and so on."""
+    words = set(_pairs(name))
+    for segment in _plain(name).split("/"):
+        words.update(_runs([part for word in _WORD.findall(segment) for part in _HUMP.split(word)], 10))
+    return words - COMMON
+
+
+def text_words(text: str) -> Counter[str]:
+    """How often each word stands in prose. Addresses, such as those of badges, say nothing of the subject."""
+    text = _plain(_URL.sub(" ", text))
+    counts = Counter(_pairs(text))
+    for word, count in Counter(_WORD.findall(text)).items():
+        for each in _with_parts(word[:MAX_WORD]):
+            counts[each] += count
+    return counts
+
+
+def query_words(query: str) -> list[str] | None:
+    """The words that a bundle must have. None where the query has text but no word, as with an emoji."""
+    text = _plain(_bare(query))
+    words = [word.casefold()[:MAX_WORD] for word in _WORD.findall(text)]
+    words = [word if word in COMMON else word.removesuffix("bundle") for word in words]
+    words += [run[n : n + 2] for run in _UNSPACED_RUN.findall(text) for n in range(max(len(run) - 1, 1))]
+    if text and not words:
+        return None
+    return [word for word in dict.fromkeys(words) if word not in COMMON][:MAX_QUERY_WORDS]
+
+
+def whole_name(text: str) -> str:
+    """One word for every spelling of a name, and none for a phrase."""
+    text = _plain(_bare(text))
+    return "" if " " in text else "".join(_WORD.findall(text)).casefold()[: 2 * MAX_WORD]
+
+
+def forms(word: str) -> list[str]:
+    """The word with its English singular or plural. A form that is no word merely matches nothing."""
+    found = [word]
+    if len(word) < 3 or not word.isascii():
+        return found
+    hissing = ("s", "x", "z", "ch", "sh")
+    found.append(f"{word}es" if word.endswith(hissing) else f"{word}s")
+    if word.endswith("y"):
+        found.append(f"{word[:-1]}ies")
+    if len(word) > 3 and word.endswith("s") and not word.endswith("ss") and word != "news":
+        found.append(word[:-1])
+        if word.endswith("ies"):
+            found.append(f"{word[:-3]}y")
+        elif word.endswith("es") and word[:-2].endswith(hissing):
+            found.append(word[:-2])
+    return found
+
+
+def _bare(query: str) -> str:
+    """A pasted address stands for the repository's name."""
+    query = query.strip()[:MAX_QUERY]
+    return (match[1] if (match := _ADDRESS.fullmatch(query)) else query).removesuffix(".git")
+
+
+def _plain(text: str) -> str:
+    return _NON_ASCII.sub(lambda match: _unaccented(match[0]), text)
+
+
+@lru_cache(maxsize=8192)
+def _unaccented(character: str) -> str:
+    if _UNSPACED_RUN.match(character):
+        return character if character.isalnum() else ""
+    letters = unicodedata.normalize("NFKD", character)
+    return "".join(_STROKED.get(each, each) for each in letters if unicodedata.category(each)[0] != "M")
+
+
+@lru_cache(maxsize=8192)
+def _with_parts(word: str) -> tuple[str, ...]:
+    return tuple({word.casefold()[:MAX_WORD], *_runs(_HUMP.split(word), 2)} - COMMON)
+
+
+def _runs(parts: list[str], longest: int) -> Iterator[str]:
+    for start in range(len(parts)):
+        for end in range(start + 1, min(start + longest, len(parts)) + 1):
+            yield "".join(parts[start:end]).casefold()[:MAX_WORD]
+
+
+def _pairs(text: str) -> Iterable[str]:
+    """Each character of an unspaced script, alone and with the next."""
+    runs = _UNSPACED_RUN.findall(text)
+    return (run[n : n + size] for run in runs for size in (1, 2) for n in range(len(run) - size + 1))
