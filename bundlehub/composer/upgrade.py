@@ -25,9 +25,13 @@ class Verdict:
 
 
 def judge(
-    installed: Installed, target: str, releases: Iterable[Release] | None, branch: Requirements | None
+    installed: Installed,
+    target: str,
+    releases: Iterable[Release] | None,
+    branch: Requirements | None,
+    absence: str = "not in the index",
 ) -> Verdict:
-    """`releases` is None for a package that the index lacks; `branch` is its default branch's manifest."""
+    """`branch` is the default branch's manifest. Where `releases` is None, `absence` says why."""
     versions = sorted(
         ((version, release) for release in releases or () if (version := parse_version(release.tag))),
         key=lambda pair: (pair[0].key, pair[1].tag),
@@ -36,7 +40,7 @@ def judge(
     ready = symfony.declares(target, written)
     if releases is None:
         hint = f"; by the lock file, {installed.version} allows Symfony {target}" if ready else ""
-        return Verdict("unknown", f"not in the index{hint}")
+        return Verdict("unknown", f"{absence}{hint}")
     if ready:
         return Verdict("ready", f"{installed.version} allows Symfony {target}")
 
