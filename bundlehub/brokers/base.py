@@ -7,6 +7,15 @@ from typing import Any
 import dramatiq
 from dramatiq.errors import DecodeError
 
+from .exchange import Exchange
+
+
+class RoutedActor(dramatiq.Actor[..., Any]):
+    """An actor whose queue stands behind the exchange, and so gets none of Dramatiq's queues or consumers."""
+
+    def publish(self, message: dramatiq.Message[Any], delay: int | None) -> None:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True, slots=True)
 class QueueState:
@@ -23,6 +32,28 @@ class HubBroker(dramatiq.Broker):
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         """How many messages wait in each queue, and how many consumers it has."""
+        raise NotImplementedError
+
+    def exchange(self, name: str, unrouted: str) -> Exchange:
+        raise NotImplementedError
+
+    def declare_actor(self, actor: dramatiq.Actor[..., Any]) -> None:
+        if not isinstance(actor, RoutedActor):
+            return super().declare_actor(actor)
+        self.emit_before("declare_actor", actor)
+        self.actors[actor.actor_name] = actor
+        return self.emit_after("declare_actor", actor)
+
+    def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
+        actor = self.actors.get(message.actor_name)
+        if not isinstance(actor, RoutedActor):
+            return self.enqueue_envelope(message, delay)
+        self.emit_before("enqueue", message, delay)
+        actor.publish(message, delay)
+        self.emit_after("enqueue", message, delay)
+        return message
+
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         raise NotImplementedError
 
 

@@ -11,6 +11,7 @@ import dramatiq
 from dramatiq.errors import QueueJoinTimeout
 
 from .base import Delivery, HubBroker, QueueState
+from .exchange import Exchange
 from .presence import Presence, is_present
 from .store import Store
 
@@ -37,7 +38,12 @@ class EmbeddedBroker(HubBroker):
             self.queues[queue_name] = None
             self.emit_after("declare_queue", queue_name)
 
-    def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
+    def exchange(self, name: str, unrouted: str) -> Exchange:
+        from .embedded_exchange import EmbeddedExchange
+
+        return EmbeddedExchange(self, name, unrouted)
+
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         self.emit_before("enqueue", message, delay)
         row = (message.queue_name, message.encode(), time.time() + (delay or 0) / 1000)
         with self.store.write() as connection:

@@ -18,6 +18,7 @@ from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ..errors import SettingsError
 from .base import Delivery, HubBroker, QueueState
+from .exchange import Exchange
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 
@@ -48,9 +49,14 @@ class RabbitBroker(HubBroker, RabbitmqBroker):
             cause = error.message if isinstance(error, BrokerConnectionError) else error
             raise ConnectionFailed(f"RabbitMQ at {self.address} is unavailable: {cause!r}") from None
 
-    def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
+    def exchange(self, name: str, unrouted: str) -> Exchange:
+        from .rabbitmq_exchange import RabbitExchange
+
+        return RabbitExchange(self, name, unrouted)
+
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         with self.faults():
-            return super().enqueue(message, delay=delay)
+            return RabbitmqBroker.enqueue(self, message, delay=delay)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
         with self.faults():

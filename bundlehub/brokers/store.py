@@ -22,10 +22,16 @@ VERSIONS = [
             body BLOB NOT NULL,
             due REAL NOT NULL,
             consumer TEXT,
-            deliveries INTEGER NOT NULL DEFAULT 0
+            deliveries INTEGER NOT NULL DEFAULT 0,
+            routing_key TEXT,
+            message_id TEXT,
+            stamp INTEGER
         )""",
         "CREATE INDEX message_waiting ON message (queue, consumer, due)",
-        "CREATE TABLE consumer (id TEXT PRIMARY KEY, queue TEXT NOT NULL)",
+        "CREATE TABLE consumer (id TEXT NOT NULL, queue TEXT NOT NULL, UNIQUE (queue, id))",
+        """CREATE TABLE binding (
+            pattern TEXT NOT NULL, queue TEXT NOT NULL, claims INTEGER NOT NULL, PRIMARY KEY (pattern, queue)
+        )""",
     ],
 ]
 

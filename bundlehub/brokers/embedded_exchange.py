@@ -1,0 +1,145 @@
+"""The topic exchange of the embedded broker."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from dramatiq.errors import BrokerConnectionError, ConnectionFailed
+
+from ..topics import Route, matches
+from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL, EmbeddedBroker
+from .exchange import Exchange, Feed, Letter
+from .presence import Presence
+
+BATCH_BYTES = 8 * 1024 * 1024
+
+_INSERT = "INSERT INTO message (queue, due, routing_key, body, message_id, stamp) VALUES (?, 0, ?, ?, ?, ?)"
+_FIRST_IN_LINE = "SELECT id FROM consumer WHERE queue = {} ORDER BY rowid LIMIT 1"
+_WITH_LETTERS = (
+    f"SELECT value, ({_FIRST_IN_LINE.format('value')}) FROM json_each(?)"
+    " WHERE EXISTS (SELECT 1 FROM message WHERE queue = value)"
+)
+
+
+class EmbeddedExchange(Exchange):
+    def __init__(self, broker: EmbeddedBroker, name: str, unrouted: str) -> None:
+        super().__init__(name, unrouted)
+        self.broker, self.store = broker, broker.store
+        self.feeds: dict[str, _Feed] = {}
+        self.presence: Presence | None = None
+        self.opening = threading.Lock()
+        self.stirred = threading.Event()
+
+    def declare(self, routes: Iterable[Route]) -> dict[str, str]:
+        with self.store.write() as connection:
+            connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))
+        return {}
+
+    def unbind(self, queue: str, binding: str) -> None:
+        with self.store.write() as connection:
+            connection.execute("DELETE FROM binding WHERE pattern = ? AND queue = ?", (binding, queue))
+
+    def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
+        with self.store.write() as connection:
+            connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))
+            bound = connection.execute("SELECT pattern, queue, claims FROM binding").fetchall()
+            queues = {}
+            for key in {letter.routing_key for letter in letters}:
+                takers = [(queue, claims) for pattern, queue, claims in bound if matches(pattern, key)]
+                homeless = [] if any(claims for _, claims in takers) else [self.unrouted]
+                queues[key] = {*homeless, *(queue for queue, _ in takers)}
+            connection.executemany(
+                _INSERT, (_row(queue, each) for each in letters for queue in queues[each.routing_key])
+            )
+        self.stirred.set()
+
+    def put(self, letter: Letter, route: Route) -> None:
+        with self.store.write() as connection:
+            connection.execute(_INSERT, _row(route.queue, letter))
+        self.stirred.set()
+
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Feed:
+        with self.opening, self.store.write(durable=False) as connection:
+            if self.presence is None:
+                self.presence = Presence(self.store.home)
+                threading.Thread(target=self._watch, args=(self.presence,), name="feeds", daemon=True).start()
+            connection.execute("INSERT OR IGNORE INTO consumer VALUES (?, ?)", (self.presence.id, queue))
+            feed = self.feeds[queue] = _Feed(self, self.presence.id, queue, prefetch, wake)
+        self.stirred.set()
+        return feed
+
+    def close(self) -> None:
+        with self.opening:
+            for feed in self.feeds.values():
+                feed.alive = False
+            if self.presence:
+                self.presence.end()
+            self.presence = None
+
+    def _watch(self, presence: Presence) -> None:
+        poll, next_reap = SHORTEST_POLL, 0.0
+        while self.presence is presence:
+            self.stirred.clear()
+            poll = min(poll * 1.3, LONGEST_POLL)
+            feeds = self.feeds.copy()
+            if reaping := time.monotonic() >= next_reap:
+                next_reap = time.monotonic() + REAP_SECONDS
+            with suppress(BrokerConnectionError):
+                for queue, first in self.store.read(_WITH_LETTERS, (json.dumps(list(feeds)),)):
+                    if first == presence.id and feeds[queue].alive:
+                        feeds[queue].first = True
+                        feeds[queue].wake()
+                        poll = SHORTEST_POLL * 4
+                    elif reaping:
+                        self.broker.reap(queue)
+            self.stirred.wait(poll)
+
+
+class _Feed(Feed):
+    def __init__(
+        self, exchange: EmbeddedExchange, consumer: str, queue: str, prefetch: int, wake: Callable[[], None]
+    ) -> None:
+        self.store, self.consumer, self.queue = exchange.store, consumer, queue
+        self.prefetch, self.wake = prefetch, wake
+        self.first = False
+        self.ids: list[int] = []
+
+    def peek(self, limit: int) -> list[Letter]:
+        if not self.first:
+            return []
+        oldest = "FROM message WHERE queue = ? AND consumer IS NULL ORDER BY due, id LIMIT ?"
+        sizes = self.store.read(f"SELECT length(body) {oldest}", (self.queue, limit))
+        if not sizes:
+            return []
+        limit = min(len(sizes), BATCH_BYTES * len(sizes) // (sum(size for (size,) in sizes) + 1) + 1)
+        rows = self.store.read(
+            f"SELECT id, routing_key, body, message_id, stamp {oldest}", (self.queue, limit)
+        )
+        self.ids = [row[0] for row in rows]
+        # Any of them may have been seen before. Each has a message_id, so none is mistaken for another.
+        return [Letter(key, body, message_id, stamp, True) for _, key, body, message_id, stamp in rows]
+
+    def ack(self, count: int) -> None:
+        with self.store.write(durable=False) as connection:
+            done = "DELETE FROM message WHERE queue = ? AND consumer IS NULL AND due = 0 AND id <= ?"
+            connection.execute(done, (self.queue, self.ids[count - 1]))
+
+    def probe(self) -> tuple[int, int]:
+        if not self.alive:
+            raise ConnectionFailed(f"the consumer of {self.queue} has stopped")
+        return 0, 0  # SQLite has one writer at a time, so another process could do no better with this queue.
+
+    def close(self) -> None:
+        self.alive = False
+        with self.store.write(durable=False) as connection:
+            connection.execute("DELETE FROM consumer WHERE id = ? AND queue = ?", (self.consumer, self.queue))
+
+
+def _bindings(routes: Iterable[Route]) -> list[tuple[str, str, bool]]:
+    return [(binding, route.queue, route.claims(binding)) for route in routes for binding in route.bindings]
+
+
+def _row(queue: str, letter: Letter) -> tuple[object, ...]:
+    return queue, letter.routing_key, letter.body, letter.message_id, letter.stamp

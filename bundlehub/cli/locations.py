@@ -1,0 +1,96 @@
+"""The commands that deal with location queues."""
+
+import os
+from typing import BinaryIO
+
+import click
+from dramatiq.errors import BrokerConnectionError
+
+from ..actors.locations.publishing import publish, publish_many, takers
+from ..actors.locations.supervisor import check_layout
+from ..actors.locations.topology import install, layout, reader
+from ..errors import BadInput, DatabaseUnavailable
+from ..models.stock import Kept
+from ..settings import config_path
+from ..stock.cells import Spelling
+from ..stock.files import read_bodies
+from ..stock.layout import BUILT_IN
+from .output import complain, json_option, note, print_json, print_line, print_table
+
+
+@click.command()
+@click.option("--drop-kept", metavar="ROUTING_KEY", help="Delete the messages kept for this routing key.")
+@json_option
+def queues_command(drop_kept: str | None, as_json: bool) -> None:
+    """It checks the settings and declares the queues, so that publishers can start before any worker."""
+    check_layout()
+    queues = layout.queues.values()
+    if drop_kept is not None:
+        note(f"Dropped {Kept.drop(drop_kept)} kept for {drop_kept}.")
+    if as_json:
+        print_json([{"queue": q.queue, "actor": q.actor, "bindings": q.bindings} for q in queues])
+    elif queues:
+        print_table(
+            ["Queue", "Actor", "Bindings"], [(q.queue, q.actor, " ".join(q.bindings)) for q in queues]
+        )
+    else:
+        print_line(f"No queues. Add `locations` or `channels` to {config_path()}.")
+    if not queues:
+        return
+    try:
+        refused = install(queues)
+        for kept in Kept.summary():
+            note(f"Kept for want of a queue: {kept['messages']} for {kept['routing_key']}.")
+    except (BrokerConnectionError, DatabaseUnavailable) as error:
+        note(f"The queues were not declared: {error}")
+        return
+    for name, reason in refused.items():
+        complain(f"{name} cannot be consumed, because {reason}")
+    if refused:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("routing_key")
+@click.argument("body", metavar="[JSON]", required=False)
+@click.option("--file", type=click.File("rb"), help="JSON Lines, a JSON array or CSV; - is standard input.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark, if it is unclear.")
+@click.option("--date-format", metavar="FORMAT", help="How the table writes times, as '%d/%m/%Y %H:%M'.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, if it is not Unicode, as cp1252.")
+@json_option
+def publish_command(
+    routing_key: str,
+    body: str | None,
+    file: BinaryIO | None,
+    decimal: str | None,
+    date_format: str | None,
+    encoding: str | None,
+    as_json: bool,
+) -> None:
+    """Every update is checked first, and a file with one bad row publishes nothing."""
+    if (body is None) == (file is None):
+        raise click.UsageError("give either JSON or --file")
+    homes = [queue for queue in takers(routing_key) if queue.is_home_of(routing_key)]
+    kinds = [queue.type for queue in homes] or [routing_key.partition(".")[0]]
+    kind = next((kind for kind in kinds if kind in BUILT_IN), None)
+    if file is None:
+        data = os.fsencode(body or "")
+        if kind:
+            reader().update(kind, data, "the message_id to come")
+        else:
+            reader().json(data)
+        publish(routing_key, data)
+        count = 1
+    else:
+        try:
+            bodies = read_bodies(file.read(), kind, reader(), Spelling(decimal, date_format), encoding)
+        except BadInput as error:
+            raise BadInput(f"{file.name}: {error}. Nothing was published.") from None
+        publish_many(routing_key, bodies)
+        count = len(bodies)
+    if not homes:
+        note(f"{routing_key} has no queue yet; its messages are kept until it has.")
+    if as_json:
+        print_json({"routing_key": routing_key, "published": count, "kept": not homes})
+    else:
+        print_line(f"Published {count:,} {'message' if count == 1 else 'messages'} to {routing_key}.")

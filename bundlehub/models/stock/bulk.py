@@ -1,0 +1,91 @@
+"""Statements over whole batches. peewee's builder takes longer over a row than the database does."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+import peewee
+
+from ..database import engine
+from ..engines import Postgres
+from ..fields import Text
+
+
+class Key(Text):
+    """Text that is compared byte by byte: quicker to index, and in one order on both databases."""
+
+    def ddl_datatype(self, ctx: Any) -> Any:
+        return peewee.SQL("TEXT" if ctx.state.param == "?" else 'TEXT COLLATE "C"')
+
+
+def on_postgres() -> bool:
+    return isinstance(engine(), Postgres)
+
+
+def run(sql: str, *parameters: Any) -> list[Any]:
+    """Run SQL with `?` for parameters, and return its rows. A list goes as JSON, for `rows` to unpack."""
+    database = engine()
+    values = [msgspec.json.encode(each).decode() if isinstance(each, list) else each for each in parameters]
+    cursor = database.execute_sql(sql.replace("?", database.param), values)
+    with database.outages():
+        return cursor.fetchall() if sql.lstrip().startswith(("SELECT", "WITH")) or "RETURNING" in sql else []
+
+
+def tuples(query: Any) -> Iterator[Any]:
+    return query.tuples().iterator()
+
+
+def rows(*columns: str) -> str:
+    """A subquery over one parameter, a list of rows. A column is text, or an integer if it ends in `#`."""
+    return _rows(columns, on_postgres())
+
+
+@cache
+def _rows(columns: Sequence[str], postgres: bool) -> str:
+    cell = "value->>{}" if postgres else "json_extract(value, '$[{}]')"
+    selected = ", ".join(
+        f"CAST({cell.format(i)} AS {'BIGINT' if name.endswith('#') else 'TEXT'}) AS {name.rstrip('#')}"
+        for i, name in enumerate(columns)
+    )
+    return f"(SELECT {selected} FROM {'jsonb_array_elements(?::jsonb)' if postgres else 'json_each(?)'})"
+
+
+def lookup(table: str, columns: str, condition: str, *given: str) -> str:
+    """A query that probes the table's index once for each row given. Parameters: the rows, then the place.
+
+    The join's order is fixed because statistics lag behind a table that a flood is filling.
+    """
+    where = f"t.place = ? AND {condition}"
+    if on_postgres():
+        probe = f"LATERAL (SELECT * FROM {table} t WHERE {where} OFFSET 0) t"
+        return f"SELECT {columns} FROM {rows(*given)} given, {probe}"
+    return f"SELECT {columns} FROM {rows(*given)} given CROSS JOIN {table} t WHERE {where}"
+
+
+def upsert(table: str, keys: Sequence[str], values: Sequence[str]) -> str:
+    """A statement that stores rows. Parameters: the place, then the rows."""
+    names = [name.rstrip("#") for name in (*keys, *values)]
+    updates = ", ".join(f"{name} = excluded.{name}" for name in names[len(keys) :])
+    return (
+        f"INSERT INTO {table} (place, {', '.join(names)}) SELECT ?, * FROM {rows(*keys, *values)} given"
+        f" WHERE true ON CONFLICT (place, {', '.join(keys)}) DO UPDATE SET {updates}"
+    )
+
+
+def lock_key(kind: str, place: str) -> int:
+    """Whoever changes a place's rows holds this PostgreSQL lock. SQLite has one writer anyway."""
+    return zlib.crc32(f"bundlehub {kind} {place}".encode())
+
+
+def lock_place(kind: str, place: str) -> None:
+    if on_postgres():
+        run("SELECT pg_advisory_xact_lock(?)", lock_key(kind, place))
+
+
+def place_json(place: str) -> dict[str, str]:
+    city, dot, location = place.partition(".")
+    if dot:
+        return {"city": city, "location": location}
+    return {"channel": place} if place else {}

@@ -1,0 +1,182 @@
+"""The queues that the `locations`, `channels` and `builders` settings describe."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, NoReturn
+
+import msgspec
+from msgspec import Meta
+
+from ..errors import SettingsError
+from ..settings import Settings
+from ..topics import Route
+
+BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
+TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_QUEUE = re.compile(r"(?!amq\.)[A-Za-z_][A-Za-z0-9_.-]{0,199}")
+_WORD = r"(?:[A-Za-z0-9_-]+|\*|#)"
+_BINDING = re.compile(rf"(?=.{{1,255}}$){_WORD}(?:\.{_WORD})*")
+_HANDLER = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+
+
+class Builder(msgspec.Struct, frozen=True):
+    per: str = ""
+    queue: str = ""
+    bindings: tuple[str, ...] | str = ()
+    handler: str = ""
+    max_retries: Annotated[int, Meta(ge=0)] = 5
+    time_limit: Annotated[float, Meta(gt=0, le=900)] = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Queue(Route):
+    actor: str
+    type: str
+    builder: Builder
+    city: str | None = None
+    location: str | None = None
+    channel: str | None = None
+
+    @property
+    def place(self) -> str:
+        """What its rows are stored under, so that they outlive a change of the queue's name."""
+        return f"{self.city}.{self.location}" if self.city else self.channel or ""
+
+
+def build_layout(settings: Settings) -> dict[str, Queue]:
+    """Every queue by name. A mistake raises SettingsError with its place and its fix."""
+    if not _QUEUE.fullmatch(settings.exchange):
+        _refuse("exchange", f"{settings.exchange!r} cannot be a name; use letters, digits, _ - and dots")
+    places: dict[str, list[dict[str, str]]] = {
+        "location": [
+            {"city": _name(city, "locations"), "location": location}
+            for city, locations in _mapping(settings.locations, "locations", "san_jose: [wh_1]").items()
+            for location in _names(locations, f"locations.{city}")
+        ],
+        "channel": [{"channel": channel} for channel in _names(settings.channels, "channels")],
+        "once": [{}],
+    }
+    queues: dict[str, Queue] = {}
+    actors: dict[str, Queue] = {}
+    for kind, builder in _builders(settings.builders):
+        for place in places[builder.per]:
+            queue = _queue(kind, builder, place)
+            _check_free(queue, settings, queues.get(queue.queue), actors.get(queue.actor))
+            queues[queue.queue] = actors[queue.actor] = queue
+    return queues
+
+
+def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
+    builders = dict.fromkeys(BUILT_IN) if given is None else given
+    for kind, options in _mapping(builders, "builders", "inventory: {per: location}").items():
+        here = f"builders.{_name(kind, 'builders')}"
+        options = _mapping(options, here, "per: location")
+        for key in options.keys() - Builder.__struct_fields__:
+            _refuse(here, f"unknown key {key!r}; {_hint(key, Builder.__struct_fields__)}")
+        try:
+            values = {key: value for key, value in options.items() if value is not None}
+            builder = msgspec.convert({"per": BUILT_IN.get(kind, ""), **values}, Builder, strict=False)
+        except msgspec.ValidationError as error:
+            _refuse(here, str(error))
+        if kind not in BUILT_IN and not builder.handler:
+            close = difflib.get_close_matches(kind.lower(), BUILT_IN, n=1)
+            other = f", or did you mean {close[0]!r}?" if close else ""
+            _refuse(here, f'this type is not built in; add `handler: "module:function"`{other}')
+        if builder.per not in TEMPLATES:
+            _refuse(f"{here}.per", f"write location, channel or once, not {builder.per!r}")
+        if kind == "inventory" and builder.per != "location":
+            _refuse(f"{here}.per", "stock is kept per location; write `per: location`")
+        if kind in BUILT_IN and builder.handler:
+            fix = f'give the handler a builder of its own, with `bindings: ["{kind}.#"]`'
+            _refuse(f"{here}.handler", f"{kind} is built in; {fix}")
+        if builder.handler and not _HANDLER.fullmatch(builder.handler):
+            _refuse(f"{here}.handler", f'write "module:function", not {builder.handler!r}')
+        yield kind, builder
+
+
+def _queue(kind: str, builder: Builder, place: dict[str, str]) -> Queue:
+    here, words = f"builders.{kind}", {"type": kind, **place}
+    name = _fill(builder.queue or TEMPLATES[builder.per], words, f"{here}.queue")
+    if not (_QUEUE.fullmatch(name) and _BINDING.fullmatch(name)):
+        rule = (
+            "start it with a letter, avoid `amq.`, and use at most 200 letters, digits, _ - and single dots"
+        )
+        _refuse(f"{here}.queue", f"{name!r} cannot be a queue; {rule}")
+    templates = [builder.bindings] if isinstance(builder.bindings, str) else builder.bindings
+    bindings = [_fill(template, words, f"{here}.bindings") for template in templates]
+    for binding in bindings:
+        if not _BINDING.fullmatch(binding):
+            rule = "put dots between words; * and # each stand as a whole word"
+            _refuse(f"{here}.bindings", f"{binding!r} cannot be a binding; {rule}")
+    parts = re.split("[_-]", "_".join(words.values()))
+    actor = "".join(part[:1].upper() + part[1:] for part in parts) + "Worker"
+    return Queue(name, tuple(dict.fromkeys([name, *bindings])), actor, kind, builder, **place)
+
+
+def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_actor: Queue | None) -> None:
+    here = f"builders.{queue.type}"
+    if same_name:
+        fix = "put every part of the place in the `queue` template, or rename one"
+        _refuse(here, f"{_title(same_name)} and {_title(queue)} both make the queue {queue.queue!r}; {fix}")
+    if same_actor:
+        _refuse(
+            here, f"{_title(same_actor)} and {_title(queue)} both make the actor {queue.actor}; rename one"
+        )
+    ours = rf"{settings.namespace}\.(pipeline|backlog|discovery)(\..*)?|.*\.[DX]Q"
+    if re.fullmatch(ours, queue.queue) or queue.queue == unrouted_queue(settings):
+        _refuse(here, f"the queue name {queue.queue!r} is taken by bundlehub or Dramatiq; choose another")
+
+
+def unrouted_queue(settings: Settings) -> str:
+    return f"{settings.exchange}.unrouted"
+
+
+def _fill(template: str, words: dict[str, str], here: str) -> str:
+    def word(found: re.Match[str]) -> str:
+        if found[1] not in words:
+            _refuse(here, f"{found[0]} is unknown here; use {', '.join(f'{{{key}}}' for key in words)}")
+        return words[found[1]]
+
+    return re.sub(r"\{([^{}]*)\}", word, template)
+
+
+def _mapping(value: Any, here: str, example: str) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        _refuse(here, f"write `key: value` lines, such as `{example}`")
+    return value or {}
+
+
+def _names(value: Any, here: str) -> list[str]:
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    if not isinstance(value, list | None):
+        _refuse(here, "write a list of names, such as [one, two]")
+    names: dict[str, None] = {}
+    for each in value or ():
+        if _name(each, here) in names:
+            _refuse(here, f"{each!r} stands twice; remove one")
+        names[each] = None
+    return list(names)
+
+
+def _name(value: Any, here: str) -> str:
+    if not (isinstance(value, str) and _NAME.fullmatch(value)):
+        _refuse(here, f"{value!r} cannot be part of a queue's name; use up to 64 of a-z, A-Z, 0-9, _ and -")
+    return value
+
+
+def _title(queue: Queue) -> str:
+    return f"{queue.type} of {queue.place}" if queue.place else queue.type
+
+
+def _hint(key: str, known: tuple[str, ...]) -> str:
+    close = difflib.get_close_matches(key.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+
+
+def _refuse(here: str, problem: str) -> NoReturn:
+    raise SettingsError(f"{here}: {problem}") from None

@@ -1,0 +1,40 @@
+"""Routing keys and the bindings that take them, as a topic exchange reads them."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A queue and its bindings."""
+
+    queue: str
+    bindings: tuple[str, ...]
+
+    def claims(self, binding: str) -> bool:
+        """Whether what this binding takes has found its home. A wildcard over other keys only listens."""
+        return not has_wildcard(binding) or binding.startswith(f"{self.queue}.")
+
+    def takes(self, routing_key: str) -> bool:
+        return any(matches(binding, routing_key) for binding in self.bindings)
+
+    def is_home_of(self, routing_key: str) -> bool:
+        return any(matches(binding, routing_key) and self.claims(binding) for binding in self.bindings)
+
+
+def has_wildcard(binding: str) -> bool:
+    return "*" in binding or "#" in binding
+
+
+def matches(binding: str, routing_key: str) -> bool:
+    """`*` stands for one word and `#` for any number."""
+    if not has_wildcard(binding):
+        return binding == routing_key
+    return _pattern(binding).fullmatch(f".{routing_key}") is not None
+
+
+@lru_cache(maxsize=4096)
+def _pattern(binding: str) -> re.Pattern[str]:
+    wildcards = {"*": r"\.[^.]*", "#": r"(?:\.[^.]*)*"}
+    return re.compile("".join(wildcards.get(word) or re.escape(f".{word}") for word in binding.split(".")))

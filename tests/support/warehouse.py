@@ -1,0 +1,88 @@
+"""An installation with location queues, and a publisher that knows nothing of bundlehub on RabbitMQ."""
+
+import json
+from decimal import Decimal
+
+import pika
+import pytest
+
+from bundlehub.brokers import build_broker
+from bundlehub.brokers.exchange import Letter
+from bundlehub.models.failures import Failure
+from bundlehub.models.stock import Stock
+from bundlehub.settings import get_settings
+from bundlehub.stock.layout import build_layout, unrouted_queue
+from tests.support import servers
+from tests.support.hub import wait_for
+
+only_on_servers = pytest.mark.parametrize("database", ["servers"], indirect=True)
+
+
+def model_stock(bodies):
+    """The rules of stock for one location, over bodies that all have `at` in one format."""
+    stock = {}
+    for sku in {body["sku"] for body in bodies}:
+        own = [body for body in bodies if body["sku"] == sku]
+        counts = [(body["at"], -Decimal(body["quantity"])) for body in own if "quantity" in body]
+        at, minus_count = max(counts, default=("", 0))
+        moves = {body["id"]: Decimal(body["change"]) for body in own if "change" in body and body["at"] > at}
+        stock[sku] = sum(moves.values()) - minus_count
+    return stock
+
+
+class Warehouse:
+    """Queue names are global to a RabbitMQ, so `city` and `channel` are unique to the test."""
+
+    def __init__(self, hub):
+        self.hub, self.city, self.channel = hub, hub.namespace, hub.namespace
+        hub.exchanges |= {f"{self.city}{end}" for end in ("", ".claims", ".unrouted")}
+
+    def configure(self, *locations, **more):
+        self.hub.write_settings(**{"exchange": self.city, "locations": {self.city: list(locations)}, **more})
+        self.hub.queues |= {*build_layout(get_settings()), unrouted_queue(get_settings())}
+
+    def key(self, location="wh_1", kind="inventory"):
+        return f"{kind}.{self.city}.{location}"
+
+    def send(self, routing_key, *bodies):
+        self.send_all([(routing_key, body) for body in bodies])
+
+    def send_all(self, messages):
+        messages = [(key, b if isinstance(b, bytes) else json.dumps(b).encode()) for key, b in messages]
+        if not self.hub.on_servers:
+            exchange = build_broker(get_settings()).exchange(self.city, unrouted_queue(get_settings()))
+            exchange.publish([Letter(key, body) for key, body in messages], [])
+            return
+        with servers.connect_to_rabbitmq() as connection:
+            channel = connection.channel()
+            channel.exchange_declare(self.city, "topic", durable=True)
+            channel.tx_select()
+            for key, body in messages:
+                channel.basic_publish(self.city, key, body, pika.BasicProperties(delivery_mode=2))
+            channel.tx_commit()
+
+    def state(self, queue):
+        return build_broker(get_settings()).queue_states([queue])[0]
+
+    def wait_for_consumers(self, queue, count=1):
+        wait_for(lambda: self.state(queue).consumers == count)
+
+    def stock(self, location="wh_1"):
+        return {row["sku"]: row["quantity"] for row in Stock.rows(city=self.city, location=location)}
+
+    def drain(self, location="wh_1"):
+        """The location's stock, once all that was sent to it has been applied."""
+        mark = servers.unique_name()
+        self.send(self.key(location), {"sku": mark, "quantity": 0})
+        wait_for(lambda: mark in self.stock(location))
+        return {sku: quantity for sku, quantity in self.stock(location).items() if "bhtest" not in sku}
+
+    def failures(self, count):
+        wait_for(lambda: Failure.select().count() >= count)
+        return list(Failure.oldest_first())
+
+    def lines(self, name, count):
+        """The JSON lines that a handler has written, once there are so many."""
+        path = self.hub.folder / name
+        wait_for(lambda: path.exists() and path.read_text().count("\n") >= count)
+        return [json.loads(line) for line in path.read_text().splitlines()]
