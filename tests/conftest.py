@@ -67,3 +67,11 @@ def world(configure, tmp_path):
         world = World(git)
         configure(**world.settings)
         yield world
+
+
+@pytest.fixture
+def served(hub, world):
+    """An installation whose commands get their work done: by themselves if embedded, else by a worker."""
+    if hub.on_servers:
+        hub.worker()
+    return hub

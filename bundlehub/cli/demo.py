@@ -47,7 +47,7 @@ def demo_command(as_json: bool) -> None:
 
 @contextmanager
 def _scratch_home() -> Iterator[Path]:
-    from ..demo.layout import SETTINGS
+    from ..demo.stock import SETTINGS
 
     with tempfile.TemporaryDirectory(prefix="bundlehub-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)

@@ -143,8 +143,7 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
 
 def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
     started = now()
-    updates.request_all(force=force)
-    updates.fan_out.send()
+    updates.fan_out.send(updates.request_all(force=force))
     ours = Run.requested_at >= started
     total = Run.count(ours)
     if not no_wait:

@@ -79,7 +79,8 @@ class Bundle(Model):
     extras = Json(default=dict)
 
     class Meta:
-        indexes = ((("status", "score"), False),)
+        # Lists and searches filter and sort by this alone, without reading the wide rows.
+        indexes = ((("status", "score", "stars", "public", "symfony"), False),)
 
     def __str__(self) -> str:
         return str(self.name)

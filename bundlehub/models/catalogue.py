@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from peewee import chunked
+from peewee import chunked, fn
 
 from ..clock import now
 from ..composer.versions import parse_version
@@ -92,6 +92,11 @@ def stages_by_key(keys: list[str], which: Any) -> dict[str, str]:
     return {
         key: stage for chunk in chunked(keys, 500) for key, stage in tuples(query.where(Alias.key.in_(chunk)))
     }
+
+
+def counts() -> dict[str, int]:
+    query = Bundle.select(Bundle.status, fn.count(Bundle.id)).where(Bundle.status != REMOVED)
+    return dict(tuples(query.group_by(Bundle.status).order_by(Bundle.status)))
 
 
 def tally(since: datetime) -> dict[str, int]:

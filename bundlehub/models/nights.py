@@ -83,8 +83,9 @@ class Night(Model):
         return list(cls.select().where(cls.finished_at.is_null()).order_by(cls.id))
 
     @classmethod
-    def last(cls) -> "Night | None":
-        night: Night | None = cls.select().order_by(cls.id.desc()).first()
+    def last(cls, *, scheduled: bool = False) -> "Night | None":
+        nights = cls.select().where(cls.day.is_null(False)) if scheduled else cls.select()
+        night: Night | None = nights.order_by(cls.id.desc()).first()
         return night
 
     def enter(self, phase: str, **values: Any) -> bool:

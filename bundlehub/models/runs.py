@@ -11,7 +11,7 @@ import peewee
 
 from ..clock import in_seconds, now
 from .bulk import assign, locked, save_all
-from .bundles import REJECTED, REMOVED, Bundle
+from .bundles import LISTED, REJECTED, REMOVED, Bundle
 from .database import Model, transaction
 from .failures import Failure
 from .fields import Json, Moment, Text
@@ -76,7 +76,7 @@ class Run(Model):
         is_open = cls.stage.is_null(False)
         wanted = which & cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.status == REMOVED))
         if not urgent:
-            wanted &= ~(is_open & cls.urgent)
+            wanted &= ~(is_open & cls.urgent & cls.delayed_by.is_null())  # That one is well on its way.
         update = cls.update(
             number=cls.number + 1,
             stage=BEGIN,
@@ -126,6 +126,15 @@ class Run(Model):
         """Those of these runs that failed or are held up, with no more of their bundles than the name."""
         query = cls.select(cls, Bundle.id, Bundle.name).join(Bundle).order_by(cls.bundle)
         return list(query.where(which, cls.problem.is_null(False) | cls.delayed_by.is_null(False)))
+
+    @classmethod
+    def stalest(cls, limit: int) -> list["Run"]:
+        """Those of the listed bundles that have gone longest without a successful refresh."""
+        query = cls.select(cls, Bundle.id, Bundle.name, Bundle.added_at).join(Bundle)
+        query = query.where(Bundle.status.in_(LISTED))
+        return list(
+            query.order_by(peewee.fn.coalesce(cls.succeeded_at, Bundle.added_at), cls.bundle).limit(limit)
+        )
 
     @classmethod
     def touch(cls, tickets: Iterable[Ticket]) -> None:

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import yaml
 
+from bundlehub.models.runs import Run
 from bundlehub.settings import get_settings
 
 PIPELINE_QUEUES = ("pipeline", "pipeline.bulk", "backlog", "discovery")
@@ -100,10 +101,16 @@ class Hub:
             assert worker.popen.poll() is None, worker.log
         return worker
 
+    def wait_until_idle(self):
+        """Wait for every run to end. On the embedded broker with no worker, start one."""
+        if not self.processes:
+            self.worker()
+        wait_for(lambda: not Run.count(Run.stage.is_null(False)))
+
     def close(self):
         for process in self.processes:
             process.kill()
-            print(process.log[-5000:])  # pytest shows it if the test failed.
+            print(process.log[-3000:])  # pytest shows it if the test failed.
 
     def _complete(self, arguments, env, input):
         return subprocess.run(

@@ -33,11 +33,10 @@ def advance_nights() -> None:
             night = Night.get_by_id(night.id)
         if night.refreshing_at is None and night.discovery_is_over():
             with transaction():
-                if ours := night.enter("refreshing_at"):
-                    # What discovery has just brought in needs no second look.
-                    request_all(before=night.started_at)
-            if ours:
-                fan_out.send()
+                # What discovery has just brought in needs no second look.
+                since = night.enter("refreshing_at") and request_all(before=night.started_at)
+            if since:
+                fan_out.send(since)
         night.finish_if_done()
 
 

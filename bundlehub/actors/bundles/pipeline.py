@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...clock import in_seconds
 from ...composer.bundles import rejection
 from ...composer.manifest import parse_manifest
 from ...errors import BadInput, BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
@@ -103,7 +104,7 @@ def _missing(job: Job, error: RepositoryNotFound) -> None:
     bundle = job.bundle
     # Git answers alike for a deleted repository, a renamed one and a bad token. The API tells them apart.
     in_doubt = bundle.status != GONE and (bundle.status != PENDING or get_settings().github_token)
-    if bundle.on_github and in_doubt and describe(job.run, urgent=job.run.urgent):
+    if bundle.on_github and in_doubt and (_just_described(job) or describe(job.run, urgent=job.run.urgent)):
         raise Unavailable(f"GitHub's API knows the repository, but git says: {error}")
     if bundle.status == PENDING and bundle.trusted:
         with job.run.holding() as run:
@@ -113,6 +114,13 @@ def _missing(job: Job, error: RepositoryNotFound) -> None:
         run.bundle.mark_gone()
         job.end_run()
     log.info("%s: gone: %s", bundle, error)
+
+
+def _just_described(job: Job) -> bool:
+    """Spares the quota a request for every try."""
+    described, run = job.bundle.described_at, job.run
+    recent = described and described >= max(run.requested_at, in_seconds(-300))
+    return bool(recent and owns_its_name(job.bundle))
 
 
 def _empty(job: Job) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import dramatiq
 from peewee import chunked
 
+from ...clock import now
 from ...errors import BadReference
 from ...models import identity
 from ...models.bundles import Bundle
@@ -87,20 +88,22 @@ def refresh_after_push(bundle_id: int) -> None:
     announce(among([bundle_id]), delay_ms=PUSH_BURST_SECONDS * 1000 + 250)
 
 
-def request_all(*, force: bool = False, before: datetime | None = None) -> None:
-    """Open a run for every bundle, or for those last requested before a time. Send `fan_out` afterwards."""
+def request_all(*, force: bool = False, before: datetime | None = None) -> str:
+    """Open a run for every bundle, or those last requested before a time. Send the result to `fan_out`."""
     which = Run.requested_at.is_null() | (Run.requested_at < before) if before else Run.number >= 0
+    since = now()
     with transaction():
         request(which, urgent=False, force=force, lazy=not force, due_in=ALLOWANCE_SECONDS)
         Failure.delete().where(Failure.key == BATCH_FAILURE).execute()
+    return since.isoformat()
 
 
 @actor(queue_name=DISCOVERY, priority=DISCOVERY_PRIORITY)
-def fan_out() -> None:
-    """Send every bulk run that has yet to begin, a batch at a time."""
+def fan_out(since: str) -> None:
+    """Announce the bulk runs that were requested from this time on, a batch at a time."""
     if not get_settings().github_token:
         catch_up.fn(time.time() + ALLOWANCE_SECONDS, idle=False)
-    announce(~Run.urgent & Run.delayed_by.is_null())
+    announce(~Run.urgent & (Run.requested_at >= datetime.fromisoformat(since)))
 
 
 def replay(failure: Failure) -> None:
@@ -108,8 +111,9 @@ def replay(failure: Failure) -> None:
     if failure.kind == "bundle":
         refresh([failure.details["bundle"]])
     else:
+        since = now()
         request(Run.problem.is_null(False), urgent=False, lazy=True)
-        fan_out.send()
+        announce(Run.requested_at >= since)
 
 
 def remove(bundle: Bundle) -> None:

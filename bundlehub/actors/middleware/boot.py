@@ -23,12 +23,16 @@ def import_user_module(name: str) -> object:
     return importlib.import_module(name)
 
 
-def prepare() -> None:
+def import_modules() -> None:
     for name in get_settings().modules:
         try:
             import_user_module(name)
         except Exception as error:
             raise SettingsError(f"modules: cannot import {name}: {explain(error)}") from None
+
+
+def prepare() -> None:
+    import_modules()
     for check in boot_checks:
         check()
 

@@ -1,0 +1,125 @@
+from datetime import timedelta
+
+from bundlehub.clock import now
+from bundlehub.models.bundles import Bundle
+from bundlehub.models.repository import Checkout
+from bundlehub.models.runs import Run
+from tests.support.hub import wait_for
+
+
+def make_bundles(world, count):
+    return {f"acme/N{n}Bundle": world.bundle(f"acme/N{n}Bundle", tags=("v1.0.0",)) for n in range(count)}
+
+
+def asked_of_git(world):
+    return {"/".join(request.path.split("/")[1:3]).removesuffix(".git") for request in world.git.requests}
+
+
+def api_requests(world):
+    return world.github.counts["core"] + world.github.counts["graphql"]
+
+
+def test_only_changed_bundles_cost_anything_and_all_get_new_stars(hub, world, configure):
+    configure(github_token=world.token)
+    repos = make_bundles(world, 60)
+    hub.worker()
+    assert hub.json("schedule", "--once")["new"] == 60
+    assert api_requests(world) == 2
+    before = hub.json("show", "acme/N9Bundle")["score"]
+    # None of these moves pushedAt.
+    head = repos["acme/N1Bundle"].commit({})
+    repos["acme/N2Bundle"].tag("v2.0.0")
+    repos["acme/N3Bundle"].delete_tag("v1.0.0")
+    world.github["acme/N9Bundle"].stars = 2000
+    world.reset_counts()
+
+    assert hub.json("schedule", "--once")["refreshed"] == 60
+
+    assert asked_of_git(world) == {"acme/N1Bundle", "acme/N2Bundle", "acme/N3Bundle"}
+    assert api_requests(world) == 2 and len(world.git.requests) <= 15
+    assert hub.json("show", "acme/N1Bundle")["head"] == head
+    assert hub.json("show", "acme/N2Bundle")["latest"] == "v2.0.0"
+    assert hub.json("show", "acme/N3Bundle")["tags"] == []
+    starred = hub.json("show", "acme/N9Bundle")
+    assert starred["stars"] == 2000 and starred["score"] > before
+
+
+def test_refs_are_checked_about_weekly_but_not_all_on_one_night(hub, world, configure):
+    configure(github_token=world.token)
+    repos = make_bundles(world, 14)
+    hub.worker()
+    hub.run("add", *repos)
+
+    def checked_after(days):
+        Checkout.update(checked_at=now() - timedelta(days=days)).execute()
+        world.reset_counts()
+        hub.run("update", "--all")
+        return len(asked_of_git(world))
+
+    assert [checked_after(days) for days in (1, 7, 10)] == [0, 2, 14]
+
+
+def test_without_a_token_the_stalest_get_the_allowance_and_git_does_the_rest(served, world):
+    repos = make_bundles(world, 10)
+    served.run("add", *repos)
+    stalest = ["acme/N7Bundle", "acme/N4Bundle", "acme/N8Bundle"]
+    for days, name in zip((9, 8, 7), stalest, strict=True):
+        Bundle.update(described_at=now() - timedelta(days=days)).where(Bundle.name == name).execute()
+    for name in repos:
+        world.github[name].stars = 5
+    head = repos["acme/N0Bundle"].commit({})
+    world.github.set_quota("core", 3, reset_in=7200, limit=3)
+    world.reset_counts()
+
+    served.run("update", "--all")
+
+    assert sorted(row["name"] for row in served.json("list") if row["stars"]) == sorted(stalest)
+    assert [request.status for request in world.github.requests] == [200] * 3
+    assert served.json("show", "acme/N0Bundle")["head"] == head
+
+
+def test_a_spent_quota_puts_bulk_work_off_and_leaves_a_hand_added_bundle_alone(hub, world, configure):
+    configure(github_token=world.token)
+    repos = make_bundles(world, 3)
+    hub.worker(threads=1)
+    hub.run("add", *repos)
+    world.github["acme/N0Bundle"].stars = 77
+    world.github.set_quota("graphql", 0, reset_in=7200)
+    world.reset_counts()
+
+    for _ in range(2):
+        assert "is spent until" in hub.run("update", "--all", status=1).stderr
+    world.bundle("acme/HandBundle")
+    hub.run("add", "acme/HandBundle")
+
+    assert world.github.counts["graphql"] == 1
+    assert hub.json("show", "acme/N0Bundle")["next_attempt"] > (now() + timedelta(minutes=10)).isoformat()
+    assert hub.json("failures") == []
+
+
+def test_work_that_was_put_off_is_done_after_the_reset(hub, world, configure):
+    configure(github_token=world.token, sweep_seconds=1)
+    repos = make_bundles(world, 3)
+    hub.worker()
+    world.github.secondary_limit(4)
+    for name in repos:
+        world.github[name].stars = 5
+
+    hub.run("add", *repos)
+
+    wait_for(lambda: [row["stars"] for row in hub.json("list")] == [5, 5, 5])
+    assert sum(request.status != 200 for request in world.github.requests) == 1
+
+
+def test_a_bundle_added_by_hand_overtakes_a_backlog(hub, world):
+    world.bundle("acme/HandBundle")
+    world.git.fault = lambda request: None if "HandBundle" in request.path else "slow"
+    world.git.slow_seconds = 0.2
+    backlog = hub.write("backlog.txt", "\n".join(f"bulk/N{number}" for number in range(2000)))
+    hub.run("add", "--file", backlog, "--no-wait")
+    hub.worker()
+    wait_for(lambda: world.git.requests)
+
+    hub.run("add", "acme/HandBundle")
+
+    assert Run.count(Run.stage.is_null(False)) > 1000

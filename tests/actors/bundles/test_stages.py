@@ -1,0 +1,167 @@
+import pytest
+
+from tests.support.hub import wait_for
+
+NAME = "acme/FooBundle"
+HEADER = "import dramatiq, pathlib\nfrom bundlehub import stage\n"
+
+
+def with_stages(hub, code):
+    hub.write("mine.py", code).write_text(HEADER + (hub.folder / "mine.py").read_text())
+    hub.write_settings(modules=["mine"])
+    if hub.on_servers:
+        for process in hub.processes:
+            process.kill()
+        hub.worker()
+
+
+def test_a_stage_runs_in_its_place_for_a_producer_that_never_imported_it(hub, world):
+    world.bundle(files={"CHANGELOG.md": "## 1.1"})
+    hub.write(
+        "mine.py",
+        """
+        from bundlehub import stage
+
+        @stage(after="changelog")
+        def heading(bundle):
+            return [bundle.extras["changelog"]["text"].strip("# "), bundle.score]
+
+        @stage(after="history", max_retries=3)
+        def changelog(bundle):
+            return {"text": bundle.read_file("CHANGELOG.md"), "none": bundle.read_file("x"), "v": bundle.latest}
+
+        @stage(before="contents")
+        def early(bundle):
+            return bundle.readme
+        """,
+    )
+    hub.worker("mine")
+
+    hub.python(f"from bundlehub.actors import update_bundle; update_bundle.send({NAME!r})")
+
+    wait_for(lambda: hub.json("list"))
+    assert hub.json("show", NAME)["extras"] == {
+        "early": None,
+        "changelog": {"text": "## 1.1", "none": None, "v": "v1.1.0"},
+        "heading": ["1.1", None],
+    }
+
+
+def test_a_stage_runs_when_it_is_new_when_refs_move_and_when_forced(hub, world, configure):
+    configure(github_token=world.token)
+    repo = world.bundle()
+    with_stages(hub, "")
+    hub.run("add", NAME)
+    with_stages(hub, '@stage(after="score")\ndef runs(bundle):\n    return bundle.extras.get("runs", 0) + 1')
+
+    def runs_after(*command):
+        hub.run(*command)
+        return hub.json("show", NAME)["extras"]["runs"]
+
+    assert runs_after("update", "--all") == 1
+    assert runs_after("update", NAME) == 1
+    repo.tag("v1.2.0")
+    assert runs_after("update", "--all") == 2
+    assert runs_after("update", NAME, "--force") == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "body", "reason"),
+    [
+        ("max_retries=1", "raise ValueError('no luck')", "ValueError: no luck"),
+        ("throws=KeyError", "raise KeyError('k')", "KeyError"),
+        ("max_retries=9", "return object()", "cannot be kept as JSON"),
+        ("time_limit=100", "while True: __import__('time').sleep(0.01)", "time limit"),
+    ],
+)
+def test_a_stage_that_fails_is_set_aside_and_the_bundle_is_scored(hub, world, options, body, reason):
+    world.bundle()
+    with_stages(hub, f'@stage(after="clone", {options})\ndef faulty(bundle):\n    {body}')
+
+    assert reason in hub.run("add", NAME, status=1).stderr
+
+    assert hub.json("show", NAME)["score"] > 0
+    (failure,) = hub.json("failures")
+    assert f"{NAME}: faulty" in failure["reason"] and reason in failure["reason"]
+
+
+def test_a_stage_keeps_its_id_across_tries(hub, world):
+    world.bundle()
+    code = """
+        seen = []
+
+        @stage(after="history")
+        def flaky(bundle):
+            seen.append(bundle.work_id)
+            assert len(seen) == 3
+            return seen
+    """
+    with_stages(hub, code)
+
+    hub.run("add", NAME)
+
+    ids = hub.json("show", NAME)["extras"]["flaky"]
+    assert ids == [ids[0]] * 3
+
+
+def test_the_run_goes_on_without_a_stage_that_waits_long_and_takes_its_result_later(hub, world):
+    world.bundle()
+    code = """
+        from bundlehub import stage
+        import dramatiq
+
+        @stage(after="clone")
+        def patient(bundle):
+            if bundle.score is None:
+                raise dramatiq.Retry(delay=5500)
+            return "late"
+    """
+    hub.write("mine.py", code)
+    hub.worker("mine")
+
+    (added,) = hub.json("add", NAME, status=1)
+
+    assert added["score"] > 0
+    assert wait_for(lambda: hub.json("show", NAME)["extras"]) == {"patient": "late"}
+
+
+def test_a_stage_can_be_sent_alone_and_called_as_a_function(hub, world):
+    world.bundle()
+    with_stages(hub, "")
+    hub.run("add", NAME)
+    hub.write(
+        "mine.py", HEADER + '@stage(after="history")\ndef files(bundle):\n    return bundle.list_files("src")'
+    )
+    for process in hub.processes:
+        process.kill()
+    hub.worker()
+
+    printed = hub.python(f"""
+        import dramatiq
+        from bundlehub.testing import sample_bundle
+        from mine import files
+        files.send({NAME!r})
+        print(isinstance(files, dramatiq.Actor), files(sample_bundle(files={{"src/A.php": "", "B": ""}})))
+    """)
+
+    assert printed == "True ['src/A.php']\n"
+    assert wait_for(lambda: hub.json("show", NAME)["extras"]) == {"files": ["src/FooBundle.php"]}
+
+
+@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@pytest.mark.parametrize(
+    ("code", "complaint"),
+    [
+        ('@stage(after="histroy")\ndef a(b): ...', "after='histroy' names no stage"),
+        ('@stage(after="b")\ndef a(x): ...\n@stage(after="a")\ndef b(x): ...', "wait for each other"),
+        ('@stage(after="score", before="clone")\ndef a(b): ...', "cannot be after score and before clone"),
+        ('@stage(after="clone")\ndef score(b): ...', "that name is taken"),
+    ],
+)
+def test_a_misplaced_stage_fails_at_start_up(hub, world, code, complaint):
+    with_stages(hub, code)
+
+    assert complaint in hub.run("add", NAME, status=2).stderr
+    worker = hub.worker(wait=False)
+    assert worker.popen.wait(60) != 0
+    assert complaint in worker.log

@@ -1,0 +1,72 @@
+import pytest
+
+from bundlehub.errors import DatabaseUnavailable, SettingsError
+from bundlehub.models import migrations
+from bundlehub.models.database import close_database, engine, transaction
+from bundlehub.models.turns import Turn
+from tests.support.hub import wait_for
+
+
+def version():
+    return engine().execute_sql("SELECT version FROM bundlehub_schema").fetchall()
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_ten_processes_that_start_at_once_migrate_once(hub, existing):
+    if existing:
+        Turn.take("kept", 600)
+        close_database()
+    code = """if True:
+        import pathlib, time
+        from bundlehub.models import migrations, schema
+        from bundlehub.models.turns import Turn
+        migrations.STEPS.append(lambda database: database.execute_sql("CREATE TABLE once (n INTEGER)"))
+        print("ready", flush=True)
+        while not pathlib.Path("go").exists():
+            time.sleep(0.005)
+        print(Turn.take("kept", 600))
+    """
+    processes = [hub.start("-c", code) for _ in range(10)]
+    wait_for(lambda: all("ready" in process.log for process in processes))
+    hub.write("go", "")
+
+    assert [process.popen.wait(120) for process in processes] == [0] * 10
+    assert sum("True" in process.log for process in processes) == (0 if existing else 1)
+
+
+def test_a_step_that_fails_leaves_the_old_version_whole(database, monkeypatch):
+    before = version()
+    close_database()
+
+    def step(database):
+        database.execute_sql("DROP TABLE bundlehub_turn")
+        raise RuntimeError
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+        patch.setattr(migrations, "STEPS", [*migrations.STEPS, step])
+        engine()
+
+    assert version() == before and Turn.take("still there", 1)
+
+
+def test_a_database_from_a_later_release_is_refused(database):
+    engine().execute_sql("UPDATE bundlehub_schema SET version = version + 1")
+    close_database()
+    with pytest.raises(SettingsError, match="upgrade"):
+        engine()
+
+
+@pytest.mark.parametrize("database", ["servers"], indirect=True)
+def test_a_cut_connection_is_an_outage_and_the_next_use_reconnects(database):
+    with pytest.raises(DatabaseUnavailable), transaction():
+        Turn.take("undone", 600)
+        engine().execute_sql("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    assert Turn.take("undone", 600)
+
+
+@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+def test_a_full_sqlite_file_is_an_outage(database):
+    engine().execute_sql("PRAGMA max_page_count = 1")
+    with pytest.raises(DatabaseUnavailable, match="full"):
+        Turn.take("x" * 100_000, 1)
