@@ -18,7 +18,8 @@ REHEARSAL = """
     firsts = {{}}
     while moment < start + timedelta(days=3):
         firsts.setdefault(due_night(moment).isoformat(), moment.timestamp())
-        moment = trigger.get_next_fire_time(None, datetime.fromtimestamp(moment.timestamp() + 1, start.tzinfo))
+        later = datetime.fromtimestamp(moment.timestamp() + 1, start.tzinfo)
+        moment = trigger.get_next_fire_time(None, later)
     print(json.dumps(firsts))
 """
 

@@ -1,6 +1,7 @@
 """Dramatiq's RabbitMQ broker, with confirmed publishing and a consumer that outlives faults."""
 
 import logging
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -113,6 +114,10 @@ class _Consumer(dramatiq.Consumer):
 
     def close(self) -> None:
         with suppress(*FAULTS):
-            self.connection.process_data_events()  # Sends the acknowledgements that are waiting.
+            # Callbacks run in order, so this one comes after the acknowledgements that are waiting.
+            sent = threading.Event()
+            self.connection.add_callback_threadsafe(sent.set)
+            while not sent.is_set():
+                self.connection.process_data_events(0.01)
         with suppress(*FAULTS):
             self.connection.close()

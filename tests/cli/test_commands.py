@@ -36,7 +36,8 @@ def test_every_command_has_help(hub):
     code = """
         from click.testing import CliRunner
         from bundlehub.cli import COMMANDS, main
-        print(sum(CliRunner().invoke(main, [name, "--help"]).output.startswith("Usage:") for name in COMMANDS))
+        results = [CliRunner().invoke(main, [name, "--help"]) for name in COMMANDS]
+        print(sum(result.output.startswith("Usage:") for result in results))
     """
     assert int(hub.python(code)) == len(COMMANDS)
 
@@ -46,7 +47,8 @@ def test_a_list_of_references_may_be_saved_in_many_ways(hub, world):
     names = [f"acme/{letter}Bundle" for letter in "ABCD"]
     for name in names:
         world.bundle(name)
-    text = '\ufeff# ours\r\nacme/ABundle  # the first\r\n\r\n"acme/BBundle";\r\nacme/CBundle,\tacme/DBundle\r\nnope\r\n'
+    text = "\ufeff# ours\r\nacme/ABundle  # the first\r\n\r\n"
+    text += '"acme/BBundle";\r\nacme/CBundle,\tacme/DBundle\r\nnope\r\n'
     (hub.folder / "list.txt").write_bytes(text.encode())
 
     done = hub.run("add", "--file", "list.txt", "--json", status=1)

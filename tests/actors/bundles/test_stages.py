@@ -28,7 +28,8 @@ def test_a_stage_runs_in_its_place_for_a_producer_that_never_imported_it(hub, wo
 
         @stage(after="history", max_retries=3)
         def changelog(bundle):
-            return {"text": bundle.read_file("CHANGELOG.md"), "none": bundle.read_file("x"), "v": bundle.latest}
+            text, none = map(bundle.read_file, ("CHANGELOG.md", "absent"))
+            return {"text": text, "none": none, "v": bundle.latest}
 
         @stage(before="contents")
         def early(bundle):
