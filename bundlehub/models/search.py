@@ -34,6 +34,8 @@ RELEVANCE = (
     (NAME, True, 60),
     (SUBJECT, True, 30),
 )
+# With several words, each of these levels adds its points if it has any of them.
+PARTLY = ((NAME, 15), (DESCRIPTION, 25))
 WHOLE_NAME_POINTS = 1000
 
 
@@ -44,7 +46,10 @@ def search(words: str, *, symfony: str | None = None, public_only: bool = False)
     """
     query: Any = Bundle.select().where(Bundle.status.in_(LISTED))
     if symfony:
-        query = query.where(Bundle.symfony.contains(f" {parse_minor(symfony)} "))
+        # The substring test that both databases have. PostgreSQL's ILIKE would take longer than the search.
+        query = query.where(
+            Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {parse_minor(symfony)} ", "")
+        )
     if public_only:
         query = query.where(Bundle.public)
     wanted = query_words(words)
@@ -52,11 +57,8 @@ def search(words: str, *, symfony: str | None = None, public_only: bool = False)
     if wanted is None:
         query = query.where(Bundle.id.is_null())
     elif wanted:
-        cases = [(_has(wanted, level, prefix), points) for level, prefix, points in RELEVANCE]
-        if name := whole_name(words):
-            cases.insert(0, (Bundle.id.in_(fulltext.matching([[f"{WHOLE_NAME}{name}"]])), WHOLE_NAME_POINTS))
-        query = query.where(_has(wanted, ANYWHERE, True))
-        order = ((peewee.Case(None, cases, 0) + Bundle.score).desc(), *order)
+        query = query.where(_has(_groups(wanted, ANYWHERE, prefix=True)))
+        order = ((_relevance(wanted, whole_name(words)) + Bundle.score).desc(), *order)
     ordered: peewee.ModelSelect = query.order_by(*order)
     return ordered
 
@@ -73,11 +75,26 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
         assign(bundle, indexed=_digest(bundle))
 
 
-def _has(words: list[str], level: int, prefix: bool) -> Any:
+def _relevance(words: list[str], name: str) -> Any:
+    cases = [(_has([[f"{WHOLE_NAME}{name}"]]), WHOLE_NAME_POINTS)] if name else []
+    cases += [(_has(_groups(words, level, prefix=prefix)), points) for level, prefix, points in RELEVANCE]
+    relevance: Any = peewee.Case(None, cases, 0)
+    for level, points in PARTLY if len(words) > 1 else ():
+        any_word = [term for group in _groups(words, level, prefix=False) for term in group]
+        relevance += peewee.Case(None, [(_has([any_word]), points)], 0)
+    return relevance
+
+
+def _groups(words: list[str], level: int, *, prefix: bool) -> list[list[str]]:
+    """For each word, the terms that stand for it."""
     groups = [[f"{level}{form}" for form in forms(word)] for word in words]
     for word, group in zip(words, groups, strict=True):
         if prefix and len(word) >= SHORTEST_PREFIX:
             group[:] = [f"{group[0]}*", *(term for term in group if not term.startswith(group[0]))]
+    return groups
+
+
+def _has(groups: list[list[str]]) -> Any:
     return Bundle.id.in_(fulltext.matching(groups))
 
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bundlehub.composer.lock import Installed, read_lock
+from bundlehub.composer.lock import MAX_BYTES, Installed, read_lock
 from bundlehub.composer.symfony import Requirements
-from bundlehub.errors import BadInput
+from bundlehub.errors import BadInput, LimitExceeded
 
 
 def test_every_package_is_read():
@@ -57,3 +57,10 @@ def test_an_old_lock_has_null_for_its_dev_packages():
 def test_another_file_is_refused_with_the_cause(data, message):
     with pytest.raises(BadInput, match=message):
         read_lock(data, 64)
+
+
+def test_an_oversized_lock_file_is_refused():
+    with pytest.raises(LimitExceeded, match="20 MB"):
+        read_lock(b" " * (MAX_BYTES + 1), 64)
+    with pytest.raises(LimitExceeded, match="5000 packages"):
+        read_lock(json.dumps({"packages": [{"name": "a/b", "version": "1"}] * 5001}).encode(), 64)

@@ -68,6 +68,13 @@ def test_a_more_prominent_word_ranks_higher():
     assert names("pdf") == [f"acme/{each}Bundle" for each in order]
 
 
+def test_one_prominent_word_of_several_counts():
+    index("acme/QueueBundle", "image upload", stars=10)
+    index("acme/FilterBundle", "upload", description="Filters images")
+    index("acme/ImageBundle", "upload")
+    assert names("image upload") == ["acme/ImageBundle", "acme/FilterBundle", "acme/QueueBundle"]
+
+
 def test_a_much_better_score_outweighs_a_name_but_not_a_whole_name():
     index("acme/PdfBundle")
     good = index("acme/SnappyBundle", keywords=["pdf"], description="Replaces acme/PdfBundle")
