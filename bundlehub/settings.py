@@ -63,6 +63,8 @@ class Web(Section, frozen=True):
     operator_password: str | None = None
     webhook_secret: str | None = None
     adds_per_hour: Count = 10
+    hosts: tuple[str, ...] = ()
+    proxies: Annotated[int, Meta(ge=0)] = 0
 
 
 class Settings(Section, frozen=True):

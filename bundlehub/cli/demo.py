@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +11,23 @@ from pathlib import Path
 import click
 
 from ..settings import get_settings
-from .output import json_option, print_json, print_line, print_table
+from .output import json_option, note, print_json, print_line, print_table
+from .web import listen, port_option
 
 
 @click.command("demo")
+@click.option("--web", is_flag=True, help="Serve the site on the sample data, until Ctrl-C.")
+@port_option
 @json_option
-def demo_command(as_json: bool) -> None:
+def demo_command(web: bool, port: int, as_json: bool) -> None:
     """Your own settings and catalogue are left alone."""
+    if web and as_json:
+        raise click.UsageError("--web does not go with --json")
     with _scratch_home() as folder:
+        serve = listen("127.0.0.1", port) if web else None
         # The actors bind to the settings when they are imported, so not before now.
         from ..actors.local import local_worker
-        from ..demo import bundles, stock
+        from ..demo import bundles, history, stock
         from ..models import catalogue
         from .catalogue import must_find, print_bundle, print_bundles
         from .indexing import wait_for_bundles
@@ -28,6 +35,12 @@ def demo_command(as_json: bool) -> None:
         with local_worker():
             wait_for_bundles(bundles.add_samples(folder / "repositories"))
             rows = stock.run()
+            if serve:
+                history.invent_history()
+                note("the stars and the score history are made up")
+                print_line(f"password for /operations, with any name: {get_settings().web.operator_password}")
+                serve()
+                return
         listed, rejected = catalogue.best_first(), catalogue.best_first(("rejected",))
         if as_json:
             print_json({"bundles": listed, "rejected": rejected, "stock": rows})
@@ -51,7 +64,8 @@ def _scratch_home() -> Iterator[Path]:
 
     with tempfile.TemporaryDirectory(prefix="bundlehub-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        (folder / "bundlehub.yml").write_text(json.dumps({**SETTINGS, "home": name}))  # JSON is YAML too.
+        settings = {**SETTINGS, "home": name, "web": {"operator_password": secrets.token_urlsafe(9)}}
+        (folder / "bundlehub.yml").write_text(json.dumps(settings))  # JSON is YAML too.
         for variable in [
             each for each in os.environ if each.startswith("BUNDLEHUB_") or each == "GITHUB_TOKEN"
         ]:

@@ -1,0 +1,56 @@
+"""Puts the application together, and turns errors into pages."""
+
+import logging
+from collections.abc import Callable
+
+from dramatiq.errors import BrokerConnectionError
+from flask import Flask, Request, Response, jsonify, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+from ..errors import BadInput, DatabaseUnavailable
+from ..redaction import explain, redact_record
+from ..settings import get_settings
+from . import adding, api, guards, operations, pages, webhook, wording
+
+log = logging.getLogger(__name__)
+log.addFilter(redact_record)  # Flask logs its tracebacks under this name too.
+
+
+def create_app(is_operator: Callable[[Request], bool] | None = None) -> Flask:
+    """The site, to serve or to mount under any prefix.
+
+    `is_operator` takes the place of `web.operator_password`: it says whether a request may see the
+    operations page and private bundles.
+    """
+    app = Flask(__name__)
+    app.config.update(MAX_CONTENT_LENGTH=16 * 1024, SEND_FILE_MAX_AGE_DEFAULT=600, IS_OPERATOR=is_operator)
+    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.filters.update(wording.FILTERS)
+    app.jinja_env.globals.update(has_operator=guards.has_operator)
+    app.before_request(guards.admit)
+    app.after_request(guards.protect)
+    for module in (pages, adding, operations, api, webhook):
+        app.register_blueprint(module.routes)
+    app.register_error_handler(HTTPException, _refusal)
+    app.register_error_handler(BadInput, lambda error: _refusal(BadRequest(str(error))))
+    app.register_error_handler(DatabaseUnavailable, _outage)
+    app.register_error_handler(BrokerConnectionError, _outage)
+    if proxies := get_settings().web.proxies:
+        app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=1)  # type: ignore[method-assign]
+    return app
+
+
+def _outage(error: Exception) -> ResponseReturnValue:
+    log.warning("%s", explain(error))
+    return _refusal(ServiceUnavailable("The site is unavailable for a moment. Try again.", retry_after=10))
+
+
+def _refusal(error: HTTPException) -> ResponseReturnValue:
+    if request.path.startswith(("/api/", "/webhooks/")):
+        response = jsonify(error=error.description)
+    else:
+        response = Response(render_template("error.html", error=error))
+    headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
+    return response, error.code or 500, headers

@@ -1,0 +1,44 @@
+"""Stores bundles as the pipeline would, with no git and no actors."""
+
+from bundlehub import facts
+from bundlehub.composer.manifest import parse_manifest
+from bundlehub.models import identity
+from bundlehub.models.bulk import assign
+from bundlehub.models.bundles import Bundle
+from bundlehub.models.database import transaction
+from bundlehub.models.repository import record_contents, record_history, record_refs
+from bundlehub.models.scores import score_bundles
+from bundlehub.references import parse_reference
+from tests.support.repos import composer_json, days_ago
+
+PASSWORD = "correct horse"
+OPERATOR = ("operator", PASSWORD)
+SHA = "a" * 40
+
+
+def store(name, *, readme="# Hello\n", readme_path="README.md", tags=None, idle=1, composer=None, **fields):
+    """`tags` gives each tag's Symfony constraint. Other keywords are fields of the bundle."""
+    package = "/".join(name.split("/")[-2:]).replace("Bundle", "-bundle").lower()
+
+    def manifest(symfony="^6.4 || ^7.0"):
+        return parse_manifest(composer_json(package, symfony, **(composer or {})).encode(), 64)
+
+    releases = [
+        facts.Tag(name=tag, commit=SHA, date=days_ago(30), manifest=manifest(symfony))
+        for tag, symfony in (tags or {"v1.0.0": "^6.4 || ^7.0"}).items()
+    ]
+    commit = facts.Commit(sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up")
+    with transaction():
+        (id,) = identity.register([parse_reference(name)], identity.BY_HAND).new
+        bundle = Bundle.get_by_id(id)
+        assign(bundle, **{"public": True, **fields})
+        record_refs(bundle, facts.Refs("main", SHA, {}))
+        record_contents(bundle, facts.Contents(readme_path=readme_path, readme=readme.encode()), manifest())
+        record_history(bundle, facts.History([commit], releases, {}, 1, commit.date))
+        score_bundles([bundle])
+    return bundle
+
+
+def change(bundle, **fields):
+    with transaction():
+        Bundle.update(**fields).where(Bundle.id == bundle.id).execute()

@@ -1,0 +1,128 @@
+import re
+
+import pytest
+
+from bundlehub.models.bundles import Bundle
+from bundlehub.web import readme
+from bundlehub.web.upstream import Upstream
+
+HOME = "https://github.com/acme/MenuBundle"
+
+
+def render(text, path="README.md", url=f"{HOME}.git"):
+    upstream = Upstream.of(Bundle(url=url, on_github=False))
+    return str(readme.render_readme(text, path, "3.x", upstream).html)
+
+
+def addresses(html):
+    return re.findall(r'(?:href|src)="([^"]*)"', html)
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("[a](setup.md#top)", f"{HOME}/blob/3.x/docs/setup.md#top"),
+        ("[a](../LICENSE)", f"{HOME}/blob/3.x/LICENSE"),
+        ("[a](/src/Menu.php)", f"{HOME}/blob/3.x/src/Menu.php"),
+        ("[a](../../../issues)", f"{HOME}/issues"),
+        ("![a](logo.png)", f"{HOME}/raw/3.x/docs/logo.png"),
+        ('<img src="./logo.png">', f"{HOME}/raw/3.x/docs/logo.png"),
+        (f"![a]({HOME}/blob/3.x/logo.png)", f"{HOME}/raw/3.x/logo.png"),
+        ("[a](//other.example/x)", "https://other.example/x"),
+        ("[a](#Usage)", "#readme-usage"),
+    ],
+)
+def test_addresses_are_resolved_against_the_folder_and_branch(text, address):
+    assert addresses(render(text, "docs/README.md")) == [address]
+
+
+def test_each_host_has_its_own_layout_and_an_unknown_one_has_none():
+    text = "[a](x.md) ![b](y.png)"
+    assert addresses(render(text, url="https://gitlab.com/a/b.git")) == [
+        "https://gitlab.com/a/b/-/blob/3.x/x.md",
+        "https://gitlab.com/a/b/-/raw/3.x/y.png",
+    ]
+    assert addresses(render(f"{text} [c](/operations) [d](http:add)", url="/srv/git/b")) == []
+
+
+def test_markdown_has_githubs_additions():
+    html = render(
+        "\ufeff# Set `up`!\n# Set up\n\n|a|\n|-:|\n|~~b~~|\n\n> [!NOTE]\n> c\n\n<details>d</details>"
+    )
+    assert re.findall(r'id="(.*?)"', html) == ["readme-set-up", "readme-set-up-1"]
+    for part in ('<td align="right"><s>b</s>', "<strong>Note</strong>", "<details>d</details>"):
+        assert part in html
+
+
+def test_sphinx_directives_and_roles_keep_their_content():
+    text = """
+Title
+=====
+
+Use :class:`Menu`, see :doc:`the manual </manual>` and `setup <setup.rst>`_.
+
+.. configuration-block::
+
+    .. code-block:: yaml
+        :caption: config.yaml
+
+        menu: <true>
+
+        twig: ~
+
+    .. code-block::
+
+        first();
+
+        second();
+
+.. versionadded:: 2.1
+
+    A *new* option.
+"""
+    html = render(text, "README.rst")
+    assert re.findall(r"<pre[^>]*>(.*?)</pre>", html, re.S) == [
+        "menu: &lt;true&gt;\n\ntwig: ~",
+        "first();\n\nsecond();",
+    ]
+    assert "Use Menu, see the manual and setup." in re.sub("<.*?>", "", html)
+    assert "<em>new</em>" in html and addresses(html) == [f"{HOME}/blob/3.x/setup.rst"]
+
+
+def test_restructured_text_reads_no_file_and_passes_no_raw_html(tmp_path):
+    (secret := tmp_path / "secret.svg").write_text("<svg xmlns='http://www.w3.org/2000/svg'>hunter2</svg>")
+    directives = [
+        f".. include:: {secret}",
+        f".. raw:: html\n   :file: {secret}",
+        f".. csv-table::\n   :file: {secret}",
+        f".. image:: {secret}\n   :loading: embed",
+        f".. image:: file://{secret}\n   :loading: embed",
+        ".. raw:: html\n\n   <b>hunter2</b>",
+    ]
+    html = render("\n\n".join([*directives, "The *end*."]), "README.rst")
+    assert "hunter2" not in html and "<em>end</em>" in html
+
+
+def test_other_formats_are_plain_text():
+    assert render("= <b>Title</b>", "README.adoc") == '<pre class="plain">= &lt;b&gt;Title&lt;/b&gt;</pre>'
+
+
+def test_a_huge_readme_is_cut():
+    rendered = readme.render_readme("word " * 400_000, "README", "main", Upstream(None, None))
+    assert rendered.shortened and len(rendered.html) < readme.LONGEST + 100
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("README.md", f"[a]: https://x.example/{'b' * 100_000}\n\n{'[a] ' * 30_000}"),
+        ("README.rst", "".join(f"{' ' * n}- x\n\n" for n in range(0, 900, 2))),
+        ("README.rst", "*a " * 3000 + "\n" + ("`a " * 3000 + "\n") * 25),
+    ],
+    ids=["expansion", "nesting", "backtracking"],
+)
+def test_a_readme_that_defeats_its_parser_is_text_and_harms_no_other(monkeypatch, path, text):
+    with monkeypatch.context() as patch:
+        patch.setattr(readme, "SECONDS", 1)
+        assert render(text, path).startswith('<pre class="plain">')
+    assert render(f"*{len(text)}*") == f"<p><em>{len(text)}</em></p>\n"
