@@ -13,7 +13,7 @@ from typing import Any
 
 import pika
 from dramatiq.errors import ConnectionFailed
-from pika.exceptions import AMQPError
+from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ..redaction import explain
 from .exchange import Feed, Letter
@@ -132,7 +132,7 @@ class _Feed(Feed):
 
     def start(self) -> None:
         self.channel = self.link.connection.channel(on_open_callback=self._consume)
-        self.channel.add_on_close_callback(lambda *_: self.end())
+        self.channel.add_on_close_callback(self._closed)
 
     def end(self) -> None:
         self.alive = False
@@ -141,6 +141,11 @@ class _Feed(Feed):
         if not self.answer.done():
             self.answer.set_result(None)
 
+    def _closed(self, channel: Any, cause: Exception) -> None:
+        if isinstance(cause, ChannelClosedByBroker):
+            log.warning("%s: RabbitMQ closed its channel: %s", self.queue, explain(cause))
+        self.end()
+
     def _consume(self, channel: Any) -> None:
         channel.add_on_cancel_callback(self._cancelled)
         channel.basic_qos(prefetch_count=self.prefetch)
@@ -148,6 +153,7 @@ class _Feed(Feed):
 
     def _cancelled(self, frame: Any) -> None:
         """The queue was deleted. The letters here are the only copies left, so they are worked off first."""
+        log.warning("%s: the queue was deleted; declaring it again", self.queue)
         self.deleted = True
         if not self.letters:
             self.close()

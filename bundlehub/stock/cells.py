@@ -35,7 +35,7 @@ class Spelling:
 
     def settled_by(self, numbers: Iterable[str], times: Iterable[str]) -> "Spelling":
         """Cells that can be read in one way only say how to read the others, provided that they agree."""
-        marks = set()
+        marks: set[str] = set()
         for number in numbers:
             fitting = [
                 mark for mark in ".," if _read(_SPACED.sub("", number).strip("+-()"), mark) is not None

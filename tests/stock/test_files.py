@@ -25,7 +25,8 @@ def read(data, kind="inventory", **spelling):
     "data",
     [
         "sku,quantity,at\n007,1234.5,2020-12-01T08:00\né,-2,2020-12-13T18:00\n",
-        "\ufeffsep=;\r\nStock, week 49\r\n\r\nSKU;Qty;Date;\r\n007;1.234,5;01.12.2020 08:00;\r\n;;\r\né;2-;13.12.2020 18:00",
+        "\ufeffsep=;\r\nStock, week 49\r\n\r\nSKU;Qty;Date;\r\n"
+        "007;1.234,5;01.12.2020 08:00;\r\n;;\r\né;2-;13.12.2020 18:00",
         'SKU , Quantity,At\n="007","1,234.5",12/1/2020 8:00 AM\né,(2),12/13/2020 6:00 PM\n',
         "sku\tquantity\tat\n007\t1 234,5\t01/12/2020 08:00\né\t-2\t13/12/2020 18:00\n".encode("utf-16"),
         "sku|quantity|at\r007|1.2345E+03|1 Dec 2020 08:00\ré|-2|2020/12/13 18:00\r",

@@ -3,17 +3,17 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ...brokers.exchange import Letter
-from ...errors import BadInput, DatabaseUnavailable
+from ...errors import BadInput, DatabaseUnavailable, SettingsError
 from ...models.failures import Failure
 from ...models.stock import Binding
 from ...stock.bodies import encode
 from ...stock.layout import Queue
 from ...topics import Route, has_wildcard
-from .topology import exchange, layout, reader
+from .topology import exchange, file_state, layout, reader
 
 LONGEST_NAME = 255  # AMQP's limit, in bytes.
 
@@ -40,7 +40,21 @@ def takers(routing_key: str) -> list[Queue]:
     _check_name("routing key", routing_key)
     if has_wildcard(routing_key):
         raise BadInput(f"the routing key {routing_key!r} has a wildcard, which only a binding may have")
-    return [queue for queue in layout.queues.values() if queue.takes(routing_key)]
+    return _takers(routing_key, file_state())
+
+
+@lru_cache(maxsize=4096)
+def _takers(routing_key: str, state: object) -> list[Queue]:
+    return [queue for queue in _queues(state).values() if queue.takes(routing_key)]
+
+
+@lru_cache(maxsize=1)
+def _queues(state: object) -> dict[str, Queue]:
+    """A publisher follows the file too, or it would put back the bindings that workers have removed."""
+    try:
+        return layout.read_again()
+    except SettingsError:
+        return layout.queues
 
 
 def replay(failure: Failure) -> None:

@@ -5,7 +5,6 @@ import threading
 import time
 import uuid
 from collections.abc import Collection
-from contextlib import suppress
 
 import dramatiq
 from dramatiq.common import compute_backoff
@@ -15,7 +14,6 @@ from ...brokers.exchange import Letter
 from ...errors import BundlehubError, SettingsError, Unavailable
 from ...models.stock.kept import MARKER, Kept
 from ...redaction import explain
-from ...settings import config_path
 from ...stock.layout import Builder, Queue
 from ...topics import Route
 from ..base import log
@@ -23,7 +21,7 @@ from .generated import register_actors
 from .handlers import check_handler
 from .pool import Pool
 from .runner import NUDGE, Keeper, Runner
-from .topology import exchange, install, layout
+from .topology import exchange, file_state, install, layout
 
 TICK_SECONDS = 0.25
 REPAIR_SECONDS = 30
@@ -70,7 +68,7 @@ class Supervisor(threading.Thread):
         self.pools = {"": Pool("locations", STORING_THREADS)}
         self.installed: dict[str, Queue] = {}
         self.refused: dict[str, str] = {}
-        self.seen = _file_state()
+        self.seen = file_state()
         self.read: object = None  # The file may have changed since this process read it.
         self.repair_at = self.share_at = self.retry_at = 0.0
         self.share_seconds, self.faults = TICK_SECONDS, 0
@@ -114,7 +112,7 @@ class Supervisor(threading.Thread):
 
     def _watch_file(self) -> None:
         # An editor may be half way through saving, so a change must stand for one tick.
-        previous, self.seen = self.seen, _file_state()
+        previous, self.seen = self.seen, file_state()
         if self.seen != previous or self.seen == self.read:
             return
         self.read = self.seen
@@ -217,10 +215,3 @@ class Supervisor(threading.Thread):
             self.share_at = moment + self.share_seconds
             for runner in flooded[1::2]:
                 runner.give_way, runner.flooded_at = True, 0
-
-
-def _file_state() -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        status = config_path().stat()
-        return status.st_mtime_ns, status.st_size, status.st_ino
-    return None

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 
 from msgspec import structs
@@ -78,6 +79,14 @@ def install(queues: Collection[Queue]) -> dict[str, str]:
             exchange().unbind(name, binding)
             Binding.forget(name, binding)
     return refused
+
+
+def file_state() -> tuple[int, int, int] | None:
+    """Changes whenever the settings file does."""
+    with suppress(OSError):
+        status = config_path().stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
 
 
 def _build(settings: Settings) -> dict[str, Queue]:

@@ -8,10 +8,10 @@ from ...stock.stamps import DAY, HOUR, stamp_now
 from ..middleware.chores import chore
 
 ROWS_AT_A_TIME = 2000
-LONGEST_SECONDS = 10  # Other chores wait for this one.
+LONGEST_SECONDS = 5  # Other chores wait for this one.
 
 
-@chore(60)
+@chore(get_settings().sweep_seconds)
 def fold_movements() -> None:
     moment, deadline = stamp_now(), time.monotonic() + LONGEST_SECONDS
     before = moment - int(get_settings().movement_days * DAY)

@@ -23,7 +23,7 @@ class Stock(Model):
     """A `Level`. Numbers are text, because SQLite would turn a DECIMAL into a float."""
 
     place = Key()
-    sku = Key(index=True)
+    sku = Key()
     counted = Text()
     moved = Text()
     baseline = Text()
@@ -32,7 +32,7 @@ class Stock(Model):
     folded_until = peewee.BigIntegerField()
 
     class Meta:
-        primary_key = peewee.CompositeKey("place", "sku")
+        primary_key = peewee.CompositeKey("sku", "place")
 
     @classmethod
     def apply(cls, place: str, updates: Sequence[Any]) -> dict[int, str]:
@@ -101,7 +101,6 @@ class Movement(Model):
 
     class Meta:
         primary_key = peewee.CompositeKey("place", "sku", "id")
-        indexes = ((("sku", "place", "stamp"), False),)
 
     @classmethod
     def record(
@@ -149,7 +148,10 @@ class Movement(Model):
             (c.sku, levels[c.sku].counted_at, c.stamp) for c in counts if levels[c.sku].splits_movements(c)
         ]
         if spans:
-            between = "t.sku = given.sku AND t.stamp > given.since AND t.stamp <= given.till"
+            between = (
+                f"t.sku = given.sku AND t.{_STAMPED} AND t.stamp > given.since AND t.stamp <= given.till"
+            )
+            between += " ORDER BY t.stamp"  # Which only the index by stamp gives for free.
             query = lookup("bundlehub_movement", "t.sku, t.change", between, "sku", "since#", "till#")
             for sku, change in run(query, spans, place):
                 sums[sku] = EXACT.add(sums[sku], Decimal(change))
@@ -175,6 +177,11 @@ class Movement(Model):
                     levels[sku].fold(stamp, Decimal(change))
                 _store(place, levels)
         return sum(map(len, places.values()))
+
+
+# Always true. It keeps look-ups by id off this index, which looks as good while the table is small.
+_STAMPED = "stamp >= 0"
+Movement.add_index(Movement.place, Movement.sku, Movement.stamp, where=peewee.SQL(_STAMPED))
 
 
 def _load(place: str, skus: set[str]) -> dict[str, Level]:

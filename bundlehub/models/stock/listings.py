@@ -16,13 +16,13 @@ from .bulk import Key, lookup, place_json, run, upsert
 
 class Price(Model):
     place = Key()
-    sku = Key(index=True)
+    sku = Key()
     currency = Key()
     price = Text()
     stamp = peewee.BigIntegerField()
 
     class Meta:
-        primary_key = peewee.CompositeKey("place", "sku", "currency")
+        primary_key = peewee.CompositeKey("sku", "place", "currency")
 
     @classmethod
     def apply(cls, place: str, updates: Sequence[Any]) -> dict[int, str]:
@@ -51,11 +51,11 @@ class Product(Model):
     """`fields` maps each field to its own stamp and its JSON, so a late partial update fills only gaps."""
 
     place = Key()
-    sku = Key(index=True)
+    sku = Key()
     fields = Text()
 
     class Meta:
-        primary_key = peewee.CompositeKey("place", "sku")
+        primary_key = peewee.CompositeKey("sku", "place")
 
     @classmethod
     def apply(cls, place: str, updates: Sequence[Any]) -> dict[int, str]:

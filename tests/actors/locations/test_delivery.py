@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from bundlehub.models.stock import Arrival, Kept, QueueLog
+from bundlehub.models.stock import Arrival, Kept, Movement, QueueLog
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers
@@ -282,3 +282,27 @@ def test_prometheus_counts_location_messages(hub, warehouse, tmp_path):
     counts = {line.partition("{")[0]: line.rpartition(" ")[2] for line in lines if warehouse.key() in line}
     assert counts["dramatiq_messages_total"] == "3.0"
     assert counts["dramatiq_message_errors_total"] == counts["dramatiq_message_rejects_total"] == "1.0"
+
+
+def test_workers_fold_old_movements_and_the_stock_stays(hub, warehouse):
+    warehouse.configure("wh_1", movement_days=0.000001, sweep_seconds=0.2)
+    hub.worker()
+    warehouse.send(warehouse.key(), *({"sku": "A", "change": 2, "id": n} for n in range(20)))
+    warehouse.drain()
+    wait_for(lambda: not Movement.select().exists())
+    assert warehouse.drain() == {"A": 40}
+
+
+def test_a_running_publisher_does_not_put_a_removed_binding_back(hub, warehouse):
+    everywhere = warehouse.key("all", "pricing")
+    warehouse.configure("wh_1", builders={"pricing": {}})
+    (hub.folder / "bundlehub.yml").rename(hub.folder / "next.yml")
+    warehouse.configure("wh_1", builders={"pricing": {"bindings": [everywhere]}})
+    hub.python(f"""
+        import os
+        from bundlehub import publish
+        os.replace("next.yml", "bundlehub.yml")
+        publish("{everywhere}", dict(sku="A", price=1, currency="USD"))
+    """)
+    assert warehouse.state(warehouse.key("wh_1", "pricing")).depth == 0
+    assert warehouse.state(f"{warehouse.city}.unrouted").depth == 1

@@ -1,10 +1,13 @@
 """What RabbitMQ does only when it crashes or a connection is cut, played from a list."""
 
 import importlib
+import sys
 
+import dramatiq
 import pytest
 from dramatiq.errors import ConnectionFailed
 
+import bundlehub
 from bundlehub.brokers.exchange import Feed, Letter
 from bundlehub.models.database import transaction
 
@@ -13,7 +16,15 @@ pytestmark = pytest.mark.usefixtures("database")
 
 @pytest.fixture
 def journal():
-    return importlib.import_module("bundlehub.actors.locations.journal")
+    """Importing the actors binds them to this test's settings, so no later test may inherit them."""
+    before, broker = set(sys.modules), dramatiq.broker.global_broker
+    yield importlib.import_module("bundlehub.actors.locations.journal")
+    for name in set(sys.modules) - before:
+        if name.startswith("bundlehub.actors"):
+            del sys.modules[name]
+    if "bundlehub.actors" not in before:
+        del bundlehub.actors
+    dramatiq.set_broker(broker)
 
 
 class ListFeed(Feed):
