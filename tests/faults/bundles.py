@@ -1,0 +1,98 @@
+"""The stream of bundle updates.
+
+`update --all` and the night come in the first half. After them each bundle is changed and announced at
+most once, so nothing makes up for a message that was lost.
+"""
+
+import threading
+import time
+from datetime import UTC, datetime
+from functools import partial
+
+from bundlehub.models.bundles import Bundle
+from bundlehub.models.nights import Night
+from bundlehub.models.runs import Run
+
+from .rig import insist
+
+LIST = 52  # More than 50 references at once are bulk work.
+
+
+class BundleStream:
+    def __init__(self, rig, rng, size):
+        self.rig, self.rng = rig, rng
+        names = [f"owner{number % 40}/Sample{number}Bundle" for number in range(size)]
+        self.stars = {name: rng.randrange(5000) for name in names}
+        self.repos = {name: rig.world.bundle(name, facts={"stars": self.stars[name]}) for name in names}
+        self.paused = threading.Lock()
+        self.sent = {}  # When each bundle was last sent to `update_bundle`.
+
+        listed, found = max(size * 2 // 3 // LIST, 2) * LIST, size // 25
+        lists = [names[start : start + LIST] for start in range(0, listed, LIST)]
+        for name in names[listed : listed + found]:
+            rig.world.list_on_packagist(name.replace("Bundle", "-bundle").lower(), name)
+        singles = names[listed + found :]
+        unannounced = [name for each in lists[::2] for name in each]
+        self.steps = [
+            *((0.25 * n / len(lists), partial(self._command, "add", *each)) for n, each in enumerate(lists)),
+            *((rng.uniform(0, 0.4), partial(self._send, name)) for name in singles),
+            (0.3, partial(self._update_all, unannounced[::3])),
+            (0.42, partial(self._night, unannounced[1::3])),
+            *((rng.uniform(0.5, 0.9), partial(self._update, each)) for each in lists[1::2]),
+            *((rng.uniform(0.5, 1), partial(self._send, name, push=True)) for name in singles),
+        ]
+
+    def run(self, seconds):
+        began = time.monotonic()
+        for share, step in sorted(self.steps, key=lambda each: each[0]):
+            time.sleep(max(began + seconds * share - time.monotonic(), 0))
+            step()
+
+    def unheard(self):
+        """The bundles whose `update_bundle` message has opened no run yet."""
+        opened = dict(Run.select(Bundle.name, Run.requested_at).join(Bundle).tuples())
+        return [name for name, at in list(self.sent.items()) if not (opened.get(name) and opened[name] >= at)]
+
+    def _push(self, name):
+        repo, dice = self.repos[name], self.rng.random()
+        files = {"README.md": f"# {name}\n\nNumber {dice}.\n"}
+        if dice < 0.15:
+            repo.force_push(files)
+        else:
+            repo.commit(files)
+        if dice > 0.3:
+            repo.tag("v2.0.0", annotated=dice > 0.6)
+        if dice > 0.9:
+            repo.delete_tag("v1.0.0")
+        self.rig.world.github.push(name)
+
+    def _send(self, name, push=False):
+        from bundlehub.actors import update_bundle  # It reads the settings, which the rig has now written.
+
+        if push:
+            self._push(name)
+        with self.paused:
+            self.sent[name] = datetime.now(UTC)
+            insist(lambda: update_bundle.send(name))
+
+    def _command(self, *arguments):
+        self.rig.command(*arguments, "--no-wait")
+
+    def _update(self, names):
+        for name in names:
+            self._push(name)
+        self._command("update", *names)
+
+    def _update_all(self, names):
+        for name in names:
+            self._push(name)
+        self._command("update", "--all")
+
+    def _night(self, names):
+        from bundlehub.actors.bundles.night import start_night
+
+        for name in names:
+            self._push(name)
+        today = datetime.now(UTC).date()
+        insist(lambda: start_night(today) or Night.last())
+        insist(lambda: Night.last().refreshing_at)

@@ -1,0 +1,35 @@
+"""What the workers load: a user's stage and a user's handler. Both write down the ids that they get."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from bundlehub import stage
+from bundlehub.errors import Unavailable
+
+from .safeguards import REMOVALS
+
+
+@stage(after="history")
+def witness(bundle):
+    _note("stage", bundle.work_id, bundle.name, refuse=bundle.id % 10 == 0)
+    return {"head": bundle.head, "id": bundle.work_id}
+
+
+def take_order(body, origin):
+    _note("handler", origin.id, body["order"], refuse=body["order"] % 100 == 0)
+
+
+def _note(who, id, work, *, refuse):
+    """Work that is refused once for each id would never get done if its id changed from try to try."""
+    if refuse:
+        with suppress(FileExistsError):
+            Path("refused", id).touch(exist_ok=False)
+            raise Unavailable("not at the first try")
+    with open(f"{who}.jsonl", "ab", buffering=0) as notes:
+        notes.write(json.dumps([id, work]).encode() + b"\n")
+
+
+for name in filter(None, os.environ.get("FAULTS_WITHOUT", "").split(",")):
+    REMOVALS[name]()

@@ -1,0 +1,85 @@
+"""One run: two streams and a seeded plan of faults, then a wait with no help, then the checks."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import Future, as_completed
+from dataclasses import dataclass
+from random import Random
+
+from . import checks
+from .bundles import BundleStream
+from .faults import FAULTS, kinds_for
+from .rig import insist
+from .stock import StockStream
+
+
+@dataclass(frozen=True)
+class Form:
+    faults: int
+    bundles: int
+    messages: int
+    seconds: int  # Over which the streams and the faults are spread. A slow machine takes longer.
+
+
+SHORT, LONG = Form(24, 140, 5000, 50), Form(200, 1000, 100_000, 420)
+
+
+class FaultRun:
+    def __init__(self, rig, form, seed):
+        self.rig, self.form, self.seed = rig, form, seed
+        self.bundles = BundleStream(rig, Random(f"{seed} bundles"), form.bundles)
+        self.stock = StockStream(rig, Random(f"{seed} stock"), form.messages)
+        self.struck = Counter()
+
+    def play(self):
+        """The seed fixes the data and the plan. How they meet the workers' timing differs each time."""
+        rng = Random(f"{self.seed} faults")
+        kinds = kinds_for(self.rig)
+        weights = [FAULTS[name].weight for name in kinds]
+        lanes = defaultdict(list)
+        for name in kinds + rng.choices(kinds, weights, k=self.form.faults - len(kinds)):
+            lanes[FAULTS[name].lane].append((rng.uniform(0.02, 0.95) * self.form.seconds, name, rng.random()))
+        self.began = time.monotonic()
+        tasks = [_in_background(stream.run, self.form.seconds) for stream in (self.bundles, self.stock)]
+        tasks += [_in_background(self._strike, sorted(lane)) for lane in lanes.values()]
+        for task in as_completed(tasks):
+            task.result()
+        self.say("the streams and the faults are over")
+
+    def settle(self, patience):
+        """What each check finds, once all is well or nothing has changed for `patience` seconds."""
+        self.in_git = {name: checks.ask_git(repo) for name, repo in self.bundles.repos.items()}
+        last, changed_at = None, time.monotonic()
+        while True:
+            found = insist(lambda: {check.__name__: check(self) for check in checks.CHECKS})
+            if found != last:
+                last, changed_at = found, time.monotonic()
+            # A pass must hold for a while too, since a late repeat could still undo it.
+            if time.monotonic() - changed_at > (patience if any(found.values()) else 3):
+                return {name: problems for name, problems in found.items() if problems}
+            time.sleep(1 + self.form.bundles / 250)
+
+    def say(self, text):
+        print(f"{time.strftime('%H:%M:%S')} {time.monotonic() - self.began:5.0f} s  {text}", flush=True)
+
+    def _strike(self, lane):
+        for moment, name, seed in lane:
+            time.sleep(max(self.began + moment - time.monotonic(), 0))
+            self.say(name)
+            FAULTS[name].strike(self, Random(seed))
+            self.struck[name] += 1
+
+
+def _in_background(task, *arguments):
+    """On a daemon thread, so that a failure elsewhere can end the run at once."""
+    future = Future()
+
+    def work():
+        try:
+            future.set_result(task(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future

@@ -1,0 +1,31 @@
+"""Ways to take a safeguard out of a worker, to show that the suite notices."""
+
+from unittest.mock import patch
+
+
+def _replace(target, substitute):
+    patch(f"bundlehub.{target}", substitute).start()  # Fails if the target is no longer there.
+
+
+def sweep():
+    _replace("models.runs.Run.overdue_queues", lambda before: [])
+
+
+def receipts():
+    _replace("models.stock.Receipt.first_stamps", dict)
+
+
+def failures():
+    _replace("models.failures.Failure.record", lambda **_: None)
+
+
+def journal():
+    _replace("actors.locations.journal.Journal._resume", lambda self, recorded, doubtful: len(recorded))
+
+
+def outages():
+    for engine in ("Sqlite", "Postgres"):
+        _replace(f"models.engines.{engine}.is_outage", lambda self, error: False)
+
+
+REMOVALS = {each.__name__: each for each in (sweep, receipts, failures, journal, outages)}

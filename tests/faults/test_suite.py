@@ -1,0 +1,44 @@
+import json
+import subprocess
+import sys
+
+from tests.faults.faults import FAULTS
+from tests.faults.rig import ROOT
+from tests.faults.servers import missing_programs
+from tests.support.servers import skip_or_fail
+
+
+def run_suite(*options):
+    command = [sys.executable, "-m", "tests.faults", *options]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as suite:
+        try:
+            output = suite.communicate(timeout=1200)[0]
+        finally:
+            suite.terminate()  # Unlike a kill, this lets it stop its servers.
+    print(output)
+    return suite.returncode, json.loads(output.splitlines()[-1])
+
+
+def assert_passed(status, result, kinds):
+    assert (status, result["wrong"]) == (0, {})
+    assert result["faults"].keys() >= kinds - {"full_disk"}
+    if "full_disk" not in result["faults"]:
+        skip_or_fail("it passed, but without a full disk, for which it must be able to mount a tmpfs")
+
+
+def test_nothing_is_lost_on_rabbitmq_and_postgresql():
+    if missing := missing_programs():
+        skip_or_fail(f"cannot find {', '.join(missing)}")
+    assert_passed(*run_suite(), FAULTS.keys() - {"lock_store"})
+
+
+def test_nothing_is_lost_on_the_embedded_stores():
+    kinds = {name for name, fault in FAULTS.items() if fault.setup != "servers"}
+    assert_passed(*run_suite("--embedded"), kinds)
+
+
+def test_the_suite_fails_without_the_safeguards():
+    status, result = run_suite("--embedded", "--patience=5", "--without=receipts", "--without=failures")
+
+    assert status == 1
+    assert result["wrong"].keys() >= {"stock", "failures"}
