@@ -1,7 +1,4 @@
-"""Fills the configured database with a generated catalogue, the same every time.
-
-`python -m benchmarks.catalogue 20000` does so from the command line.
-"""
+"""`python -m benchmarks.catalogue 2000` fills the configured database, the same way every time."""
 
 import random
 import sys

@@ -1,0 +1,45 @@
+"""`python -m benchmarks [NAME…] [--quick]` prints Markdown tables."""
+
+import importlib
+import time
+from pathlib import Path
+
+import click
+
+from .harness import Options
+from .report import describe_machine, print_tables
+
+NAMES = (
+    "index",
+    "night",
+    "stock",
+    "latency",
+    "idle",
+    "commands",
+    "memory",
+    "tenfold",
+    "scaling",
+    "requests",
+)
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option("--quick", is_flag=True, help="One run at small sizes, to see that it works.")
+@click.option(
+    "--repositories",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A folder with the real bundles, as OWNER/NAME.git.",
+)
+def main(names, quick, repositories):
+    """Run these benchmarks, or all. They need RabbitMQ and PostgreSQL, found as the tests find them."""
+    print(describe_machine())
+    for name in names or NAMES:
+        benchmark = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n### {name}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
+        started = time.monotonic()
+        print_tables(benchmark.run(Options(quick, repositories)))
+        click.echo(f"({name} took {time.monotonic() - started:.0f} s)", err=True)
+
+
+main()

@@ -1,0 +1,50 @@
+"""A backlog of stock movements, from RabbitMQ to PostgreSQL, without start-up."""
+
+import time
+
+from .consumers import LOCATIONS, Bundlehub, Celery, Dramatiq, checked_rate, movements
+from .harness import medians, wait_for
+from .report import versus
+
+
+class BarePika(Bundlehub):
+    """The same queues and messages as ours."""
+
+    SETTINGS = {"1 process": (1,), "2 processes": (2,)}
+
+    def commands(self, processes, count):
+        shares = (self.inboxes[first::processes] for first in range(processes))
+        return [
+            ("python", "-m", "benchmarks.peers.bare_pika", count // processes, *share) for share in shares
+        ]
+
+    def rate(self, messages, setting):
+        assert len(messages) % LOCATIONS == 0
+        self.publish(messages)
+        with self.consuming((*setting, len(messages))) as processes:
+            started = time.time()
+            wait_for(lambda: all("ended at" in each.log for each in processes))
+            return len(messages) / (max(float(each.log.split()[-1]) for each in processes) - started)
+
+
+def measure(kind, messages, label):
+    if kind is not BarePika:
+        return checked_rate(kind, messages, kind.SETTINGS[label])
+    with BarePika() as ceiling:
+        return ceiling.rate(messages, kind.SETTINGS[label])
+
+
+def run(options):
+    messages = movements(options.size(100_000, 10_000))
+    # The peers take a transaction for each message, at one pace throughout, so a part shows their rate.
+    work = {Bundlehub: messages, BarePika: messages}
+    work |= dict.fromkeys((Dramatiq, Celery), messages[: len(messages) // 5])
+    best = {}
+    for kind, own in work.items():
+        labels = list(kind.SETTINGS)[-options.size(len(kind.SETTINGS), 1) :]
+        best[kind] = max(labels, key=lambda label: measure(kind, own[: len(own) // 4], label))  # noqa: B023
+    rates = medians({kind: measure(kind, work[kind], best[kind]) for kind in work} for _ in options.runs)
+    title = f"{len(messages):,} messages, {best[Bundlehub]}"
+    for kind, target in ((Dramatiq, 5), (Celery, 5), (BarePika, 1 / 3)):
+        peer = f"{'bare pika' if kind is BarePika else kind.__name__} ({best[kind]})"
+        yield versus(title, rates[Bundlehub], peer, rates[kind], "a second", at_least=target)
