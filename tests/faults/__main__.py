@@ -14,6 +14,16 @@ from .run import LONG, SHORT, FaultRun
 from .safeguards import REMOVALS
 from .servers import missing_programs
 
+# How often the workers ran into a fault. A fault that they never met would prove nothing.
+TRACES = {
+    "database outages": "the database is unavailable",
+    "held messages": "holding a message",
+    "refused publishes": "NackError",
+    "full disks": "No space left",
+    "sweeps": "runs again",
+    "retries": "next try in",
+}
+
 
 @click.command()
 @click.option(
@@ -27,7 +37,7 @@ from .servers import missing_programs
 )
 @click.option("--logs", type=click.Path(path_type=Path), help="Keep the workers' logs in this folder.")
 def main(long, seed, embedded, without, patience, logs):
-    """Run the fault suite. The last line is the result as JSON, and the exit status is 1 if a check failed."""
+    """Run the fault suite. The last line is the result as JSON. The exit status is 1 if a check failed."""
     if not embedded and (missing := missing_programs()):
         raise click.UsageError(f"cannot find {', '.join(missing)}; install them, or give --embedded")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that everything is cleaned up.
@@ -46,6 +56,7 @@ def main(long, seed, embedded, without, patience, logs):
         run = FaultRun(rig, form, seed)
         run.play()
         problems = run.settle(patience)
+        log = "".join(path.read_text(errors="replace") for path in rig.folder.glob("*.log"))
     for check, found in problems.items():
         print(f"{check}: {len(found)} wrong", *found[:8], sep="\n    ")
     result = {
@@ -55,6 +66,7 @@ def main(long, seed, embedded, without, patience, logs):
         "messages": len(run.stock.messages),
         "broken": len(run.stock.broken),
         "faults": dict(sorted(run.struck.items())),
+        "in_the_logs": {name: log.count(text) for name, text in TRACES.items()},
         "unasked_exits": sum(worker.unasked_exits for worker in rig.workers),
         "wrong": {check: len(found) for check, found in problems.items()},
     }

@@ -32,13 +32,14 @@ class BundleStream:
         for name in names[listed : listed + found]:
             rig.world.list_on_packagist(name.replace("Bundle", "-bundle").lower(), name)
         singles = names[listed + found :]
+        *middle, self.last_list = lists[1::2]
         unannounced = [name for each in lists[::2] for name in each]
         self.steps = [
             *((0.25 * n / len(lists), partial(self._command, "add", *each)) for n, each in enumerate(lists)),
             *((rng.uniform(0, 0.4), partial(self._send, name)) for name in singles),
             (0.3, partial(self._update_all, unannounced[::3])),
             (0.42, partial(self._night, unannounced[1::3])),
-            *((rng.uniform(0.5, 0.9), partial(self._update, each)) for each in lists[1::2]),
+            *((rng.uniform(0.5, 0.9), partial(self.update, each)) for each in middle),
             *((rng.uniform(0.5, 1), partial(self._send, name, push=True)) for name in singles),
         ]
 
@@ -52,6 +53,11 @@ class BundleStream:
         """The bundles whose `update_bundle` message has opened no run yet."""
         opened = dict(Run.select(Bundle.name, Run.requested_at).join(Bundle).tuples())
         return [name for name, at in list(self.sent.items()) if not (opened.get(name) and opened[name] >= at)]
+
+    def update(self, names):
+        for name in names:
+            self._push(name)
+        self._command("update", *names)
 
     def _push(self, name):
         repo, dice = self.repos[name], self.rng.random()
@@ -77,11 +83,6 @@ class BundleStream:
 
     def _command(self, *arguments):
         self.rig.command(*arguments, "--no-wait")
-
-    def _update(self, names):
-        for name in names:
-            self._push(name)
-        self._command("update", *names)
 
     def _update_all(self, names):
         for name in names:

@@ -140,7 +140,7 @@ class Rig(ExitStack):
         self.command("queues")
 
     def command(self, *arguments):
-        """Run `bundlehub ARGUMENTS` until it succeeds. An outage must end it in a message, not a traceback."""
+        """Run `bundlehub ARGUMENTS` until it succeeds. An outage must not end it in a traceback."""
 
         def succeeds():
             command = [sys.executable, "-m", "bundlehub", *arguments]

@@ -7,6 +7,9 @@ from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
 from random import Random
 
+from bundlehub.brokers import build_broker
+from bundlehub.settings import get_settings
+
 from . import checks
 from .bundles import BundleStream
 from .faults import FAULTS, kinds_for
@@ -42,9 +45,10 @@ class FaultRun:
             lanes[FAULTS[name].lane].append((rng.uniform(0.02, 0.95) * self.form.seconds, name, rng.random()))
         self.began = time.monotonic()
         tasks = [_in_background(stream.run, self.form.seconds) for stream in (self.bundles, self.stock)]
-        tasks += [_in_background(self._strike, sorted(lane)) for lane in lanes.values()]
+        tasks += [_in_background(self._follow, sorted(lane)) for lane in lanes.values()]
         for task in as_completed(tasks):
             task.result()
+        self._lose_messages()
         self.say("the streams and the faults are over")
 
     def settle(self, patience):
@@ -63,12 +67,24 @@ class FaultRun:
     def say(self, text):
         print(f"{time.strftime('%H:%M:%S')} {time.monotonic() - self.began:5.0f} s  {text}", flush=True)
 
-    def _strike(self, lane):
+    def _follow(self, lane):
         for moment, name, seed in lane:
             time.sleep(max(self.began + moment - time.monotonic(), 0))
-            self.say(name)
-            FAULTS[name].strike(self, Random(seed))
-            self.struck[name] += 1
+            self._strike(name, Random(seed))
+
+    def _strike(self, name, rng):
+        self.say(name)
+        FAULTS[name].strike(self, rng)
+        self.struck[name] += 1
+
+    def _lose_messages(self):
+        """A queue that is deleted at random may be empty. This one is full, and no refresh comes after it."""
+        self.bundles.update(self.bundles.last_list)
+        broker, until = build_broker(get_settings()), time.monotonic() + 30
+        insist(
+            lambda: broker.queue_states(["bundlehub.pipeline.bulk"])[0].depth > 20 or time.monotonic() > until
+        )
+        self._strike("delete_bulk_queues", None)
 
 
 def _in_background(task, *arguments):

@@ -18,7 +18,7 @@ CAPPED = f"""
 import os, resource, sys
 for limit, most in (("DATA", {250 * MB}), ("STACK", {2 * MB}), ("CPU", 120)):
     resource.setrlimit(getattr(resource, "RLIMIT_" + limit), (most, most))
-os.execv(sys.executable, [sys.executable, "-m", "dramatiq", *sys.argv[1:], "--processes", "1", "--threads", "4"])
+os.execv(sys.executable, [sys.executable, "-m", "dramatiq", *sys.argv[1:], "-p", "1", "-t", "4"])
 """
 
 

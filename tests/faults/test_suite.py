@@ -38,7 +38,9 @@ def test_nothing_is_lost_on_the_embedded_stores():
 
 
 def test_the_suite_fails_without_the_safeguards():
-    status, result = run_suite("--embedded", "--patience=5", "--without=receipts", "--without=failures")
+    without = [f"--without={name}" for name in ("sweep", "receipts", "failures")]
+
+    status, result = run_suite("--embedded", "--patience=5", *without)
 
     assert status == 1
-    assert result["wrong"].keys() >= {"stock", "failures"}
+    assert result["wrong"].keys() >= {"bundles", "stock", "failures"}
