@@ -16,46 +16,19 @@ from docutils.parsers.rst import Directive, directives, roles
 from docutils.parsers.rst.directives import images
 from docutils.parsers.rst.languages import en
 from docutils.writers.html5_polyglot import Writer
+from linkify_it import LinkifyIt
 from markdown_it import MarkdownIt
 
 LONGEST_HTML = 2_000_000
 MEMORY = 1024**3
 ID_PREFIX = "readme-"  # No id of the page around it starts so.
 
-_TAGS = {
-    "a",
-    "abbr",
-    "aside",
-    "b",
-    "blockquote",
-    "br",
-    "caption",
-    "cite",
-    "code",
-    "dd",
-    "del",
-    "details",
-    "div",
-}
-_TAGS |= {
-    "dl",
-    "dt",
-    "em",
-    "figcaption",
-    "figure",
-    "h1",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-    "hr",
-    "i",
-    "img",
-    "ins",
-}
-_TAGS |= {"kbd", "li", "ol", "p", "pre", "s", "samp", "section", "small", "span", "strong", "sub", "summary"}
-_TAGS |= {"sup", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul", "var"}
+_TAGS = """
+    a abbr aside b blockquote br caption cite code dd del details div dl dt em figcaption figure
+    h1 h2 h3 h4 h5 h6 hr i img ins kbd li ol p pre s samp section small span strong sub summary sup
+    table tbody td tfoot th thead tr ul var
+"""
+_SPHINX_ROLES = "class method namespace phpclass phpmethod phpfunction ref doc file"
 _ATTRIBUTES = {
     "*": {"id", "title", "align"},
     "a": {"href", "name"},
@@ -85,7 +58,7 @@ def render(text: str, kind: str, path: str, files: str | None, raw: str | None) 
     """`files` and `raw` are the addresses of the repository's root, for pages and for images."""
     return nh3.clean(
         _markdown(text) if kind == "markdown" else _rst(text),
-        tags=_TAGS,
+        tags=set(_TAGS.split()),
         attributes=_ATTRIBUTES,
         attribute_filter=partial(_attribute, path, files, raw),
         url_schemes={"http", "https", "mailto"},
@@ -122,7 +95,9 @@ def _resolved(url: str, path: str, root: str | None) -> str:
 
 
 def _markdown(text: str) -> str:
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser = MarkdownIt("gfm-like")
+    # Without a scheme, README.md and install.sh would pass for hosts, and git@github.com for a person.
+    parser.linkify = LinkifyIt({"//": None, "ftp:": None}, {"fuzzy_link": False, "fuzzy_email": False})
     tokens, seen = parser.parse(text), Counter[str]()
     for token, following in zip(tokens, tokens[1:], strict=False):
         if token.type == "heading_open":
@@ -150,17 +125,7 @@ def _rst(text: str) -> str:
     # This option embeds a file from our disk, and not every release asks file_insertion_enabled first.
     for directive in (images.Image, images.Figure):
         (directive.option_spec or {}).pop("loading", None)
-    for name in (
-        "class",
-        "method",
-        "namespace",
-        "phpclass",
-        "phpmethod",
-        "phpfunction",
-        "ref",
-        "doc",
-        "file",
-    ):
+    for name in _SPHINX_ROLES.split():
         roles.register_local_role(name, _sphinx_role)
     return str(publish_parts(text, writer=Writer(), settings_overrides=_DOCUTILS)["body"])
 

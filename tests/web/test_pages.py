@@ -127,3 +127,9 @@ def test_every_link_stays_under_the_prefix_of_a_host_application(database):
             assert response.status_code == 200, url
             waiting |= set(re.findall(r'(?:href|src|action)="(/[^"]*)"', response.text)) - seen
     assert {"/hub/owners/acme", "/hub/static/bundle.css", "/hub/badges/acme/MenuBundle.svg"} <= seen
+
+
+def test_a_topic_that_is_no_valid_text_breaks_no_page(client):
+    store("acme/MenuBundle", github={"topics": ["half\ud800pair", ""]})
+    page = client.get("/bundles/acme/MenuBundle").text
+    assert 'href="/search?q=half+pair"' in page and 'href="/search?q="' not in page

@@ -54,6 +54,13 @@ def test_markdown_has_githubs_additions():
         assert part in html
 
 
+def test_bare_urls_become_links_but_file_names_and_code_do_not():
+    text = (
+        "See https://x.example/a_b_c?d=1. (http://y.example/e) README.md, git@x.com:a/b, `https://z.example`"
+    )
+    assert addresses(render(text)) == ["https://x.example/a_b_c?d=1", "http://y.example/e"]
+
+
 def test_sphinx_directives_and_roles_keep_their_content():
     text = """
 Title
