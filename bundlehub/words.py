@@ -22,6 +22,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=\D)|(?<=[A-Z])(?=[A-Z]{1,2}
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _STROKED = dict(zip("øØłŁđĐıæÆœŒ", [*"oOlLdDi", "ae", "Ae", "oe", "Oe"], strict=True))
 _URL = re.compile(r"https?://[^\s)>\"']+")
+_SYMFONY_VERSION = re.compile(r"(?<!\S)symfony ?v?\d(?:\.[\dx*]+)*\+?(?!\S)", re.I)
 _ADDRESS = re.compile(r"(?:\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)([^/\s]+/[^/\s#?]+)\S*", re.I)
 
 
@@ -45,7 +46,7 @@ def text_words(text: str) -> Counter[str]:
 
 def query_words(query: str) -> list[str] | None:
     """The words that a bundle must have. None where the query has text but no word, as with an emoji."""
-    text = _plain(_bare(query))
+    text = _SYMFONY_VERSION.sub("symfony", _plain(_bare(query)))  # Few READMEs spell out what they support.
     words = [word.casefold()[:MAX_WORD] for word in _WORD.findall(text)]
     words = [word if word in COMMON else word.removesuffix("bundle") for word in words]
     words += [run[n : n + 2] for run in _UNSPACED_RUN.findall(text) for n in range(max(len(run) - 1, 1))]

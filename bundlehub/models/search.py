@@ -34,12 +34,13 @@ RELEVANCE = (
     (NAME, True, 60),
     (SUBJECT, True, 30),
 )
-# With several words, each of these levels adds its points if it has any of them.
-PARTLY = ((NAME, 15), (DESCRIPTION, 25))
+# For any of the words outside the README. It is more than a README and a score can make up for.
+PROMINENT_POINTS = 150
+NAMED_POINTS = 15  # For any of several words in the names.
 WHOLE_NAME_POINTS = 1000
 
 
-def search(words: str, *, symfony: str | None = None, public_only: bool = False) -> peewee.ModelSelect:
+def search(words: str, *, symfony: str | None = None) -> peewee.ModelSelect:
     """The listed bundles that have all the words, best first. With no words, that is all of them.
 
     Raises BadInput if `symfony` is no Symfony version.
@@ -50,8 +51,6 @@ def search(words: str, *, symfony: str | None = None, public_only: bool = False)
         query = query.where(
             Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {parse_minor(symfony)} ", "")
         )
-    if public_only:
-        query = query.where(Bundle.public)
     wanted = query_words(words)
     order: tuple[Any, ...] = BEST_FIRST
     if wanted is None:
@@ -78,11 +77,15 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
 def _relevance(words: list[str], name: str) -> Any:
     cases = [(_has([[f"{WHOLE_NAME}{name}"]]), WHOLE_NAME_POINTS)] if name else []
     cases += [(_has(_groups(words, level, prefix=prefix)), points) for level, prefix, points in RELEVANCE]
-    relevance: Any = peewee.Case(None, cases, 0)
-    for level, points in PARTLY if len(words) > 1 else ():
-        any_word = [term for group in _groups(words, level, prefix=False) for term in group]
-        relevance += peewee.Case(None, [(_has([any_word]), points)], 0)
+    prominent = (*_groups(words, DESCRIPTION, prefix=False), *_groups(words, NAME, prefix=True))
+    relevance: Any = peewee.Case(None, cases, 0) + _for_any(prominent, PROMINENT_POINTS)
+    if len(words) > 1:
+        relevance += _for_any(_groups(words, NAME, prefix=False), NAMED_POINTS)
     return relevance
+
+
+def _for_any(groups: Sequence[list[str]], points: int) -> Any:
+    return peewee.Case(None, [(_has([[term for group in groups for term in group]]), points)], 0)
 
 
 def _groups(words: list[str], level: int, *, prefix: bool) -> list[list[str]]:

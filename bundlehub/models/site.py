@@ -57,13 +57,10 @@ class View:
 
     def bundles(self, wanted: Filter, offset: int, limit: int) -> tuple[list[Bundle], int]:
         """One page of summaries, and how many there are in all."""
-        if wanted.words:
-            query = search(wanted.words, symfony=wanted.symfony, public_only=not self.operator)
-        else:
-            query = _sorted(wanted.sort)
-            if wanted.symfony:
-                query = query.where(Bundle.symfony.contains(f" {wanted.symfony} "))
-        query = query.select(Bundle.id).where(self.listed)
+        query = search(wanted.words, symfony=wanted.symfony)
+        if not wanted.words:
+            query = _sorted(query, wanted.sort)
+        query = query.select(Bundle.id).where(self.known)
         if wanted.owner:
             keys = [f"github/{wanted.owner.lower()}", wanted.owner.lower()]
             query = query.where(
@@ -149,8 +146,7 @@ def drop_dead_connection() -> None:
             database.execute_sql("SELECT 1")
 
 
-def _sorted(sort: str) -> Any:
-    query = Bundle.select()
+def _sorted(query: Any, sort: str) -> Any:
     if sort == "trending":
         return query.where(Bundle.trend > 0).order_by(Bundle.trend.desc(), *catalogue.BEST_FIRST)
     if sort == "newest":
@@ -160,4 +156,4 @@ def _sorted(sort: str) -> Any:
         plausible = Bundle.last_commit_at < now() + timedelta(days=1)
         when = peewee.Case(None, [(plausible, Bundle.last_commit_at)])
         return query.order_by(when.desc(nulls="last"), Bundle.id)
-    return query.order_by(*catalogue.BEST_FIRST)
+    return query

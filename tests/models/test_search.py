@@ -75,6 +75,16 @@ def test_one_prominent_word_of_several_counts():
     assert names("image upload") == ["acme/ImageBundle", "acme/FilterBundle", "acme/QueueBundle"]
 
 
+def test_no_score_lifts_a_readme_above_a_name_or_description():
+    queue = index("acme/QueueBundle", "image upload " * 9)
+    index("acme/FilterBundle", "upload", description="Filters images")
+    index("acme/UploaderBundle", "image")
+    Bundle.update(score=0).execute()
+    Bundle.update(score=100).where(Bundle.id == queue.id).execute()
+    assert names("image upload") == ["acme/FilterBundle", "acme/UploaderBundle", "acme/QueueBundle"]
+    assert names("image")[0] == "acme/FilterBundle"
+
+
 def test_a_much_better_score_outweighs_a_name_but_not_a_whole_name():
     index("acme/PdfBundle")
     good = index("acme/SnappyBundle", keywords=["pdf"], description="Replaces acme/PdfBundle")
@@ -92,10 +102,16 @@ def test_common_words_alone_list_everything_and_pages_work():
 
 
 def test_filters_narrow_the_result():
-    index("acme/OldPdfBundle", symfony=" 6.4 17.4 ", public=True)
+    index("acme/OldPdfBundle", symfony=" 6.4 17.4 ")
     index("acme/NewPdfBundle", symfony=" 6.4 7.4 ")
     assert names("pdf", symfony="7.4") == names("", symfony="v7.4.1") == ["acme/NewPdfBundle"]
-    assert names("pdf", public_only=True) == ["acme/OldPdfBundle"]
+
+
+def test_a_symfony_version_among_the_words_hides_no_bundle():
+    index("acme/PdfBundle")
+    for words in ("pdf symfony 7.4", "Symfony7 pdf", "pdf for Symfony 6.x"):
+        assert names(words) == ["acme/PdfBundle"], words
+    assert names("pdf 7") == []
 
 
 def test_operators_are_plain_text():
