@@ -27,8 +27,9 @@ WORST_FIRST = ("blocked", "unknown", "upgrade", "undeclared", "ready")
 @click.option("--no-fetch", is_flag=True, help="Answer from the index as it is.")
 @json_option
 def upgrade_command(lock: str, target: str, no_fetch: bool, as_json: bool) -> None:
-    """Says which of an application's bundles allow that version, and exits with 1 if any is blocked.
+    """Says which of an application's bundles allow that version.
 
+    Exits with 1 if any is blocked, or is unknown because fetching it failed.
     It reads each bundle's own constraints and is no dependency solver.
     Bundles that the index lacks, or is behind on, are fetched first.
     """
@@ -38,11 +39,11 @@ def upgrade_command(lock: str, target: str, no_fetch: bool, as_json: bool) -> No
         troubles = {} if no_fetch else _fetch([entry for entry in entries if entry.needs_fetching()])
     except (BadInput, LimitExceeded) as error:
         complain(str(error))
-        sys.exit(2)  # To CI, 1 means blocked.
+        sys.exit(2)  # To CI, 1 speaks of the bundles.
     if troubles:
         entries = [Entry.of(entry.installed) for entry in entries]
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for entry in entries:
         if entry.is_bundle:
             verdict = entry.verdict(target, started, troubles.get(entry.installed.name))
@@ -63,7 +64,10 @@ def upgrade_command(lock: str, target: str, no_fetch: bool, as_json: bool) -> No
         print_json(rows)
     else:
         _print(rows, target)
-    sys.exit(1 if any(row["verdict"] == "blocked" for row in rows) else 0)
+    failed = [row["package"] for row in rows if row["verdict"] == "unknown" and troubles.get(row["package"])]
+    for package in failed:
+        complain(f"{package} could not be checked: {troubles[package]}")
+    sys.exit(1 if failed or any(row["verdict"] == "blocked" for row in rows) else 0)
 
 
 def _read(path: str) -> list[Installed]:

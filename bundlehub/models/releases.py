@@ -13,6 +13,7 @@ from ..errors import BadReference
 from ..references import Reference, parse_public_reference, parse_remote_reference, without_credentials
 from . import catalogue
 from .bundles import ABANDONED, GONE, LISTED, REJECTED, Bundle
+from .packages import Package
 from .repository import Tag, written
 from .runs import Run
 
@@ -31,8 +32,7 @@ class Entry:
     @classmethod
     def of(cls, installed: Installed) -> "Entry":
         source = _source(installed)
-        found = [catalogue.by_package(installed.name), catalogue.by_key(source.key) if source else None]
-        bundle = min(filter(None, found), key=lambda each: each.status not in LISTED, default=None)
+        bundle = _bundle(installed.name, source)
         if bundle is None:
             return cls(installed, source, None, [])
         tags = Tag.select().where(Tag.bundle == bundle.id)
@@ -76,7 +76,8 @@ class Entry:
             return judge(self.installed, target, None, None, self._absence(trouble))
         # A tag from a clock that ran ahead must not vouch for a coming Symfony.
         releases = [release._replace(date=min(release.date, now())) for release in self.releases]
-        branch = Requirements.from_json(self.bundle.manifest.get("symfony", {}))
+        manifest = self.bundle.manifest
+        branch = Requirements.from_json(manifest.get("symfony", {})) if manifest else None
         verdict = judge(self.installed, target, releases, branch)
         if verdict.verdict == "ready":
             return verdict
@@ -89,7 +90,7 @@ class Entry:
             cause = trouble or f"run `bundlehub update {self.bundle}`"
             return Verdict("unknown", f"the index is older than {self.installed.version}: {cause}")
         if self.run and self.run.succeeded_at and not self._refreshed_since(now() - FRESH_FOR):
-            return replace(verdict, reason=f"{verdict.reason} (as of {written(self.run.succeeded_at)})")
+            return replace(verdict, reason=f"{verdict.reason}; as of {written(self.run.succeeded_at)}")
         return verdict
 
     def _refreshed_since(self, moment: datetime) -> bool:
@@ -124,6 +125,15 @@ class Entry:
                 " if you trust it, `bundlehub add` its repository"
             )
         return None
+
+
+def _bundle(package: str, source: Reference | None) -> Bundle | None:
+    """Every fork claims its original's package name, so only Packagist's word goes before the lock file's."""
+    named, sourced = catalogue.by_package(package), catalogue.by_key(source.key) if source else None
+    found = [named, sourced]
+    if source and not Package.get_or_none(Package.name == package):
+        found = [sourced, None if named and named.fork else named]
+    return min(filter(None, found), key=lambda each: each.status not in LISTED, default=None)
 
 
 def _source(installed: Installed) -> Reference | None:

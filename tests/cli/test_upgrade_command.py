@@ -141,8 +141,39 @@ def test_an_entry_that_no_night_has_refreshed_does_not_block(hub, world, locked)
     hub.run("add", "acme/FooBundle")
     Run.update(succeeded_at=days_ago(10)).execute()
     release(repo, "acme/foo-bundle", "v2.0.0", "^7.0")
-    assert "(as of 20" in check(hub, [locked("Foo")], "--no-fetch", status=1)["foo"]["reason"]
+    assert "as of 20" in check(hub, [locked("Foo")], "--no-fetch", status=1)["foo"]["reason"]
     assert verdicts(check(hub, [locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
+    Run.update(succeeded_at=days_ago(10)).execute()
+    assert "as of 20" in hub.run("upgrade", "--to", "7.4", "--no-fetch").stdout
+
+
+@embedded_only
+def test_an_outage_fails_the_check_and_a_missing_repository_does_not(hub, world, locked):
+    world.bundle("acme/NewBundle")
+    world.bundle("acme/OldBundle")
+    hub.run("add", "acme/OldBundle")
+    assert verdicts(check(hub, [locked("Missing")])) == {"missing": ("unknown", None)}
+    world.git.fault = "down"
+    hub.write("composer.lock", json.dumps({"packages": [locked("New"), locked("Old", version="v9.0.0")]}))
+    done = hub.run("upgrade", "--to", "7.4", "--json", status=1)
+    assert [row["verdict"] for row in json.loads(done.stdout)] == ["unknown", "unknown"]
+    assert all(f"acme/{name}-bundle could not be checked" in done.stderr for name in ("new", "old"))
+    hub.run("upgrade", "--to", "7.4", "--no-fetch")
+
+
+@embedded_only
+def test_an_indexed_fork_does_not_speak_for_its_original(hub, world, locked):
+    original = world.bundle("acme/FooBundle", symfony="^6.4")
+    release(original, "acme/foo-bundle", "v2.0.0", "^7.0")
+    world.bundle("other/FooBundle", symfony="^6.4", package="acme/foo-bundle", facts={"fork": True})
+    hub.run("add", "other/FooBundle")
+    assert verdicts(check(hub, [locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
+
+
+@embedded_only
+def test_a_default_branch_with_no_readable_manifest_promises_nothing(hub, world, locked):
+    world.bundle("acme/FooBundle", symfony="^6.4").commit({"composer.json": "{"})
+    assert "default branch" not in check(hub, [locked("Foo")], status=1)["foo"]["reason"]
 
 
 @embedded_only
