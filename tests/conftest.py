@@ -52,7 +52,7 @@ def hub(database, configure, tmp_path):
     hub = Hub(tmp_path, servers.unique_name(), on_servers=database == "servers")
     configure(namespace=hub.namespace)
     if hub.on_servers:
-        configure(broker_url=servers.BROKER_URL)
+        configure(broker_url=servers.BROKER_URL, exchange=hub.namespace)
     yield hub
     hub.close()
     if hub.on_servers:

@@ -80,6 +80,9 @@ def _locations(problems: list[str]) -> dict[str, Any]:
     if unrouted:
         keys = ", ".join(each["routing_key"] for each in unrouted[:3])
         problems.append(f"messages are kept for routing keys that have no queue: {keys}")
+    if retired := [state.queue for state in locations.retired_queues() if state.depth]:
+        names = ", ".join(retired[:3])
+        problems.append(f"messages wait in queues that left the settings: {names}; see: bundlehub queues")
     rows = [{"queue": queue, "last_message": iso(last.get(queue))} for queue in locations.layout.queues]
     return {"locations": rows, "unrouted": unrouted}
 

@@ -41,6 +41,11 @@ class EmbeddedExchange(Exchange):
         with self.store.write() as connection:
             connection.execute("DELETE FROM binding WHERE pattern = ? AND queue = ?", (binding, queue))
 
+    def delete(self, queue: str) -> None:
+        with self.store.write() as connection:
+            connection.execute("DELETE FROM binding WHERE queue = ?", (queue,))
+            connection.execute("DELETE FROM message WHERE queue = ?", (queue,))
+
     def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
         with self.store.write() as connection:
             connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))

@@ -58,6 +58,10 @@ class Exchange(ABC):
     def unbind(self, queue: str, binding: str) -> None: ...
 
     @abstractmethod
+    def delete(self, queue: str) -> None:
+        """Delete a queue, with its bindings and its letters."""
+
+    @abstractmethod
     def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
         """Return once the letters are on disk. `routes` are the queues that should exist to take them."""
 

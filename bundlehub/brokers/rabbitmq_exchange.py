@@ -47,6 +47,9 @@ class RabbitExchange(Exchange):
 
         self._with_session(unbind)
 
+    def delete(self, queue: str) -> None:
+        self._with_session(lambda session: session.channel.queue_delete(queue))
+
     def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
         for start in range(0, len(letters), LETTERS_PER_COMMIT):
             self._send(letters[start : start + LETTERS_PER_COMMIT], routes, None)

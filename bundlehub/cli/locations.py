@@ -8,7 +8,7 @@ from dramatiq.errors import BrokerConnectionError
 
 from ..actors.locations.publishing import publish, publish_many, takers
 from ..actors.locations.supervisor import check_layout
-from ..actors.locations.topology import install, layout, reader
+from ..actors.locations.topology import drop_queue, install, layout, reader, retired_queues
 from ..errors import BadInput, DatabaseUnavailable
 from ..models.stock import Kept
 from ..settings import config_path
@@ -20,13 +20,17 @@ from .output import complain, json_option, note, print_json, print_line, print_t
 
 @click.command()
 @click.option("--drop-kept", metavar="ROUTING_KEY", help="Delete the messages kept for this routing key.")
+@click.option("--drop-queue", "retired", metavar="NAME", help="Delete a queue that has left the settings.")
 @json_option
-def queues_command(drop_kept: str | None, as_json: bool) -> None:
+def queues_command(drop_kept: str | None, retired: str | None, as_json: bool) -> None:
     """It checks the settings and declares the queues, so that publishers can start before any worker."""
     check_layout()
     queues = layout.queues.values()
     if drop_kept is not None:
         note(f"Dropped {Kept.drop(drop_kept)} kept for {drop_kept}.")
+    if retired is not None:
+        drop_queue(retired)
+        note(f"Deleted {retired} and its messages.")
     if as_json:
         print_json([{"queue": q.queue, "actor": q.actor, "bindings": q.bindings} for q in queues])
     elif queues:
@@ -35,12 +39,13 @@ def queues_command(drop_kept: str | None, as_json: bool) -> None:
         )
     else:
         print_line(f"No queues. Add `locations` or `channels` to {config_path()}.")
-    if not queues:
-        return
     try:
         refused = install(queues)
         for kept in Kept.summary():
             note(f"Kept for want of a queue: {kept['messages']} for {kept['routing_key']}.")
+        for state in retired_queues():
+            fix = "put it back, or delete it with --drop-queue"
+            note(f"{state.queue} has left the settings and still collects ({state.depth} waiting); {fix}.")
     except (BrokerConnectionError, DatabaseUnavailable) as error:
         note(f"The queues were not declared: {error}")
         return

@@ -14,7 +14,7 @@ import yaml
 from bundlehub.models.runs import Run
 from bundlehub.settings import get_settings
 
-PIPELINE_QUEUES = ("pipeline", "pipeline.bulk", "backlog", "discovery")
+PIPELINE_QUEUES = ("requests", "pipeline", "pipeline.bulk", "backlog", "discovery")
 
 
 def wait_for(condition, seconds=90):
@@ -58,7 +58,8 @@ class Hub:
         self.processes = []
         # What the fixture deletes from RabbitMQ afterwards. A test adds what else it makes.
         self.queues = {f"{namespace}.{name}{end}" for name in PIPELINE_QUEUES for end in ("", ".DQ", ".XQ")}
-        self.exchanges = set()
+        self.queues.add(f"{namespace}.unrouted")
+        self.exchanges = {f"{namespace}{end}" for end in ("", ".claims", ".unrouted")}
 
     def write(self, name, text):
         path = self.folder / name

@@ -35,11 +35,10 @@ class Warehouse:
 
     def __init__(self, hub):
         self.hub, self.city, self.channel = hub, hub.namespace, hub.namespace
-        hub.exchanges |= {f"{self.city}{end}" for end in ("", ".claims", ".unrouted")}
 
     def configure(self, *locations, **more):
         self.hub.write_settings(**{"exchange": self.city, "locations": {self.city: list(locations)}, **more})
-        self.hub.queues |= {*build_layout(get_settings()), unrouted_queue(get_settings())}
+        self.hub.queues |= set(build_layout(get_settings()))
 
     def key(self, location="wh_1", kind="inventory"):
         return f"{kind}.{self.city}.{location}"

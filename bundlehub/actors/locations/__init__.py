@@ -10,9 +10,9 @@ from .generated import find_actor, register_actors
 from .handlers import Origin
 from .publishing import publish, replay
 from .supervisor import Locations, check_layout
-from .topology import layout, queue_names
+from .topology import layout, queue_names, retired_queues
 
-__all__ = ["Origin", "find_actor", "publish", "queue_names", "replay"]
+__all__ = ["Origin", "find_actor", "publish", "queue_names", "replay", "retired_queues"]
 
 broker.add_middleware(Locations())
 boot_checks.append(check_layout)

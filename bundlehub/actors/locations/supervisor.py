@@ -10,6 +10,7 @@ import dramatiq
 from dramatiq.common import compute_backoff
 from dramatiq.errors import BrokerConnectionError
 
+from ...brokers import HubBroker
 from ...brokers.exchange import Letter
 from ...errors import BundlehubError, SettingsError, Unavailable
 from ...models.stock.kept import MARKER, Kept
@@ -17,11 +18,12 @@ from ...redaction import explain
 from ...stock.layout import Builder, Queue
 from ...topics import Route
 from ..base import log
+from ..wiring import broker
 from .generated import register_actors
 from .handlers import check_handler
 from .pool import Pool
 from .runner import NUDGE, Keeper, Runner
-from .topology import exchange, file_state, install, layout
+from .topology import awaiting_restart, exchange, file_state, install, layout
 
 TICK_SECONDS = 0.25
 REPAIR_SECONDS = 30
@@ -75,10 +77,12 @@ class Supervisor(threading.Thread):
 
     def run(self) -> None:
         self._follow_layout()
+        for name in sorted(set(self.only or ()) - {*layout.queues, *broker.get_declared_queues()}):
+            log.warning("--queues: there is no queue %s yet; `bundlehub queues` lists them", name)
         while not self.stopping.is_set():
             try:
                 self._watch_file()
-                if self.runners and time.monotonic() >= self.retry_at:
+                if isinstance(broker, HubBroker) and time.monotonic() >= self.retry_at:
                     self._connect()
                     self.faults = 0
                 self._look_after_runners()
@@ -118,6 +122,8 @@ class Supervisor(threading.Thread):
         self.read = self.seen
         try:
             check_layout(queues := layout.read_again())
+            if names := awaiting_restart():
+                log.warning("the change to %s needs a restart", ", ".join(names))
         except SettingsError as error:
             log.error("%s; the last good settings stay in force", explain(error))
             return
@@ -139,7 +145,7 @@ class Supervisor(threading.Thread):
                 runner.wake()
 
     def _connect(self) -> None:
-        """Declare what is new or may have been lost, hand over what was kept for it, then consume."""
+        """Declare what is new or may have been lost. With no location to consume, messages are still kept."""
         if repair := time.monotonic() >= self.repair_at:
             self.refused = {}
         queues = layout.queues
@@ -162,7 +168,14 @@ class Supervisor(threading.Thread):
             log.error("%s: not consumed, because %s", name, reason)
             self.refused[name] = reason
         self.declared.set()
+        if self.runners:
+            self._consume(queues, closed)
+        self.installed = queues
+        if repair:
+            self.repair_at = time.monotonic() + REPAIR_SECONDS
 
+    def _consume(self, queues: dict[str, Queue], closed: list[Runner]) -> None:
+        """Hand over what was kept, and only then open the closed runners."""
         unrouted = exchange().unrouted
         if self.keeper is None:
             self.keeper = Keeper(Queue(unrouted, (), "", "unrouted", Builder()), self._pool_for)
@@ -177,9 +190,6 @@ class Supervisor(threading.Thread):
         for runner in closed:
             if runner.queue.queue not in self.refused and not self.stopping.is_set():
                 runner.open(HANDLER_PREFETCH if runner.queue.builder.handler else prefetch)
-        self.installed = queues
-        if repair:
-            self.repair_at = time.monotonic() + REPAIR_SECONDS
 
     def _wait_for_keeper(self, keeper: Keeper) -> None:
         """Return once all that was unrouted until now is in the database, whichever worker put it there."""

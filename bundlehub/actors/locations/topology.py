@@ -8,8 +8,9 @@ from functools import cache
 from msgspec import structs
 
 from ...brokers import HubBroker
+from ...brokers.base import QueueState
 from ...brokers.exchange import Exchange
-from ...errors import SettingsError
+from ...errors import BadInput, SettingsError
 from ...models.stock import Binding
 from ...settings import Settings, config_path, get_settings, load_settings
 from ...stock.bodies import Reader
@@ -79,6 +80,28 @@ def install(queues: Collection[Queue]) -> dict[str, str]:
             exchange().unbind(name, binding)
             Binding.forget(name, binding)
     return refused
+
+
+def retired_queues() -> list[QueueState]:
+    """The queues that have left the settings. They stay bound, and go on collecting messages."""
+    names = sorted(Binding.queues() - layout.queues.keys())
+    return broker.queue_states(names) if names and isinstance(broker, HubBroker) else []
+
+
+def drop_queue(name: str) -> None:
+    """Delete a retired queue, with its messages."""
+    if name in layout.queues:
+        raise BadInput(f"{name} is in use; remove it from {config_path()} first")
+    if name not in Binding.queues():
+        raise BadInput(f"the settings never made a queue {name}; `bundlehub queues` lists them")
+    exchange().delete(name)
+    Binding.forget_queue(name)
+
+
+def awaiting_restart() -> list[str]:
+    """The settings that have changed in the file, and that this process will not take up."""
+    old, new = structs.asdict(get_settings()), structs.asdict(load_settings())
+    return [name for name in old if name not in RELOADED and old[name] != new[name]]
 
 
 def file_state() -> tuple[int, int, int] | None:

@@ -154,3 +154,12 @@ class Binding(Model):
     def forget(cls, queue: str, pattern: str) -> None:
         with transaction():
             cls.delete().where((cls.queue == queue) & (cls.pattern == pattern)).execute()
+
+    @classmethod
+    def queues(cls) -> set[str]:
+        return {queue for (queue,) in tuples(cls.select(cls.queue).distinct())}
+
+    @classmethod
+    def forget_queue(cls, queue: str) -> None:
+        with transaction():
+            cls.delete().where(cls.queue == queue).execute()
