@@ -1,10 +1,28 @@
-"""Writes many rows with one prepared statement. peewee's query builder costs more than the write."""
+"""Reads and writes rows with plain statements. peewee's query builder costs more than the database does."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
+import peewee
+
 from .database import Model, engine, transaction
+from .fields import Json, Moment
+
+
+def load_rows(models: tuple[type[Model], ...], keys: Collection[int], *, lock: bool = False) -> list[Any]:
+    """For each of these primary keys that all the models have, in order, a list of their rows."""
+    if not keys:
+        return []
+    database = engine()
+    select, key = _select(models)
+    sql = f"{select} WHERE {key} IN ({', '.join([database.param] * len(keys))}) ORDER BY {key}"
+    if lock and database.for_update:
+        sql += " FOR NO KEY UPDATE"
+    with database.outages():
+        found = database.execute_sql(sql, list(keys)).fetchall()
+    return [[_take_row(model, values) for model in models] for values in map(iter, found)]
 
 
 def insert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
@@ -52,4 +70,38 @@ def locked(query: Any) -> Any:
 
 def _execute_many(sql: str, values: list[list[Any]]) -> None:
     with transaction(), engine().outages():
-        engine().cursor().executemany(sql, values)
+        if len(values) == 1:  # psycopg's executemany sets up a pipeline, which costs more than one row.
+            engine().cursor().execute(sql, values[0])
+        else:
+            engine().cursor().executemany(sql, values)
+
+
+@cache
+def _select(models: tuple[type[Model], ...]) -> tuple[str, str]:
+    """The start of a query that joins the models by their primary keys, and the first one's key."""
+
+    def column(field: Any) -> str:
+        return f'{field.model._meta.table_name}."{field.column_name}"'
+
+    first, *others = (model._meta for model in models)
+    key = column(first.primary_key)
+    columns = ", ".join(column(field) for model in models for field in model._meta.sorted_fields)
+    joins = "".join(f" JOIN {each.table_name} ON {column(each.primary_key)} = {key}" for each in others)
+    return f"SELECT {columns} FROM {first.table_name}{joins}", key
+
+
+@cache
+def _conversions(model: type[Model]) -> list[tuple[str, Callable[[Any], Any]]]:
+    """The drivers return every other column as it is."""
+    converted = (Json, Moment, peewee.BooleanField)
+    return [
+        (each.name, each.python_value) for each in model._meta.sorted_fields if isinstance(each, converted)
+    ]
+
+
+def _take_row(model: type[Model], values: Iterable[Any]) -> Model:
+    row = model(__no_default__=True)
+    data = row.__data__ = dict(zip(model._meta.sorted_field_names, values, strict=False))
+    for name, convert in _conversions(model):
+        data[name] = convert(data[name])
+    return row

@@ -28,7 +28,7 @@ class Job:
     @cached_property
     def checkout(self) -> Any:
         """The refs that this run reads. None before the first clone."""
-        return Checkout.get_or_none(Checkout.bundle == self.bundle.id)
+        return Checkout.of([self.bundle.id]).get(self.bundle.id)
 
     @property
     def fingerprint(self) -> str | None:

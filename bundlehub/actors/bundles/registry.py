@@ -7,7 +7,7 @@ from typing import Any
 import dramatiq
 
 from ...errors import SettingsError
-from ...models.runs import Ticket
+from ...models.runs import Run, Ticket
 from ..middleware.boot import boot_checks
 from ..wiring import broker, declare
 from .lanes import BULK_PRIORITY, URGENT, URGENT_PRIORITY
@@ -71,6 +71,14 @@ def stages() -> list[Stage]:
                 yield from around(each)
 
     return [each for anchor in _stages.values() if not anchor.urgent.optional for each in around(anchor)]
+
+
+def owes_a_stage(run: Run, fingerprint: str, order: list[Stage]) -> bool:
+    """Whether any stage has yet to succeed with these refs."""
+    return any(
+        each.name not in run.marks if each.urgent.always else run.needs(each.name, fingerprint)
+        for each in order
+    )
 
 
 def compose(ticket: Ticket, *, urgent: bool, start: str | None = None) -> dramatiq.pipeline:
