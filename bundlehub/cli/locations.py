@@ -8,12 +8,12 @@ from dramatiq.errors import BrokerConnectionError
 
 from ..actors.locations.publishing import publish, publish_many, takers
 from ..actors.locations.supervisor import check_layout
-from ..actors.locations.topology import drop_queue, install, layout, reader, retired_queues
+from ..actors.locations.topology import drop_queue, install, layout, queue_states, reader, retired_queues
 from ..errors import BadInput, DatabaseUnavailable
 from ..models.stock import Kept
 from ..settings import config_path
 from ..stock.cells import Spelling
-from ..stock.files import read_bodies
+from ..stock.files import FIELDS, read_bodies
 from ..stock.layout import BUILT_IN
 from .output import complain, json_option, note, print_json, print_line, print_table
 
@@ -78,6 +78,8 @@ def publish_command(
     homes = [queue for queue in takers(routing_key) if queue.is_home_of(routing_key)]
     kinds = [queue.type for queue in homes] or [routing_key.partition(".")[0]]
     kind = next((kind for kind in kinds if kind in BUILT_IN), None)
+    # Asked first, so that a fault here is not taken for a failure to publish.
+    unserved = [state.queue for state in queue_states([q.queue for q in homes]) if not state.consumers]
     if file is None:
         data = os.fsencode(body or "")
         if kind:
@@ -91,10 +93,14 @@ def publish_command(
             bodies = read_bodies(file.read(), kind, reader(), Spelling(decimal, date_format), encoding)
         except BadInput as error:
             raise BadInput(f"{file.name}: {error}. Nothing was published.") from None
+        if kind and (unknown := [name for name in reader().json(bodies[0]) if name not in FIELDS[kind]]):
+            note(f"Ignoring {', '.join(unknown)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
         publish_many(routing_key, bodies)
         count = len(bodies)
     if not homes:
         note(f"{routing_key} has no queue yet; its messages are kept until it has.")
+    elif unserved:
+        note(f"No worker serves {unserved[0]}, so its messages wait; start: dramatiq bundlehub.actors")
     if as_json:
         print_json({"routing_key": routing_key, "published": count, "kept": not homes})
     else:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -18,7 +19,10 @@ sku_argument = click.argument("sku", required=False)
 @sku_argument
 @json_option
 def stock_command(sku: str | None, as_json: bool) -> None:
-    _report(Stock.rows(sku), as_json, "stock", ["SKU", "City", "Location", ">Quantity", "At"])
+    rows: Iterable[dict[str, Any]] = Stock.rows(sku)
+    if not as_json:
+        rows = (row | {"quantity": f"{Decimal(row['quantity']):f}"} for row in rows)
+    _report(rows, as_json, "stock", ["SKU", "City", "Location", ">Quantity", "At"])
 
 
 @click.command()

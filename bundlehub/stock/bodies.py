@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,6 +16,7 @@ from ..settings import Settings
 from .stamps import HOUR, stamp_now, to_stamp
 
 DIGITS = 18  # On each side of the decimal point.
+EXACT = Context(prec=2 * DIGITS + 20)  # Wide enough that no sum of permitted numbers is rounded.
 CATALOG_FIELDS = ("name", "description", "images", "packaging")
 
 _LARGEST = 10**DIGITS
@@ -61,6 +62,13 @@ def encode(value: Any) -> bytes:
         return _encoder.encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"the body cannot be written as JSON: {error}") from None
+
+
+def to_body(value: Any) -> bytes:
+    """What a Python caller gave as a body. Text and bytes are JSON already."""
+    if isinstance(value, str):
+        return value.encode(errors="surrogatepass")
+    return value if isinstance(value, bytes) else encode(value)
 
 
 class Reader:
@@ -172,9 +180,13 @@ def _number(fields: dict[str, Any], name: str) -> Decimal:
     if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
         raise BadInput(f'"{name}" must be a number such as 12 or "12.50", not {_quote(value)}')
     number = Decimal(value)
-    if number.adjusted() >= DIGITS or int(number.as_tuple().exponent) < -DIGITS:
-        raise LimitExceeded(f'"{name}" has more than {DIGITS} digits before or after the point')
-    return number
+    if number.adjusted() < DIGITS:
+        if int(number.as_tuple().exponent) >= -DIGITS:
+            return number
+        # A wide database column pads its numbers with zeros.
+        if (fitted := number.quantize(Decimal(f"1e-{DIGITS}"), context=EXACT)) == number:
+            return fitted
+    raise LimitExceeded(f'"{name}" has more than {DIGITS} digits before or after the point')
 
 
 def _quote(value: Any) -> str:

@@ -75,8 +75,12 @@ class Spelling:
                 return datetime.fromisoformat(_year_first(text, self.day_first).upper()).isoformat()
             text, formats = text.replace(",", ""), _NAMED_DATES
         for each in formats:
-            with suppress(ValueError):
+            try:
                 return datetime.strptime(text, each).isoformat()  # noqa: DTZ007
+            except ValueError:
+                continue
+            except re.error:
+                raise BadInput("--date-format has a part twice; %m is the month and %M the minute") from None
         raise BadInput(f"{text!r} is no time; write it like 2026-12-01T08:00:00Z, or give its --date-format")
 
 

@@ -1,13 +1,11 @@
 """The arithmetic of one SKU's stock at one location."""
 
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import Decimal
 
-from .bodies import DIGITS, Count, Move
+from .bodies import EXACT, Count, Move
 from .stamps import NEVER
 
-#: Wide enough that no sum of permitted numbers is rounded.
-EXACT = Context(prec=2 * DIGITS + 20)
 ZERO = Decimal(0)
 
 

@@ -24,6 +24,8 @@ plain_reader = Reader(Settings(home=None))
         ("inventory", '{"sku": "A", "quantity": true}', "must be a number"),
         ("inventory", '{"sku": "A", "quantity": "NaN"}', "must be a number"),
         ("inventory", '{"sku": "A", "quantity": 1e999999}', "more than 18 digits"),
+        ("inventory", '{"sku": "A", "quantity": 1e-19}', "more than 18 digits"),
+        ("inventory", '{"sku": "A", "quantity": 1e-99999999}', "more than 18 digits"),
         ("inventory", '{"sku": "A", "quantity": 1, "change": 1}', "both"),
         ("inventory", '{"sku": "A", "change": 1}', 'lacks "id"'),
         ("inventory", '{"sku": "A", "quantity": 1, "at": "2020-01-01T08:00"}', "no zone"),
@@ -41,6 +43,14 @@ plain_reader = Reader(Settings(home=None))
 def test_a_bad_body_is_refused_with_its_reason(kind, body, problem):
     with pytest.raises(Lasting, match=problem):
         plain_reader.update(kind, body.encode(), None)
+
+
+@pytest.mark.parametrize(("number", "value"), [("12.50000000000000000000", 12.5), ("0E-20", 0)])
+def test_zeros_that_pad_a_number_are_no_digits(number, value):
+    assert (
+        plain_reader.update("inventory", f'{{"sku": "A", "quantity": {number}}}'.encode(), None).quantity
+        == value
+    )
 
 
 def test_the_message_id_stands_in_for_a_movements_id():

@@ -79,6 +79,11 @@ def test_options_settle_what_is_ambiguous():
     assert (body["quantity"], body["at"]) == ("1234", "2020-02-01T00:00:00")
 
 
+def test_a_date_format_with_the_month_twice_is_named():
+    with pytest.raises(BadInput, match="%M the minute"):
+        read("sku,quantity,at\nA,1,01/02/2020 08:00\n", date_format="%d/%m/%Y %H:%m")
+
+
 def test_a_catalog_table_has_lists_and_leaves_empty_cells_out():
     data = 'sku,name,images,packaging\nA,,a.jpg|b.jpg,"[{""name"": ""case"", ""units"": 12}]"\n'
     packaging = [{"name": "case", "units": 12}]

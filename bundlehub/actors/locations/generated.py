@@ -8,7 +8,7 @@ from ...brokers import HubBroker
 from ...brokers.base import RoutedActor
 from ...clock import now
 from ...errors import BadInput, SettingsError
-from ...stock.bodies import encode
+from ...stock.bodies import to_body
 from ...stock.layout import Queue
 from ..wiring import broker
 from .handlers import Origin, load_handler
@@ -38,7 +38,7 @@ class LocationActor(RoutedActor):
 
     def _work(self, body: Any) -> Any:
         queue, message_id = self.queue, self.message().message_id
-        data = body if isinstance(body, bytes) else encode(body)
+        data = to_body(body)
         if not queue.builder.handler:
             return store_now(queue, data, message_id)
         return load_handler(queue)(reader().json(data), Origin.of(queue, queue.queue, message_id, now()))

@@ -10,7 +10,7 @@ from ...brokers.exchange import Letter
 from ...errors import BadInput, DatabaseUnavailable, SettingsError
 from ...models.failures import Failure
 from ...models.stock import Binding
-from ...stock.bodies import encode
+from ...stock.bodies import to_body
 from ...stock.layout import Queue
 from ...topics import Route, has_wildcard
 from .topology import exchange, file_state, layout, reader
@@ -18,7 +18,7 @@ from .topology import exchange, file_state, layout, reader
 LONGEST_NAME = 255  # AMQP's limit, in bytes.
 
 
-def publish(routing_key: str, body: Mapping[str, Any] | bytes, *, message_id: str | None = None) -> str:
+def publish(routing_key: str, body: Mapping[str, Any] | str | bytes, *, message_id: str | None = None) -> str:
     """Send one message, and return its id once the broker has it on disk.
 
     To repeat a call that raised without applying the message twice, give both calls one `message_id`.
@@ -26,7 +26,7 @@ def publish(routing_key: str, body: Mapping[str, Any] | bytes, *, message_id: st
     if message_id is not None:
         _check_name("message_id", message_id)
     message_id = message_id or uuid.uuid4().hex
-    _send(routing_key, [Letter(routing_key, body if isinstance(body, bytes) else encode(body), message_id)])
+    _send(routing_key, [Letter(routing_key, to_body(body), message_id)])
     return message_id
 
 

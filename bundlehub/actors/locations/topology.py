@@ -84,7 +84,10 @@ def install(queues: Collection[Queue]) -> dict[str, str]:
 
 def retired_queues() -> list[QueueState]:
     """The queues that have left the settings. They stay bound, and go on collecting messages."""
-    names = sorted(Binding.queues() - layout.queues.keys())
+    return queue_states(sorted(Binding.queues() - layout.queues.keys()))
+
+
+def queue_states(names: list[str]) -> list[QueueState]:
     return broker.queue_states(names) if names and isinstance(broker, HubBroker) else []
 
 

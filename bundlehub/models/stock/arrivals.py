@@ -6,9 +6,10 @@ from datetime import datetime
 import peewee
 
 from ...stock.stamps import stamp_now, to_moment
+from ..bulk import tuples
 from ..database import Model, transaction
 from ..fields import Bytes
-from .bulk import Key, on_postgres, rows, run, tuples
+from .bulk import Key, on_postgres, rows, run
 
 DIGEST_BYTES = 12
 

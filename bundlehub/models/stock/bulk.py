@@ -1,7 +1,7 @@
 """Statements over whole batches. peewee's builder takes longer over a row than the database does."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -31,10 +31,6 @@ def run(sql: str, *parameters: Any) -> list[Any]:
     cursor = database.execute_sql(sql.replace("?", database.param), values)
     with database.outages():
         return cursor.fetchall() if sql.lstrip().startswith(("SELECT", "WITH")) or "RETURNING" in sql else []
-
-
-def tuples(query: Any) -> Iterator[Any]:
-    return query.tuples().iterator()
 
 
 def rows(*columns: str) -> str:

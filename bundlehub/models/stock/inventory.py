@@ -7,12 +7,13 @@ from typing import Any
 
 import peewee
 
-from ...stock.bodies import Count, Move
-from ...stock.level import EXACT, ZERO, Level, plain
+from ...stock.bodies import EXACT, Count, Move
+from ...stock.level import ZERO, Level, plain
 from ...stock.stamps import stamp_now, to_moment
+from ..bulk import tuples
 from ..database import Model, transaction
 from ..fields import Text
-from .bulk import Key, lock_place, lookup, place_json, rows, run, tuples, upsert
+from .bulk import Key, lock_place, lookup, place_json, rows, run, upsert
 
 _LEVEL = ("counted", "moved", "baseline", "counted_at#", "moved_at#", "folded_until#")
 _LEVEL_COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
@@ -74,7 +75,7 @@ class Stock(Model):
         if city is not None:
             query = query.where(cls.place == f"{city}.{location}")
         query = query.order_by(cls.sku, cls.place).offset(offset or None).limit(limit)
-        for name, place, counted, moved, *stamps in tuples(query):
+        for name, place, counted, moved, *stamps in query.tuples().iterator():
             quantity = plain(EXACT.add(Decimal(counted), Decimal(moved)))
             at = to_moment(max(stamps)).isoformat()
             yield {"sku": name, **place_json(place), "quantity": quantity, "at": at}

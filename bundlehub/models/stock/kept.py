@@ -6,10 +6,11 @@ from typing import Any
 import peewee
 
 from ...stock.stamps import to_moment
+from ..bulk import tuples
 from ..database import Model, engine, transaction
 from ..fields import Bytes, Text
 from .arrivals import QueueLog
-from .bulk import Key, tuples
+from .bulk import Key
 
 #: Starts the routing key of a worker's own marker. No queue can be bound by such a name.
 MARKER = "(marker) "

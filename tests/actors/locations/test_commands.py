@@ -23,6 +23,27 @@ def test_files_and_single_updates_show_in_the_reports(hub, warehouse):
     assert hub.run("prices").stdout == "No prices.\n"
 
 
+def test_publish_names_the_columns_it_ignores_and_a_missing_worker(hub, warehouse):
+    warehouse.configure("wh_1")
+    hub.write("stock.csv", "sku,quantity,counted\nA,0.0000001,2020-01-01\n")
+    notes = hub.run("publish", warehouse.key(), "--file", "stock.csv").stderr
+    assert "Ignoring counted;" in notes and f"No worker serves {warehouse.key()}" in notes
+    hub.worker()
+    warehouse.drain()
+    assert " 0.0000001 " in hub.run("stock", "A").stdout
+    assert hub.run("publish", warehouse.key(), '{"sku": "A", "quantity": 1}').stderr == ""
+
+
+def test_python_may_publish_json_text(hub, warehouse):
+    warehouse.configure("wh_1")
+    hub.python(f"""
+        import json, bundlehub
+        bundlehub.publish("{warehouse.key()}", json.dumps(dict(sku="A", quantity=3)))
+    """)
+    hub.worker()
+    assert warehouse.drain() == {"A": 3}
+
+
 def test_kept_messages_are_listed_and_can_be_dropped(hub, warehouse):
     warehouse.configure("wh_1")
     hub.worker()

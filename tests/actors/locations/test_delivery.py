@@ -1,8 +1,10 @@
 import random
 import time
 
+import pika
 import pytest
 
+from bundlehub.clock import now
 from bundlehub.models.stock import Arrival, Kept, Movement, QueueLog
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
@@ -207,6 +209,20 @@ def test_large_bodies_are_all_applied_with_a_narrower_prefetch(hub, warehouse):
     )
     hub.worker()
     assert warehouse.drain() == {"A": 250}
+
+
+@only_on_servers
+def test_a_timestamp_header_in_milliseconds_stops_no_queue(hub, warehouse, monkeypatch):
+    warehouse.configure("wh_1")
+    hub.worker()
+    # pika would never send one, but other languages' clients do.
+    monkeypatch.setattr("calendar.timegm", lambda moment: 1_796_112_000_000)
+    properties = pika.BasicProperties(headers={"sent": now()})
+    with servers.connect_to_rabbitmq() as connection:
+        connection.channel().basic_publish(
+            warehouse.city, warehouse.key(), '{"sku": "A", "quantity": 1}', properties
+        )
+    assert warehouse.drain() == {"A": 1}
 
 
 def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehouse):
