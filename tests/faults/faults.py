@@ -105,12 +105,9 @@ def cut_github_connections(run, rng):
 
 @server_fault("broker", 0.8)
 def refuse_publishes(run, rng):
-    full = '{"max-length": 0, "overflow": "reject-publish"}'
-    run.rig.rabbitmq.run(
-        "rabbitmqctl", "set_policy", "--apply-to", "queues", "full", r"^bundlehub\.pipe", full
-    )
+    run.rig.rabbitmq.limit_stage_queues(0)
     time.sleep(rng.uniform(0.5, 2))
-    run.rig.rabbitmq.run("rabbitmqctl", "clear_policy", "full")
+    run.rig.rabbitmq.limit_stage_queues(None)
 
 
 @fault("disk", 1, setup="embedded")

@@ -157,5 +157,6 @@ class Rig(ExitStack):
             self.callback(each.close)
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda server: server.start(), (self.rabbitmq, self.postgres)))
+        self.rabbitmq.limit_stage_queues(None)
         self.broker_url = self.rabbitmq.url(self.proxies[0].port)
         return {"broker_url": self.broker_url, "database_url": self.postgres.url(self.proxies[1].port)}

@@ -1,6 +1,7 @@
 """A RabbitMQ node and a PostgreSQL cluster that belong to one run, and so may be restarted and killed."""
 
 import glob
+import json
 import os
 import pwd
 import random
@@ -148,6 +149,12 @@ class RabbitMQ(Server):
     def answers(self):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
             return True
+
+    def limit_stage_queues(self, length):
+        """Set no length first: RabbitMQ applies a length before the overflow rule that comes with it,
+        and so would drop the messages that it holds."""
+        policy = {"overflow": "reject-publish", **({} if length is None else {"max-length": length})}
+        self.run("rabbitmqctl", "set_policy", "stages", r"^bundlehub\.pipeline", json.dumps(policy))
 
     def kill(self):
         with suppress(ProcessLookupError):
