@@ -1,10 +1,12 @@
 """Holds a message's acknowledgement until its successor is safely queued."""
 
 import threading
+from contextlib import suppress
 from typing import Any
 
 import dramatiq
 
+from ...errors import DatabaseUnavailable
 from ...redaction import redact
 from ..base import HubActor, Wait
 from .guard import Guard
@@ -48,7 +50,8 @@ class Handover(Guard):
                 delay = getattr(error, "delay", None) or FALLBACK_DELAY_MS
                 self.insist(message, lambda: broker.enqueue(message.copy(), delay=delay))
             if isinstance(actor, HubActor):
-                actor.retrying(message, error.cause if isinstance(error, Wait) else error, delay / 1000)
+                with suppress(DatabaseUnavailable):  # The retry is queued, so only the note of it is lost.
+                    actor.retrying(message, error.cause if isinstance(error, Wait) else error, delay / 1000)
         elif (target := message.options.get("pipe_target")) and target["message_id"] not in queued:
             successor: dramatiq.Message[Any] = dramatiq.Message(**target)
             if not (successor.options.get("pipe_ignore") or actor.options.get("pipe_ignore")):
