@@ -1,7 +1,7 @@
 """Turns every spelling of a repository into one key and one URL to fetch from."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -15,7 +15,8 @@ _SLUG = re.compile(r"([A-Za-z0-9][\w-]*)/([\w.-]+?)(?:\.git)?/?", re.ASCII | re.
 _SCP = re.compile(r"([^@/\s]+@)?([\w.-]{2,}):(?!//)(.+)", re.ASCII)
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?/.+", re.ASCII)
 _HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]*|[0-9a-f:]+")
-_SEGMENT = re.compile(r"[\w~+%.][\w~+%.@=,-]*")
+_SEGMENT = re.compile(r"[\w~+%.][\w~+%.=,-]*")  # No @, which would end a password with a slash in it.
+_LOGIN = re.compile(r"^[^/@]*:[^/@]*@")
 _DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 # Pages of a git host whose path looks like OWNER/NAME.
 _NOT_OWNERS = {"about", "apps", "collections", "explore", "features", "marketplace", "orgs", "search"}
@@ -37,7 +38,9 @@ def parse_reference(text: str) -> Reference:
     text = _checked(text)
     if text.lower().startswith("file://"):
         return _local(unquote(text[len("file://") :].removeprefix("localhost")))
-    if re.match(r"[/~]|\.\.?([/\\]|$)|[A-Za-z]:[/\\]", text) or _is_checkout(text):
+    # A plain OWNER/NAME means GitHub wherever it is typed, even beside a clone of that name.
+    plain = _SLUG.fullmatch(text) and not text.endswith(("/", ".git"))
+    if re.match(r"[/~]|\.\.?([/\\]|$)|[A-Za-z]:[/\\]", text) or (not plain and is_checkout(text)):
         return _local(text)
     return parse_remote_reference(text)
 
@@ -47,6 +50,8 @@ def parse_public_reference(text: str) -> Reference:
     reference = parse_remote_reference(text)
     if reference.on_github:
         return reference
+    if reference.host in PUBLIC_HOSTS:
+        reference = replace(reference, url=f"https://{reference.name}.git")
     if reference.host not in get_settings().allowed_hosts or not reference.url.startswith("http"):
         raise _bad(text, "its host is not among the allowed_hosts")
     return reference
@@ -69,7 +74,7 @@ def host_of(url: str) -> str:
 
 def without_credentials(text: str) -> str:
     """Text that was meant as a reference, less anything in it that could be a password."""
-    return redact(re.sub(r"^[^/@]*:[^/@]*@|(?<=://).*@", "", text))
+    return redact(re.sub(r"^(?![/.~])([a-z+]+://)?.*@", r"\1", text, flags=re.IGNORECASE | re.DOTALL))
 
 
 def _checked(text: str) -> str:
@@ -83,7 +88,7 @@ def _checked(text: str) -> str:
     return text
 
 
-def _is_checkout(text: str) -> bool:
+def is_checkout(text: str) -> bool:
     try:
         return Path(text, ".git").exists() or Path(text, "HEAD").is_file()
     except OSError:
@@ -101,7 +106,7 @@ def _local(text: str) -> Reference:
 
 def parse_remote_reference(text: str) -> Reference:
     """Read a reference to any host, but never a local path."""
-    text = _checked(text)
+    text = _LOGIN.sub("", _checked(text))
     if (slug := _SLUG.fullmatch(text)) and slug[2].strip("."):
         return github_reference(f"{slug[1]}/{slug[2]}")
     scp = None if _BARE_HOST.fullmatch(text) else _SCP.fullmatch(text)
@@ -113,24 +118,26 @@ def parse_remote_reference(text: str) -> Reference:
         parts, host = urlsplit(url), host_of(url)
     except ValueError:
         raise _bad(text) from None
-    segments = [segment for segment in parts.path.split("/") if segment]
+    # GitLab puts "/-/" between a project and its pages; Gitea has "/src/branch/".
+    segments = [
+        each for each in re.split("/-/|/src/(?:branch|tag|commit)/", parts.path)[0].split("/") if each
+    ]
     if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(parts.hostname or "") or not segments:
         raise _bad(text)
 
     if (rest := _path_on_github(parts, host, segments)) is not None:
         return github_reference(_owner_and_name(text, rest))
     if (site := host.removeprefix("www.")) in PUBLIC_HOSTS:
-        # GitLab nests groups, and puts "-" between a project and its pages.
-        project = segments[: segments.index("-")] if "-" in segments else segments
-        path = _path(text, project) if site == "gitlab.com" else _owner_and_name(text, segments)
+        path = _path(text, segments) if site == "gitlab.com" else _owner_and_name(text, segments)
         if "/" not in path:
             raise _bad(text, "it names an owner but no repository")
         name = f"{site}/{path}"
-        return Reference(name.lower(), name, f"https://{name}.git", site, path.partition("/")[0])
+        url = f"git@{site}:{path}.git" if parts.scheme == "ssh" else f"https://{name}.git"
+        return Reference(name.lower(), name, url, site, path.partition("/")[0])
 
     path = _path(text, segments)
     user = parts.username if parts.scheme == "ssh" else None
-    if user and not _SEGMENT.fullmatch(user):
+    if (user and not _SEGMENT.fullmatch(user)) or (scp and "@" in scp[3]):
         raise _bad(text)
     login = f"{user}@" if user else ""
     # In the scp form the path starts at the home folder, which a URL cannot say.

@@ -53,6 +53,10 @@ def test_every_spelling_of_a_github_repository_has_one_key(text):
         ("https://gitlab.com/Group/Sub/Name/-/tree/main", "git@gitlab.com:group/sub/name.git"),
         ("https://bitbucket.org/team/name/src/master/", "bitbucket.org/team/name.git"),
         ("https://u:p@Git.Example.org/team/name.git/", "git@git.example.org:team/name"),
+        (
+            "https://git.example.org/team/name/-/tree/main",
+            "https://git.example.org/team/name/src/branch/main",
+        ),
     ],
 )
 def test_spellings_on_other_hosts_agree(spellings):
@@ -91,6 +95,28 @@ def test_only_the_configured_github_counts_as_github(configure):
 def test_what_names_no_repository_is_refused(text):
     with pytest.raises(BadReference):
         parse_reference(text)
+
+
+@pytest.mark.parametrize(
+    "start", ["u:s3cret@", "u:s3/cret@", "s3cret@", "https://u:123/s3cret@", "ssh://u:s3cret@"]
+)
+def test_no_spelling_lets_a_password_into_a_reference_or_its_refusal(start):
+    try:
+        outcome = parse_reference(f"{start}git.example.org/acme/foo")
+    except BadReference as refusal:
+        outcome = refusal
+    assert "cret" not in str(outcome)
+
+
+def test_ssh_is_kept_for_the_user_and_never_for_a_stranger():
+    text = "git@gitlab.com:acme/private.git"
+    assert parse_reference(text).url == text
+    assert parse_public_reference(text).url == "https://gitlab.com/acme/private.git"
+
+
+def test_owner_and_name_mean_github_even_beside_a_clone(tmp_path):
+    (tmp_path / "acme/Foo/.git").mkdir(parents=True)
+    assert parse_reference("acme/Foo").on_github and not parse_reference("acme/Foo/").on_github
 
 
 def test_a_refusal_does_not_repeat_a_password():

@@ -33,7 +33,7 @@ def failures_command(context: click.Context, as_json: bool) -> None:
 @ids_argument
 @json_option
 def retry(ids: tuple[int, ...], as_json: bool) -> None:
-    """Queue these failures again, or all of them."""
+    """Queue these failures again, or all of them, for a worker to try."""
     from ..actors.replay import replay  # Listing them needs no actor.
 
     _each(ids, replay, "retried", as_json)
@@ -65,5 +65,5 @@ def _each(ids: tuple[int, ...], action: Callable[[Failure], None], verb: str, as
     if as_json or click.get_current_context().parent.params["as_json"]:  # type: ignore[union-attr]
         print_json({verb: done})
     else:
-        note(f"{verb} {len(done)}")
+        note(f"{len(done)} {'queued for a worker' if verb == 'retried' else verb}")
     sys.exit(1 if errors else 0)

@@ -1,9 +1,6 @@
 """`add`, `update` and `remove`."""
 
-import csv
-import re
 import sys
-from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import click
@@ -12,12 +9,13 @@ from ..actors.bundles import lanes, updates
 from ..clock import now
 from ..errors import BadInput, BadReference
 from ..models import catalogue
-from ..models.bundles import GONE, LISTED, REJECTED
+from ..models.bundles import GONE, LISTED, REJECTED, Bundle
 from ..models.runs import Run
 from ..redaction import explain
-from ..references import Reference, parse_reference
+from ..references import Reference, is_checkout, parse_reference
 from .catalogue import must_find, print_bundles
 from .output import complain, json_option, note, print_json
+from .reference_file import read_references
 from .waiting import Step, check_setup, no_wait_option, still_working, trouble_with, wait
 
 force_option = click.option("--force", is_flag=True, help="Run every stage, even where nothing changed.")
@@ -37,10 +35,12 @@ def add_command(
         raise click.UsageError("name a repository, or give --file")
     references: dict[str, Reference] = {}
     refused = []
-    for place, text in [*(("", ref) for ref in refs), *(_lines(file) if file else ())]:
+    for place, text in [*(("", ref) for ref in refs), *(read_references(file) if file else ())]:
         try:
             reference = parse_reference(text)
             references.setdefault(reference.key, reference)
+            if reference.on_github and is_checkout(text):
+                note(f"{text} means the repository on GitHub; for the folder, write ./{text}")
         except BadReference as error:
             refused.append(f"{place}{explain(error)}")
             complain(refused[-1])
@@ -67,14 +67,8 @@ def update_command(
     if everything:
         _update_all(force, no_wait, as_json)
         return
-    keys, refused = {}, []
-    for ref in refs:
-        try:
-            bundle = must_find(ref)
-            keys[bundle.id] = catalogue.key_of(bundle)
-        except BadInput as error:
-            refused.append(explain(error))
-            complain(refused[-1])
+    bundles, refused = _find_each(refs)
+    keys = {bundle.id: catalogue.key_of(bundle) for bundle in bundles}
     updates.refresh(list(keys), force=force)
     _finish(list(keys.values()), refused, no_wait, as_json)
 
@@ -84,12 +78,24 @@ def update_command(
 @json_option
 def remove_command(refs: tuple[str, ...], as_json: bool) -> None:
     """Its data is deleted, and discovery passes it over until you add it again."""
-    bundles = [must_find(ref) for ref in refs]
+    bundles, refused = _find_each(refs)
     for bundle in bundles:
         updates.remove(bundle)
         note(f"removed {bundle}")
     if as_json:
         print_json([{"name": bundle.name, "status": "removed"} for bundle in bundles])
+    sys.exit(1 if refused else 0)
+
+
+def _find_each(refs: tuple[str, ...]) -> tuple[list[Bundle], list[str]]:
+    bundles, refused = [], []
+    for ref in refs:
+        try:
+            bundles.append(must_find(ref))
+        except BadInput as error:
+            refused.append(explain(error))
+            complain(refused[-1])
+    return bundles, refused
 
 
 def wait_for_bundles(keys: list[str]) -> None:
@@ -131,9 +137,7 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
         elif bundle.status == REJECTED:
             note(f"{bundle} is not a bundle: {bundle.rejection}")
         elif run.describe_at:
-            note(
-                f"{bundle}: GitHub's quota is spent, so its stars will follow; GITHUB_TOKEN raises the quota"
-            )
+            note(f"{bundle}: GitHub's quota is spent, so its stars and other facts will follow")
     return {
         **{key: getattr(bundle, key) for key in catalogue.ROW_KEYS},
         "reason": bundle.rejection,
@@ -169,16 +173,3 @@ def report_troubles(which: Any) -> list[dict[str, str | None]]:
     for trouble, names in names_by_trouble.items():
         complain(f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {trouble}")
     return [{"name": name, "error": trouble} for trouble, names in names_by_trouble.items() for name in names]
-
-
-def _lines(file: BinaryIO) -> Iterator[tuple[str, str]]:
-    """Each reference with its place. Commas, semicolons and tabs separate too, and # starts a comment."""
-    try:
-        lines = file.read().decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise BadInput(f"{file.name} is not UTF-8 text; save it as UTF-8") from None
-    for number, line in enumerate(lines, 1):
-        text = re.sub(r"(^|\s)#.*", "", line)
-        for cell in next(csv.reader([re.sub(r"[;\t]", ",", text[:5000])], skipinitialspace=True), []):
-            if cell.strip():
-                yield f"{file.name}, line {number}: ", cell

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from datetime import datetime
 
 import click
@@ -130,18 +130,19 @@ def _report(names: list[str], started: datetime, as_json: bool) -> None:
         print_json({**tally, "sources": found, "failed": failed})
     else:
         for state in states:
-            print_line(f"{state.name}: {state.found} new")
-        print_line(f"{tally['new']} new, {tally['refreshed']} refreshed, {len(failed)} failed")
+            print_line(f"{state.name}: {state.found} new names")
+        print_line(f"{tally['new']} new, {tally['refreshed']} refreshed, {len(failed)} failed or put off")
     sys.exit(1 if failed or any(state.error for state in states) else 0)
 
 
 def _dry_run(chosen: list[SourceActor], as_json: bool) -> None:
     new: dict[str, str] = {}
     errors: list[str] = []
-    for each in chosen:
-        for finds in chunked(_finds(each, errors), 500):
-            for reference in catalogue.unknown(references_in(finds)):
-                new.setdefault(reference.key, reference.name)
+    with redirect_stdout(sys.stderr):  # A source may print.
+        for each in chosen:
+            for finds in chunked(_finds(each, errors), 500):
+                for reference in catalogue.unknown(references_in(finds)):
+                    new.setdefault(reference.key, reference.name)
     for error in errors:
         complain(error)
     if as_json:

@@ -1,8 +1,9 @@
 """Waits for queued work and shows its progress. With nobody else to do the work, it starts a worker."""
 
+import sys
 import time
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from typing import Any
 
 import click
@@ -43,7 +44,7 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
-    with ExitStack() as stack:
+    with redirect_stdout(sys.stderr), ExitStack() as stack:  # A stage may print.
         staffing = _Staffing(stack, _queues(bulk, discovery))
         progress = stack.enter_context(
             Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -75,7 +76,12 @@ def trouble_with(run: Run) -> str | None:
 def _queues(bulk: bool, discovery: bool) -> set[str]:
     queues = {lanes.URGENT, *(each.urgent.queue_name for each in stages())}
     if bulk:
-        queues |= {lanes.BACKLOG, lanes.DISCOVERY, *(each.bulk.queue_name for each in stages())}
+        queues |= {
+            lanes.REQUESTS,
+            lanes.BACKLOG,
+            lanes.DISCOVERY,
+            *(each.bulk.queue_name for each in stages()),
+        }
     return queues | {each.queue_name for each in sources() if discovery}
 
 

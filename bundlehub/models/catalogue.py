@@ -11,7 +11,7 @@ from ..composer.versions import parse_version
 from ..errors import BadReference
 from ..references import Reference, parse_reference
 from .bulk import tuples
-from .bundles import LISTED, REMOVED, Alias, Bundle, Finding
+from .bundles import GONE, LISTED, REMOVED, Alias, Bundle, Finding
 from .database import engine
 from .packages import Package
 from .repository import Checkout, Commit, Readme, Tag, written
@@ -41,10 +41,13 @@ def best_first(statuses: tuple[str, ...] = LISTED, limit: int | None = None) -> 
 
 def find(text: str) -> Bundle | None:
     """By any spelling of a repository's name, old ones included, or else by package name."""
+    bundle = None
     with suppress(BadReference):
-        if bundle := by_key(parse_reference(text).key):
-            return bundle
-    return by_package(text.strip())
+        bundle = by_key(parse_reference(text).key)
+    # Adding a package's name as if it were a repository's leaves an empty row, which must not hide it.
+    if bundle and (bundle.status != GONE or bundle.score is not None):
+        return bundle
+    return by_package(text.strip()) or bundle
 
 
 def by_key(key: str) -> Bundle | None:

@@ -56,12 +56,15 @@ class Engine(peewee.Database):
     def outages(self) -> Iterator[None]:
         try:
             yield
-        except (*_FAULTS, self.driver_fault) as error:
-            if not self.is_outage(getattr(error, "orig", error)):
+        except (peewee.DatabaseError, peewee.InterfaceError, self.driver_fault) as error:
+            cause = error
+            while hasattr(cause, "orig"):  # A fault while connecting is wrapped twice.
+                cause = cause.orig
+            if not self.is_outage(cause):
                 raise
             self._hang_up()
-            cause = printable(redact(str(error).partition("\n")[0]))
-            raise DatabaseUnavailable(f"the database is unavailable: {cause}") from None
+            text = printable(redact(str(error).partition("\n")[0]))
+            raise DatabaseUnavailable(f"the database is unavailable: {text}") from None
 
     def _hang_up(self) -> None:
         with suppress(*_FAULTS):  # Inside a transaction this waits for the rollback.
@@ -89,7 +92,9 @@ class Sqlite(Engine, peewee.SqliteDatabase):
             yield
 
     def is_outage(self, error: Any) -> bool:
-        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR
+        # A damaged file counts: no message is to blame for it, so none is set aside.
+        kind = type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+        return kind and getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR
 
 
 class Postgres(Engine, peewee.PostgresqlDatabase):
@@ -103,6 +108,7 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         except psycopg.Error:  # Its text may quote the password.
             raise SettingsError("database_url has an unknown option, or a % or space to be encoded") from None
         self.driver_fault = psycopg.OperationalError
+        self.lost_connection = (psycopg.OperationalError, psycopg.InterfaceError, peewee.InterfaceError)
         # Without these, a connection that the network dropped silently would hang for hours.
         defaults = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
         given = parse_qs(urlsplit(url).query)
@@ -114,13 +120,15 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 
     def is_outage(self, error: Any) -> bool:
         too_large = (getattr(error, "sqlstate", None) or "").startswith("54")
-        return not too_large
+        return isinstance(error, self.lost_connection) and not too_large
 
 
 def open_engine(settings: Settings) -> Engine:
     url = settings.database_url
     if url and not url.startswith("sqlite:"):
         return Postgres(url)
+    if url and (urlsplit(url).netloc or len(urlsplit(url).path) < 2):
+        raise SettingsError("database_url: write sqlite:///relative/path or sqlite:////absolute/path")
     path = Path(unquote(urlsplit(url).path[1:])) if url else settings.home / "bundlehub.sqlite3"
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,8 @@ Unique keys on aliases, GitHub ids and owners forbid doubles. The lock only make
 for the winner's row rather than fail on it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import peewee
@@ -31,14 +32,22 @@ class Registered:
     doubtful: list[int] = field(default_factory=list)
 
 
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """A transaction in which names may change hands. Start it before locking any row."""
+    with transaction():
+        engine().lock("identity")
+        yield
+
+
 def register(references: Sequence[Reference], source: str) -> Registered:
     """Make the bundles that are new, and record who found them. Only a hand brings back a removed one."""
     by_key = {reference.key: reference for reference in reversed(references)}
     found = Registered()
-    with transaction():
-        engine().lock("identity")
-        known = Alias.select(Alias.key, Bundle.id, Bundle.name, Bundle.status).join(Bundle)
-        for key, id, name, status in tuples(known.where(Alias.key.in_(list(by_key)))):
+    with exclusively():
+        query = Alias.select(Alias.key, Bundle.id, Bundle.name, Bundle.status).join(Bundle)
+        known = tuples(query.where(Alias.key.in_(list(by_key))).order_by(Bundle.id))
+        for key, id, name, status in known:
             reference, found.ids[key] = by_key[key], id
             doubt = status == GONE or name.lower() != reference.name.lower()
             if reference.on_github and (source == BY_HAND or (doubt and status != REMOVED)):
@@ -55,7 +64,7 @@ def register(references: Sequence[Reference], source: str) -> Registered:
 
 
 def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | None:
-    """File GitHub's answer under the bundle that it is about, in the caller's transaction.
+    """File GitHub's answer under the bundle that it is about. Call it `exclusively`.
 
     Returns None if that is the run's bundle, still at the address that it was fetched from. Otherwise
     it was renamed, or is one that we know by another name, or is a newcomer that took an old name; then
@@ -69,7 +78,6 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | N
     ):
         bundle.describe(facts)
         return None
-    engine().lock("identity")
     names = {each.key: each for each in map(github_reference, (asked or facts.name, facts.name))}
     holders = list(Bundle.select().join(Alias).where(Alias.key.in_(list(names))))
     nameless = {each.id: each for each in (*holders, bundle) if each.github_id is None}
@@ -79,7 +87,7 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | N
     elif target is None:
         Alias.delete().where(Alias.key.in_(list(names))).execute()
         target = Bundle.get_by_id(_create([reference], trusted=bundle.trusted)[0])
-        _record_findings([target.id], f"the old name of {bundle.name}" if bundle.public else "an old name")
+        _record_findings([target.id], "an old name")
 
     doubles = [double for double in nameless.values() if double.id != target.id]
     for double in doubles:
@@ -115,8 +123,8 @@ def owns_its_name(bundle: Bundle) -> bool:
 
 
 def remove(bundle: Bundle) -> None:
-    """Delete all that we know of the bundle but its identity, which keeps it out."""
-    identity = ("id", "name", "url", "owner", "on_github", "trusted", "added_at", "github_id", "node_id")
+    """Delete all that we know of the bundle but its identity, which keeps it out. `added_at` tells when."""
+    identity = ("id", "name", "url", "owner", "on_github", "trusted", "github_id", "node_id")
     with transaction():
         run = Run.with_bundles(Run.bundle == bundle.id, lock=True)[0]
         run.forget_failures()
@@ -132,10 +140,12 @@ def remove(bundle: Bundle) -> None:
 
 def _trust(id: int, status: str, reference: Reference) -> None:
     # The user's latest spelling holds: it may switch a private repository from HTTP to SSH.
-    changes = {"trusted": True, **({} if reference.on_github else {"url": reference.url})}
+    changes: dict[str, object] = {"trusted": True}
+    if not reference.on_github:
+        changes |= {"url": reference.url, "public": Bundle.public & (Bundle.url == reference.url)}
     if status == REMOVED:
         changes |= {"status": PENDING, "added_at": now()}
-    Run.update(number=Run.number).where(Run.bundle == id).execute()  # Everybody locks the run first.
+    Run.in_locking_order(Run.bundle == id).execute()
     Bundle.update(changes).where(Bundle.id == id).execute()
 
 
@@ -164,7 +174,8 @@ def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
 
 def _absorb(target: Bundle, double: Bundle) -> None:
     """Merge a row that was made before GitHub could tell us that we had its repository already."""
-    by_hand = any(each.trusted and each.status == PENDING for each in (target, double))
+    later = max(target, double, key=lambda each: each.added_at)
+    by_hand = later.trusted and later.status != REMOVED
     Alias.update(bundle=target.id).where(Alias.bundle == double.id).execute()
     for finding in Finding.select().where(Finding.bundle == double.id):
         _record_findings([target.id], finding.source)

@@ -11,7 +11,7 @@ from ..clock import now
 from ..errors import BadReference
 from ..references import parse_remote_reference
 from .bulk import assign, insert_rows, save_all
-from .bundles import REJECTED, REMOVED, Alias, Bundle
+from .bundles import GONE, REJECTED, REMOVED, Alias, Bundle
 from .database import Model, transaction
 from .fields import Moment, Text
 
@@ -71,7 +71,7 @@ class Package(Model):
         """Tonight's share, so that the requests for all of them spread over a week or more."""
         stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_KEEP_FOR)
         query = cls.select().join(Alias, on=Alias.key == cls.repository).join(Bundle)
-        query = query.where(stale, Bundle.status.not_in((REJECTED, REMOVED)))
+        query = query.where(stale, Bundle.status.not_in((GONE, REJECTED, REMOVED)))
         order = (cls.downloads_at.asc(nulls="first"), Bundle.stars.desc(nulls="last"), cls.name)
         return list(query.order_by(*order).limit(max(cls.select().count() // 7, 100)))
 

@@ -11,7 +11,7 @@ from ..clock import now
 from ..composer.manifest import Manifest
 from ..composer.symfony import Requirements
 from ..composer.versions import in_order, latest, parse_version
-from .bulk import assign, insert_rows
+from .bulk import assign, insert_rows, load_rows
 from .bundles import Bundle
 from .database import Model
 from .fields import Bytes, Json, Moment, Text
@@ -30,11 +30,7 @@ class Checkout(Model):
 
     @classmethod
     def of(cls, ids: list[int]) -> dict[int, "Checkout"]:
-        return (
-            {checkout.bundle_id: checkout for checkout in cls.select().where(cls.bundle.in_(ids))}
-            if ids
-            else {}
-        )
+        return {checkout.bundle_id: checkout for (checkout,) in load_rows((cls,), ids)}
 
     @property
     def refs(self) -> facts.Refs:
@@ -83,6 +79,12 @@ class Tag(Model):
     @property
     def requirements(self) -> Requirements | None:
         return None if self.constraints is None else Requirements.from_json(self.constraints)
+
+
+def known_commits(bundle: Bundle) -> set[str]:
+    return {
+        row.sha for model in (Commit, Tag) for row in model.select(model.sha).where(model.bundle == bundle.id)
+    }
 
 
 def record_refs(bundle: Bundle, refs: facts.Refs) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import peewee
 
 from ..clock import in_seconds, now
-from .bulk import assign, locked, save_all
-from .bundles import LISTED, REJECTED, REMOVED, Bundle
+from .bulk import assign, load_rows, locked, save_all
+from .bundles import GONE, LISTED, REJECTED, REMOVED, Bundle
 from .database import Model, transaction
 from .failures import Failure
 from .fields import Json, Moment, Text
@@ -32,7 +32,7 @@ class Run(Model):
     bundle_id: int
     number = peewee.IntegerField(default=0)
     stage = Text(null=True)  # What is due. None once the run is over.
-    queue = Text(null=True)
+    queue = Text(null=True, index=True)
     due_at = Moment(null=True, index=True)  # When its message was sent, is next tried, or was last in hand.
     tries = peewee.IntegerField(default=0)  # Failed tries of the stage that is due.
     delayed_by = Text(null=True)
@@ -76,7 +76,7 @@ class Run(Model):
         is_open = cls.stage.is_null(False)
         wanted = which & cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.status == REMOVED))
         if not urgent:
-            wanted &= ~(is_open & cls.urgent & cls.delayed_by.is_null())  # That one is well on its way.
+            wanted &= ~cls.is_hurrying()
         update = cls.update(
             number=cls.number + 1,
             stage=BEGIN,
@@ -92,7 +92,17 @@ class Run(Model):
             **({"describe_at": now()} if describe else {}),
         )
         with transaction():
-            update.where(wanted).execute()
+            update.where(cls.bundle.in_(cls.in_locking_order(wanted))).execute()
+
+    @classmethod
+    def is_hurrying(cls) -> Any:
+        """Urgent and well on its way, so bulk work must not take it over."""
+        return cls.stage.is_null(False) & cls.urgent & cls.delayed_by.is_null()
+
+    @classmethod
+    def in_locking_order(cls, which: Any) -> Any:
+        """Everybody locks runs before bundles, and by rising id, so that nobody deadlocks."""
+        return locked(cls.select(cls.bundle).where(which).order_by(cls.bundle))
 
     @classmethod
     def with_bundles(cls, which: Any, *, lock: bool = False) -> list["Run"]:
@@ -102,9 +112,12 @@ class Run(Model):
     @classmethod
     def current(cls, tickets: Iterable[Ticket], *, lock: bool = False) -> list["Run"]:
         """The runs with these tickets that nothing has overtaken."""
-        numbers = dict(tickets)
-        runs = cls.with_bundles(cls.bundle.in_(list(numbers)), lock=lock)
-        return [run for run in runs if run.number == numbers[run.bundle_id]]
+        numbers, runs = dict(tickets), []
+        for run, bundle in load_rows((cls, Bundle), numbers, lock=lock):
+            if run.number == numbers[bundle.id]:
+                run.__rel__["bundle"] = bundle
+                runs.append(run)
+        return runs
 
     @classmethod
     def stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
@@ -153,7 +166,7 @@ class Run(Model):
         state = cls.stage.is_null() if idle else cls.stage == BEGIN
         query = cls.select(cls, Bundle).join(Bundle)
         query = query.where(cls.describe_at <= now(), state, Bundle.on_github)
-        query = query.where(Bundle.status.not_in((REJECTED, REMOVED)))
+        query = query.where(Bundle.status.not_in((GONE, REJECTED, REMOVED)))
         run: Run | None = query.order_by(Bundle.described_at.asc(nulls="first"), Bundle.id).first()
         return run
 

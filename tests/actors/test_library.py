@@ -34,7 +34,7 @@ def test_the_pipeline_runs_on_a_hosts_broker_and_leaves_its_actors_alone(hub, wo
         from dramatiq.brokers.stub import StubBroker
         broker = StubBroker(middleware=[], fail_fast_default=False)
         dramatiq.set_broker(broker)
-        from bundlehub.actors import update_bundle
+        from bundlehub.actors import score, update_bundle
 
         @dramatiq.actor(max_retries=0)
         def theirs():
@@ -45,8 +45,8 @@ def test_the_pipeline_runs_on_a_hosts_broker_and_leaves_its_actors_alone(hub, wo
         theirs.send()
         update_bundle.send("acme/FooBundle")
         update_bundle.send("no reference")
-        broker.join(update_bundle.queue_name)
-        broker.join(theirs.queue_name)
+        for each in (update_bundle, score, theirs):
+            broker.join(each.queue_name)
         worker.stop()
         print(update_bundle.broker is broker, len(broker.dead_letters))
     """

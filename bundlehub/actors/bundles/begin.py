@@ -23,19 +23,24 @@ from ..wiring import declare
 from .github import ask_about, file_answer
 from .heartbeat import in_hand
 from .lanes import BACKLOG, BACKLOG_PRIORITY, URGENT, URGENT_PRIORITY
-from .registry import Stage, compose, stages
+from .registry import Stage, compose, owes_a_stage, stages
 
 BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
 
 
 def begin(tickets: list[Ticket]) -> None:
-    if runs := _waiting(tickets):
-        with in_hand(lambda: Run.touch(tickets)):
-            _begin(runs)
+    runs = _waiting(tickets)
+    token = get_settings().github_token
+    asking = [run for run in runs if token and run.bundle.on_github and (run.lazy or run.describe_at)]
+    with in_hand(lambda: Run.touch(tickets)):
+        if others := [run for run in runs if run not in asking]:
+            _begin(others, {})  # First, so that these never wait for GitHub.
+        if asking:
+            _begin(asking, _answers(asking))
 
 
-def _begin(runs: list[Run]) -> None:
-    order, answers = stages(), _answers(runs)
+def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None]) -> None:
+    order = stages()
     lazy = [run for run in runs if run.lazy and run.bundle_id in answers]
     checkouts = Checkout.of([run.bundle_id for run in lazy])
     quiet = {
@@ -64,7 +69,8 @@ def _begin(runs: list[Run]) -> None:
             if not facts:
                 run.bundle.mark_gone()
             run.close(succeeded=not run.refused)
-        score_bundles([run.bundle for run in runs if run.stage is None and run.bundle.status in LISTED])
+        # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
+        score_bundles([run.bundle for run in runs if run.lazy and run.bundle.status in LISTED])
         save_all([*runs, *(run.bundle for run in runs)])
     for run in runs:
         if run.stage is not None:
@@ -76,12 +82,9 @@ def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
 
 
 def _answers(runs: list[Run]) -> dict[int, GitHubRepository | None]:
-    asking = [run for run in runs if run.bundle.on_github and (run.lazy or run.describe_at)]
     urgent = runs[0].urgent
-    if not get_settings().github_token or len(asking) < (2 if urgent else 1):
-        return {}
     try:
-        return ask_about(asking, urgent=urgent)
+        return {} if urgent and len(runs) == 1 else ask_about(runs, urgent=urgent)
     except BundlehubError:
         if urgent:
             return {}  # Somebody is waiting, and the metadata stage has a quota of its own.
@@ -105,15 +108,11 @@ def _is_quiet(
         return facts.refs.head is None and bundle.status == REJECTED
     if not checkout.agrees_with(facts.refs):
         return False
-    if bundle.status == REJECTED:
+    if bundle.rejection:
         return not run.needs("contents", checkout.fingerprint)
-    owed = any(
-        each.name not in run.marks if each.urgent.always else run.needs(each.name, checkout.fingerprint)
-        for each in order
-    )
     return (
         bundle.status in LISTED
-        and not owed
+        and not owes_a_stage(run, checkout.fingerprint, order)
         and not _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
     )
 

@@ -4,12 +4,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...clock import in_seconds
+from ...clock import in_seconds, now
 from ...errors import BadToken, QuotaSpent, Unavailable
 from ...facts import GitHubRepository
 from ...models.bulk import assign
-from ...models.bundles import GONE
-from ...models.identity import identify, owns_its_name
+from ...models.identity import exclusively, identify, owns_its_name
 from ...models.quota import Ledger
 from ...models.runs import Overtaken, Run
 from ...models.scores import rescore
@@ -35,6 +34,7 @@ def describe(run: Run, *, urgent: bool) -> bool:
     if facts is None:
         with run.holding() as held:
             assign(held, asked=None, describe_at=None)
+            assign(held.bundle, described_at=now())  # Or it would be the stalest for ever.
     else:
         file_answer(run, facts, name)
     return facts is not None
@@ -48,7 +48,7 @@ def ask_about(runs: Sequence[Run], *, urgent: bool) -> dict[int, GitHubRepositor
 
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None) -> None:
     """Raises Overtaken if the answer puts the bundle at another address, where a new run takes over."""
-    with run.holding() as held:
+    with exclusively(), run.holding() as held:
         other = identify(held, facts, asked)
         assign(held, asked=None)
         if other is None or other.id == held.bundle_id:
@@ -87,9 +87,6 @@ def _catch_up_on(run: Run) -> None:
         if (held.problem or "").startswith("metadata: "):
             assign(held, problem=None)
     rescore([run.bundle_id])
-    if exists and run.bundle.status == GONE:
-        request(among([run.bundle_id]), urgent=False, describe=False)
-        announce(among([run.bundle_id]))
 
 
 @chore(SWEEP_SECONDS)

@@ -10,6 +10,7 @@ from typing import Any
 from ...models.runs import BEGIN, Run
 from ..wiring import broker, queue_name
 
+REQUESTS = queue_name("requests")
 URGENT = queue_name("pipeline")
 BULK = queue_name("pipeline.bulk")
 BACKLOG = queue_name("backlog")
@@ -21,6 +22,9 @@ BATCH = 50  # Bundles to a message, and so to a GraphQL request.
 
 def request(which: Any, *, urgent: bool, **options: Any) -> None:
     """Open runs, as `Run.request` does. `announce` them once the transaction has ended."""
+    if not urgent and not options.get("lazy"):
+        # An urgent run may have fetched before the push that this is about. It starts again, in its own lane.
+        Run.request(which & Run.is_hurrying(), queue=URGENT, urgent=True, **options)
     Run.request(which, queue=URGENT if urgent else BACKLOG, urgent=urgent, **options)
 
 

@@ -10,7 +10,8 @@ from ...facts import Contents, History
 from ...models.bulk import assign
 from ...models.bundles import GONE, LISTED, PENDING, REJECTED
 from ...models.identity import owns_its_name
-from ...models.repository import Checkout, record_contents, record_history, record_refs
+from ...models.repository import Checkout, known_commits, record_contents, record_history, record_refs
+from ...models.runs import Run
 from ...models.scores import score_bundles
 from ...redaction import explain
 from ...references import host_of
@@ -22,7 +23,7 @@ from ..middleware.boot import boot_checks
 from ..middleware.chores import chore
 from .github import describe
 from .job import Job
-from .registry import built_in
+from .registry import built_in, owes_a_stage, stages
 
 
 @built_in(always=True)
@@ -44,6 +45,8 @@ def clone(job: Job) -> None:
         if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
             assign(run.bundle, status=REJECTED)
             job.end_run()
+        elif _is_settled(run) and not owes_a_stage(run, refs.fingerprint, stages()):
+            job.end_run()
     return None
 
 
@@ -55,12 +58,15 @@ def metadata(job: Job) -> None:
     try:
         describe(job.run, urgent=job.run.urgent)
     except (QuotaSpent, Unavailable, BadToken) as error:
-        if job.bundle.status == GONE and job.bundle.github_id:
-            raise  # Only GitHub can say whether it is back, or whether another repository has its name.
+        moved = job.run.marks.get("contents") != job.fingerprint
+        if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
+            raise  # Only GitHub can say whether another repository has taken its name.
         # Git has all the rest. The facts stay owed, and `catch_up` fetches them when it can.
-        if not isinstance(error, QuotaSpent):
-            log.warning("%s: metadata: %s", job.bundle, explain(error))
-            with job.finishing() as run:
+        with job.finishing() as run:
+            if moved and not _is_fetched_openly(job):
+                assign(run.bundle, public=False)  # For all we know, the new commits are private.
+            if not isinstance(error, QuotaSpent):
+                log.warning("%s: metadata: %s", job.bundle, explain(error))
                 run.complain(f"metadata: {explain(error)}")
 
 
@@ -100,11 +106,15 @@ def score(job: Job) -> None:
     log.info("%s: scored %s", run.bundle, run.bundle.score)
 
 
+def _is_settled(run: Run) -> bool:
+    """Whether the night's batch has given the bundle its facts and its score."""
+    return bool(run.lazy and run.bundle.status in LISTED and not (run.bundle.on_github and run.describe_at))
+
+
 def _missing(job: Job, error: RepositoryNotFound) -> None:
     bundle = job.bundle
     # Git answers alike for a deleted repository, a renamed one and a bad token. The API tells them apart.
-    in_doubt = bundle.status != GONE and (bundle.status != PENDING or get_settings().github_token)
-    if bundle.on_github and in_doubt and (_just_described(job) or describe(job.run, urgent=job.run.urgent)):
+    if bundle.on_github and bundle.status != GONE and _is_known_to_github(job):
         raise Unavailable(f"GitHub's API knows the repository, but git says: {error}")
     if bundle.status == PENDING and bundle.trusted:
         with job.run.holding() as run:
@@ -116,11 +126,24 @@ def _missing(job: Job, error: RepositoryNotFound) -> None:
     log.info("%s: gone: %s", bundle, error)
 
 
-def _just_described(job: Job) -> bool:
-    """Spares the quota a request for every try."""
-    described, run = job.bundle.described_at, job.run
-    recent = described and described >= max(run.requested_at, in_seconds(-300))
-    return bool(recent and owns_its_name(job.bundle))
+def _is_known_to_github(job: Job) -> bool:
+    bundle, run = job.bundle, job.run
+    just_now = bundle.described_at and bundle.described_at >= max(run.requested_at, in_seconds(-300))
+    if just_now and bundle.github_id and owns_its_name(bundle):
+        return True  # Spares the quota a request for every try.
+    try:
+        return describe(run, urgent=run.urgent)
+    except QuotaSpent:
+        if bundle.status == PENDING and not get_settings().github_token:
+            return False  # Nothing is at stake, and a typing mistake should not take an hour to show.
+        raise
+
+
+def _looks_unrelated(job: Job) -> bool:
+    known = known_commits(job.bundle)
+    found = job.repository.history(job.checkout.refs)
+    seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
+    return bool(known) and known.isdisjoint(seen)
 
 
 def _empty(job: Job) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import dramatiq
 import msgspec
+from dramatiq.middleware import TimeLimitExceeded
 
 from ...errors import BadInput, DatabaseUnavailable, LimitExceeded, Postponed
 from ...models import catalogue
@@ -17,12 +18,13 @@ from ...models.runs import Overtaken, Run, Ticket
 from ...redaction import explain
 from ...remotes.git import StaleRefs
 from ...settings import MB, get_settings
-from ..base import PASSING_TRIES, HubActor, log
+from ..base import HubActor, log
 from .heartbeat import in_hand
 from .job import Job
 from .view import BundleView
 
 LONGEST_HOLD_UP = 5  # Seconds that a run waits for the next try of a user's stage before going on without it.
+_FAULTS_OF_THE_REPOSITORY = (BadInput, LimitExceeded, TimeLimitExceeded)
 
 
 class StageActor(HubActor):
@@ -82,7 +84,8 @@ class StageActor(HubActor):
             run, problem = job.run, f"{self.stage}: {reason}"
             record_failure(run, self.stage, message.queue_name, problem)
             if not self.optional:
-                assign(run, refused=message.options.get("faults", 0) < PASSING_TRIES)
+                cause = getattr(message, "error_class", None)  # None if it killed its worker.
+                assign(run, refused=cause is None or issubclass(cause, _FAULTS_OF_THE_REPOSITORY))
                 run.close(succeeded=False)
             elif not job.straggles:
                 job.move_on(run)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import dramatiq
@@ -24,9 +24,21 @@ from ..base import HubActor
 from ..wiring import actor
 from .begin import BATCH_FAILURE
 from .github import catch_up
-from .lanes import BATCH, DISCOVERY, DISCOVERY_PRIORITY, URGENT, URGENT_PRIORITY, among, announce, request
+from .lanes import (
+    BATCH,
+    DISCOVERY,
+    DISCOVERY_PRIORITY,
+    REQUESTS,
+    URGENT,
+    URGENT_PRIORITY,
+    among,
+    announce,
+    request,
+)
 
 CHUNK = 500
+CROWD = 20
+GATHER_SECONDS = 2
 ALLOWANCE_SECONDS = 60
 PUSH_BURST_SECONDS = 3
 
@@ -48,10 +60,29 @@ class _UpdateActor(HubActor):
         return super().message_with_options(args=args, kwargs=kwargs, **options)
 
 
-@actor(actor_class=_UpdateActor, queue_name=URGENT, priority=URGENT_PRIORITY)
+@actor(actor_class=_UpdateActor, queue_name=REQUESTS, priority=URGENT_PRIORITY)
 def update_bundle(reference: str, force: bool = False) -> None:
     """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
-    add([parse_reference(reference)], force=force)
+    references = [parse_reference(reference)]
+    if Run.count((Run.queue == URGENT) & Run.delayed_by.is_null()) < CROWD:
+        add(references, force=force)
+        return
+    # Somebody is sending a whole list. That is bulk work, and must not hold up everybody else.
+    with transaction():
+        ids = among(identity.register(references, identity.BY_HAND).ids.values())
+        request(ids, urgent=False, force=force)
+        window = int(time.time()) // GATHER_SECONDS * GATHER_SECONDS
+        first = Turn.take(f"gather:{window}", 2 * GATHER_SECONDS)
+    announce(ids & Run.urgent)
+    if first:
+        gather.send_with_options(args=(window,), delay=GATHER_SECONDS * 1000 + 500)
+
+
+@actor(queue_name=DISCOVERY, priority=DISCOVERY_PRIORITY)
+def gather(window: int) -> None:
+    """Announce a few seconds' worth of single requests as batches."""
+    start, end = (datetime.fromtimestamp(window + seconds, UTC) for seconds in (-0.1, GATHER_SECONDS))
+    announce(~Run.urgent & ~Run.lazy & Run.requested_at.between(start, end))
 
 
 def add(references: Sequence[Reference], *, force: bool = False) -> None:
@@ -103,7 +134,7 @@ def fan_out(since: str) -> None:
     """Announce the bulk runs that were requested from this time on, a batch at a time."""
     if not get_settings().github_token:
         catch_up.fn(time.time() + ALLOWANCE_SECONDS, idle=False)
-    announce(~Run.urgent & (Run.requested_at >= datetime.fromisoformat(since)))
+    announce((~Run.urgent | Run.force) & (Run.requested_at >= datetime.fromisoformat(since)))
 
 
 def replay(failure: Failure) -> None:

@@ -4,6 +4,7 @@ import importlib
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import dramatiq
 from dramatiq.middleware import MiddlewareError
@@ -20,7 +21,8 @@ def import_user_module(name: str) -> object:
     """Import a module that the settings name. It may lie beside the settings file."""
     if (folder := str(config_path().parent)) not in sys.path:
         sys.path.append(folder)
-    return importlib.import_module(name)
+    with redirect_stdout(sys.stderr):  # A command's stdout is for its result.
+        return importlib.import_module(name)
 
 
 def import_modules() -> None:

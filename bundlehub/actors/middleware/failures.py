@@ -14,6 +14,7 @@ class Failures(Guard):
     def after_process_message(
         self, broker: dramatiq.Broker, message: Any, *, result: Any = None, exception: Any = None
     ) -> None:
+        message.error_class = type(exception)
         if isinstance(exception, TimeLimitExceeded):
             message.reason = "it ran past its time limit (limits.stage_seconds)"
         elif exception is not None:

@@ -136,6 +136,9 @@ class HttpChannel:
             raise Unavailable(f"{host_of(self._url)} is limiting our requests (HTTP {status})")
         if status == 401 and self._token_refused:
             raise BadToken(f"{host_of(self._url)} refuses the token; set GITHUB_TOKEN to a valid one")
+        if status == 403 and host_of(self._url) != host_of(get_settings().github_url):
+            # A proxy or firewall says this too, and no API is at hand to tell it from a refusal.
+            raise Unavailable(f"{host_of(self._url)} forbids the request (HTTP 403)")
         if status in (401, 403, 404, 410, 451):
             raise RepositoryNotFound(f"{self._url} does not exist, or we may not read it (HTTP {status})")
         failure = Unavailable if status in (502, 503, 504) else Garbled

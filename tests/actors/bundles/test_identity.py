@@ -174,3 +174,55 @@ def test_an_overtaken_run_cannot_overwrite_newer_facts(hub, world):
 
     shown = hub.json("show", NAME)
     assert (shown["extras"], shown["readme"], shown["stage"]) == ({"seen": newer}, "newer", None)
+
+
+def test_a_hand_added_twin_of_a_removed_bundle_stays_when_github_unmasks_it(served, world):
+    world.bundle()
+    served.run("add", NAME)
+    served.run("remove", NAME, "acme/unknown", status=1)
+    world.github.rename(NAME, "acme/BarBundle")
+    world.github.down = True
+    served.run("add", "acme/BarBundle", status=1)
+    world.github.down = False
+
+    served.run("update", "acme/BarBundle")
+
+    assert [bundle.status for bundle in Bundle.select()] == ["active"]
+
+
+def test_a_package_name_added_by_mistake_does_not_hide_its_bundle(served, world):
+    world.bundle()
+    served.run("add", NAME, "acme/foo-bundle", status=1)
+    assert served.json("show", "acme/foo-bundle")["name"] == NAME
+
+
+def test_with_github_out_of_reach_neither_a_newcomer_nor_private_commits_are_published(served, world):
+    world.bundle(files={"README.md": "the first"})
+    moved = world.bundle("acme/BarBundle")
+    served.run("add", NAME, "acme/BarBundle")
+    world.github.delete(NAME)
+    world.bundle(files={"README.md": "the newcomer"})
+    moved.commit({"README.md": "perhaps private by now"})
+    world.github.set_quota("core", 0, reset_in=7200)
+
+    served.run("update", NAME, "acme/BarBundle", status=1)
+
+    assert served.json("show", NAME)["readme"] == "the first"
+    shown = served.json("show", "acme/BarBundle")
+    assert (shown["readme"], shown["public"]) == ("perhaps private by now", False)
+
+
+def test_the_night_repairs_what_a_bad_token_kept_from_being_fetched(hub, world, configure):
+    configure(github_token=world.token)
+    hub.worker()
+    repo = world.bundle(facts={"private": True})
+    world.git.private[NAME] = world.token
+    hub.run("add", NAME)
+    head = repo.commit({})
+    world.git.private[NAME], world.github.tokens = "another", set()
+    hub.run("update", NAME, status=1)
+    world.git.private[NAME], world.github.tokens = world.token, {world.token}
+
+    hub.run("update", "--all")
+
+    assert (hub.json("show", NAME)["head"], hub.json("failures")) == (head, [])

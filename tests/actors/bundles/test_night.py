@@ -5,6 +5,7 @@ from bundlehub.models.bundles import Bundle
 from bundlehub.models.repository import Checkout
 from bundlehub.models.runs import Run
 from tests.support.hub import wait_for
+from tests.support.repos import make_bundle
 
 
 def make_bundles(world, count):
@@ -101,7 +102,7 @@ def test_work_that_was_put_off_is_done_after_the_reset(hub, world, configure):
     configure(github_token=world.token, sweep_seconds=1)
     repos = make_bundles(world, 3)
     hub.worker()
-    world.github.secondary_limit(4)
+    world.github.rate_limit(3)
     for name in repos:
         world.github[name].stars = 5
 
@@ -123,3 +124,43 @@ def test_a_bundle_added_by_hand_overtakes_a_backlog(hub, world):
     hub.run("add", "acme/HandBundle")
 
     assert Run.count(Run.stage.is_null(False)) > 1000
+
+
+def test_a_long_list_sent_one_by_one_is_asked_about_in_batches(hub, world, configure):
+    configure(github_token=world.token)
+    make_bundles(world, 80)
+    hub.python("from bundlehub.actors import *\nfor n in range(80): update_bundle.send(f'acme/N{n}Bundle')")
+    world.git.latency = 0.2
+    hub.worker(threads=8)
+
+    wait_for(lambda: Bundle.select().count() == 80)
+    world.git.latency = 0
+    hub.wait_until_idle()
+
+    assert len(hub.json("list")) == 80
+    assert world.github.counts["core"] < 60 and world.github.counts["graphql"] < 20
+
+
+def test_gone_bundles_take_none_of_the_allowance(served, world):
+    served.run("add", *make_bundles(world, 3))
+    for name in ("acme/N0Bundle", "acme/N1Bundle"):
+        world.github.delete(name)
+    served.run("update", "--all")
+    world.reset_counts()
+
+    served.run("update", "--all")
+
+    assert [request.path for request in world.github.requests] == ["/api/v3/repos/acme/N2Bundle"]
+
+
+def test_a_bundle_off_github_is_refreshed_while_the_api_is_down(hub, world, configure, tmp_path):
+    configure(github_token=world.token)
+    local = make_bundle(tmp_path / "disk")
+    hub.worker()
+    hub.run("add", local.path, *make_bundles(world, 1))
+    local.tag("v9.0.0")
+    world.github.down = True
+
+    hub.run("update", "--all", status=1)
+
+    assert hub.json("show", local.path)["latest"] == "v9.0.0"

@@ -73,7 +73,8 @@ def test_an_untrusted_address_reaches_only_allowed_hosts(bundle, server, elsewhe
 @pytest.mark.parametrize(
     ("fault", "error"),
     [
-        *(((status, {}, b"No"), RepositoryNotFound) for status in (401, 403, 404, 410, 451)),
+        *(((status, {}, b"No"), RepositoryNotFound) for status in (401, 404, 410, 451)),
+        ((403, {}, b"Blocked by the firewall"), Unavailable),
         ((403, {"Retry-After": "60"}, b""), Unavailable),
         ((403, {}, b"You have exceeded a secondary rate limit"), Unavailable),
         ((429, {}, b""), Unavailable),
