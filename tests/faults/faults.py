@@ -119,17 +119,17 @@ def lock_store(run, rng):
 
 
 @fault("broker", 1.5)
-def delete_bulk_queues(run, rng):
+def delete_stage_queues(run, rng):
     """All that stands in these is in a row too, so they can go at any moment."""
-    _delete(run, "bundlehub.pipeline.bulk", "bundlehub.backlog", "bundlehub.discovery")
+    _delete(run, *(f"bundlehub.{name}" for name in ("pipeline", "pipeline.bulk", "backlog", "discovery")))
 
 
 @fault("deletion", 0.7)
-def delete_urgent_queue(run, rng):
+def delete_request_queue(run, rng):
     """An `update_bundle` message is in no row until a worker has read it, so those must be through."""
     with run.bundles.paused:
         insist(lambda: not run.bundles.unheard())
-        _delete(run, "bundlehub.pipeline")
+        _delete(run, "bundlehub.requests")
 
 
 @server_fault("deletion", 0.7)

@@ -84,7 +84,7 @@ class FaultRun:
         insist(
             lambda: broker.queue_states(["bundlehub.pipeline.bulk"])[0].depth > 20 or time.monotonic() > until
         )
-        self._strike("delete_bulk_queues", None)
+        self._strike("delete_stage_queues", None)
 
 
 def _in_background(task, *arguments):
