@@ -20,7 +20,7 @@ from ..base import log
 from .handlers import Attempts
 from .journal import Journal, Overtaken
 from .pool import Pool
-from .storing import Stamper, set_aside, store
+from .storing import Stamper, set_aside, store, store_alone
 from .topology import exchange
 
 #: The routing key of an empty letter that makes a queue's consumer look for kept messages.
@@ -132,7 +132,9 @@ class Runner:
 
         if nudges := [i for i, letter in enumerate(letters) if letter.routing_key == NUDGE]:
             letters = letters[: nudges[0] or 1]
-        seconds = self._work(letters, lambda: journal.stamp(letters, lock), journal.inherited)
+        seconds = None
+        if len(letters) > 1 or self.one_by_one or not store_alone(self.queue, letters[0], journal, lock):
+            seconds = self._work(letters, lambda: journal.stamp(letters, lock), journal.inherited)
         if seconds is None:
             journal.ack(len(letters))
             if len(letters) == most > 1:

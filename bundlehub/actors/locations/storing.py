@@ -15,7 +15,7 @@ from ...stock.bodies import Move, Update
 from ...stock.layout import Queue
 from ..base import log
 from .hooks import Hooks
-from .journal import Overtaken, digest
+from .journal import Journal, Overtaken, digest
 from .topology import reader
 
 #: Takes the arrival stamps of the letters in hand, as the first thing in a transaction.
@@ -52,6 +52,17 @@ def store(queue: Queue, letters: Sequence[Letter], take_stamps: Stamper) -> None
         raise
     hooks.finish(lambda i: BadInput(refused[i]) if i in refused else None)
     hooks.settle(refused)
+
+
+def store_alone(queue: Queue, letter: Letter, journal: Journal, lock: int) -> bool:
+    """A short cut for a movement at low load, where no middleware listens. False leaves it to `store`."""
+    if queue.type != "inventory" or queue.builder.handler or Hooks(queue, [letter]).messages:
+        return False
+    try:
+        update = reader().update(queue.type, letter.body, letter.message_id)
+    except Exception:  # `store` sets it aside.
+        return False
+    return isinstance(update, Move) and journal.move_alone(letter, queue.place, update, lock)
 
 
 def store_now(queue: Queue, body: bytes, message_id: str) -> None:
