@@ -1,6 +1,7 @@
 """`python -m benchmarks [NAME…] [--quick]` prints Markdown tables."""
 
 import importlib
+import signal
 import time
 from pathlib import Path
 
@@ -19,6 +20,7 @@ NAMES = (
     "memory",
     "tenfold",
     "scaling",
+    "backlog",
     "requests",
 )
 
@@ -33,6 +35,7 @@ NAMES = (
 )
 def main(names, quick, repositories):
     """Run these benchmarks, or all. They need RabbitMQ and PostgreSQL, found as the tests find them."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that workers and queues are cleared away.
     print(describe_machine())
     for name in names or NAMES:
         benchmark = importlib.import_module(f"benchmarks.{name}")

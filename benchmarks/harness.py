@@ -23,6 +23,7 @@ from tests.support.hub import PIPELINE_QUEUES, Process
 ROOT = Path(__file__).parent.parent
 PROGRAMS = Path(sys.executable).parent
 SETUPS = {"embedded": False, "servers": True}
+LEFT_OUT = ("BUNDLEHUB_", "GITHUB_", "PYTHONDONTWRITEBYTECODE")  # An installed package has its bytecode.
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Installation(ExitStack):
         self.home = self.folder / "home"
         self.queues = set()
         self.own_queues(f"{self.name}.{queue}" for queue in (*PIPELINE_QUEUES, "unrouted"))
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("BUNDLEHUB_", "GITHUB_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
         self.environment = inherited | {"PYTHONPATH": str(ROOT), "no_proxy": "127.0.0.1"}
         self.configure(home=self.home, namespace=self.name, exchange=self.name, **settings)
         if on_servers:

@@ -1,4 +1,4 @@
-"""One stock movement at a time, from its publication until PostgreSQL announces the commit."""
+"""One stock message at a time, from its publication until PostgreSQL announces the commit."""
 
 import time
 from statistics import median, quantiles
@@ -17,10 +17,11 @@ LISTEN committed
 """
 
 
-def measure(kind, messages):
+def measure(kind, messages, table=None):
+    """The median and the 99th percentile, in milliseconds."""
     times = []
     with kind() as consumer, consumer.consuming(SETTINGS[kind]):
-        consumer.sql(ANNOUNCE.format(consumer.movement_table))
+        consumer.sql(ANNOUNCE.format(table or consumer.movement_table))
         for message in messages:
             letter = consumer.letter(*message)
             started = time.perf_counter()
@@ -28,17 +29,20 @@ def measure(kind, messages):
             assert list(consumer.database.notifies(timeout=30, stop_after=1))
             times.append((time.perf_counter() - started) * 1000)
             time.sleep(0.005)
-        assert consumer.stock() == expected_stock(messages)
-    return {(kind, "median"): median(times[WARM_UP:]), (kind, "p99"): quantiles(times[WARM_UP:], n=100)[-1]}
+        counts = {(f"wh_{n}", body["sku"]): body["quantity"] for n, body in messages if "quantity" in body}
+        assert consumer.stock() == (counts or expected_stock(messages))
+    return {"median": median(times[WARM_UP:]), "p99": quantiles(times[WARM_UP:], n=100)[-1]}
 
 
 def run(options):
     unique = distinct(movements(WARM_UP + options.size(600, 200)))
-    messages = [(location, body) for (location, _), body in unique.items()]
-    times = medians(
-        {name: ms for kind in SETTINGS for name, ms in measure(kind, messages).items()} for _ in options.runs
-    )
-    for which in ("median", "p99"):
+    moves = [(location, body) for (location, _), body in unique.items()]
+    counts = [(location, {"sku": body["id"], "quantity": 7, "at": body["at"]}) for location, body in moves]
+    runs = [{kind: measure(kind, moves) for kind in SETTINGS} for _ in options.runs]
+    times = {kind: medians(each[kind] for each in runs) for kind in SETTINGS}
+    for which, ours in times[Bundlehub].items():
         for peer in (Dramatiq, Celery):
-            ours, theirs = times[Bundlehub, which], times[peer, which]
-            yield versus(f"One message, {which}", ours, peer.__name__, theirs, "ms", at_most=1.5)
+            yield versus(f"One movement, {which}", ours, peer.__name__, times[peer][which], "ms", at_most=1.5)
+    for which, ours in medians(measure(Bundlehub, counts, "bundlehub_stock") for _ in options.runs).items():
+        best = min(times[peer][which] for peer in (Dramatiq, Celery))
+        yield versus(f"One count, {which}", ours, "the best peer's movement", best, "ms", at_most=1.5)

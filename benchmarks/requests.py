@@ -3,14 +3,13 @@
 import random
 from collections import Counter
 from contextlib import ExitStack
-from statistics import median
 
 from tests.support.github_state import Quota
 from tests.support.repos import make_bundle, make_repo
 
-from .harness import SETUPS, Installation, timed, wait_for
+from .harness import SETUPS, Installation, wait_for
 from .outside import outside
-from .report import alone, versus
+from .report import alone
 
 FAILING = 0.02
 UNFINISHED = """
@@ -141,19 +140,6 @@ def budgets(count):
         yield alone("Refresh them, 3 changed: git requests", len(world.git.requests), at_most=30)
 
 
-def by_hand(setup, backlog, runs):
-    with outside() as world, Installation(SETUPS[setup], **world.settings) as hub, hub.worker():
-        world.original()
-        names = world.copies(backlog + 2 * len(runs))
-        idle = median(timed(hub.add, [names.pop()]) for _ in runs)
-        hub.add(names[:backlog], "--no-wait")
-        busy = median(timed(hub.add, [names.pop()]) for _ in runs)
-        assert hub.value(UNFINISHED) > backlog / 2, "the backlog was gone too soon to tell"
-    return versus(f"`add` behind a backlog of {backlog:,}, {setup}", busy, "no backlog", idle, "s")
-
-
 def run(options):
     yield from nights(options.size(1000, 60))
     yield from budgets(options.size(300, 60))
-    for setup in SETUPS:
-        yield by_hand(setup, options.size(10_000, 1000), options.runs)
