@@ -95,7 +95,8 @@ class _Feed(Feed):
         self.link, self.queue, self.prefetch, self.wake = link, queue, prefetch, wake
         self.channel: Any = None
         self.letters: list[Letter] = []
-        self.acked = self.bytes_in = self.bytes_out = 0
+        self.tags: list[int] = []
+        self.last_tag = self.bytes_in = self.bytes_out = 0
         self.deleted = False
         self.answer: Future[tuple[int, int] | None] = Future()
 
@@ -104,8 +105,8 @@ class _Feed(Feed):
 
     def ack(self, count: int) -> None:
         self.bytes_out += sum(len(letter.body) for letter in self.letters[:count])
-        del self.letters[:count]
-        self.acked = tag = self.acked + count  # A channel numbers its deliveries from 1.
+        tag = self.tags[count - 1]
+        del self.letters[:count], self.tags[:count]
         self.link.call(lambda: self.channel.basic_ack(tag, multiple=True))
         if self.deleted and not self.letters:
             self.close()
@@ -163,6 +164,10 @@ class _Feed(Feed):
         if not method.exchange and KEY_HEADER in (headers := properties.headers or {}):
             key, given = headers[KEY_HEADER], _text(headers.get(STAMP_HEADER))
             stamp = int(given) if given.isdecimal() and len(given) <= 17 else None
+        if method.delivery_tag != self.last_tag + 1:
+            log.error("%s: pika discarded a message whose headers nest more than 32 deep", self.queue)
+        self.last_tag = method.delivery_tag
+        self.tags.append(self.last_tag)
         self.letters.append(
             Letter(_text(key), body, message_id and _text(message_id), stamp, method.redelivered)
         )

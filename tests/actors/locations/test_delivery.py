@@ -1,3 +1,4 @@
+import json
 import random
 import time
 
@@ -223,6 +224,20 @@ def test_a_timestamp_header_in_milliseconds_stops_no_queue(hub, warehouse, monke
             warehouse.city, warehouse.key(), '{"sku": "A", "quantity": 1}', properties
         )
     assert warehouse.drain() == {"A": 1}
+
+
+@only_on_servers
+def test_a_message_that_pika_discards_is_logged_and_shifts_no_acknowledgement(hub, warehouse, monkeypatch):
+    warehouse.configure("wh_1")
+    worker = hub.worker()
+    monkeypatch.setattr("pika.data._MAX_FIELD_NESTING_DEPTH", 99)
+    properties = pika.BasicProperties(headers=json.loads('{"a": ' * 40 + "1" + "}" * 40))
+    with servers.connect_to_rabbitmq() as connection:
+        connection.channel().basic_publish(warehouse.city, warehouse.key(), "{}", properties)
+    warehouse.drain()
+    worker.stop()
+    assert "pika discarded a message" in worker.log
+    assert "unknown delivery tag" not in worker.log
 
 
 def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehouse):
