@@ -25,6 +25,7 @@ FIELDS = {
 NUMBERS = ("quantity", "change", "price")
 ALIASES = {"qty": "quantity", "timestamp": "at", "datetime": "at", "date": "at", "time": "at"}
 PLACES = ("city", "location", "warehouse", "channel")
+_DATE = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./ -])(\d\d?|[A-Za-z]{3,9})\2\d{4}(?!\d)")
 
 Rows = Iterator[tuple[str, Any]]
 
@@ -46,6 +47,8 @@ def read_bodies(
             reader.check_size(body)
             if kind:
                 reader.update(kind, body, None)
+                if is_json and "at" not in row:
+                    _refuse_stray_time(row, kind, '"at": null')
                 for name in PLACES:
                     if name in row and places.setdefault(name, row[name]) != row[name]:
                         raise BadInput(f"it has another {name} than the rows above; send each its own file")
@@ -113,6 +116,8 @@ def _table_rows(text: str, kind: str | None, reader: Reader, spelling: Spelling)
                     f"it has a cell with no column; put quotes around a cell that holds {separator!r}"
                 )
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            if kind and "at" not in names:
+                _refuse_stray_time(row, kind, "an empty column `at`")
             yield f"line {line}", _typed(row, kind, reader, spelling) if kind else row
         except Lasting as error:
             raise BadInput(f"line {line}: {error}") from None
@@ -145,6 +150,13 @@ def _find_header(text: str, kind: str | None) -> tuple[str, int]:
         columns = ", ".join(FIELDS[kind]) if kind else "one name for each"
         raise BadInput(f"it is not JSON, and has no header row that names its columns ({columns})")
     return max(candidates)[1:]
+
+
+def _refuse_stray_time(row: dict[str, Any], kind: str, way_out: str) -> None:
+    """Yesterday's count, stamped on arrival because its time went unread, would erase today's movements."""
+    for name, value in row.items():
+        if name not in FIELDS[kind] and isinstance(value, str) and _DATE.match(value):
+            raise BadInput(f"{name!r} holds a date; rename it to `at`, or add {way_out} to stamp on arrival")
 
 
 def _name(cell: str) -> str:

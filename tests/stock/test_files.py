@@ -92,3 +92,19 @@ def test_a_catalog_table_has_lists_and_leaves_empty_cells_out():
 
 def test_a_table_for_a_handler_keeps_its_names_and_text():
     assert read("Orders\nOrder No;Total\n007;1,50\n", None) == [{"Order No": "007", "Total": "1,50"}]
+
+
+@pytest.mark.parametrize(
+    ("unread", "settled"),
+    [
+        ("sku,quantity,Counted\nA,1,13.12.2020 08:00", "sku,quantity,Counted,at\nA,1,13.12.2020 08:00,"),
+        (
+            '{"sku": "A", "quantity": 1, "t": "2020-12-13"}',
+            '{"sku": "A", "quantity": 1, "t": "2020-12-13", "at": null}',
+        ),
+    ],
+)
+def test_a_date_under_another_name_is_not_silently_left_unread(unread, settled):
+    with pytest.raises(BadInput, match="holds a date; rename it to `at`"):
+        read(unread)
+    assert read(settled)[0].get("at") is None
