@@ -46,7 +46,7 @@ class BundleStream:
     def run(self, seconds):
         began = time.monotonic()
         for share, step in sorted(self.steps, key=lambda each: each[0]):
-            time.sleep(max(began + seconds * share - time.monotonic(), 0))
+            self.rig.sleep_until(began + seconds * share)
             step()
 
     def unheard(self):

@@ -102,7 +102,16 @@ class Rig(ExitStack):
         super().__init__()
         self.folder, self.on_servers = folder, on_servers
         self.setup = "servers" if on_servers else "embedded"
-        self.disk = folder / "disk"
+        self.disk, self.ended = folder / "disk", threading.Event()
+
+    def __exit__(self, *error):
+        self.ended.set()
+        return super().__exit__(*error)
+
+    def sleep_until(self, moment):
+        """Also ends the streams and the faults of a run that was cut short."""
+        if self.ended.wait(max(moment - time.monotonic(), 0)):
+            sys.exit()
 
     def build(self, without):
         self.disk.mkdir()

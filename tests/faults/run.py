@@ -69,7 +69,7 @@ class FaultRun:
 
     def _follow(self, lane):
         for moment, name, seed in lane:
-            time.sleep(max(self.began + moment - time.monotonic(), 0))
+            self.rig.sleep_until(self.began + moment)
             self._strike(name, Random(seed))
 
     def _strike(self, name, rng):

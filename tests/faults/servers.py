@@ -49,7 +49,7 @@ class Server:
     def __init__(self, folder):
         self.folder, self.port, self.process = Path(folder), free_port(), None
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
-        self.identity = {}
+        self.identity, self.closed = {}, False
         self.folder.mkdir()
         if os.geteuid() == 0:
             known = {account.pw_name for account in pwd.getpwall()}
@@ -58,6 +58,7 @@ class Server:
             os.chown(folder, account.pw_uid, account.pw_gid)
 
     def spawn(self, program, *arguments):
+        assert not self.closed, "a restart that was under way must not outlive the run"
         with (self.folder / "output.log").open("ab") as log:
             return subprocess.Popen(
                 [find(program), *map(str, arguments)],
@@ -105,6 +106,7 @@ class Postgres(Server):
             return True
 
     def close(self):
+        self.closed = True
         if self.process:
             self.stop(self.IMMEDIATE)
 
@@ -163,6 +165,7 @@ class RabbitMQ(Server):
         wait_for(lambda: not self.answers())
 
     def close(self):
+        self.closed = True
         if self.process:
             self.kill()
         if self.epmd:

@@ -54,7 +54,7 @@ class StockStream:
     def run(self, seconds):
         began = time.monotonic()
         for start in range(0, len(self.messages), BATCH):
-            time.sleep(max(began + seconds * start / len(self.messages) - time.monotonic(), 0))
+            self.rig.sleep_until(began + seconds * start / len(self.messages))
             with self.paused:
                 self.publish(self.messages[start : start + BATCH])
 

@@ -43,4 +43,5 @@ def test_the_suite_fails_without_the_safeguards():
     status, result = run_suite("--embedded", "--patience=5", *without)
 
     assert status == 1
-    assert result["wrong"].keys() >= {"bundles", "stock", "failures"}
+    assert result["wrong"].keys() >= {"bundles", "stock"}
+    assert result["wrong"]["failures"] == result["broken"]
