@@ -19,13 +19,9 @@ def failures():
     _replace("models.failures.Failure.record", lambda **_: None)
 
 
-def journal():
-    _replace("actors.locations.journal.Journal._resume", lambda self, recorded, doubtful: len(recorded))
-
-
 def outages():
     for engine in ("Sqlite", "Postgres"):
         _replace(f"models.engines.{engine}.is_outage", lambda self, error: False)
 
 
-REMOVALS = {each.__name__: each for each in (sweep, receipts, failures, journal, outages)}
+REMOVALS = {each.__name__: each for each in (sweep, receipts, failures, outages)}
