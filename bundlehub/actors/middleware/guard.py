@@ -46,3 +46,6 @@ class Guard(dramatiq.Middleware):
                 log.warning("%s: holding a message: %s", message.queue_name, explain(error))
                 if self.stopping.wait(delay / 1000):
                     raise MiddlewareError("the message stays in its queue, for the next worker") from None
+            except Exception as error:
+                # Dramatiq would log any other error and then drop the message.
+                raise MiddlewareError(f"the message stays in its queue: {explain(error)}") from None
