@@ -1,7 +1,7 @@
 """Reads and writes rows with plain statements. peewee's query builder costs more than the database does."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,19 +10,23 @@ import peewee
 from .database import Model, engine, transaction
 from .fields import Json, Moment
 
+Names = tuple[str, ...]
 
-def load_rows(models: tuple[type[Model], ...], keys: Collection[int], *, lock: bool = False) -> list[Any]:
+
+def load_rows(
+    models: tuple[type[Model], ...], keys: Collection[int], *, lock: bool = False, without: Names = ()
+) -> list[Any]:
     """For each of these primary keys that all the models have, in order, a list of their rows."""
     if not keys:
         return []
     database = engine()
-    select, key = _select(models)
+    select, key = _select(models, without)
     sql = f"{select} WHERE {key} IN ({', '.join([database.param] * len(keys))}) ORDER BY {key}"
     if lock and database.for_update:
         sql += " FOR NO KEY UPDATE"
     with database.outages():
         found = database.execute_sql(sql, list(keys)).fetchall()
-    return [[_take_row(model, values) for model in models] for values in map(iter, found)]
+    return [[_take_row(model, values, without) for model in models] for values in map(iter, found)]
 
 
 def insert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
@@ -77,7 +81,7 @@ def _execute_many(sql: str, values: list[list[Any]]) -> None:
 
 
 @cache
-def _select(models: tuple[type[Model], ...]) -> tuple[str, str]:
+def _select(models: tuple[type[Model], ...], without: Names) -> tuple[str, str]:
     """The start of a query that joins the models by their primary keys, and the first one's key."""
 
     def column(field: Any) -> str:
@@ -85,23 +89,23 @@ def _select(models: tuple[type[Model], ...]) -> tuple[str, str]:
 
     first, *others = (model._meta for model in models)
     key = column(first.primary_key)
-    columns = ", ".join(column(field) for model in models for field in model._meta.sorted_fields)
+    fields = (model._meta.fields[name] for model in models for name in _layout(model, without)[0])
+    columns = ", ".join(map(column, fields))
     joins = "".join(f" JOIN {each.table_name} ON {column(each.primary_key)} = {key}" for each in others)
     return f"SELECT {columns} FROM {first.table_name}{joins}", key
 
 
 @cache
-def _conversions(model: type[Model]) -> list[tuple[str, Callable[[Any], Any]]]:
-    """The drivers return every other column as it is."""
-    converted = (Json, Moment, peewee.BooleanField)
-    return [
-        (each.name, each.python_value) for each in model._meta.sorted_fields if isinstance(each, converted)
-    ]
+def _layout(model: type[Model], without: Names) -> tuple[list[str], list[Any]]:
+    """The names to read, and those of their fields that the drivers do not return as they are."""
+    fields = [field for field in model._meta.sorted_fields if field.name not in without]
+    converted = [field for field in fields if isinstance(field, Json | Moment | peewee.BooleanField)]
+    return [field.name for field in fields], converted
 
 
-def _take_row(model: type[Model], values: Iterable[Any]) -> Model:
-    row = model(__no_default__=True)
-    data = row.__data__ = dict(zip(model._meta.sorted_field_names, values, strict=False))
-    for name, convert in _conversions(model):
-        data[name] = convert(data[name])
+def _take_row(model: type[Model], values: Iterable[Any], without: Names) -> Model:
+    row, (names, converted) = model(__no_default__=True), _layout(model, without)
+    data = row.__data__ = dict(zip(names, values, strict=False))
+    for field in converted:
+        data[field.name] = field.python_value(data[field.name])
     return row

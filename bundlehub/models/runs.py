@@ -19,6 +19,7 @@ from .fields import Json, Moment, Text
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
 
 Ticket = tuple[int, int]  # A bundle's id and a run's number: all that a message carries.
+_LONG = tuple(field.name for field in Bundle._meta.sorted_fields if isinstance(field, Json))
 
 
 class Overtaken(Exception):
@@ -110,10 +111,10 @@ class Run(Model):
         return list(locked(query) if lock else query)
 
     @classmethod
-    def current(cls, tickets: Iterable[Ticket], *, lock: bool = False) -> list["Run"]:
-        """The runs with these tickets that nothing has overtaken."""
+    def current(cls, tickets: Iterable[Ticket], *, lock: bool = False, brief: bool = False) -> list["Run"]:
+        """The runs with these tickets that nothing has overtaken. `brief` leaves out the bundles' JSON."""
         numbers, runs = dict(tickets), []
-        for run, bundle in load_rows((cls, Bundle), numbers, lock=lock):
+        for run, bundle in load_rows((cls, Bundle), numbers, lock=lock, without=_LONG if brief else ()):
             if run.number == numbers[bundle.id]:
                 run.__rel__["bundle"] = bundle
                 runs.append(run)

@@ -78,7 +78,8 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None]) -> None
 
 
 def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
-    return [run for run in Run.current(tickets, lock=lock) if run.stage == BEGIN]
+    """Only runs that are locked get written to, so only those need their bundles in full."""
+    return [run for run in Run.current(tickets, lock=lock, brief=not lock) if run.stage == BEGIN]
 
 
 def _answers(runs: list[Run]) -> dict[int, GitHubRepository | None]:
