@@ -76,7 +76,7 @@ def make_awkward(world, libraries):
         world.github.add(f"libs/library{number}")
     github, chance = world.github, random.Random(0)
     github.max_batch = 30
-    github.quotas |= {"graphql": Quota(20, 2), "search": Quota(10, 2)}
+    github.quotas |= {"graphql": Quota(60, 10), "search": Quota(10, 2)}
     github.anonymous_quotas["search"] = Quota(10, 2)
     world.git.fault = lambda _: "down" if chance.random() < FAILING else None
     for service in (github, world.packagist):

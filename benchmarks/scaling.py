@@ -16,10 +16,10 @@ def bundles_a_second(world, names, processes):
 
 
 def run(options):
-    messages = movements(options.size(40_000, 4000))
+    messages = movements(options.size(30_000, 4000))
     with outside() as world:
         world.original()
-        names = world.copies(options.size(200, 60))
+        names = world.copies(options.size(100, 60))
         for title, measure in {
             "Stock messages a second": lambda processes: checked_rate(Bundlehub, messages, (processes,)),
             "New bundles a second, 50 ms a request": lambda processes: bundles_a_second(
