@@ -44,6 +44,7 @@ def git(world, names, threads, truth):
 
 
 def composer(world, names, truth):
+    names = [name for name in names if name != real.WITHOUT_MANIFEST]  # Composer would stop at it.
     with Installation(on_servers=False) as peer:
         repositories = [{"type": "git", "url": f"{world.git.url}/{name}.git"} for name in names]
         project = {

@@ -5,6 +5,7 @@ from pathlib import Path
 LIST = Path(__file__).with_name("bundles.txt")
 NAMES = LIST.read_text().split()
 LARGEST = "sonata-project/SonataAdminBundle"
+WITHOUT_MANIFEST = "kriswallsmith/FacebookBundle"
 
 HOW_TO_MIRROR = """The real bundles are missing. Mirror them, and add `--repositories DIR`:
 
