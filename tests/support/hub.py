@@ -97,7 +97,10 @@ class Hub:
         worker = self.start("-m", "dramatiq", "bundlehub.actors", *arguments, *sizes, env=env)
         if wait:
             wait_for(
-                lambda: worker.log.count("Worker process is ready") == processes or worker.popen.poll() is not None
+                lambda: (
+                    worker.log.count("Worker process is ready") == processes
+                    or worker.popen.poll() is not None
+                )
             )
             assert worker.popen.poll() is None, worker.log
         return worker

@@ -36,7 +36,22 @@ def begin(tickets: list[Ticket]) -> None:
         if others := [run for run in runs if run not in asking]:
             _begin(others, {})  # First, so that these never wait for GitHub.
         if asking:
-            _begin(asking, _answers(asking))
+            _ask_and_begin(asking)
+
+
+def _ask_and_begin(runs: list[Run]) -> None:
+    urgent = runs[0].urgent
+    answers: dict[int, GitHubRepository | None] = {}
+    try:
+        if len(runs) > 1 or not urgent:
+            answers.update(ask_about(runs, urgent=urgent))
+    except BundlehubError:
+        # Where somebody is waiting, go on: the metadata stage has a quota of its own.
+        if not urgent:
+            if answered := [run for run in runs if run.bundle_id in answers]:
+                _begin(answered, answers)
+            raise
+    _begin(runs, answers)
 
 
 def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None]) -> None:
@@ -80,16 +95,6 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None]) -> None
 def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
     """Only runs that are locked get written to, so only those need their bundles in full."""
     return [run for run in Run.current(tickets, lock=lock, brief=not lock) if run.stage == BEGIN]
-
-
-def _answers(runs: list[Run]) -> dict[int, GitHubRepository | None]:
-    urgent = runs[0].urgent
-    try:
-        return {} if urgent and len(runs) == 1 else ask_about(runs, urgent=urgent)
-    except BundlehubError:
-        if urgent:
-            return {}  # Somebody is waiting, and the metadata stage has a quota of its own.
-        raise
 
 
 def _is_quiet(

@@ -1,7 +1,7 @@
 """Asks GitHub about bundles, and follows renames, transfers and names that pass to another repository."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...clock import in_seconds, now
@@ -40,10 +40,10 @@ def describe(run: Run, *, urgent: bool) -> bool:
     return facts is not None
 
 
-def ask_about(runs: Sequence[Run], *, urgent: bool) -> dict[int, GitHubRepository | None]:
+def ask_about(runs: Sequence[Run], *, urgent: bool) -> Iterator[tuple[int, GitHubRepository | None]]:
     """GitHub's answers by bundle id, from one GraphQL request if all goes well. Some may be missing."""
     wanted = [(run.asked, None) if run.asked else (run.bundle.name, run.bundle.node_id) for run in runs]
-    return {runs[place].bundle_id: facts for place, facts in clients[urgent].repositories(wanted)}
+    return ((runs[place].bundle_id, facts) for place, facts in clients[urgent].repositories(wanted))
 
 
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None) -> None:

@@ -164,3 +164,18 @@ def test_a_bundle_off_github_is_refreshed_while_the_api_is_down(hub, world, conf
     hub.run("update", "--all", status=1)
 
     assert hub.json("show", local.path)["latest"] == "v9.0.0"
+
+
+def test_a_batch_that_the_quota_cuts_short_keeps_the_answers_it_got(hub, world, configure):
+    configure(github_token=world.token)
+    repos = make_bundles(world, 4)
+    hub.worker()
+    hub.run("add", *repos)
+    for name in repos:
+        world.github[name].stars = 5
+    world.github.max_batch = 2
+    world.github.set_quota("graphql", 2, reset_in=7200)  # The batch that times out, and its first half.
+
+    hub.run("update", "--all", status=1)
+
+    assert sorted(row["stars"] for row in hub.json("list")) == [0, 0, 5, 5]

@@ -1,0 +1,68 @@
+"""What each released version stored still opens, whole."""
+
+import gzip
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from bundlehub.brokers import build_broker
+from bundlehub.models.database import close_database, engine
+from bundlehub.settings import get_settings
+from tests.support import servers
+
+DUMPS = sorted((Path(__file__).parents[1] / "data").glob("schema-*"))
+
+
+@pytest.fixture(params=DUMPS, ids=lambda dump: dump.name)
+def restored(request, hub):
+    if hub.on_servers:
+        with psycopg.connect(get_settings().database_url) as connection:
+            connection.execute(gzip.decompress((request.param / "postgresql.sql.gz").read_bytes()))
+    else:
+        get_settings().home.mkdir()
+        for dump in request.param.glob("*.sqlite3.gz"):
+            (get_settings().home / dump.stem).write_bytes(gzip.decompress(dump.read_bytes()))
+    return hub
+
+
+def shape():
+    database = engine()
+    return {
+        table: (
+            sorted((column.name, column.data_type, column.null) for column in database.get_columns(table)),
+            sorted((index.columns, index.unique) for index in database.get_indexes(table)),
+        )
+        for table in database.get_tables()
+    }
+
+
+def test_an_old_database_gets_the_schema_of_a_new_one(restored, configure, tmp_path):
+    migrated = shape()
+    close_database()
+    if not restored.on_servers:
+        configure(home=tmp_path / "new")
+        assert migrated == shape()
+        return
+    with servers.new_database() as url:
+        configure(database_url=url)
+        assert migrated == shape()
+
+
+def test_an_old_database_keeps_its_data(restored):
+    shown = restored.json("show", "acme/foo-bundle")
+    assert (shown["stars"], shown["downloads"], shown["latest"]) == (50, 1200, "v1.1.0")
+    assert shown["readme"].startswith("# FooBundle") and len(shown["commits"]) == 3
+    assert shown["tags"][0]["symfony"] == ["6.4", "7.0", "7.1", "7.2", "7.3", "7.4"]
+    assert [row["name"] for row in restored.json("search", "foo")] == ["acme/FooBundle"]
+    assert [(row["sku"], row["quantity"]) for row in restored.json("stock")] == [("007", 10)]
+    assert [row["price"] for row in restored.json("prices")] == ["12.50"]
+    assert [row["name"] for row in restored.json("products")] == ["Mug"]
+    assert [failure["body"] for failure in restored.json("failures")] == ["acme/missing"]
+
+
+@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+def test_an_old_embedded_broker_keeps_its_messages(restored):
+    consumer = build_broker(get_settings()).consume("bundlehub.requests", timeout=5000)
+    assert next(consumer).args == ("acme/QueuedBundle",)
+    consumer.close()
