@@ -197,6 +197,10 @@ class Run(Model):
         assign(self, problem=problem)
         self._note(problem)
 
+    def owe(self, stage: str) -> None:
+        """Have the next run repeat a stage that failed, even if it once succeeded with these refs."""
+        assign(self, marks={name: mark for name, mark in self.marks.items() if name != stage})
+
     def close(self, *, succeeded: bool = True) -> None:
         assign(self, stage=None, queue=None, due_at=None, tries=0, delayed_by=None)
         if succeeded:

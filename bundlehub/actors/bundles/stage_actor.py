@@ -66,6 +66,7 @@ class StageActor(HubActor):
         with suppress(Overtaken), job.run.holding() as run:
             if job.straggles or leave_behind:
                 run.complain(reason)
+                run.owe(self.stage)
             else:
                 run.delay(reason, seconds, counts=not (self.optional or isinstance(error, Postponed)))
             if leave_behind and not job.straggles:
@@ -140,6 +141,7 @@ class CustomStageActor(StageActor):
 
 def record_failure(run: Run, stage: str, queue: str, problem: str) -> None:
     run.complain(problem)
+    run.owe(stage)
     Failure.record(
         key=f"{run.subject}:{stage}",
         kind="bundle",

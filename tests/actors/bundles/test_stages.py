@@ -166,3 +166,19 @@ def test_a_misplaced_stage_fails_at_start_up(hub, world, code, complaint):
     worker = hub.worker(wait=False)
     assert worker.popen.wait(60) != 0
     assert complaint in worker.log
+
+
+def test_a_retry_runs_a_stage_that_failed_only_when_it_was_forced(hub, world):
+    world.bundle()
+    code = '@stage(after="history", max_retries=0)\ndef copy(b):\n    return pathlib.Path("text").read_text()'
+    with_stages(hub, code)
+    hub.write("text", "first")
+    hub.run("add", NAME)
+    (hub.folder / "text").unlink()
+    hub.run("update", NAME, "--force", status=1)
+    hub.write("text", "second")
+
+    hub.run("failures", "retry")
+
+    hub.wait_until_idle()
+    assert (hub.json("show", NAME)["extras"], hub.json("failures")) == ({"copy": "second"}, [])
