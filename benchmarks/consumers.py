@@ -81,12 +81,13 @@ class Consumer(Installation):
         before, new = self.stored(), len(distinct(messages))
         self.publish(messages)
         with self.consuming(setting):
-            started, pause = time.perf_counter(), 0.3
+            started = time.perf_counter()
             while (done := self.stored() - before) < new:
-                time.sleep(pause)  # Counting takes the database's time, so it is rare until the end.
                 elapsed = time.perf_counter() - started
                 assert elapsed < 900, "the backlog never emptied"
-                pause = min(max(elapsed * (new - done) / max(done, 1) / 8, 0.02), 1)
+                # Counting takes the database's time, so it is rare until the end, where it must be exact.
+                left = elapsed * (new - done) / max(done, 1)
+                time.sleep(max(min(left / 3, elapsed / 3, 1), 0.01))
             return len(messages) / (time.perf_counter() - started)
 
     def stored(self):

@@ -16,7 +16,7 @@ def bundles_a_second(world, names, processes):
 
 
 def run(options):
-    messages = movements(options.size(30_000, 4000))
+    messages = movements(options.size(100_000, 4000))
     with outside() as world:
         world.original()
         names = world.copies(options.size(100, 60))
