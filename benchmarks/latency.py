@@ -17,11 +17,12 @@ LISTEN committed
 """
 
 
-def measure(kind, messages, table=None):
+def measure(kind, messages):
     """The median and the 99th percentile, in milliseconds."""
     times = []
+    counts = {(f"wh_{n}", body["sku"]): body["quantity"] for n, body in messages if "quantity" in body}
     with kind() as consumer, consumer.consuming(SETTINGS[kind]):
-        consumer.sql(ANNOUNCE.format(table or consumer.movement_table))
+        consumer.sql(ANNOUNCE.format("bundlehub_stock" if counts else consumer.movement_table))
         for message in messages:
             letter = consumer.letter(*message)
             started = time.perf_counter()
@@ -29,20 +30,19 @@ def measure(kind, messages, table=None):
             assert list(consumer.database.notifies(timeout=30, stop_after=1))
             times.append((time.perf_counter() - started) * 1000)
             time.sleep(0.005)
-        counts = {(f"wh_{n}", body["sku"]): body["quantity"] for n, body in messages if "quantity" in body}
         assert consumer.stock() == (counts or expected_stock(messages))
     return {"median": median(times[WARM_UP:]), "p99": quantiles(times[WARM_UP:], n=100)[-1]}
 
 
 def run(options):
-    unique = distinct(movements(WARM_UP + options.size(600, 200)))
+    unique = distinct(movements(WARM_UP + options.size(2000, 200)))
     moves = [(location, body) for (location, _), body in unique.items()]
     counts = [(location, {"sku": body["id"], "quantity": 7, "at": body["at"]}) for location, body in moves]
-    runs = [{kind: measure(kind, moves) for kind in SETTINGS} for _ in options.runs]
-    times = {kind: medians(each[kind] for each in runs) for kind in SETTINGS}
-    for which, ours in times[Bundlehub].items():
-        for peer in (Dramatiq, Celery):
-            yield versus(f"One movement, {which}", ours, peer.__name__, times[peer][which], "ms", at_most=1.5)
-    for which, ours in medians(measure(Bundlehub, counts, "bundlehub_stock") for _ in options.runs).items():
-        best = min(times[peer][which] for peer in (Dramatiq, Celery))
-        yield versus(f"One count, {which}", ours, "the best peer's movement", best, "ms", at_most=1.5)
+    work = {"movement": (Bundlehub, moves), "count": (Bundlehub, counts)}
+    work |= {peer.__name__: (peer, moves) for peer in (Dramatiq, Celery)}
+    runs = [{name: measure(*each) for name, each in work.items()} for _ in range(options.size(7, 1))]
+    times = {name: medians(each[name] for each in runs) for name in work}
+    for name in ("movement", "count"):
+        for which, ours in times[name].items():
+            for peer in ("Dramatiq", "Celery"):
+                yield versus(f"One {name}, {which}", ours, peer, times[peer][which], "ms", at_most=1.5)

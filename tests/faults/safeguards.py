@@ -12,7 +12,7 @@ def sweep():
 
 
 def receipts():
-    _replace("models.stock.Receipt.first_stamps", dict)
+    _replace("actors.locations.storing._receipt", lambda *_: None)
 
 
 def failures():

@@ -14,8 +14,8 @@ from itertools import takewhile
 from ...brokers.exchange import Feed, Letter
 from ...models.stock import Arrival, QueueLog
 from ...models.stock.arrivals import DIGEST_BYTES
-from ...models.stock.lone import move_alone
-from ...stock.bodies import Move
+from ...models.stock.lone import apply_alone
+from ...stock.bodies import Update
 
 # RabbitMQ writes acknowledgements to its disk lazily, so a crash of its own can bring back the latest ones.
 SETTLE_SECONDS = 5
@@ -72,13 +72,20 @@ class Journal:
         self.stamps += new
         return [letter.stamp or stamp for letter, stamp in zip(letters, self.stamps, strict=False)]
 
-    def move_alone(self, letter: Letter, place: str, move: Move, lock: int) -> bool:
-        """Stamp and apply the feed's only letter in one step, if it is a plain, new movement."""
+    def apply_alone(self, letter: Letter, place: str, update: Update, receipt: str | None, lock: int) -> bool:
+        """Stamp and apply the feed's only letter in one step, if it is new and in order."""
         if self.digests or letter.stamp or self.epoch is None:
             return False
         found, prefetch = digest(letter), self.feed.prefetch
-        stamp = move_alone(
-            place, move, queue=self.queue, epoch=self.epoch, digest=found, prefetch=prefetch, lock=lock
+        stamp = apply_alone(
+            place,
+            update,
+            receipt,
+            queue=self.queue,
+            epoch=self.epoch,
+            digest=found,
+            prefetch=prefetch,
+            lock=lock,
         )
         if stamp is not None:
             self.digests, self.stamps = [found], [stamp]

@@ -110,7 +110,7 @@ class Runner:
         if self.journal is None or self.journal.feed is not feed:
             self.journal = Journal(self.queue.queue, feed, singly=bool(self.queue.builder.handler))
         journal = self.journal
-        if journal.is_due():
+        if journal.is_due() and len(feed.peek(2)) != 1:  # A lone letter goes first.
             journal.settle()
         if self.give_way:
             self.give_way = False

@@ -55,14 +55,14 @@ def store(queue: Queue, letters: Sequence[Letter], take_stamps: Stamper) -> None
 
 
 def store_alone(queue: Queue, letter: Letter, journal: Journal, lock: int) -> bool:
-    """A short cut for a movement at low load, where no middleware listens. False leaves it to `store`."""
-    if queue.type != "inventory" or queue.builder.handler or Hooks(queue, [letter]).messages:
+    """A short cut for an update at low load, where no middleware listens. False leaves it to `store`."""
+    if queue.type not in _MODELS or Hooks(queue, [letter]).messages:
         return False
     try:
         update = reader().update(queue.type, letter.body, letter.message_id)
     except Exception:  # `store` sets it aside.
         return False
-    return isinstance(update, Move) and journal.move_alone(letter, queue.place, update, lock)
+    return journal.apply_alone(letter, queue.place, update, _receipt(queue, letter, update), lock)
 
 
 def store_now(queue: Queue, body: bytes, message_id: str) -> None:
@@ -96,10 +96,17 @@ def _stamp(queue: Queue, updates: dict[int, Update], letters: Sequence[Letter], 
     for i, update in updates.items():
         if update.at is None:
             update.stamp = stamps[i]
-            if letters[i].message_id and type(update) is not Move:
-                keys[i] = blake2b(queue.queue.encode() + digest(letters[i]), digest_size=16).hexdigest()
-                arrivals.setdefault(keys[i], stamps[i])
+            if key := _receipt(queue, letters[i], update):
+                keys[i] = key
+                arrivals.setdefault(key, stamps[i])
     if keys:
         arrivals = Receipt.first_stamps(arrivals)
         for i, key in keys.items():
             updates[i].stamp = arrivals[key]
+
+
+def _receipt(queue: Queue, letter: Letter, update: Update) -> str | None:
+    """The key of its `Receipt`, if it needs one."""
+    if update.at is None and letter.message_id and type(update) is not Move:
+        return blake2b(queue.queue.encode() + digest(letter), digest_size=16).hexdigest()
+    return None
