@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 from statistics import median
 
 from .consumers import LOCATIONS, Bundlehub, distinct, movements
-from .harness import memory_mb
+from .harness import Installation, memory_mb, timed, wait_for
 from .night import catalogue_of, refresh
+from .outside import outside
 from .report import versus
 
 STAMP = 1_767_225_600_000_000  # 2026-01-01, in microseconds.
@@ -17,6 +18,20 @@ def quiet_night(count, runs):
     with catalogue_of(count) as (world, hub, _), hub.worker() as worker:
         seconds = median(refresh(world, hub, stars=number + 1) for number in runs)
         return seconds / count * 1e6, memory_mb(worker, "VmHWM")
+
+
+def discovery(count):
+    """Microseconds for each new package on Packagist's list, and the peak memory. Nothing is indexed."""
+    with outside() as world, Installation(**world.settings) as hub:
+        for name in (f"owner{number // 5}/sample{number}-bundle" for number in range(count)):
+            world.packagist.add(name, f"{world.git.url}/{name}")
+        only = ("--processes", 1, "--queues", f"{hub.name}.discovery")
+        with hub.running("dramatiq", "bundlehub.actors", *only) as worker:
+            wait_for(lambda: "Worker process is ready" in worker.log, seconds=120)
+            hub.run("bundlehub", "discover", "--source", "packagist", "--no-wait")
+            seconds = timed(wait_for, lambda: hub.value("SELECT sum(found) FROM bundlehub_source") == count)
+            assert hub.value("SELECT count(*) FROM bundlehub_bundle") == count
+            return seconds / count * 1e6, memory_mb(worker, "VmHWM")
 
 
 def among_rows(rows, count, runs):
@@ -69,6 +84,9 @@ def run(options):
     (usual, usual_mb), (large, large_mb) = quiet_night(count, options.runs), quiet_night(10 * count, [0])
     yield versus(f"A quiet night, {10 * count:,} bundles", large, f"{count:,}", usual, "µs each", at_most=1.5)
     yield versus("Its workers' peak memory", large_mb, f"{count:,}", usual_mb, "MB")
+    (usual, usual_mb), (large, large_mb) = discovery(count), discovery(10 * count)
+    yield versus(f"Discovering {10 * count:,} bundles", large, f"{count:,}", usual, "µs each", at_most=1.5)
+    yield versus("Its worker's peak memory", large_mb, f"{count:,}", usual_mb, "MB")
 
     count = options.size(20_000, 2000)
     for title, measure, size in (

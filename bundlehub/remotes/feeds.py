@@ -1,6 +1,5 @@
 """The links in an RSS or Atom feed."""
 
-import io
 from collections.abc import Iterator
 
 import feedparser
@@ -14,7 +13,7 @@ def feed_links(url: str) -> Iterator[str]:
     """Where the entries lead, and the URLs in their titles and text."""
     reply = get("the feed", url)
     # Given bare bytes, feedparser would first try them as the name of a file.
-    feed = feedparser.parse(io.BytesIO(reply.content()), sanitize_html=False)
+    feed = feedparser.parse(reply.content(), sanitize_html=False)
     if not feed.get("version") and not feed.entries:
         raise SettingsError(f"{reply.service} is neither RSS nor Atom; check its address in sources.feeds")
     for entry in feed.entries:

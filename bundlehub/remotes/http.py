@@ -1,15 +1,18 @@
 """One bounded GET, for the services that have no client library here."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache
-from typing import Any, TypeVar
+from io import BytesIO
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import ijson
 import msgspec
 import urllib3
 
@@ -18,6 +21,7 @@ from ..references import host_of
 from ..settings import MB, get_settings
 
 MAX_REDIRECTS = 5
+MAX_DEPTH = 64
 SILENCES_PER_REPLY = 6  # A reply that trickles in may take this many times `network_seconds` in all.
 
 T = TypeVar("T")
@@ -27,23 +31,43 @@ T = TypeVar("T")
 class Reply:
     service: str  # Fit for a message: it has no credentials, path or query.
     status: int
-    body: bytes
+    body: IO[bytes]
 
-    def content(self) -> bytes:
+    def content(self) -> IO[bytes]:
         if self.status >= 400:
             raise SettingsError(f"{self.service} answered {self.status}; check its address in the settings")
         if self.status != 200:
             raise Unavailable(f"{self.service} answered {self.status}")
+        self.body.seek(0)
         return self.body
 
     def json(self, shape: type[T]) -> T:
+        with self._decoding():
+            return msgspec.json.decode(self.content().read(), type=shape)
+
+    def members(self, key: str, shape: type[T]) -> Iterator[tuple[str, T]]:
+        """The names and values in the JSON object under this key, decoded one at a time."""
+        with self._decoding():
+            events = ijson.parse(_shallow(ijson.basic_parse(self.content())))
+            for name, value in ijson.kvitems(events, key):
+                yield name, msgspec.convert(value, shape)
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
         try:
-            return msgspec.json.decode(self.content(), type=shape)
-        except (ValueError, RecursionError):
+            yield
+        except (ValueError, RecursionError, ijson.JSONError):
             raise Unavailable(f"{self.service} gave an answer that is not the JSON of its API") from None
 
 
-def get(service: str, url: str, query: Any = None, token: str | None = None, max_mb: int = 16) -> Reply:
+def get(
+    service: str,
+    url: str,
+    query: Any = None,
+    token: str | None = None,
+    max_mb: int = 16,
+    into: IO[bytes] | None = None,
+) -> Reply:
     """Fetch the URL. Passing faults are raised; any other status is the caller's to explain."""
     service = f"{service} at {host_of(url)}"
     contact = get_settings().contact
@@ -51,10 +75,13 @@ def get(service: str, url: str, query: Any = None, token: str | None = None, max
     headers = urllib3.make_headers(user_agent=agent, accept_encoding=True)
     credentials = {"authorization": f"Bearer {token}"} if token else _basic(url, "basic_auth")
     target = f"{url}?{urlencode(query, doseq=True)}" if query else url
+    body = BytesIO() if into is None else into
     try:
         for _ in range(MAX_REDIRECTS + 1):
-            response, body = _fetch(
-                service, target, headers | (credentials if same_origin(target, url) else {}), max_mb
+            body.seek(0)
+            body.truncate()
+            response = _fetch(
+                service, target, headers | (credentials if same_origin(target, url) else {}), max_mb, body
             )
             if not (location := response.get_redirect_location()):
                 return _checked(service, response, body)
@@ -84,13 +111,23 @@ def resume_time(*hints: str | None) -> datetime:
     return now + timedelta(minutes=1)
 
 
+def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """ijson's memory grows with the square of the nesting."""
+    depth = 0
+    for event in events:
+        depth += event[0].startswith("start_") - event[0].startswith("end_")
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        yield event
+
+
 def _from_seconds(text: str) -> datetime:
     """A small number is a delay; a large one counts from 1970."""
     seconds = float(text)
     return datetime.fromtimestamp(seconds if seconds > 1e9 else time.time() + seconds, UTC)
 
 
-def _checked(service: str, response: urllib3.BaseHTTPResponse, body: bytes) -> Reply:
+def _checked(service: str, response: urllib3.BaseHTTPResponse, body: IO[bytes]) -> Reply:
     if response.status == 429:
         # The standard header, then Mastodon's and X's.
         until = resume_time(
@@ -105,8 +142,8 @@ def _checked(service: str, response: urllib3.BaseHTTPResponse, body: bytes) -> R
 
 
 def _fetch(
-    service: str, url: str, headers: dict[str, str], max_mb: int
-) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+    service: str, url: str, headers: dict[str, str], max_mb: int, body: IO[bytes]
+) -> urllib3.BaseHTTPResponse:
     seconds = get_settings().limits.network_seconds
     deadline = time.monotonic() + seconds * SILENCES_PER_REPLY
     address = urllib3.util.parse_url(url)._replace(auth=None, fragment=None)
@@ -120,11 +157,10 @@ def _fetch(
         redirect=False,
         preload_content=False,
     )
-    body = bytearray()
     try:
         while chunk := response.read1(64 * 1024, decode_content=True):
-            body += chunk
-            if len(body) > max_mb * MB:
+            body.write(chunk)
+            if body.tell() > max_mb * MB:
                 raise LimitExceeded(f"{service} sent more than {max_mb} MB in one reply")
             if time.monotonic() > deadline:
                 raise Unavailable(f"{service} is too slow to finish its reply")
@@ -133,7 +169,7 @@ def _fetch(
         raise
     finally:
         response.release_conn()
-    return response, bytes(body)
+    return response
 
 
 @cache

@@ -1,12 +1,13 @@
 """Packagist's list of Symfony bundles, and their downloads."""
 
 from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
 from urllib.parse import quote
 
 import msgspec
 
 from ..facts import Package
-from ..settings import get_settings
+from ..settings import MB, get_settings
 from .http import get
 
 LIST_MB = 128
@@ -33,11 +34,16 @@ def packages() -> Iterator[Package]:
     """Every package of the type symfony-bundle that names a repository."""
     url = f"{get_settings().packagist_url}/packages/list.json"
     query = {"type": "symfony-bundle", "fields[]": ["repository", "abandoned"]}
-    listed = get("Packagist", url, query, max_mb=LIST_MB).json(_List).packages
-    for name, entry in (listed or {}).items():
-        if entry.repository:
-            replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
-            yield Package(name, entry.repository, entry.abandoned not in (False, None), replacement or None)
+    # The list is received whole first, as the server would not wait while the finds are stored.
+    with SpooledTemporaryFile(4 * MB) as file:
+        reply, entry = get("Packagist", url, query, max_mb=LIST_MB, into=file), None
+        for name, entry in reply.members("packages", _Entry):
+            if entry.repository:
+                replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
+                abandoned = entry.abandoned not in (False, None)
+                yield Package(name, entry.repository, abandoned, replacement or None)
+        if entry is None:
+            reply.json(_List)  # An answer of another shape is a fault, and no empty list.
 
 
 def monthly_downloads(name: str) -> int | None:

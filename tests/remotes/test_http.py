@@ -33,7 +33,7 @@ def test_the_token_follows_a_redirect_only_within_the_origin(site):
     other = Hello()
     with serve(other) as elsewhere:
         site.script(redirect("/moved"), redirect(elsewhere))
-        assert get("Site", site.url, token="abc").content() == b"hello"
+        assert get("Site", site.url, token="abc").content().read() == b"hello"
     assert [request.headers["Authorization"] for request in site.requests] == ["Bearer abc"] * 2
     assert "Authorization" not in other.requests[0].headers
 
@@ -98,7 +98,7 @@ def test_half_a_reply_is_unavailable(site):
 def test_the_cap_counts_bytes_after_decompression(site):
     for size in (2**20, 2**20 + 1):
         site.script(Response(gzip.compress(b"a" * size), headers={"Content-Encoding": "gzip"}))
-    assert get("Site", site.url, max_mb=1).content() == b"a" * 2**20
+    assert get("Site", site.url, max_mb=1).content().read() == b"a" * 2**20
     with pytest.raises(LimitExceeded, match="1 MB"):
         get("Site", site.url, max_mb=1)
 

@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
@@ -32,12 +33,33 @@ def test_bundles_come_with_their_abandonment_in_one_request(packagist):
     assert [request.path for request in packagist.requests] == ["/mirror/packages/list.json"]
 
 
+def test_a_long_list_is_never_in_memory_whole(packagist):
+    listed = {f"acme/b{number}": {"repository": "r" * 1000} for number in range(20_000)}
+    packagist.script(json_response({"packages": listed}))
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in packages()) == len(listed)
+        assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
 def test_an_empty_list_has_no_packages(packagist):
     assert list(packages()) == []
 
 
 @pytest.mark.parametrize(
-    "reply", [Response("<html>"), json_response({}), json_response({"packages": ["a/b"]})]
+    "reply",
+    [
+        Response("<html>"),
+        json_response({}),
+        json_response({"packages": ["a/b"]}),
+        Response(""),
+        Response('{"packages": {"a/b": {"repository": "a"}, "a/c"'),
+        Response(b'{"packages": {"a/\xff": {}}}'),
+        json_response({"packages": {"a/b": {"repository": 7}}}),
+        Response('{"packages": {"a/b": {"x": ' + "[" * 100 + "]" * 100 + "}}}"),
+    ],
 )
 def test_an_odd_answer_is_no_empty_list(packagist, reply):
     packagist.script(reply)
