@@ -1,7 +1,7 @@
 """The stream of bundle updates.
 
-`update --all` and the night come in the first half. After them each bundle is changed and announced at
-most once, so nothing makes up for a message that was lost.
+`update --all` and the night come in the first half. After them each bundle but the spare is changed and
+announced at most once, so nothing makes up for a message that was lost.
 """
 
 import threading
@@ -31,10 +31,12 @@ class BundleStream:
         lists = [names[start : start + LIST] for start in range(0, listed, LIST)]
         for name in names[listed : listed + found]:
             rig.world.list_on_packagist(name.replace("Bundle", "-bundle").lower(), name)
-        singles = names[listed + found :]
+        *singles, spare = names[listed + found :]
+        self.change_spare = partial(self._send, spare, push=True)  # For a fault that needs work to hit.
         *middle, self.last_list = lists[1::2]
         unannounced = [name for each in lists[::2] for name in each]
         self.steps = [
+            (0, self.change_spare),
             *((0.25 * n / len(lists), partial(self._command, "add", *each)) for n, each in enumerate(lists)),
             *((rng.uniform(0, 0.4), partial(self._send, name)) for name in singles),
             (0.3, partial(self._update_all, unannounced[::3])),
@@ -70,6 +72,7 @@ class BundleStream:
             repo.tag("v2.0.0", annotated=dice > 0.6)
         if dice > 0.9:
             repo.delete_tag("v1.0.0")
+        self.stars[name] = self.rig.world.github[name].stars = self.stars[name] + 1
         self.rig.world.github.push(name)
 
     def _send(self, name, push=False):

@@ -191,12 +191,21 @@ def half_a_pack(run, rng):
 
 @fault("disk", 1.5)
 def full_disk(run, rng):
-    ballast, until = run.rig.disk / "ballast", time.monotonic() + rng.uniform(1, 3)
+    """The workers' homes: the git caches, and the embedded stores."""
+    ballast = run.rig.disk / "ballast"
+
+    def fill():
+        if free := shutil.disk_usage(run.rig.disk).free:
+            with suppress(OSError):
+                os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
+
     with ballast.open("wb") as file:
-        while time.monotonic() < until:  # Takes up again whatever a worker frees.
-            if free := shutil.disk_usage(run.rig.disk).free:
-                with suppress(OSError):
-                    os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
+        fill()
+        if run.rig.on_servers:  # There only a fetch writes to this disk.
+            run.bundles.change_spare()
+        until = time.monotonic() + rng.uniform(2, 4)
+        while time.monotonic() < until:
+            fill()  # Takes up again whatever a worker frees.
             time.sleep(0.02)
     ballast.unlink()
 

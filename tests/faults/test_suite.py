@@ -22,6 +22,7 @@ def run_suite(*options):
 def assert_passed(status, result, kinds):
     assert (status, result["wrong"]) == (0, {})
     assert result["faults"].keys() >= kinds - {"full_disk"}
+    assert result["in_the_logs"]["sweeps"] and result["in_the_logs"]["retries"]
     if "full_disk" not in result["faults"]:
         skip_or_fail("it passed, but without a full disk, for which it must be able to mount a tmpfs")
 
