@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import click
+import psutil
 
 from .harness import Options
 from .report import describe_machine, print_tables
@@ -41,8 +42,12 @@ def main(names, quick, repositories):
         benchmark = importlib.import_module(f"benchmarks.{name}")
         print(f"\n### {name}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
         started = time.monotonic()
+        psutil.cpu_times_percent()
         print_tables(benchmark.run(Options(quick, repositories)))
-        click.echo(f"({name} took {time.monotonic() - started:.0f} s)", err=True)
+        seconds, stolen = time.monotonic() - started, psutil.cpu_times_percent().steal
+        print(
+            f"\nThat took {seconds:.0f} s. Other virtual machines took {stolen:.0f}% of the CPU.", flush=True
+        )
 
 
 main()
