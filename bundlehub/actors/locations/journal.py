@@ -100,6 +100,10 @@ class Journal:
     def is_due(self) -> bool:
         return self.settling is not None and self.settling[0] <= time.monotonic()
 
+    def settle_if_due(self) -> None:
+        if self.is_due():
+            self.settle()
+
     def settle(self, *, everything: bool = False) -> None:
         """Forget what the broker can no longer bring back, so that its like is never mistaken for it."""
         if self.settling and self.acked:

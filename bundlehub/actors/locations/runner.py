@@ -110,8 +110,6 @@ class Runner:
         if self.journal is None or self.journal.feed is not feed:
             self.journal = Journal(self.queue.queue, feed, singly=bool(self.queue.builder.handler))
         journal = self.journal
-        if journal.is_due() and len(feed.peek(2)) != 1:  # A lone letter goes first.
-            journal.settle()
         if self.give_way:
             self.give_way = False
             if feed.probe()[1]:
@@ -120,6 +118,7 @@ class Runner:
 
         most = 1 if journal.singly or self.one_by_one else feed.prefetch // 2
         if not (letters := feed.peek(most)):
+            journal.settle_if_due()
             return None
         if journal.epoch is None:
             journal.claim()
@@ -139,6 +138,7 @@ class Runner:
             journal.ack(len(letters))
             if len(letters) == most > 1:
                 self.flooded_at = time.monotonic()
+            journal.settle_if_due()  # Never before the work, which would wait for it.
             if not feed.peek(1):
                 return None
         return seconds or 0

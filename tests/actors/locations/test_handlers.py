@@ -1,3 +1,4 @@
+from bundlehub.models.stock import Arrival
 from tests.support.hub import wait_for
 
 
@@ -65,3 +66,16 @@ def test_a_handler_that_does_not_import_stops_the_worker_at_boot(hub, warehouse)
     wait_for(lambda: worker.popen.poll())
     assert "builders.orders.handler: cannot import handlers:recrod" in worker.log
     assert "builders.orders.handler" in hub.run("queues", status=2).stderr
+
+
+def test_arrivals_are_forgotten_while_the_queue_is_never_empty(hub, warehouse):
+    chain = (
+        "def again(body, origin):\n    publish(origin.routing_key, {'n': body['n'] + 1})\n    time.sleep(0.1)"
+    )
+    hub.write("chain.py", f"import time\nfrom bundlehub import publish\n{chain}")
+    key = configure(warehouse, "wh_1", handler="chain:again")
+    hub.worker()
+    warehouse.send(key, {"n": 0})
+    arrivals = Arrival.select(Arrival.stamp).where(Arrival.queue == key).order_by(Arrival.stamp)
+    first = wait_for(arrivals.scalar)
+    wait_for(lambda: (arrivals.scalar() or 0) > first)
