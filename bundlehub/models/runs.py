@@ -198,7 +198,7 @@ class Run(Model):
         self._note(problem)
 
     def owe(self, stage: str) -> None:
-        """Have the next run repeat a stage that failed, even if it once succeeded with these refs."""
+        """Have the next run repeat a user's stage that failed, even if it once succeeded with these refs."""
         assign(self, marks={name: mark for name, mark in self.marks.items() if name != stage})
 
     def close(self, *, succeeded: bool = True) -> None:

@@ -88,8 +88,10 @@ class StageActor(HubActor):
                 cause = getattr(message, "error_class", None)  # None if it killed its worker.
                 assign(run, refused=cause is None or issubclass(cause, _FAULTS_OF_THE_REPOSITORY))
                 run.close(succeeded=False)
-            elif not job.straggles:
-                job.move_on(run)
+            else:
+                run.owe(self.stage)
+                if not job.straggles:
+                    job.move_on(run)
             run.store()
         log.error("%s: set aside: %s", job.bundle, problem)
         if job.successor and run.stage == job.successor.options["stage"]:
@@ -141,7 +143,6 @@ class CustomStageActor(StageActor):
 
 def record_failure(run: Run, stage: str, queue: str, problem: str) -> None:
     run.complain(problem)
-    run.owe(stage)
     Failure.record(
         key=f"{run.subject}:{stage}",
         kind="bundle",
