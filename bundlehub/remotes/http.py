@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache
 from io import BytesIO
+from types import SimpleNamespace
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -21,7 +22,7 @@ from ..references import host_of
 from ..settings import MB, get_settings
 
 MAX_REDIRECTS = 5
-MAX_DEPTH = 64
+MAX_DEPTH, MAX_MEMBER_BYTES = 64, MB
 SILENCES_PER_REPLY = 6  # A reply that trickles in may take this many times `network_seconds` in all.
 
 T = TypeVar("T")
@@ -47,16 +48,24 @@ class Reply:
 
     def members(self, key: str, shape: type[T]) -> Iterator[tuple[str, T]]:
         """The names and values in the JSON object under this key, decoded one at a time."""
+        body, start = self.content(), 0
+
+        def read(size: int) -> bytes:
+            if body.tell() - start > MAX_MEMBER_BYTES:
+                raise ValueError
+            return body.read(size)
+
         with self._decoding():
-            events = ijson.parse(_shallow(ijson.basic_parse(self.content())))
+            events = ijson.parse(_shallow(ijson.basic_parse(SimpleNamespace(read=read))))
             for name, value in ijson.kvitems(events, key):
+                start = body.tell()
                 yield name, msgspec.convert(value, shape)
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, RecursionError, ijson.JSONError):
+        except (ValueError, ArithmeticError, RecursionError, ijson.JSONError):
             raise Unavailable(f"{self.service} gave an answer that is not the JSON of its API") from None
 
 

@@ -36,14 +36,15 @@ def packages() -> Iterator[Package]:
     query = {"type": "symfony-bundle", "fields[]": ["repository", "abandoned"]}
     # The list is received whole first, as the server would not wait while the finds are stored.
     with SpooledTemporaryFile(4 * MB) as file:
-        reply, entry = get("Packagist", url, query, max_mb=LIST_MB, into=file), None
+        reply = get("Packagist", url, query, max_mb=LIST_MB, into=file)
+        # A first pass, since neither half a list nor an answer of another shape may pass for the list.
+        if not sum(1 for _ in reply.members("packages", _Entry)):
+            reply.json(_List)
         for name, entry in reply.members("packages", _Entry):
             if entry.repository:
                 replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
                 abandoned = entry.abandoned not in (False, None)
                 yield Package(name, entry.repository, abandoned, replacement or None)
-        if entry is None:
-            reply.json(_List)  # An answer of another shape is a fault, and no empty list.
 
 
 def monthly_downloads(name: str) -> int | None:

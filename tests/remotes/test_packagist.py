@@ -55,6 +55,8 @@ def test_an_empty_list_has_no_packages(packagist):
         json_response({}),
         json_response({"packages": ["a/b"]}),
         Response(""),
+        Response('{"packages": {"a/b": {"x": 1e99999999999999999999}}}'),
+        json_response({"packages": {"a/b": {"repository": "a" * 2**21}}}),
         Response('{"packages": {"a/b": {"repository": "a"}, "a/c"'),
         Response(b'{"packages": {"a/\xff": {}}}'),
         json_response({"packages": {"a/b": {"repository": 7}}}),
@@ -64,7 +66,7 @@ def test_an_empty_list_has_no_packages(packagist):
 def test_an_odd_answer_is_no_empty_list(packagist, reply):
     packagist.script(reply)
     with pytest.raises(Unavailable):
-        list(packages())
+        next(packages())
 
 
 def test_downloads_are_the_months_or_none(packagist):
