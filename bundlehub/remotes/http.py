@@ -11,7 +11,6 @@ from io import BytesIO
 from types import SimpleNamespace
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import ijson
 import msgspec
@@ -20,6 +19,7 @@ import urllib3
 from ..errors import LimitExceeded, QuotaSpent, SettingsError, Unavailable
 from ..references import host_of
 from ..settings import MB, get_settings
+from .proxies import new_pool, proxy_for
 
 MAX_REDIRECTS = 5
 MAX_DEPTH, MAX_MEMBER_BYTES = 64, MB
@@ -82,7 +82,7 @@ def get(
     contact = get_settings().contact
     agent = f"bundlehub (mailto={contact})" if contact else "bundlehub"
     headers = urllib3.make_headers(user_agent=agent, accept_encoding=True)
-    credentials = {"authorization": f"Bearer {token}"} if token else _basic(url, "basic_auth")
+    credentials = {"authorization": f"Bearer {token}"} if token else _basic(url)
     target = f"{url}?{urlencode(query, doseq=True)}" if query else url
     body = BytesIO() if into is None else into
     try:
@@ -156,8 +156,7 @@ def _fetch(
     seconds = get_settings().limits.network_seconds
     deadline = time.monotonic() + seconds * SILENCES_PER_REPLY
     address = urllib3.util.parse_url(url)._replace(auth=None, fragment=None)
-    proxy = None if proxy_bypass(host_of(url)) else getproxies().get(address.scheme or "")
-    response = _pool(proxy).request(
+    response = _pool(proxy_for(url)).request(
         "GET",
         address.url,
         headers=headers,
@@ -183,12 +182,9 @@ def _fetch(
 
 @cache
 def _pool(proxy: str | None) -> urllib3.PoolManager:
-    if proxy:
-        return urllib3.ProxyManager(proxy, proxy_headers=_basic(proxy, "proxy_basic_auth"), maxsize=10)
-    return urllib3.PoolManager(maxsize=10)
+    return new_pool(proxy, 10)
 
 
-def _basic(url: str, kind: str) -> dict[str, str]:
+def _basic(url: str) -> dict[str, str]:
     """The header for the user and password that the URL holds, if any."""
-    login: dict[str, Any] = {kind: unquote(urlsplit(url).netloc.rpartition("@")[0]) or None}
-    return urllib3.make_headers(**login)
+    return urllib3.make_headers(basic_auth=unquote(urlsplit(url).netloc.rpartition("@")[0]) or None)

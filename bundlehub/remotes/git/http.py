@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from urllib.parse import unquote, urljoin
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urljoin
 
 import urllib3
 from dulwich.client import default_user_agent_string
@@ -17,6 +16,7 @@ from urllib3.util import make_headers, parse_url
 from ...errors import BadReference, BadToken, RepositoryNotFound, Unavailable
 from ...references import host_of
 from ...settings import get_settings
+from ..proxies import new_pool, proxy_for
 from .errors import Garbled
 
 MAX_REDIRECTS = 5
@@ -171,9 +171,4 @@ def _on_github(url: str) -> bool:
 @lru_cache(maxsize=8)
 def _pool(pid: int, origin: str) -> urllib3.PoolManager:
     """Connections that all threads share, and a forked process does not."""
-    scheme, _, host = origin.partition("://")
-    if not (address := getproxies().get(scheme)) or proxy_bypass(host):
-        return urllib3.PoolManager(maxsize=16)
-    proxy = parse_url(address if "://" in address else f"http://{address}")
-    login = make_headers(proxy_basic_auth=unquote(proxy.auth)) if proxy.auth else None
-    return urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login, maxsize=16)
+    return new_pool(proxy_for(origin), 16)
