@@ -10,6 +10,7 @@ from ...models.database import transaction
 from ...models.failures import Failure
 from ...models.stock import Price, Product, QueueLog, Receipt, Stock
 from ...models.stock.bulk import lock_place
+from ...models.stock.lone import can_apply_alone
 from ...redaction import explain
 from ...stock.bodies import Move, Update
 from ...stock.layout import Queue
@@ -56,7 +57,7 @@ def store(queue: Queue, letters: Sequence[Letter], take_stamps: Stamper) -> None
 
 def store_alone(queue: Queue, letter: Letter, journal: Journal, lock: int) -> bool:
     """A short cut for an update at low load, where no middleware listens. False leaves it to `store`."""
-    if queue.type not in _MODELS or Hooks(queue, [letter]).messages:
+    if not can_apply_alone(queue.type) or Hooks(queue, [letter]).messages:
         return False
     try:
         update = reader().update(queue.type, letter.body, letter.message_id)

@@ -65,6 +65,10 @@ _RECEIPT = """, receipt AS (
 )"""
 
 
+def can_apply_alone(kind: str) -> bool:
+    return kind in ("inventory", "pricing") and on_postgres()
+
+
 def apply_alone(
     place: str,
     update: Update,
@@ -95,10 +99,9 @@ def apply_alone(
             values |= {"price": f"{price:f}", "currency": currency}
         case _:
             return None
-    if on_postgres():
-        steps = steps.format(unseen=_UNSEEN) + _RECEIPT if receipt else steps.format(unseen="true")
-        values |= {"queue": queue, "epoch": epoch, "digest": digest, "prefetch": prefetch, "lock": lock}
-        with suppress(peewee.DatabaseError):  # A batch will meet the same fault, and knows what to do.
-            for (stamp,) in engine().execute_sql(_STATEMENT.format(steps=steps), values).fetchall():
-                return int(stamp)
+    steps = steps.format(unseen=_UNSEEN) + _RECEIPT if receipt else steps.format(unseen="true")
+    values |= {"queue": queue, "epoch": epoch, "digest": digest, "prefetch": prefetch, "lock": lock}
+    with suppress(peewee.DatabaseError):  # A batch will meet the same fault, and knows what to do.
+        for (stamp,) in engine().execute_sql(_STATEMENT.format(steps=steps), values).fetchall():
+            return int(stamp)
     return None
