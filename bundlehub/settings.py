@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -132,6 +132,11 @@ def load_settings(path: Path | None = None) -> Settings:
     return _completed(_section(Settings, values, (), path, environment))
 
 
+def key_hint(unknown: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(unknown.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+
+
 def _section(
     kind: type[Any], values: Any, place: tuple[str, ...], path: Path, environment: Mapping[str, str]
 ) -> Any:
@@ -139,9 +144,7 @@ def _section(
         raise SettingsError(f"{path}: {'.'.join(place)} must hold `key: value` lines")
     fields = {field.name: field.type for field in structs.fields(kind)}
     for key in values.keys() - fields.keys():
-        close = difflib.get_close_matches(key.lower(), fields, n=1)
-        fix = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(fields)}"
-        raise SettingsError(f"{path}: unknown key {'.'.join((*place, key))!r}; {fix}")
+        raise SettingsError(f"{path}: unknown key {'.'.join((*place, key))!r}; {key_hint(key, fields)}")
 
     found = {}
     for name, annotation in fields.items():

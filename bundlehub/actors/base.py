@@ -45,8 +45,7 @@ class HubActor(dramatiq.Actor[..., Any]):
             raise wait from None
 
     def send_with_options(self, **options: Any) -> dramatiq.Message[Any]:
-        if dramatiq.get_broker() is not self.broker:
-            raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
+        check_broker(self.broker)
         return super().send_with_options(**options)
 
     def perform(self, message: dramatiq.Message[Any]) -> Any:
@@ -59,6 +58,11 @@ class HubActor(dramatiq.Actor[..., Any]):
     def set_aside(self, message: dramatiq.Message[Any], reason: str) -> None:
         """Called before a failed message is dropped, and again until it succeeds."""
         set_aside(message, reason)
+
+
+def check_broker(ours: dramatiq.Broker) -> None:
+    if dramatiq.get_broker() is not ours:
+        raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
 
 
 def set_aside(message: dramatiq.Message[Any], reason: str) -> None:

@@ -5,9 +5,12 @@ from contextlib import contextmanager
 
 import dramatiq
 
+from ..brokers import HubBroker
 from .wiring import broker
 
 THREADS = 8
+#: Whether a command may do its own work when no worker is running.
+SELF_SERVICE = isinstance(broker, HubBroker) and broker.self_service
 
 
 @contextmanager

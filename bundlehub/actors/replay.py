@@ -5,10 +5,9 @@ from dramatiq.errors import DecodeError
 
 from ..errors import BadInput
 from ..models.failures import Failure
-from ..models.nights import Source
 from . import locations
 from .bundles import updates
-from .bundles.discovery import send_sources
+from .bundles.discovery import start_sources
 from .wiring import broker
 
 
@@ -17,7 +16,7 @@ def replay(failure: Failure) -> None:
     if failure.kind == "location":
         locations.replay(failure)
     elif failure.kind == "source":
-        send_sources(Source.request([failure.body.decode()]))
+        start_sources([failure.body.decode()])
     elif failure.kind == "message":
         _send_again(failure)
     else:

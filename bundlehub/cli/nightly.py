@@ -13,12 +13,10 @@ import click
 from apscheduler.schedulers.background import BackgroundScheduler
 from peewee import chunked
 
-from ..actors import broker
 from ..actors.bundles.discovery import Find, SourceActor, references_in, sources, start_sources
 from ..actors.bundles.night import start_night
-from ..actors.local import local_worker
+from ..actors.local import SELF_SERVICE, local_worker
 from ..actors.middleware.boot import prepare
-from ..brokers import HubBroker
 from ..clock import now
 from ..errors import QuotaSpent
 from ..models import catalogue
@@ -90,7 +88,7 @@ def _serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
-        if isinstance(broker, HubBroker) and broker.self_service:
+        if SELF_SERVICE:
             stack.enter_context(local_worker(grace_seconds=30))
         scheduler = BackgroundScheduler(timezone="UTC")
         add_nightly_job(scheduler)

@@ -14,7 +14,7 @@ from ..actors import broker
 from ..actors.bundles import lanes
 from ..actors.bundles.discovery import sources
 from ..actors.bundles.registry import stages
-from ..actors.local import local_worker
+from ..actors.local import SELF_SERVICE, local_worker
 from ..actors.middleware.boot import prepare
 from ..brokers import HubBroker
 from ..clock import in_seconds
@@ -31,7 +31,7 @@ Step = tuple[str, int, int]  # What is going on, how much of it is done, and of 
 
 def check_setup() -> None:
     """Fail before anything is queued, if this process might have to do the work and could not."""
-    if isinstance(broker, HubBroker) and broker.self_service:
+    if SELF_SERVICE:
         prepare()
 
 
@@ -97,7 +97,7 @@ class _Staffing:
         self.next_check = time.monotonic() + 1
         if unserved := [state.queue for state in broker.queue_states(self.queues) if not state.consumers]:
             self.next_check = float("inf")
-            if broker.self_service:
+            if SELF_SERVICE:
                 self.stack.enter_context(local_worker(self.queues))
                 self.serving = True
             else:

@@ -24,13 +24,11 @@ def web_command(host: str, port: int) -> None:
     """On the embedded broker it is also the worker."""
     serve = listen(host, port)
 
-    from ..actors import broker
-    from ..actors.local import local_worker
-    from ..brokers import HubBroker
+    from ..actors.local import SELF_SERVICE, local_worker
 
     log_to_stderr(logging.INFO)
     with ExitStack() as stack:
-        if isinstance(broker, HubBroker) and broker.self_service:
+        if SELF_SERVICE:
             stack.enter_context(local_worker(grace_seconds=5))
         serve()
 

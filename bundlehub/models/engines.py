@@ -116,11 +116,16 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         super().__init__("postgresql:" + url.partition(":")[2], prefer_psycopg3=True, **options)
 
     def lock(self, name: str) -> None:
-        self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (zlib.crc32(f"bundlehub {name}".encode()),))
+        self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
 
     def is_outage(self, error: Any) -> bool:
         too_large = (getattr(error, "sqlstate", None) or "").startswith("54")
         return isinstance(error, self.lost_connection) and not too_large
+
+
+def lock_id(name: str) -> int:
+    """What PostgreSQL knows a named lock by."""
+    return zlib.crc32(f"bundlehub {name}".encode())
 
 
 def open_engine(settings: Settings) -> Engine:

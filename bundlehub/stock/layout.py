@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from ..errors import SettingsError
-from ..settings import Settings
+from ..settings import Settings, key_hint
 from ..topics import Route
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
@@ -76,7 +76,7 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
         here = f"builders.{_name(kind, 'builders')}"
         options = _mapping(options, here, "per: location")
         for key in options.keys() - Builder.__struct_fields__:
-            _refuse(here, f"unknown key {key!r}; {_hint(key, Builder.__struct_fields__)}")
+            _refuse(here, f"unknown key {key!r}; {key_hint(key, Builder.__struct_fields__)}")
         try:
             values = {key: value for key, value in options.items() if value is not None}
             builder = msgspec.convert({"per": BUILT_IN.get(kind, ""), **values}, Builder, strict=False)
@@ -171,11 +171,6 @@ def _name(value: Any, here: str) -> str:
 
 def _title(queue: Queue) -> str:
     return f"{queue.type} of {queue.place}" if queue.place else queue.type
-
-
-def _hint(key: str, known: tuple[str, ...]) -> str:
-    close = difflib.get_close_matches(key.lower(), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
 
 
 def _refuse(here: str, problem: str) -> NoReturn:

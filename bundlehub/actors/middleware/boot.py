@@ -12,6 +12,7 @@ from dramatiq.middleware import MiddlewareError
 from ...errors import SettingsError
 from ...redaction import explain, redact_record
 from ...settings import config_path, get_settings
+from ..base import check_broker
 
 #: Each raises SettingsError if a worker could not do its work.
 boot_checks: list[Callable[[], object]] = []
@@ -45,8 +46,7 @@ class Boot(dramatiq.Middleware):
             logging.getLogger(name).addFilter(redact_record)
         try:
             prepare()
-            if dramatiq.get_broker() is not broker:
-                raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
+            check_broker(broker)
         except SettingsError as error:
             # Dramatiq logs any other error and carries on.
             raise MiddlewareError(str(error)) from None

@@ -1,6 +1,5 @@
 """Statements over whole batches. peewee's builder takes longer over a row than the database does."""
 
-import zlib
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -9,7 +8,7 @@ import msgspec
 import peewee
 
 from ..database import engine
-from ..engines import Postgres
+from ..engines import Postgres, lock_id
 from ..fields import Text
 
 
@@ -72,12 +71,11 @@ def upsert(table: str, keys: Sequence[str], values: Sequence[str]) -> str:
 
 def lock_key(kind: str, place: str) -> int:
     """Whoever changes a place's rows holds this PostgreSQL lock. SQLite has one writer anyway."""
-    return zlib.crc32(f"bundlehub {kind} {place}".encode())
+    return lock_id(f"{kind} {place}")
 
 
 def lock_place(kind: str, place: str) -> None:
-    if on_postgres():
-        run("SELECT pg_advisory_xact_lock(?)", lock_key(kind, place))
+    engine().lock(f"{kind} {place}")
 
 
 def place_json(place: str) -> dict[str, str]:

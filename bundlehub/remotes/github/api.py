@@ -6,9 +6,10 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
+import msgspec
 from github import Auth, Github
 from github.Requester import HTTPRequestsConnectionClass, HTTPSRequestsConnectionClass
 from requests import ReadTimeout, RequestException, Response
@@ -23,6 +24,8 @@ RESOURCES = ("core", "graphql", "search")
 _LIMITED = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection", re.IGNORECASE)
 _threads = threading.local()
+
+T = TypeVar("T")
 
 
 class Ledger(Protocol):
@@ -62,6 +65,15 @@ class Reply:
         """GitHub's own words, fit for a log."""
         words = [self.message, *(str(error.get("message") or "") for error in self.errors[:1])]
         return printable(redact(": ".join(filter(None, words))))[:200]
+
+    def parse(self, shape: type[T], otherwise: str) -> T:
+        """`otherwise` ends the sentence "GitHub's answer ...", for a body of another shape."""
+        if self.status != 200:
+            raise self.unexpected()
+        try:
+            return msgspec.convert(self.body, shape)
+        except msgspec.ValidationError as error:
+            raise Unavailable(f"GitHub's answer {otherwise}: {error}") from None
 
     def unexpected(self) -> Unavailable:
         return Unavailable(f"GitHub answered {self.status}: {self.reason or 'not a reply of its API'}")

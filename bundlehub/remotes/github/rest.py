@@ -80,12 +80,7 @@ def _is_gone(reply: Reply) -> bool:
 
 
 def _facts(reply: Reply) -> GitHubRepository:
-    if reply.status != 200:
-        raise reply.unexpected()
-    try:
-        found = msgspec.convert(reply.body, _Repository)
-    except msgspec.ValidationError as error:
-        raise Unavailable(f"GitHub's answer describes no repository: {error}") from None
+    found = reply.parse(_Repository, "describes no repository")
     return GitHubRepository(
         id=found.id,
         node_id=found.node_id,

@@ -84,12 +84,7 @@ def _read(api: Api, part: list[Any], number: int) -> _Page:
         reply = api.get("search", "/search/repositories", parameters)
         if reply.status == 422:
             raise SettingsError(f"sources.github_queries: GitHub refuses {words!r}: {reply.reason}")
-        if reply.status != 200:
-            raise reply.unexpected()
-        try:
-            page = msgspec.convert(reply.body, _Page)
-        except msgspec.ValidationError as error:
-            raise Unavailable(f"GitHub's answer holds no search results: {error}") from None
+        page = reply.parse(_Page, "holds no search results")
         if not page.incomplete_results:
             break
     return page
