@@ -126,7 +126,7 @@ def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_
         _refuse(
             here, f"{_title(same_actor)} and {_title(queue)} both make the actor {queue.actor}; rename one"
         )
-    ours = rf"{settings.namespace}\.(pipeline|backlog|discovery)(\..*)?|.*\.[DX]Q"
+    ours = rf"{settings.namespace}\.(requests|pipeline|backlog|discovery)(\..*)?|.*\.[DX]Q"
     if re.fullmatch(ours, queue.queue) or queue.queue == unrouted_queue(settings):
         _refuse(here, f"the queue name {queue.queue!r} is taken by bundlehub or Dramatiq; choose another")
 

@@ -4,6 +4,7 @@ from bundlehub.errors import SettingsError
 from bundlehub.settings import load_settings
 from bundlehub.stock.layout import build_layout
 from bundlehub.topics import matches
+from tests.support.hub import PIPELINE_QUEUES
 
 
 @pytest.fixture
@@ -57,7 +58,10 @@ def test_a_builder_names_its_queue_and_adds_bindings(layout):
         ("builders: {pricing: {handler: 'a:b'}}", "pricing is built in"),
         ("builders: {pricing: {per: once, queue: '{city}'}}", "builders.pricing.queue: {city} is unknown"),
         ("builders: {pricing: {per: once, queue: '1st'}}", "cannot be a queue"),
-        ("builders: {pricing: {per: once, queue: bundlehub.pipeline}}", "is taken"),
+        *(
+            (f"builders: {{pricing: {{per: once, queue: bundlehub.{name}}}}}", "is taken")
+            for name in PIPELINE_QUEUES
+        ),
         ("builders: {pricing: {per: once, bindings: ['a.b*']}}", "cannot be a binding"),
         ("channels: [a, b]\nbuilders: {catalog: {queue: all}}", "both make the queue 'all'"),
     ],
