@@ -5,6 +5,7 @@ import pytest
 
 from bundlehub.models.nights import Night
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only
 
 # Steps through the job's real trigger, and prints when each night would first be claimed.
 REHEARSAL = """
@@ -24,7 +25,7 @@ REHEARSAL = """
 """
 
 
-@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@embedded_only
 @pytest.mark.parametrize(
     ("start", "expected"),
     [

@@ -2,7 +2,9 @@
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("database", ["embedded"], indirect=True)
+from tests.support.servers import embedded_only
+
+pytestmark = embedded_only
 
 
 @pytest.mark.parametrize("servers", [False, True])

@@ -6,13 +6,12 @@ import textwrap
 import time
 from urllib.request import urlopen
 
-import pytest
-
 from bundlehub.brokers import build_broker
 from bundlehub.models.failures import Failure
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only
 
 NAME = "acme/FooBundle"
 
@@ -142,7 +141,7 @@ def test_a_token_in_a_stages_exception_reaches_no_log_or_failure(hub, world, con
     assert world.token not in worker.log + done.stderr + hub.run("failures", "--json").stdout
 
 
-@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@embedded_only
 def test_prometheus_counts_our_actors(hub, world, configure, tmp_path):
     configure(prometheus="true")
     world.bundle()

@@ -7,6 +7,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.hub import wait_for
+from tests.support.servers import only_on_servers
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_a_delayed_message_is_held_back_and_counted(broker):
     consumer.close()
 
 
-@pytest.mark.parametrize("database", ["servers"], indirect=True)
+@only_on_servers
 def test_a_publish_to_a_deleted_queue_makes_it_again(broker):
     broker.put("before")
     servers.delete_queues([broker.queue])

@@ -12,8 +12,8 @@ from bundlehub.cli import COMMANDS
 from bundlehub.clock import now
 from bundlehub.models.nights import Night
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only
 
-embedded_only = pytest.mark.parametrize("database", ["embedded"], indirect=True)
 NAME = "acme/FooBundle"
 
 

@@ -5,8 +5,7 @@ import pytest
 from bundlehub.models.bundles import Bundle
 from bundlehub.models.runs import Run
 from tests.support.repos import composer_json, days_ago
-
-embedded_only = pytest.mark.parametrize("database", ["embedded"], indirect=True)
+from tests.support.servers import embedded_only
 
 
 @pytest.fixture

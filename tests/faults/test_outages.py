@@ -10,8 +10,8 @@ from bundlehub.models.bundles import Bundle
 from bundlehub.models.database import close_database
 from tests.faults.servers import Postgres, missing_programs
 from tests.support.hub import wait_for
-from tests.support.servers import skip_or_fail
-from tests.support.warehouse import Warehouse, only_on_servers
+from tests.support.servers import only_on_servers, skip_or_fail
+from tests.support.warehouse import Warehouse
 
 OUTAGE_SECONDS = 60
 

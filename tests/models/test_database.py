@@ -5,6 +5,7 @@ from bundlehub.models import migrations
 from bundlehub.models.database import close_database, engine, transaction
 from bundlehub.models.turns import Turn
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only, only_on_servers
 
 
 def version():
@@ -56,7 +57,7 @@ def test_a_database_from_a_later_release_is_refused(database):
         engine()
 
 
-@pytest.mark.parametrize("database", ["servers"], indirect=True)
+@only_on_servers
 def test_a_cut_connection_is_an_outage_and_the_next_use_reconnects(database):
     with pytest.raises(DatabaseUnavailable), transaction():
         Turn.take("undone", 600)
@@ -65,7 +66,7 @@ def test_a_cut_connection_is_an_outage_and_the_next_use_reconnects(database):
     assert Turn.take("undone", 600)
 
 
-@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@embedded_only
 def test_a_full_sqlite_file_is_an_outage(database):
     engine().execute_sql("PRAGMA max_page_count = 1")
     with pytest.raises(DatabaseUnavailable, match="full"):

@@ -15,7 +15,7 @@ from bundlehub.settings import get_settings
 from bundlehub.stock.bodies import Quote, Reader
 from bundlehub.stock.stamps import HOUR, stamp_now, to_moment
 from tests.support.hub import wait_for
-from tests.support.warehouse import only_on_servers
+from tests.support.servers import only_on_servers
 
 pytestmark = [only_on_servers, pytest.mark.usefixtures("database")]
 places = (f"paris.wh_{number}" for number in count())

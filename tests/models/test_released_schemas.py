@@ -10,6 +10,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.models.database import close_database, engine
 from bundlehub.settings import get_settings
 from tests.support import servers
+from tests.support.servers import embedded_only
 
 DUMPS = sorted((Path(__file__).parents[1] / "data").glob("schema-*"))
 
@@ -61,7 +62,7 @@ def test_an_old_database_keeps_its_data(restored):
     assert [failure["body"] for failure in restored.json("failures")] == ["acme/missing"]
 
 
-@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@embedded_only
 def test_an_old_embedded_broker_keeps_its_messages(restored):
     consumer = build_broker(get_settings()).consume("bundlehub.requests", timeout=5000)
     assert next(consumer).args == ("acme/QueuedBundle",)

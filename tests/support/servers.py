@@ -13,6 +13,9 @@ import pytest
 BROKER_URL = os.environ.get("BUNDLEHUB_TEST_BROKER_URL", "amqp://guest:guest@127.0.0.1:5672/%2F")
 DATABASE_URL = os.environ.get("BUNDLEHUB_TEST_DATABASE_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
 
+embedded_only = pytest.mark.parametrize("database", ["embedded"], indirect=True)
+only_on_servers = pytest.mark.parametrize("database", ["servers"], indirect=True)
+
 
 def skip_or_fail(reason):
     if os.environ.get("BUNDLEHUB_TEST_NO_SKIPS"):

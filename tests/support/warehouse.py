@@ -4,7 +4,6 @@ import json
 from decimal import Decimal
 
 import pika
-import pytest
 
 from bundlehub.brokers import build_broker
 from bundlehub.brokers.exchange import Letter
@@ -14,8 +13,6 @@ from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout, unrouted_queue
 from tests.support import servers
 from tests.support.hub import wait_for
-
-only_on_servers = pytest.mark.parametrize("database", ["servers"], indirect=True)
 
 
 def model_stock(bodies):

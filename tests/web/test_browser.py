@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.servers import skip_or_fail
+from tests.support.servers import embedded_only, skip_or_fail
 from tests.web.samples import store
 
-pytestmark = pytest.mark.parametrize("database", ["embedded"], indirect=True)
+pytestmark = embedded_only
 
 FLAGS = "gpu quic background-networking component-update sync"
 ATTACK = "window.attacked=true"

@@ -10,6 +10,7 @@ from bundlehub.models.runs import Run
 from bundlehub.settings import get_settings
 from bundlehub.web import create_app
 from tests.support import servers
+from tests.support.servers import only_on_servers
 from tests.web.samples import OPERATOR, change, store
 
 PATHS = (
@@ -131,7 +132,7 @@ def test_a_post_from_elsewhere_or_of_a_bad_reference_adds_nothing(client, tmp_pa
     assert not Alias.select().count()
 
 
-@pytest.mark.parametrize("database", ["servers"], indirect=True)
+@only_on_servers
 def test_a_database_outage_is_a_503_and_then_over(client):
     name = get_settings().database_url.rpartition("/")[2]
     store("acme/MenuBundle")

@@ -6,7 +6,6 @@ import re
 import socket
 from urllib.parse import urlencode
 
-import pytest
 import requests
 
 from bundlehub.models import catalogue
@@ -15,10 +14,10 @@ from bundlehub.models.failures import Failure
 from bundlehub.models.runs import Run
 from bundlehub.web import create_app
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only
 from tests.web.samples import OPERATOR, PASSWORD
 
 SECRET = "webhook secret"
-embedded = pytest.mark.parametrize("database", ["embedded"], indirect=True)
 
 
 def add(site, name):
@@ -89,7 +88,7 @@ def test_a_burst_of_pushes_makes_one_update(served, world, configure, start_site
     wait_for(lambda: Bundle.get().latest == "v3.0.0")
 
 
-@embedded
+@embedded_only
 def test_the_webhook_takes_only_what_is_signed(database, configure):
     def post(**request):
         response = create_app().test_client().post("/webhooks/github", **request)
@@ -106,7 +105,7 @@ def test_the_webhook_takes_only_what_is_signed(database, configure):
         assert post(**signed(body)) == (400, None)
 
 
-@embedded
+@embedded_only
 def test_a_broker_outage_is_a_503_and_spares_the_other_pages(hub, start_site, configure):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -117,14 +116,14 @@ def test_a_broker_outage_is_a_503_and_spares_the_other_pages(hub, start_site, co
     assert requests.get(site).ok
 
 
-@embedded
+@embedded_only
 def test_a_taken_port_gets_one_line_and_sigterm_ends_the_site(hub, start_site):
     port = start_site().rpartition(":")[2]
     assert f"cannot listen on 127.0.0.1:{port}" in hub.run("web", "--port", port, status=2).stderr
     assert hub.processes[0].stop() == 0
 
 
-@embedded
+@embedded_only
 def test_without_the_extra_only_the_site_is_missing(hub):
     printed = hub.python("""
         import sys

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.hub import wait_for
+from tests.support.servers import embedded_only
 
 NAME = "acme/FooBundle"
 HEADER = "import dramatiq, pathlib\nfrom bundlehub import stage\n"
@@ -149,7 +150,7 @@ def test_a_stage_can_be_sent_alone_and_called_as_a_function(hub, world):
     assert wait_for(lambda: hub.json("show", NAME)["extras"]) == {"files": ["src/FooBundle.php"]}
 
 
-@pytest.mark.parametrize("database", ["embedded"], indirect=True)
+@embedded_only
 @pytest.mark.parametrize(
     ("code", "complaint"),
     [

@@ -11,7 +11,8 @@ from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers
 from tests.support.hub import wait_for
-from tests.support.warehouse import model_stock, only_on_servers
+from tests.support.servers import only_on_servers
+from tests.support.warehouse import model_stock
 
 AUDIT = {"per": "once", "handler": "handlers:record"}
 
