@@ -9,13 +9,14 @@ from peewee import chunked
 
 from bundlehub.clock import now
 from bundlehub.composer.symfony import released
-from bundlehub.models import identity
-from bundlehub.models.bulk import assign, insert_rows
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles import identity
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.repository import Readme
+from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
-from bundlehub.models.repository import Readme
-from bundlehub.models.scores import score_bundles
-from bundlehub.references import github_reference
+from bundlehub.models.rows import assign, insert_rows
+from bundlehub.remotes.references import github_reference
+from bundlehub.settings import get_settings
 
 # What almost every README says, commonest first.
 EVERYDAY = """the bundle to symfony a and in you for php use composer config is this require your
@@ -31,13 +32,13 @@ _ZIPF = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
 def fill(count: int) -> None:
     """Add `count` scored and indexed bundles, with READMEs but with no commits or tags."""
     for numbers in chunked(range(count), 200):
-        references = [github_reference(_name(number)) for number in numbers]
+        references = [github_reference(_name(number), get_settings()) for number in numbers]
         with transaction():
             ids = identity.register(references, "benchmark").ids
             by_id = {bundle.id: bundle for bundle in Bundle.select().where(Bundle.id.in_(list(ids.values())))}
             bundles = [by_id[ids[reference.key]] for reference in references]
             insert_rows(Readme, [_invent(bundle) for bundle in bundles])
-            score_bundles(bundles)
+            score_bundles(bundles, get_settings().weights)
 
 
 def _name(number: int) -> str:

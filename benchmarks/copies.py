@@ -7,9 +7,9 @@ A night reads only the TABLES below; name any others that are wanted, such as `r
 import sys
 from types import SimpleNamespace
 
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.search import _digest
 from bundlehub.models.database import engine, transaction
-from bundlehub.models.search import _digest
 
 TABLES = ("bundle", "alias", "run", "checkout", "score_point")
 

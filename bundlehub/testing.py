@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from .models.bundles import Bundle
+from .models.bundles.bundle import Bundle
 
 __all__ = ["sample_bundle"]
 

@@ -5,7 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bundlehub.errors import BadReference
-from bundlehub.references import parse_public_reference, parse_reference
+from bundlehub.remotes.references import parse_public_reference, parse_reference
+from bundlehub.settings import get_settings
 from tests.support.repos import make_bundle
 
 PIECES = [
@@ -42,7 +43,7 @@ thorough = settings(max_examples=600, suppress_health_check=[HealthCheck.functio
     ],
 )
 def test_every_spelling_of_a_github_repository_has_one_key(text):
-    reference = parse_reference(text)
+    reference = parse_reference(text, get_settings())
     assert reference.key == "github:knplabs/knpmenubundle"
     assert reference.url.lower() == "https://github.com/knplabs/knpmenubundle.git"
 
@@ -60,7 +61,7 @@ def test_every_spelling_of_a_github_repository_has_one_key(text):
     ],
 )
 def test_spellings_on_other_hosts_agree(spellings):
-    first, second = map(parse_reference, spellings)
+    first, second = (parse_reference(text, get_settings()) for text in spellings)
     assert first.key == second.key and not first.on_github and "u:p" not in first.url
 
 
@@ -68,15 +69,15 @@ def test_a_local_path_has_one_key_however_it_is_reached(tmp_path):
     path = make_bundle(tmp_path, "acme/FooBundle").path
     (tmp_path / "link").symlink_to(path)
     spellings = (str(path), path.as_uri(), "acme/FooBundle.git", "./link/", "acme/../link")
-    assert {parse_reference(text).url for text in spellings} == {str(path)}
+    assert {parse_reference(text, get_settings()).url for text in spellings} == {str(path)}
 
 
 def test_only_the_configured_github_counts_as_github(configure):
     configure(github_url="https://code.example.org/git")
-    assert parse_reference("a/b").url == "https://code.example.org/git/a/b.git"
-    assert parse_reference("https://code.example.org/git/a/b/issues").on_github
+    assert parse_reference("a/b", get_settings()).url == "https://code.example.org/git/a/b.git"
+    assert parse_reference("https://code.example.org/git/a/b/issues", get_settings()).on_github
     for other in ("https://github.com/a/b", "https://code.example.org.evil.example/git/a/b"):
-        assert not parse_reference(other).on_github
+        assert not parse_reference(other, get_settings()).on_github
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_only_the_configured_github_counts_as_github(configure):
 )
 def test_what_names_no_repository_is_refused(text):
     with pytest.raises(BadReference):
-        parse_reference(text)
+        parse_reference(text, get_settings())
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_what_names_no_repository_is_refused(text):
 )
 def test_no_spelling_lets_a_password_into_a_reference_or_its_refusal(start):
     try:
-        outcome = parse_reference(f"{start}git.example.org/acme/foo")
+        outcome = parse_reference(f"{start}git.example.org/acme/foo", get_settings())
     except BadReference as refusal:
         outcome = refusal
     assert "cret" not in str(outcome)
@@ -110,18 +111,21 @@ def test_no_spelling_lets_a_password_into_a_reference_or_its_refusal(start):
 
 def test_ssh_is_kept_for_the_user_and_never_for_a_stranger():
     text = "git@gitlab.com:acme/private.git"
-    assert parse_reference(text).url == text
-    assert parse_public_reference(text).url == "https://gitlab.com/acme/private.git"
+    assert parse_reference(text, get_settings()).url == text
+    assert parse_public_reference(text, get_settings()).url == "https://gitlab.com/acme/private.git"
 
 
 def test_owner_and_name_mean_github_even_beside_a_clone(tmp_path):
     (tmp_path / "acme/Foo/.git").mkdir(parents=True)
-    assert parse_reference("acme/Foo").on_github and not parse_reference("acme/Foo/").on_github
+    assert (
+        parse_reference("acme/Foo", get_settings()).on_github
+        and not parse_reference("acme/Foo/", get_settings()).on_github
+    )
 
 
 def test_a_refusal_does_not_repeat_a_password():
     with pytest.raises(BadReference) as refusal:
-        parse_reference("https://user:se/cret@h.example:port/a")
+        parse_reference("https://user:se/cret@h.example:port/a", get_settings())
     assert "cret" not in str(refusal.value)
 
 
@@ -129,14 +133,16 @@ def test_a_refusal_does_not_repeat_a_password():
 @given(texts)
 def test_a_reference_is_refused_or_reads_the_same_from_its_own_url(text):
     try:
-        reference = parse_reference(text)
+        reference = parse_reference(text, get_settings())
     except BadReference:
         return
-    assert parse_reference(reference.url).key == reference.key
+    assert parse_reference(reference.url, get_settings()).key == reference.key
 
 
 @thorough
 @given(texts)
 def test_a_strangers_reference_never_leaves_the_allowed_hosts(text):
     with suppress(BadReference):
-        assert parse_public_reference(text).url.startswith(("https://github.com/", "https://gitlab.com/"))
+        assert parse_public_reference(text, get_settings()).url.startswith(
+            ("https://github.com/", "https://gitlab.com/")
+        )

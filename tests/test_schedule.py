@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from bundlehub.models.nights import Night
+from bundlehub.models.bundles.nights import Night
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only
 

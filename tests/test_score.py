@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bundlehub.errors import SettingsError
-from bundlehub.score import DEFAULT_WEIGHTS, Facts, check_weights, score
+from bundlehub.scoring.rules import DEFAULT_WEIGHTS, Facts, check_weights, score
 
 TODAY = date(2026, 12, 30)
 CURRENT = ["6.4", "7.4", "8.1", "8.2"]

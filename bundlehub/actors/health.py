@@ -9,13 +9,14 @@ from dramatiq.errors import BrokerConnectionError
 from ..brokers import HubBroker
 from ..clock import now
 from ..errors import DatabaseUnavailable
-from ..models import catalogue
-from ..models.catalogue import iso
+from ..models.arrivals import QueueLog
+from ..models.bundles import catalogue
+from ..models.bundles.catalogue import iso
+from ..models.bundles.nights import Night, Source
+from ..models.bundles.quota import Quota
+from ..models.bundles.runs import Run
 from ..models.failures import Failure
-from ..models.nights import Night, Source
-from ..models.quota import Quota
-from ..models.runs import Run
-from ..models.stock import Kept, QueueLog
+from ..models.kept import Kept
 from ..redaction import printable, redact
 from . import locations
 from .wiring import broker

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 
-from ..topics import Route, matches
 from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL, EmbeddedBroker
 from .exchange import Exchange, Feed, Letter
 from .presence import Presence
+from .topics import Route, matches
 
 BATCH_BYTES = 8 * 1024 * 1024
 

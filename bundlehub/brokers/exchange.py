@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from ..topics import Route
+from .topics import Route
 
 
 @dataclass(slots=True)

@@ -16,10 +16,10 @@ from dramatiq.errors import ConnectionFailed
 from pika.exceptions import ChannelClosedByBroker
 
 from ..errors import SettingsError
-from ..topics import Route
 from .exchange import Exchange, Feed, Letter
 from .rabbitmq import FAULTS, RabbitBroker
 from .rabbitmq_feeds import KEY_HEADER, STAMP_HEADER, Link
+from .topics import Route
 
 T = TypeVar("T")
 

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from ..errors import BadInput
-from ..models import catalogue
-from ..models.bundles import GONE, LISTED, PENDING, REJECTED, Bundle
-from ..references import without_credentials
+from ..models.bundles import catalogue
+from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED, Bundle
+from ..remotes.references import without_credentials
+from ..settings import get_settings
 from .output import json_option, note, print_json, print_line, print_table
 
 STATUSES = (*LISTED, PENDING, GONE, REJECTED)
@@ -43,7 +44,7 @@ def show_command(ref: str, as_json: bool) -> None:
 
 
 def must_find(ref: str) -> Bundle:
-    if (bundle := catalogue.find(ref)) is None:
+    if (bundle := catalogue.find(ref, get_settings())) is None:
         raise BadInput(
             f"{without_credentials(ref)[:200]} is not in the catalogue; `bundlehub add` puts it there"
         )

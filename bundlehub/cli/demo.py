@@ -28,7 +28,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         # The actors bind to the settings when they are imported, so not before now.
         from ..actors.local import local_worker
         from ..demo import bundles, history, stock
-        from ..models import catalogue
+        from ..models.bundles import catalogue
         from .catalogue import must_find, print_bundle, print_bundles
         from .indexing import wait_for_bundles
 

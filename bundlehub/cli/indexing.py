@@ -8,11 +8,12 @@ import click
 from ..actors.bundles import lanes, updates
 from ..clock import now
 from ..errors import BadInput, BadReference
-from ..models import catalogue
-from ..models.bundles import GONE, LISTED, REJECTED, Bundle
-from ..models.runs import Run
+from ..models.bundles import catalogue
+from ..models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
+from ..models.bundles.runs import Run
 from ..redaction import explain
-from ..references import Reference, is_checkout, parse_reference
+from ..remotes.references import Reference, is_checkout, parse_reference
+from ..settings import get_settings
 from .catalogue import must_find, print_bundles
 from .output import complain, json_option, note, print_json
 from .reference_file import read_references
@@ -37,7 +38,7 @@ def add_command(
     refused = []
     for place, text in [*(("", ref) for ref in refs), *(read_references(file) if file else ())]:
         try:
-            reference = parse_reference(text)
+            reference = parse_reference(text, get_settings())
             references.setdefault(reference.key, reference)
             if reference.on_github and is_checkout(text):
                 note(f"{text} means the repository on GitHub; for the folder, write ./{text}")

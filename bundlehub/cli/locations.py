@@ -10,7 +10,7 @@ from ..actors.locations.publishing import publish, publish_many, takers
 from ..actors.locations.supervisor import check_layout
 from ..actors.locations.topology import drop_queue, install, layout, queue_states, reader, retired_queues
 from ..errors import BadInput, DatabaseUnavailable
-from ..models.stock import Kept
+from ..models.kept import Kept
 from ..settings import config_path
 from ..stock.cells import Spelling
 from ..stock.files import FIELDS, read_bodies

@@ -19,9 +19,9 @@ from ..actors.local import SELF_SERVICE, local_worker
 from ..actors.middleware.boot import prepare
 from ..clock import now
 from ..errors import QuotaSpent
-from ..models import catalogue
-from ..models.nights import SHORT_WAIT_SECONDS, Night, Source
-from ..models.runs import Run
+from ..models.bundles import catalogue
+from ..models.bundles.nights import SHORT_WAIT_SECONDS, Night, Source
+from ..models.bundles.runs import Run
 from ..redaction import explain
 from ..schedule import add_nightly_job, timetable
 from .indexing import bulk_step, report_troubles

@@ -5,7 +5,8 @@ import re
 from typing import BinaryIO
 
 from ..errors import BadInput, BadReference
-from ..references import parse_reference
+from ..remotes.references import parse_reference
+from ..settings import get_settings
 
 LONGEST_LINE = 100_000
 
@@ -34,7 +35,7 @@ def read_references(file: BinaryIO) -> list[tuple[str, str]]:
 
 def _is_reference(text: str) -> bool:
     try:
-        parse_reference(text)
+        parse_reference(text, get_settings())
     except BadReference:
         return False
     return True

@@ -4,8 +4,8 @@ import click
 
 from ..composer.symfony import parse_minor
 from ..errors import BadInput
-from ..models import catalogue
-from ..models.search import search
+from ..models.bundles import catalogue
+from ..models.bundles.search import search
 from .catalogue import print_bundles
 from .output import json_option, note, print_json
 

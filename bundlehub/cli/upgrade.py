@@ -10,8 +10,8 @@ import click
 from ..clock import now
 from ..composer.lock import MAX_BYTES, Installed, read_lock
 from ..errors import BadInput, LimitExceeded
-from ..models import catalogue
-from ..models.releases import Entry
+from ..models.bundles import catalogue
+from ..models.bundles.releases import Entry
 from ..settings import get_settings
 from .output import complain, json_option, note, print_json, print_table
 from .search import SymfonyVersion

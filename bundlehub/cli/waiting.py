@@ -18,8 +18,8 @@ from ..actors.local import SELF_SERVICE, local_worker
 from ..actors.middleware.boot import prepare
 from ..brokers import HubBroker
 from ..clock import in_seconds
-from ..models.nights import SHORT_WAIT_SECONDS
-from ..models.runs import Run
+from ..models.bundles.nights import SHORT_WAIT_SECONDS
+from ..models.bundles.runs import Run
 from .output import note
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Only queue the work.")

@@ -1,6 +1,6 @@
 """Whether a repository is a Symfony bundle."""
 
-from ..facts import Contents
+from ..remotes.facts import Contents
 from .manifest import Manifest
 
 # A package of one of these types is a bundle by definition, whatever its class is called.

@@ -8,10 +8,11 @@ from pathlib import Path
 from ..actors.bundles import updates
 from ..clock import now
 from ..composer.symfony import major_of, released
-from ..models import identity
-from ..models.bundles import Bundle
+from ..models.bundles import identity
+from ..models.bundles.bundle import Bundle
 from ..models.database import transaction
-from ..references import github_reference
+from ..remotes.references import github_reference
+from ..settings import get_settings
 from .repositories import RepositoryBuilder
 
 BUNDLE_CLASS = """<?php
@@ -94,7 +95,9 @@ def add_samples(folder: Path) -> list[str]:
     for sample in SAMPLES:
         path = folder / f"{sample.name}.git"
         _build(RepositoryBuilder(path), sample)
-        references.append(replace(github_reference(sample.name), url=str(path), on_github=False))
+        references.append(
+            replace(github_reference(sample.name, get_settings()), url=str(path), on_github=False)
+        )
     with transaction():
         ids = identity.register(references, identity.BY_HAND).ids
         for sample, reference in zip(SAMPLES, references, strict=True):

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 from ..clock import now
-from ..models.bulk import insert_rows, tuples
-from ..models.bundles import LISTED, Bundle
-from ..models.scores import ScorePoint, rescore
+from ..models.bundles.bundle import LISTED, Bundle
+from ..models.bundles.scores import ScorePoint, rescore
+from ..models.rows import insert_rows, tuples
+from ..settings import get_settings
 
 WEEKS = 26
 
@@ -21,4 +22,4 @@ def invent_history() -> None:
             stars = round(stars_now * (1 - direction * week / 100))
             points.append({"bundle": id, "day": day, "score": score, "stars": stars})
     insert_rows(ScorePoint, points)
-    rescore([id for id, *_ in bundles])
+    rescore([id for id, *_ in bundles], get_settings().weights)

@@ -2,27 +2,30 @@
 
 import peewee
 
-from .bundles import Alias, Bundle, Finding, Owner
+from .arrivals import Arrival, Binding, QueueLog, Receipt
+from .bundles.bundle import Alias, Bundle, Finding, Owner
+from .bundles.fulltext import create_index
+from .bundles.nights import Night, Source
+from .bundles.packages import Package
+from .bundles.quota import Quota
+from .bundles.repository import Checkout, Commit, Readme, Tag
+from .bundles.runs import Run
+from .bundles.scores import ScorePoint
 from .engines import Engine
 from .failures import Failure, Redelivery
-from .fulltext import create_index
-from .nights import Night, Source
-from .packages import Package
-from .quota import Quota
-from .repository import Checkout, Commit, Readme, Tag
-from .runs import Run
-from .scores import ScorePoint
-from .stock import TABLES as STOCK_TABLES
-from .turns import Turn
+from .kept import Kept
+from .leases import Lease
+from .stock import Movement, Price, Product, Stock
 
 # A table stands after those that it refers to.
 MODELS: list[type[peewee.Model]] = [
     Failure,
     Redelivery,
-    Turn,
+    Lease,
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
     *(Package, Quota, Source, Night),
-    *STOCK_TABLES,
+    *(QueueLog, Arrival, Receipt, Binding, Kept),
+    *(Stock, Movement, Price, Product),
 ]
 
 

@@ -17,9 +17,9 @@ import msgspec
 import urllib3
 
 from ..errors import LimitExceeded, QuotaSpent, SettingsError, Unavailable
-from ..references import host_of
 from ..settings import MB, get_settings
 from .proxies import new_pool, proxy_for
+from .references import host_of
 
 MAX_REDIRECTS = 5
 MAX_DEPTH, MAX_MEMBER_BYTES = 64, MB

@@ -7,10 +7,10 @@ from urllib.parse import quote
 import msgspec
 
 from ..errors import BadToken
-from ..references import host_of
 from ..settings import get_settings
 from .http import get
 from .links import links_in_html
+from .references import host_of
 
 MAX_PAGES = 25
 PAGE = 40

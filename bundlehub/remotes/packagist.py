@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from ..facts import Package
 from ..settings import MB, get_settings
+from .facts import Package
 from .http import get
 
 LIST_MB = 128

@@ -6,7 +6,7 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.util import make_headers, parse_url
 
-from ..references import host_of
+from .references import host_of
 
 
 def proxy_for(url: str) -> str | None:

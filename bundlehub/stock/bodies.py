@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from ..clock import HOUR, stamp_now, to_stamp
 from ..errors import BadInput, LimitExceeded
 from ..jsontext import load_json
 from ..settings import Settings
-from .stamps import HOUR, stamp_now, to_stamp
 
 DIGITS = 18  # On each side of the decimal point.
 EXACT = Context(prec=2 * DIGITS + 20)  # Wide enough that no sum of permitted numbers is rounded.
@@ -46,7 +46,7 @@ class Move(Update):
 
 
 @dataclass(slots=True)
-class Quote(Update):
+class PriceUpdate(Update):
     price: Decimal
     currency: str
 
@@ -133,7 +133,7 @@ def _pricing(fields: dict[str, Any], sku: str, at: int | None, message_id: str |
         raise BadInput(f'"price" is negative: {price}')
     if not re.fullmatch("[A-Za-z]{3}", currency):
         raise BadInput(f'"currency" must be a three-letter code such as USD, not {_quote(currency)}')
-    return Quote(sku, at, at or 0, price.copy_abs(), currency.upper())
+    return PriceUpdate(sku, at, at or 0, price.copy_abs(), currency.upper())
 
 
 def _catalog(fields: dict[str, Any], sku: str, at: int | None, message_id: str | None) -> Update:

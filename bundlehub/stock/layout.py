@@ -9,9 +9,9 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 from msgspec import Meta
 
+from ..brokers.topics import Route
 from ..errors import SettingsError
 from ..settings import Settings, key_hint
-from ..topics import Route
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
 TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}

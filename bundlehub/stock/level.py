@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ..clock import NEVER
 from .bodies import EXACT, Count, Move
-from .stamps import NEVER
 
 ZERO = Decimal(0)
 
@@ -23,7 +23,7 @@ class Level:
     moved_at: int = NEVER
     folded_until: int = NEVER
 
-    def is_blurred_at(self, stamp: int) -> bool:
+    def is_compacted_at(self, stamp: int) -> bool:
         """Whether folding has forgotten movements that a message with this stamp must be compared with."""
         return self.counted_at < stamp <= self.folded_until
 

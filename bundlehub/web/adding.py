@@ -11,10 +11,10 @@ from flask import Blueprint, Response, abort, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from ..errors import BadReference
-from ..models import site
-from ..models.bundles import LISTED, REJECTED
-from ..models.runs import BEGIN, Run
-from ..references import Reference, host_of, parse_public_reference, without_credentials
+from ..models.bundles import site
+from ..models.bundles.bundle import LISTED, REJECTED
+from ..models.bundles.runs import BEGIN, Run
+from ..remotes.references import Reference, host_of, parse_public_reference, without_credentials
 from ..settings import get_settings
 from .guards import client, same_secret, view
 
@@ -43,7 +43,7 @@ def add() -> ResponseReturnValue:
         abort(403, "That did not come from this site's form. Open the form again, with cookies allowed.")
     text = request.form.get("repository", "")
     try:
-        reference = parse_public_reference(text)
+        reference = parse_public_reference(text, get_settings())
     except BadReference:
         return _form(text, "That is no repository on a host that this site accepts.", 400)
     if not (g.operator or site.spend(f"add {client()}", get_settings().web.adds_per_hour, HOUR)):
@@ -57,7 +57,7 @@ def add() -> ResponseReturnValue:
 
 @routes.get("/add/progress")
 def progress() -> str:
-    reference = parse_public_reference(request.args.get("repository", ""))
+    reference = parse_public_reference(request.args.get("repository", ""), get_settings())
     waited = int(time.time()) - request.args.get("since", 0, type=int)
     run = view().run(reference.key)
     state = _state(run) if run else "working" if waited < LOOKING_SECONDS else "unseen"

@@ -5,9 +5,9 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template, request, url_for
 
 from ..clock import now
-from ..models import site
-from ..models.bundles import ABANDONED, Bundle
-from ..models.catalogue import ROW_KEYS, iso
+from ..models.bundles import site
+from ..models.bundles.bundle import ABANDONED, Bundle
+from ..models.bundles.catalogue import ROW_KEYS, iso
 from .guards import view
 from .paging import PER_PAGE, page_of_bundles, read_filter, read_number
 

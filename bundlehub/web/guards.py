@@ -10,7 +10,7 @@ from flask import Response, abort, current_app, g, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
-from ..models import site
+from ..models.bundles import site
 from ..settings import get_settings
 
 GUESSES, GUESS_SECONDS = 10, 600

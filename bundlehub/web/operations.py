@@ -2,7 +2,7 @@
 
 from flask import Blueprint, abort, render_template
 
-from ..models import site
+from ..models.bundles import site
 from ..models.stock import Stock
 from .guards import require_operator
 from .paging import LAST_PAGE, Page, read_number

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from ..clock import now
 from ..composer.symfony import maintained, released
-from ..models import site
+from ..models.bundles import site
 from . import plot, releases
 from .guards import view
 from .paging import page_of_bundles, read_filter

@@ -9,7 +9,7 @@ from flask import request, url_for
 
 from ..composer.symfony import parse_minor
 from ..errors import BadInput
-from ..models import site
+from ..models.bundles import site
 from .guards import view
 
 PER_PAGE = 30

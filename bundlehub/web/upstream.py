@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ..models.bundles import Bundle
-from ..references import host_of
+from ..models.bundles.bundle import Bundle
+from ..remotes.references import host_of
 from ..settings import get_settings
 
 # Where each host shows a file, a file's bytes, and a commit.

@@ -7,8 +7,8 @@ import msgspec
 from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 
-from ..models import site
-from ..references import github_reference
+from ..models.bundles import site
+from ..remotes.references import github_key
 from ..settings import MB, get_settings
 from .guards import same_secret
 
@@ -47,6 +47,6 @@ def github() -> ResponseReturnValue:
 
     from ..actors.bundles import updates  # Importing the actors binds them to a broker.
 
-    if bundle_id := site.pushed_to(repository.id, github_reference(repository.full_name).key):
+    if bundle_id := site.pushed_to(repository.id, github_key(repository.full_name)):
         updates.refresh_after_push(bundle_id)
     return {"status": "accepted"}, 202

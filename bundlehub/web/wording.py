@@ -6,7 +6,7 @@ from datetime import datetime
 from markupsafe import Markup
 
 from ..clock import now
-from ..models.site import slug_of
+from ..models.bundles.site import slug_of
 from ..redaction import printable
 
 _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))

@@ -10,7 +10,7 @@ import pytest
 
 from bundlehub.cli import COMMANDS
 from bundlehub.clock import now
-from bundlehub.models.nights import Night
+from bundlehub.models.bundles.nights import Night
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bundlehub.models.bundles import Bundle
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.runs import Run
 from tests.support.repos import composer_json, days_ago
 from tests.support.servers import embedded_only
 

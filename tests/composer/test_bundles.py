@@ -2,7 +2,7 @@ import pytest
 
 from bundlehub.composer.bundles import rejection
 from bundlehub.composer.manifest import Manifest
-from bundlehub.facts import Contents
+from bundlehub.remotes.facts import Contents
 
 CLASS = Contents(bundle_class="src/AcmeMenuBundle.php")
 CLASS_AND_KERNEL = Contents(bundle_class="src/AcmeMenuBundle.php", application=True)

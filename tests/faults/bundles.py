@@ -9,9 +9,9 @@ import time
 from datetime import UTC, datetime
 from functools import partial
 
-from bundlehub.models.bundles import Bundle
-from bundlehub.models.nights import Night
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.nights import Night
+from bundlehub.models.bundles.runs import Run
 
 from .rig import insist
 

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from decimal import Decimal
 
 from bundlehub.brokers import build_broker
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.nights import Night
+from bundlehub.models.bundles.repository import Commit, Readme, Tag
+from bundlehub.models.bundles.runs import Run
 from bundlehub.models.failures import Failure
-from bundlehub.models.nights import Night
-from bundlehub.models.repository import Commit, Readme, Tag
-from bundlehub.models.runs import Run
-from bundlehub.models.stock import Kept, Price, Stock
+from bundlehub.models.kept import Kept
+from bundlehub.models.stock import Price, Stock
 from bundlehub.settings import get_settings
 
 from .stock import PLACES

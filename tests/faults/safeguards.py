@@ -8,7 +8,7 @@ def _replace(target, substitute):
 
 
 def sweep():
-    _replace("models.runs.Run.overdue_queues", lambda before: [])
+    _replace("models.bundles.runs.Run.overdue_queues", lambda before: [])
 
 
 def receipts():

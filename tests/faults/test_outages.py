@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.database import close_database
 from tests.faults.servers import Postgres, missing_programs
 from tests.support.hub import wait_for

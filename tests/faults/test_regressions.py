@@ -1,7 +1,7 @@
 """Losses that need an exact moment, which the suite's random ones seldom hit."""
 
 from bundlehub.brokers import build_broker
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from tests.support.hub import wait_for
 

@@ -3,7 +3,7 @@ import pytest
 from bundlehub.errors import DatabaseUnavailable, SettingsError
 from bundlehub.models import migrations
 from bundlehub.models.database import close_database, engine, transaction
-from bundlehub.models.turns import Turn
+from bundlehub.models.leases import Lease
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, only_on_servers
 
@@ -15,17 +15,17 @@ def version():
 @pytest.mark.parametrize("existing", [False, True])
 def test_ten_processes_that_start_at_once_migrate_once(hub, existing):
     if existing:
-        Turn.take("kept", 600)
+        Lease.take("kept", 600)
         close_database()
     code = """if True:
         import pathlib, time
         from bundlehub.models import migrations, schema
-        from bundlehub.models.turns import Turn
+        from bundlehub.models.leases import Lease
         migrations.STEPS.append(lambda database: database.execute_sql("CREATE TABLE once (n INTEGER)"))
         print("ready", flush=True)
         while not pathlib.Path("go").exists():
             time.sleep(0.005)
-        print(Turn.take("kept", 600))
+        print(Lease.take("kept", 600))
     """
     processes = [hub.start("-c", code) for _ in range(10)]
     wait_for(lambda: all("ready" in process.log for process in processes))
@@ -47,7 +47,7 @@ def test_a_step_that_fails_leaves_the_old_version_whole(database, monkeypatch):
         patch.setattr(migrations, "STEPS", [*migrations.STEPS, step])
         engine()
 
-    assert version() == before and Turn.take("still there", 1)
+    assert version() == before and Lease.take("still there", 1)
 
 
 def test_a_database_from_a_later_release_is_refused(database):
@@ -60,14 +60,14 @@ def test_a_database_from_a_later_release_is_refused(database):
 @only_on_servers
 def test_a_cut_connection_is_an_outage_and_the_next_use_reconnects(database):
     with pytest.raises(DatabaseUnavailable), transaction():
-        Turn.take("undone", 600)
+        Lease.take("undone", 600)
         engine().execute_sql("SELECT pg_terminate_backend(pg_backend_pid())")
 
-    assert Turn.take("undone", 600)
+    assert Lease.take("undone", 600)
 
 
 @embedded_only
 def test_a_full_sqlite_file_is_an_outage(database):
     engine().execute_sql("PRAGMA max_page_count = 1")
     with pytest.raises(DatabaseUnavailable, match="full"):
-        Turn.take("x" * 100_000, 1)
+        Lease.take("x" * 100_000, 1)

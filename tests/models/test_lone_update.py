@@ -7,13 +7,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from bundlehub.clock import HOUR, stamp_now, to_moment
+from bundlehub.models.arrivals import Arrival, QueueLog, Receipt
 from bundlehub.models.database import engine, transaction
-from bundlehub.models.stock import Arrival, Movement, Price, QueueLog, Receipt, Stock
-from bundlehub.models.stock.bulk import lock_key, lock_place
+from bundlehub.models.sql import lock_key, lock_place
+from bundlehub.models.stock import Movement, Price, Stock
 from bundlehub.models.stock.lone import apply_alone
 from bundlehub.settings import get_settings
-from bundlehub.stock.bodies import Quote, Reader
-from bundlehub.stock.stamps import HOUR, stamp_now, to_moment
+from bundlehub.stock.bodies import PriceUpdate, Reader
 from tests.support.hub import wait_for
 from tests.support.servers import only_on_servers
 
@@ -29,7 +30,7 @@ def update(minute, **fields):
 
 def in_a_batch(place, each):
     with transaction():
-        return (Price if isinstance(each, Quote) else Stock).apply(place, [each])
+        return (Price if isinstance(each, PriceUpdate) else Stock).apply(place, [each])
 
 
 def alone(place, each, epoch=None, receipt=None):

@@ -2,28 +2,29 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bundlehub.facts import Contents
-from bundlehub.models import catalogue, identity
-from bundlehub.models.bulk import assign, save_all
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles import catalogue, identity
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.repository import record_contents
+from bundlehub.models.bundles.scores import rescore, score_bundles
+from bundlehub.models.bundles.search import README_BYTES, search
 from bundlehub.models.database import engine, transaction
-from bundlehub.models.repository import record_contents
-from bundlehub.models.scores import rescore, score_bundles
-from bundlehub.models.search import README_BYTES, search
-from bundlehub.references import github_reference
+from bundlehub.models.rows import assign, save_all
+from bundlehub.remotes.facts import Contents
+from bundlehub.remotes.references import github_reference
+from bundlehub.settings import get_settings
 
 pytestmark = pytest.mark.usefixtures("database")
 
 
 def index(name, readme="", description=None, keywords=(), topics=(), **columns):
     with transaction():
-        (id,) = identity.register([github_reference(name)], identity.BY_HAND).ids.values()
+        (id,) = identity.register([github_reference(name, get_settings())], identity.BY_HAND).ids.values()
         bundle = Bundle.get_by_id(id)
         record_contents(bundle, Contents(readme_path="README.md", readme=readme.encode()), None)
         bundle.judge(None)
         assign(bundle, github={"description": description, "topics": list(topics)}, **columns)
         assign(bundle, manifest={"keywords": list(keywords)})
-        score_bundles([bundle])
+        score_bundles([bundle], get_settings().weights)
     return bundle
 
 
@@ -149,14 +150,14 @@ def test_changed_texts_replace_the_old_ones():
     bundle = index("acme/FooBundle", "grapes")
     assert (names("apples"), names("grapes")) == ([], ["acme/FooBundle"])
     Bundle.update(github={"description": "Lemons"}).execute()
-    rescore([bundle.id])
+    rescore([bundle.id], get_settings().weights)
     assert names("lemon grape") == ["acme/FooBundle"]
 
 
 def test_rescoring_an_unchanged_bundle_leaves_the_index_alone(caplog):
     bundle = index("acme/FooBundle", "apples", description="Half a \ud800 pair", keywords=["fruit"])
     with caplog.at_level("DEBUG", "peewee"):
-        rescore([bundle.id])
+        rescore([bundle.id], get_settings().weights)
     assert "bundlehub_bundle" in caplog.text
     assert "bundlehub_search" not in caplog.text and "bundlehub_readme" not in caplog.text
 

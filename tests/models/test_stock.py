@@ -6,11 +6,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from bundlehub.clock import stamp_now
+from bundlehub.models.arrivals import QueueLog
 from bundlehub.models.database import transaction
-from bundlehub.models.stock import Movement, Price, Product, QueueLog, Stock
+from bundlehub.models.stock import Movement, Price, Product, Stock
 from bundlehub.settings import get_settings
 from bundlehub.stock.bodies import Reader
-from bundlehub.stock.stamps import stamp_now
 from tests.support.warehouse import model_stock
 
 pytestmark = pytest.mark.usefixtures("database")

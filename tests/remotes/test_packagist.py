@@ -5,7 +5,7 @@ import pytest
 from werkzeug.wrappers import Response
 
 from bundlehub.errors import QuotaSpent, Unavailable
-from bundlehub.facts import Package
+from bundlehub.remotes.facts import Package
 from bundlehub.remotes.packagist import monthly_downloads, packages
 from tests.support.http import json_response, serve
 from tests.support.packagist import FakePackagist

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bundlehub.clock import to_moment
 from bundlehub.errors import Lasting
 from bundlehub.settings import Settings, get_settings
 from bundlehub.stock.bodies import Reader
 from bundlehub.stock.cells import Spelling
 from bundlehub.stock.files import FIELDS, read_bodies
-from bundlehub.stock.stamps import to_moment
 
 plain_reader = Reader(Settings(home=None))
 

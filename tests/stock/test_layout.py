@@ -1,9 +1,9 @@
 import pytest
 
+from bundlehub.brokers.topics import matches
 from bundlehub.errors import SettingsError
 from bundlehub.settings import load_settings
 from bundlehub.stock.layout import build_layout
-from bundlehub.topics import matches
 from tests.support.hub import PIPELINE_QUEUES
 
 

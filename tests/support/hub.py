@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import yaml
 
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 
 PIPELINE_QUEUES = ("requests", "pipeline", "pipeline.bulk", "backlog", "discovery")

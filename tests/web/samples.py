@@ -1,14 +1,15 @@
 """Stores bundles as the pipeline would, with no git and no actors."""
 
-from bundlehub import facts
 from bundlehub.composer.manifest import parse_manifest
-from bundlehub.models import identity
-from bundlehub.models.bulk import assign
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles import identity
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.repository import record_contents, record_history, record_refs
+from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
-from bundlehub.models.repository import record_contents, record_history, record_refs
-from bundlehub.models.scores import score_bundles
-from bundlehub.references import parse_reference
+from bundlehub.models.rows import assign
+from bundlehub.remotes import facts
+from bundlehub.remotes.references import parse_reference
+from bundlehub.settings import get_settings
 from tests.support.repos import composer_json, days_ago
 
 PASSWORD = "correct horse"
@@ -29,13 +30,13 @@ def store(name, *, readme="# Hello\n", readme_path="README.md", tags=None, idle=
     ]
     commit = facts.Commit(sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up")
     with transaction():
-        (id,) = identity.register([parse_reference(name)], identity.BY_HAND).new
+        (id,) = identity.register([parse_reference(name, get_settings())], identity.BY_HAND).new
         bundle = Bundle.get_by_id(id)
         assign(bundle, **{"public": True, **fields})
         record_refs(bundle, facts.Refs("main", SHA, {}))
         record_contents(bundle, facts.Contents(readme_path=readme_path, readme=readme.encode()), manifest())
         record_history(bundle, facts.History([commit], releases, {}, 1, commit.date))
-        score_bundles([bundle])
+        score_bundles([bundle], get_settings().weights)
     return bundle
 
 

@@ -2,11 +2,11 @@ import psycopg
 import pytest
 
 from bundlehub.clock import now
-from bundlehub.models import identity
-from bundlehub.models.bulk import insert_rows
-from bundlehub.models.bundles import Alias
+from bundlehub.models.bundles import identity
+from bundlehub.models.bundles.bundle import Alias
+from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import transaction
-from bundlehub.models.runs import Run
+from bundlehub.models.rows import insert_rows
 from bundlehub.settings import get_settings
 from bundlehub.web import create_app
 from tests.support import servers

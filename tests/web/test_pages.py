@@ -9,9 +9,9 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.test import Client
 
 from bundlehub.clock import now
-from bundlehub.models.bulk import insert_rows
-from bundlehub.models.bundles import Alias
-from bundlehub.models.scores import ScorePoint
+from bundlehub.models.bundles.bundle import Alias
+from bundlehub.models.bundles.scores import ScorePoint
+from bundlehub.models.rows import insert_rows
 from bundlehub.web import create_app
 from tests.web.samples import change, store
 

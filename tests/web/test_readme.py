@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.web import readme
 from bundlehub.web.upstream import Upstream
 

@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 
 import requests
 
-from bundlehub.models import catalogue
-from bundlehub.models.bundles import Bundle
+from bundlehub.models.bundles.bundle import Bundle, catalogue
+from bundlehub.models.bundles.runs import Run
 from bundlehub.models.failures import Failure
-from bundlehub.models.runs import Run
+from bundlehub.settings import get_settings
 from bundlehub.web import create_app
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only
@@ -52,7 +52,7 @@ def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, sta
     names = ("OpenBundle", "library", "HiddenBundle", "MissingBundle")
     pages = {name: add(site, f"acme/{name}").url for name in names}
     idle()
-    assert catalogue.find("acme/HiddenBundle").status == "active"
+    assert catalogue.find("acme/HiddenBundle", get_settings()).status == "active"
     assert requests.get(pages["OpenBundle"]).text.count('aria-label="done"') == 5
     assert "This is not a Symfony bundle" in requests.get(pages["library"]).text
     for since, words in ((9999999999, "refreshes itself"), (0, "no public repository")):
@@ -66,7 +66,7 @@ def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, sta
     add(site, "acme/HiddenBundle")
     wait_for(lambda: requests.get(f"{site}/bundles/acme/HiddenBundle").ok)
     assert add(site, "acme/OneTooManyBundle").status_code == 429
-    assert catalogue.find("acme/OneTooManyBundle") is None
+    assert catalogue.find("acme/OneTooManyBundle", get_settings()) is None
 
 
 def test_a_burst_of_pushes_makes_one_update(served, world, configure, start_site):

@@ -8,15 +8,15 @@ import dramatiq
 
 from ...clock import now
 from ...errors import BundlehubError, DatabaseUnavailable, Postponed
-from ...facts import GitHubRepository
-from ...models.bulk import assign, save_all
-from ...models.bundles import GONE, LISTED, PENDING, REJECTED
+from ...models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
+from ...models.bundles.repository import Checkout
+from ...models.bundles.runs import BEGIN, Overtaken, Run, Ticket
+from ...models.bundles.scores import score_bundles
 from ...models.database import transaction
 from ...models.failures import Failure
-from ...models.repository import Checkout
-from ...models.runs import BEGIN, Overtaken, Run, Ticket
-from ...models.scores import score_bundles
+from ...models.rows import assign, save_all
 from ...redaction import explain
+from ...remotes.facts import GitHubRepository
 from ...settings import get_settings
 from ..base import HubActor, log
 from ..wiring import declare
@@ -85,7 +85,9 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None]) -> None
                 run.bundle.mark_gone()
             run.close(succeeded=not run.refused)
         # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
-        score_bundles([run.bundle for run in runs if run.lazy and run.bundle.status in LISTED])
+        score_bundles(
+            [run.bundle for run in runs if run.lazy and run.bundle.status in LISTED], get_settings().weights
+        )
         save_all([*runs, *(run.bundle for run in runs)])
     for run in runs:
         if run.stage is not None:

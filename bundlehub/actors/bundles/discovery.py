@@ -9,14 +9,14 @@ import dramatiq
 
 from ...clock import in_seconds, now
 from ...errors import BadReference, DatabaseUnavailable, Postponed, SettingsError
-from ...facts import Package as Listing
+from ...models.bundles.nights import Source
+from ...models.bundles.packages import Package
+from ...models.bundles.scores import rescore
 from ...models.database import transaction
 from ...models.failures import Failure
-from ...models.nights import Source
-from ...models.packages import Package
-from ...models.scores import rescore
 from ...redaction import explain
-from ...references import Reference, parse_public_reference
+from ...remotes.facts import Package as Listing
+from ...remotes.references import Reference, parse_public_reference
 from ...settings import get_settings
 from ..base import HubActor, log
 from ..middleware.boot import boot_checks
@@ -80,9 +80,9 @@ class SourceActor(HubActor):
         finds: list[Find] = []
 
         def take_in() -> None:
-            rescored = Package.record([find for find in finds if isinstance(find, Listing)])
+            rescored = Package.record([find for find in finds if isinstance(find, Listing)], get_settings())
             new = admit(references_in(finds), self.source).new
-            rescore(rescored)
+            rescore(rescored, get_settings().weights)
             Source.change(self.source, state.number, cursor=state.cursor, found=Source.found + len(new))
             finds.clear()
 
@@ -150,7 +150,9 @@ def references_in(finds: Iterable[Find]) -> list[Reference]:
     references = []
     for find in finds:
         with suppress(BadReference):
-            references.append(parse_public_reference(find.repository if isinstance(find, Listing) else find))
+            references.append(
+                parse_public_reference(find.repository if isinstance(find, Listing) else find, get_settings())
+            )
     return references
 
 

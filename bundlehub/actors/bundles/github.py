@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from ...clock import in_seconds, now
 from ...errors import BadToken, QuotaSpent, Unavailable
-from ...facts import GitHubRepository
-from ...models.bulk import assign
-from ...models.identity import exclusively, identify, owns_its_name
-from ...models.quota import Ledger
-from ...models.runs import Overtaken, Run
-from ...models.scores import rescore
+from ...models.bundles.identity import exclusively, identify, owns_its_name
+from ...models.bundles.quota import Ledger
+from ...models.bundles.runs import Overtaken, Run
+from ...models.bundles.scores import rescore
+from ...models.rows import assign
 from ...redaction import explain
+from ...remotes.facts import GitHubRepository
 from ...remotes.github import GitHub
 from ...settings import get_settings
 from ..base import log
@@ -49,7 +49,7 @@ def ask_about(runs: Sequence[Run], *, urgent: bool) -> Iterator[tuple[int, GitHu
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None) -> None:
     """Raises Overtaken if the answer puts the bundle at another address, where a new run takes over."""
     with exclusively(), run.holding() as held:
-        other = identify(held, facts, asked)
+        other = identify(held, facts, asked, get_settings())
         assign(held, asked=None)
         if other is None or other.id == held.bundle_id:
             assign(held, describe_at=None)
@@ -86,7 +86,7 @@ def _catch_up_on(run: Run) -> None:
             held.bundle.mark_gone()
         if (held.problem or "").startswith("metadata: "):
             assign(held, problem=None)
-    rescore([run.bundle_id])
+    rescore([run.bundle_id], get_settings().weights)
 
 
 @chore(SWEEP_SECONDS)

@@ -7,10 +7,10 @@ from typing import Any
 
 import dramatiq
 
-from ...models.bulk import assign
-from ...models.bundles import GONE
-from ...models.repository import Checkout
-from ...models.runs import Run
+from ...models.bundles.bundle import GONE
+from ...models.bundles.repository import Checkout
+from ...models.bundles.runs import Run
+from ...models.rows import assign
 from ...remotes.git import Repository
 
 

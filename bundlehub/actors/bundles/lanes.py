@@ -7,7 +7,7 @@ turns to only when no started run needs it, so bundles finish one after another 
 from collections.abc import Collection
 from typing import Any
 
-from ...models.runs import BEGIN, Run
+from ...models.bundles.runs import BEGIN, Run
 from ..wiring import broker, queue_name
 
 REQUESTS = queue_name("requests")

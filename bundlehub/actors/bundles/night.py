@@ -2,8 +2,8 @@
 
 from datetime import date
 
+from ...models.bundles.nights import Night, Source
 from ...models.database import transaction
-from ...models.nights import Night, Source
 from ...settings import get_settings
 from ..base import log
 from ..middleware.chores import chore

@@ -6,17 +6,17 @@ from ...clock import in_seconds
 from ...composer.bundles import rejection
 from ...composer.manifest import parse_manifest
 from ...errors import BadInput, BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
-from ...facts import Contents, History
-from ...models.bulk import assign
-from ...models.bundles import GONE, LISTED, PENDING, REJECTED
-from ...models.identity import owns_its_name
-from ...models.repository import Checkout, known_commits, record_contents, record_history, record_refs
-from ...models.runs import Run
-from ...models.scores import score_bundles
+from ...models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
+from ...models.bundles.identity import owns_its_name
+from ...models.bundles.repository import Checkout, known_commits, record_contents, record_history, record_refs
+from ...models.bundles.runs import Run
+from ...models.bundles.scores import score_bundles
+from ...models.rows import assign
 from ...redaction import explain
-from ...references import host_of
+from ...remotes.facts import Contents, History
 from ...remotes.git import trim_cache
-from ...score import check_weights
+from ...remotes.references import host_of
+from ...scoring.rules import check_weights
 from ...settings import PUBLIC_HOSTS, get_settings
 from ..base import log
 from ..middleware.boot import boot_checks
@@ -102,7 +102,7 @@ def history(job: Job) -> None:
 def score(job: Job) -> None:
     """Score the bundle from its stored facts, which also lists it."""
     with job.finishing() as run:
-        score_bundles([run.bundle])
+        score_bundles([run.bundle], get_settings().weights)
     log.info("%s: scored %s", run.bundle, run.bundle.score)
 
 

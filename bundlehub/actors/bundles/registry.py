@@ -7,7 +7,7 @@ from typing import Any
 import dramatiq
 
 from ...errors import SettingsError
-from ...models.runs import Run, Ticket
+from ...models.bundles.runs import Run, Ticket
 from ..middleware.boot import boot_checks
 from ..wiring import broker, declare
 from .lanes import BULK_PRIORITY, URGENT, URGENT_PRIORITY

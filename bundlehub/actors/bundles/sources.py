@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import BundlehubError, Passing, Postponed
-from ...facts import Package as Listing
-from ...models.packages import Package
-from ...models.scores import rescore
+from ...models.bundles.packages import Package
+from ...models.bundles.scores import rescore
 from ...redaction import explain
 from ...remotes import packagist as packagist_api
+from ...remotes.facts import Package as Listing
 from ...remotes.feeds import feed_links
 from ...remotes.mastodon import mastodon_links
 from ...remotes.searxng import searxng_links
@@ -78,7 +78,7 @@ def _refresh_downloads() -> None:
         changed += package.record_downloads(downloads)
         if time.monotonic() > until:
             break
-    rescore(changed)
+    rescore(changed, get_settings().weights)
 
 
 packagist.afterwards = _refresh_downloads

@@ -9,12 +9,12 @@ import msgspec
 from dramatiq.middleware import TimeLimitExceeded
 
 from ...errors import BadInput, DatabaseUnavailable, LimitExceeded, Postponed
-from ...models import catalogue
-from ...models.bulk import assign
+from ...models.bundles import catalogue
+from ...models.bundles.repository import record_refs
+from ...models.bundles.runs import Overtaken, Run, Ticket
 from ...models.database import transaction
 from ...models.failures import Failure
-from ...models.repository import record_refs
-from ...models.runs import Overtaken, Run, Ticket
+from ...models.rows import assign
 from ...redaction import explain
 from ...remotes.git import StaleRefs
 from ...settings import MB, get_settings
@@ -127,7 +127,7 @@ class CustomStageActor(StageActor):
 
     def perform_alone(self, reference: str) -> None:
         """`changelog.send("OWNER/NAME")` runs just this stage."""
-        bundle = catalogue.find(reference)
+        bundle = catalogue.find(reference, get_settings())
         if bundle is None:
             raise BadInput(f"{reference} is not in the catalogue")
         job = Job(Run.with_bundles(Run.bundle == bundle.id)[0], self.stage, None)

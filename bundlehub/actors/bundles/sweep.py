@@ -7,8 +7,8 @@ message, in the same queue: by the time it arrives, everything sent before it ha
 from datetime import datetime
 
 from ...clock import in_seconds, now
-from ...models.nights import Source
-from ...models.runs import BEGIN, Overtaken, Run
+from ...models.bundles.nights import Source
+from ...models.bundles.runs import BEGIN, Overtaken, Run
 from ...settings import get_settings
 from ..base import log
 from ..middleware.chores import chore

@@ -11,14 +11,14 @@ from peewee import chunked
 
 from ...clock import now
 from ...errors import BadReference
-from ...models import identity
-from ...models.bundles import Bundle
+from ...models.bundles import identity
+from ...models.bundles.bundle import Bundle
+from ...models.bundles.runs import Run
 from ...models.database import transaction
 from ...models.failures import Failure
-from ...models.runs import Run
-from ...models.turns import Turn
-from ...references import Reference, parse_reference, without_credentials
+from ...models.leases import Lease
 from ...remotes.git import Repository
+from ...remotes.references import Reference, parse_reference, without_credentials
 from ...settings import get_settings
 from ..base import HubActor
 from ..wiring import actor
@@ -54,7 +54,7 @@ class _UpdateActor(HubActor):
         if args:
             text = without_credentials(str(args[0]))
             with suppress(BadReference):
-                reference = parse_reference(str(args[0]))
+                reference = parse_reference(str(args[0]), get_settings())
                 text = reference.name if reference.on_github else reference.url
             args = (text, *args[1:])
         return super().message_with_options(args=args, kwargs=kwargs, **options)
@@ -63,7 +63,7 @@ class _UpdateActor(HubActor):
 @actor(actor_class=_UpdateActor, queue_name=REQUESTS, priority=URGENT_PRIORITY)
 def update_bundle(reference: str, force: bool = False) -> None:
     """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
-    references = [parse_reference(reference)]
+    references = [parse_reference(reference, get_settings())]
     if Run.count((Run.queue == URGENT) & Run.delayed_by.is_null()) < CROWD:
         add(references, force=force)
         return
@@ -72,7 +72,7 @@ def update_bundle(reference: str, force: bool = False) -> None:
         ids = among(identity.register(references, identity.BY_HAND).ids.values())
         request(ids, urgent=False, force=force)
         window = int(time.time()) // GATHER_SECONDS * GATHER_SECONDS
-        first = Turn.take(f"gather:{window}", 2 * GATHER_SECONDS)
+        first = Lease.take(f"gather:{window}", 2 * GATHER_SECONDS)
     announce(ids & Run.urgent)
     if first:
         gather.send_with_options(args=(window,), delay=GATHER_SECONDS * 1000 + 500)
@@ -113,7 +113,7 @@ def refresh(ids: Collection[int], *, force: bool = False) -> None:
 def refresh_after_push(bundle_id: int) -> None:
     """Refresh a bundle in a few seconds. That run also covers the pushes that come until then."""
     with transaction():
-        if not Turn.take(f"push:{bundle_id}", PUSH_BURST_SECONDS):
+        if not Lease.take(f"push:{bundle_id}", PUSH_BURST_SECONDS):
             return
         request(among([bundle_id]), urgent=True, due_in=PUSH_BURST_SECONDS)
     announce(among([bundle_id]), delay_ms=PUSH_BURST_SECONDS * 1000 + 250)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...models.catalogue import commits_of, tags_of
-from ...models.repository import Readme
+from ...models.bundles.catalogue import commits_of, tags_of
+from ...models.bundles.repository import Readme
 from .job import Job
 
 

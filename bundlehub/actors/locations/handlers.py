@@ -14,12 +14,11 @@ from dramatiq.common import compute_backoff
 from dramatiq.middleware import TimeLimitExceeded
 
 from ...brokers.exchange import Letter
-from ...clock import now
+from ...clock import now, to_moment
 from ...errors import BadInput, Lasting, Passing, Postponed, SettingsError
 from ...models.failures import Redelivery
 from ...redaction import explain
 from ...stock.layout import Queue
-from ...stock.stamps import to_moment
 from ..base import LONGEST_OUTAGE_WAIT_MS, log
 from ..middleware.boot import import_user_module
 from ..middleware.crashes import KILLS_ITS_WORKER, MOST_CRASHES

@@ -12,8 +12,7 @@ from hashlib import blake2b
 from itertools import takewhile
 
 from ...brokers.exchange import Feed, Letter
-from ...models.stock import Arrival, QueueLog
-from ...models.stock.arrivals import DIGEST_BYTES
+from ...models.arrivals import DIGEST_BYTES, Arrival, QueueLog
 from ...models.stock.lone import apply_alone
 from ...stock.bodies import Update
 

@@ -7,12 +7,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 from ...brokers.exchange import Letter
+from ...brokers.topics import Route, has_wildcard
 from ...errors import BadInput, DatabaseUnavailable, SettingsError
+from ...models.arrivals import Binding
 from ...models.failures import Failure
-from ...models.stock import Binding
 from ...stock.bodies import to_body
 from ...stock.layout import Queue
-from ...topics import Route, has_wildcard
 from .topology import exchange, file_state, layout, reader
 
 LONGEST_NAME = 255  # AMQP's limit, in bytes.

@@ -12,8 +12,8 @@ from dramatiq.middleware.threading import Interrupt
 from ...brokers.exchange import Feed, Letter
 from ...errors import DatabaseUnavailable
 from ...models.database import transaction
-from ...models.stock import Kept
-from ...models.stock.bulk import lock_key
+from ...models.kept import Kept
+from ...models.sql import lock_key
 from ...redaction import explain
 from ...stock.layout import Queue
 from ..base import log

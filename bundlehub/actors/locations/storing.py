@@ -6,10 +6,11 @@ from typing import Any
 
 from ...brokers.exchange import Letter
 from ...errors import BadInput, Lasting
+from ...models.arrivals import QueueLog, Receipt
 from ...models.database import transaction
 from ...models.failures import Failure
-from ...models.stock import Price, Product, QueueLog, Receipt, Stock
-from ...models.stock.bulk import lock_place
+from ...models.sql import lock_place
+from ...models.stock import Price, Product, Stock
 from ...models.stock.lone import can_apply_alone
 from ...redaction import explain
 from ...stock.bodies import Move, Update

@@ -12,11 +12,11 @@ from dramatiq.errors import BrokerConnectionError
 
 from ...brokers import HubBroker
 from ...brokers.exchange import Letter
+from ...brokers.topics import Route
 from ...errors import BundlehubError, SettingsError, Unavailable
-from ...models.stock.kept import MARKER, Kept
+from ...models.kept import MARKER, Kept
 from ...redaction import explain
 from ...stock.layout import Builder, Queue
-from ...topics import Route
 from ..base import log
 from ..wiring import broker
 from .generated import register_actors

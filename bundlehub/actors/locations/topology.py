@@ -11,7 +11,7 @@ from ...brokers import HubBroker
 from ...brokers.base import QueueState
 from ...brokers.exchange import Exchange
 from ...errors import BadInput, SettingsError
-from ...models.stock import Binding
+from ...models.arrivals import Binding
 from ...settings import Settings, config_path, get_settings, load_settings
 from ...stock.bodies import Reader
 from ...stock.layout import Queue, build_layout, unrouted_queue

@@ -2,9 +2,11 @@
 
 import time
 
-from ...models.stock import Kept, Movement, Receipt
+from ...clock import DAY, HOUR, stamp_now
+from ...models.arrivals import Receipt
+from ...models.kept import Kept
+from ...models.stock import Movement
 from ...settings import get_settings
-from ...stock.stamps import DAY, HOUR, stamp_now
 from ..middleware.chores import chore
 
 ROWS_AT_A_TIME = 2000

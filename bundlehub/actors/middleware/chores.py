@@ -9,7 +9,7 @@ import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
 from ...errors import BundlehubError
-from ...models.turns import Turn
+from ...models.leases import Lease
 from ...redaction import explain
 from ..base import log
 
@@ -51,7 +51,7 @@ def _run(stopping: threading.Event) -> None:
     while not stopping.wait(max(min(due.values()) - time.monotonic(), 0)):
         each = min(due, key=due.__getitem__)
         try:
-            if each.everywhere or Turn.take(each.task.__name__, each.seconds * 0.9):
+            if each.everywhere or Lease.take(each.task.__name__, each.seconds * 0.9):
                 each.task()
         except (BundlehubError, BrokerConnectionError) as error:
             log.warning("%s: %s", each.task.__name__, explain(error))
@@ -62,4 +62,4 @@ def _run(stopping: threading.Event) -> None:
 
 @chore(3600)
 def forget_ended_turns() -> None:
-    Turn.forget_ended()
+    Lease.forget_ended()

@@ -7,13 +7,13 @@ from typing import Any
 
 import peewee
 
+from ...clock import stamp_now, to_moment
 from ...stock.bodies import EXACT, Count, Move
 from ...stock.level import ZERO, Level, plain
-from ...stock.stamps import stamp_now, to_moment
-from ..bulk import tuples
 from ..database import Model, transaction
 from ..fields import Text
-from .bulk import Key, lock_place, lookup, place_json, rows, run, upsert
+from ..rows import tuples
+from ..sql import Key, lock_place, lookup, place_json, rows, run, upsert
 
 _LEVEL = ("counted", "moved", "baseline", "counted_at#", "moved_at#", "folded_until#")
 _LEVEL_COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
@@ -48,7 +48,7 @@ class Stock(Model):
             if type(count) is not Count:
                 continue
             level, rival = levels[count.sku], counts.get(count.sku)
-            if level.is_blurred_at(count.stamp) and count.stamp != level.folded_until:
+            if level.is_compacted_at(count.stamp) and count.stamp != level.folded_until:
                 refused[i] = f"the count {_FOLDED}, so it cannot be placed among them; send a new count"
             elif rival is None or (count.stamp, rival.quantity) > (rival.stamp, count.quantity):
                 counts[count.sku] = count
@@ -110,7 +110,7 @@ class Movement(Model):
         """Returns the movements that are new, and the reason for each refused index."""
         firsts: dict[tuple[str, str], Move] = {}
         for move in moves.values():
-            if not levels[move.sku].is_blurred_at(move.stamp):
+            if not levels[move.sku].is_compacted_at(move.stamp):
                 firsts.setdefault((move.sku, move.id), move)
         inserted = run(
             "INSERT INTO bundlehub_movement (place, received, sku, id, change, stamp, dated) SELECT ?, ?, *"

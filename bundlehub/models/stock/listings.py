@@ -7,11 +7,11 @@ from typing import Any
 
 import peewee
 
+from ...clock import to_moment
 from ...stock.bodies import CATALOG_FIELDS, encode
-from ...stock.stamps import to_moment
 from ..database import Model
 from ..fields import Text
-from .bulk import Key, lookup, place_json, run, upsert
+from ..sql import Key, lookup, place_json, run, upsert
 
 
 class Price(Model):

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import peewee
 
-from ...stock.bodies import Count, Move, Quote, Update
-from ...stock.stamps import NEVER, stamp_now
+from ...clock import NEVER, stamp_now
+from ...stock.bodies import Count, Move, PriceUpdate, Update
 from ..database import engine
-from .bulk import on_postgres
+from ..sql import on_postgres
 
 # Each step selects from the one before, and that fixes the order of the locks. A type's own steps read
 # `locked` and define `applied`, which has a row only if the update was stored.
@@ -94,7 +94,7 @@ def apply_alone(
         case Count(quantity=quantity):
             steps = _COUNT
             values |= {"quantity": str(quantity)}
-        case Quote(price=price, currency=currency):
+        case PriceUpdate(price=price, currency=currency):
             steps = _QUOTE
             values |= {"price": f"{price:f}", "currency": currency}
         case _:

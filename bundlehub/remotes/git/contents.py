@@ -2,7 +2,7 @@
 
 import re
 
-from ...facts import Contents
+from ..facts import Contents
 from .bundle_class import find_bundle_class
 from .reading import Objects, Reader, need, together
 from .trees import Node, children, content, find, read_file, root_of

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
-from ...facts import Commit, History, Refs, Tag
 from ...settings import get_settings
+from ..facts import Commit, History, Refs, Tag
 from .reading import COMMIT, TAG, Objects, Reader, need, together, unless_too_large
 from .records import Record, is_bot
 from .trees import Node, content, find, root_of

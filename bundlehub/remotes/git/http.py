@@ -14,9 +14,9 @@ from urllib3.exceptions import HTTPError, LocationParseError, NewConnectionError
 from urllib3.util import make_headers, parse_url
 
 from ...errors import BadReference, BadToken, RepositoryNotFound, Unavailable
-from ...references import host_of
 from ...settings import get_settings
 from ..proxies import new_pool, proxy_for
+from ..references import host_of
 from .errors import Garbled
 
 MAX_REDIRECTS = 5

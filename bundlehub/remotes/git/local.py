@@ -12,7 +12,7 @@ from dulwich.refs import HEADREF, SymrefLoop
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from ...errors import BadInput, RepositoryNotFound
-from ...facts import Refs
+from ..facts import Refs
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
 from .reading import Objects, Reader, T

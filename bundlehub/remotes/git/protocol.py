@@ -11,9 +11,9 @@ from dulwich import protocol as wire
 from dulwich.errors import GitProtocolError
 
 from ...errors import BadInput, LimitExceeded, RepositoryNotFound
-from ...facts import Refs
 from ...redaction import printable, redact
 from ...settings import MB, get_settings
+from ..facts import Refs
 from .cache import cache_folder, name_for, write_whole
 from .errors import Garbled, Refused
 from .refs import RefList

@@ -3,8 +3,8 @@
 import re
 
 from ...errors import EmptyRepository, LimitExceeded
-from ...facts import Refs
 from ...settings import get_settings
+from ..facts import Refs
 from .errors import Garbled
 
 MAX_NAME = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ...errors import RepositoryNotFound
-from ...facts import Refs
+from ..facts import Refs
 from .errors import Garbled, Refused, StaleRefs
 from .protocol import Server
 from .reading import Objects, Reader, T, Want

@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from functools import partial
 
 from ...errors import BadInput, BadReference, Unavailable
-from ...facts import Contents, History, Refs
 from ...settings import get_settings
+from ..facts import Contents, History, Refs
 from . import cache, trees
 from .contents import read_contents
 from .errors import Damaged

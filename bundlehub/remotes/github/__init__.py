@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ...facts import GitHubRepository
+from ..facts import GitHubRepository
 from .api import Api, Ledger
 from .graphql import read_many
 from .rest import read_one

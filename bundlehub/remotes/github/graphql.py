@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ...errors import BadToken
-from ...facts import GitHubRefs, GitHubRepository
+from ..facts import GitHubRefs, GitHubRepository
 from .api import Api, Reply, TimedOut
 from .rest import FullName, Time, license_id
 

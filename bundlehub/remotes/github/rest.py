@@ -8,8 +8,8 @@ from urllib.parse import urljoin
 import msgspec
 
 from ...errors import Unavailable
-from ...facts import GitHubRepository
 from ...settings import get_settings
+from ..facts import GitHubRepository
 from ..http import same_origin
 from .api import Api, Reply
 

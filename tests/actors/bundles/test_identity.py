@@ -1,7 +1,7 @@
 import pytest
 
-from bundlehub.models.bundles import Bundle, Owner
-from bundlehub.models.scores import ScorePoint
+from bundlehub.models.bundles.bundle import Bundle, Owner
+from bundlehub.models.bundles.scores import ScorePoint
 from tests.support.hub import wait_for
 
 NAME = "acme/FooBundle"

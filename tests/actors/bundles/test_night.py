@@ -1,9 +1,9 @@
 from datetime import timedelta
 
 from bundlehub.clock import now
-from bundlehub.models.bundles import Bundle
-from bundlehub.models.repository import Checkout
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.repository import Checkout
+from bundlehub.models.bundles.runs import Run
 from tests.support.hub import wait_for
 from tests.support.repos import make_bundle
 

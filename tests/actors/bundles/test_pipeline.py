@@ -1,5 +1,5 @@
 from bundlehub.demo.repositories import Symlink
-from bundlehub.models.scores import ScorePoint
+from bundlehub.models.bundles.scores import ScorePoint
 from tests.support.repos import bundle_class, composer_json, days_ago, make_bundle
 
 NAME = "acme/FooBundle"

@@ -1,5 +1,5 @@
 from bundlehub.brokers import build_broker
-from bundlehub.models.runs import Run
+from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from tests.support.hub import PIPELINE_QUEUES, wait_for
 

@@ -6,7 +6,9 @@ import pika
 import pytest
 
 from bundlehub.clock import now
-from bundlehub.models.stock import Arrival, Kept, Movement, QueueLog
+from bundlehub.models.arrivals import Arrival, QueueLog
+from bundlehub.models.kept import Kept
+from bundlehub.models.stock import Movement
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers

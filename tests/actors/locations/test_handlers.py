@@ -1,4 +1,4 @@
-from bundlehub.models.stock import Arrival
+from bundlehub.models.arrivals import Arrival
 from tests.support.hub import wait_for
 
 

@@ -6,7 +6,7 @@ from dulwich.objects import Commit, Tag, Tree
 from dulwich.repo import Repo
 
 from bundlehub.errors import BadToken, QuotaSpent, Unavailable
-from bundlehub.facts import GitHubRefs
+from bundlehub.remotes.facts import GitHubRefs
 from tests.support.http import json_response
 
 

@@ -6,7 +6,7 @@ from werkzeug.utils import redirect
 from werkzeug.wrappers import Response
 
 from bundlehub.errors import BadToken, Unavailable
-from bundlehub.facts import GitHubRepository
+from bundlehub.remotes.facts import GitHubRepository
 from tests.support.github import FakeGitHub
 from tests.support.http import json_response, serve
 

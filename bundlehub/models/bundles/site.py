@@ -8,17 +8,17 @@ from typing import Any
 
 import peewee
 
-from ..clock import in_seconds, now
-from ..errors import DatabaseUnavailable
+from ...clock import in_seconds, now
+from ...errors import DatabaseUnavailable
+from ..database import engine, transaction
+from ..failures import Failure
+from ..leases import Lease
+from ..rows import tuples
 from . import catalogue
-from .bulk import tuples
-from .bundles import LISTED, REMOVED, Alias, Bundle, Owner
-from .database import engine, transaction
-from .failures import Failure
+from .bundle import LISTED, REMOVED, Alias, Bundle, Owner
 from .runs import Run
 from .scores import ScorePoint
 from .search import search
-from .turns import Turn
 
 SORTS = ("best", "trending", "newest", "updated")
 _SUMMARY = (
@@ -124,7 +124,7 @@ def latest_failures(limit: int) -> tuple[list[Failure], int]:
 
 
 def is_spent(allowance: str, limit: int) -> bool:
-    uses = Turn.select().where(Turn.name.startswith(f"{allowance}#"), Turn.until > now())
+    uses = Lease.select().where(Lease.name.startswith(f"{allowance}#"), Lease.until > now())
     return bool(uses.count() >= limit)
 
 
@@ -134,7 +134,7 @@ def spend(allowance: str, limit: int, seconds: float) -> bool:
         engine().lock(allowance)
         if is_spent(allowance, limit):
             return False
-        Turn.insert(name=f"{allowance}#{uuid.uuid4().hex}", until=in_seconds(seconds)).execute()
+        Lease.insert(name=f"{allowance}#{uuid.uuid4().hex}", until=in_seconds(seconds)).execute()
         return True
 
 

@@ -7,8 +7,8 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from .composer.symfony import is_long_term, maintained, major_of
-from .errors import SettingsError
+from ..composer.symfony import is_long_term, maintained, major_of
+from ..errors import SettingsError
 
 YEAR = 365
 CLOCK_SKEW = timedelta(days=1)

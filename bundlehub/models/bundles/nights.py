@@ -6,11 +6,11 @@ from typing import Any
 
 import peewee
 
-from ..clock import in_seconds, now
-from .bulk import insert_rows
+from ...clock import in_seconds, now
+from ..database import Model, transaction
+from ..fields import Json, Moment, Text
+from ..rows import insert_rows
 from .catalogue import tally
-from .database import Model, transaction
-from .fields import Json, Moment, Text
 from .runs import Run
 
 SHORT_WAIT_SECONDS = 120  # Longer than a window of GitHub's search quota.

@@ -5,12 +5,12 @@ from typing import Any
 
 import peewee
 
-from ...stock.stamps import to_moment
-from ..bulk import tuples
-from ..database import Model, engine, transaction
-from ..fields import Bytes, Text
+from ..clock import to_moment
 from .arrivals import QueueLog
-from .bulk import Key
+from .database import Model, engine, transaction
+from .fields import Bytes, Text
+from .rows import tuples
+from .sql import Key
 
 #: Starts the routing key of a worker's own marker. No queue can be bound by such a name.
 MARKER = "(marker) "

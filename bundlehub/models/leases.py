@@ -5,9 +5,12 @@ from .database import Model, transaction
 from .fields import Moment, Text
 
 
-class Turn(Model):
+class Lease(Model):
     name = Text(primary_key=True)
     until = Moment()
+
+    class Meta:
+        table_name = "bundlehub_turn"
 
     @classmethod
     def take(cls, name: str, seconds: float) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 
 import peewee
 
-from ..composer.symfony import parse_minor
-from ..words import forms, name_words, query_words, text_words, whole_name
+from ...composer.symfony import parse_minor
+from ..rows import assign, tuples
 from . import fulltext
-from .bulk import assign, tuples
-from .bundles import LISTED, Bundle
+from .bundle import LISTED, Bundle
 from .catalogue import BEST_FIRST
 from .repository import Readme
+from .words import forms, name_words, query_words, text_words, whole_name
 
 README_BYTES = 32_000
 OFTEN = 4

@@ -9,12 +9,12 @@ from typing import Any
 
 import peewee
 
-from ..clock import in_seconds, now
-from .bulk import assign, load_rows, locked, save_all
-from .bundles import GONE, LISTED, REJECTED, REMOVED, Bundle
-from .database import Model, transaction
-from .failures import Failure
-from .fields import Json, Moment, Text
+from ...clock import in_seconds, now
+from ..database import Model, transaction
+from ..failures import Failure
+from ..fields import Json, Moment, Text
+from ..rows import assign, load_rows, locked, save_all
+from .bundle import GONE, LISTED, REJECTED, REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
 

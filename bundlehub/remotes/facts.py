@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .composer.manifest import Manifest
+    from ..composer.manifest import Manifest
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,12 @@ from datetime import datetime
 
 import peewee
 
-from ..clock import now
-from ..errors import QuotaSpent
-from ..settings import get_settings
-from .bulk import assign, insert_rows, locked, save_all
-from .database import Model, transaction
-from .fields import Moment, Text
+from ...clock import now
+from ...errors import QuotaSpent
+from ...settings import get_settings
+from ..database import Model, transaction
+from ..fields import Moment, Text
+from ..rows import assign, insert_rows, locked, save_all
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import peewee
 
-from .. import facts
-from ..clock import now
-from ..composer.manifest import Manifest
-from ..composer.symfony import Requirements
-from ..composer.versions import in_order, latest, parse_version
-from .bulk import assign, insert_rows, load_rows
-from .bundles import Bundle
-from .database import Model
-from .fields import Bytes, Json, Moment, Text
+from ...clock import now
+from ...composer.manifest import Manifest
+from ...composer.symfony import Requirements
+from ...composer.versions import in_order, latest, parse_version
+from ...remotes import facts
+from ..database import Model
+from ..fields import Bytes, Json, Moment, Text
+from ..rows import assign, insert_rows, load_rows
+from .bundle import Bundle
 
 
 class Checkout(Model):

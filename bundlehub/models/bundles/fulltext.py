@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import peewee
 
-from .database import engine
-from .engines import Engine, Sqlite
+from ..database import engine
+from ..engines import Engine, Sqlite
 
 _TABLE = "bundlehub_search"
 

@@ -4,15 +4,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from ..clock import now
-from ..composer.lock import Installed
-from ..composer.symfony import Requirements
-from ..composer.upgrade import Release, Verdict, judge
-from ..composer.versions import parse_version
-from ..errors import BadReference
-from ..references import Reference, parse_public_reference, parse_remote_reference, without_credentials
+from ...clock import now
+from ...composer.lock import Installed
+from ...composer.symfony import Requirements
+from ...composer.upgrade import Release, Verdict, judge
+from ...composer.versions import parse_version
+from ...errors import BadReference
+from ...remotes.references import (
+    Reference,
+    parse_public_reference,
+    parse_remote_reference,
+    without_credentials,
+)
+from ...settings import get_settings
 from . import catalogue
-from .bundles import ABANDONED, GONE, LISTED, REJECTED, Bundle
+from .bundle import ABANDONED, GONE, LISTED, REJECTED, Bundle
 from .packages import Package
 from .repository import Tag, written
 from .runs import Run
@@ -118,7 +124,7 @@ class Entry:
         if not catalogue.unknown([self.source]):
             return f"it was removed from the index; `bundlehub add {self.source.name}` brings it back"
         try:
-            parse_public_reference(self.source.url)
+            parse_public_reference(self.source.url, get_settings())
         except BadReference:
             return (
                 f"only HTTP addresses on allowed_hosts are fetched, and this one is on {self.source.host};"
@@ -140,5 +146,5 @@ def _source(installed: Installed) -> Reference | None:
     # Without a colon it is a relative path, which would pass for OWNER/NAME.
     if installed.source_url and ":" in installed.source_url:
         with suppress(BadReference):
-            return parse_remote_reference(without_credentials(installed.source_url))
+            return parse_remote_reference(without_credentials(installed.source_url), get_settings())
     return None

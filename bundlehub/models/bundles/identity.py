@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 
 import peewee
 
-from ..clock import now
-from ..facts import GitHubRepository
-from ..references import Reference, github_reference
+from ...clock import now
+from ...remotes.facts import GitHubRepository
+from ...remotes.references import Reference, github_key, github_reference
+from ...settings import Settings
+from ..database import engine, transaction
+from ..rows import assign, insert_rows, save_all, tuples
 from . import fulltext
-from .bulk import assign, insert_rows, save_all, tuples
-from .bundles import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
-from .database import engine, transaction
+from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .repository import Checkout, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
@@ -63,14 +64,14 @@ def register(references: Sequence[Reference], source: str) -> Registered:
     return found
 
 
-def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | None:
+def identify(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> Bundle | None:
     """File GitHub's answer under the bundle that it is about. Call it `exclusively`.
 
     Returns None if that is the run's bundle, still at the address that it was fetched from. Otherwise
     it was renamed, or is one that we know by another name, or is a newcomer that took an old name; then
     this returns the bundle that needs a run. The run's own bundle may have been merged into it.
     """
-    bundle, reference = run.bundle, github_reference(facts.name)
+    bundle, reference = run.bundle, github_reference(facts.name, settings)
     if (
         (bundle.github_id, bundle.name) == (facts.id, facts.name)
         and asked in (None, facts.name)
@@ -78,7 +79,7 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None) -> Bundle | N
     ):
         bundle.describe(facts)
         return None
-    names = {each.key: each for each in map(github_reference, (asked or facts.name, facts.name))}
+    names = {each.key: each for each in (github_reference(asked or facts.name, settings), reference)}
     holders = list(Bundle.select().join(Alias).where(Alias.key.in_(list(names))))
     nameless = {each.id: each for each in (*holders, bundle) if each.github_id is None}
     target = bundle if bundle.github_id == facts.id else Bundle.get_or_none(Bundle.github_id == facts.id)
@@ -115,11 +116,7 @@ def owns_its_name(bundle: Bundle) -> bool:
     """False once another repository has taken its name, until we learn its new one."""
     if bundle.github_id is None:
         return True
-    return (
-        Alias.select()
-        .where(Alias.key == github_reference(bundle.name).key, Alias.bundle == bundle.id)
-        .exists()
-    )
+    return Alias.select().where(Alias.key == github_key(bundle.name), Alias.bundle == bundle.id).exists()
 
 
 def remove(bundle: Bundle) -> None:

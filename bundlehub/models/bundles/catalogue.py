@@ -6,13 +6,14 @@ from typing import Any
 
 from peewee import chunked, fn
 
-from ..clock import now
-from ..composer.versions import parse_version
-from ..errors import BadReference
-from ..references import Reference, parse_reference
-from .bulk import tuples
-from .bundles import GONE, LISTED, REMOVED, Alias, Bundle, Finding
-from .database import engine
+from ...clock import now
+from ...composer.versions import parse_version
+from ...errors import BadReference
+from ...remotes.references import Reference, parse_reference
+from ...settings import Settings
+from ..database import engine
+from ..rows import tuples
+from .bundle import GONE, LISTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
 from .repository import Checkout, Commit, Readme, Tag, written
 from .runs import Run
@@ -39,11 +40,11 @@ def best_first(statuses: tuple[str, ...] = LISTED, limit: int | None = None) -> 
     return rows(Bundle.select(*ROW).where(Bundle.status.in_(statuses)).order_by(*BEST_FIRST).limit(limit))
 
 
-def find(text: str) -> Bundle | None:
+def find(text: str, settings: Settings) -> Bundle | None:
     """By any spelling of a repository's name, old ones included, or else by package name."""
     bundle = None
     with suppress(BadReference):
-        bundle = by_key(parse_reference(text).key)
+        bundle = by_key(parse_reference(text, settings).key)
     # Adding a package's name as if it were a repository's leaves an empty row, which must not hide it.
     if bundle and (bundle.status != GONE or bundle.score is not None):
         return bundle

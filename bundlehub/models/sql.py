@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 import peewee
 
-from ..database import engine
-from ..engines import Postgres, lock_id
-from ..fields import Text
+from .database import engine
+from .engines import Postgres, lock_id
+from .fields import Text
 
 
 class Key(Text):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from .errors import BadReference
-from .redaction import printable, redact
-from .settings import PUBLIC_HOSTS, get_settings
+from ..errors import BadReference
+from ..redaction import printable, redact
+from ..settings import PUBLIC_HOSTS, Settings
 
 MAX_LENGTH = 500
 
@@ -33,7 +33,7 @@ class Reference:
     on_github: bool = False
 
 
-def parse_reference(text: str) -> Reference:
+def parse_reference(text: str, settings: Settings) -> Reference:
     """Read a reference that the user gave: OWNER/NAME, any git or web URL, or a local path."""
     text = _checked(text)
     if text.lower().startswith("file://"):
@@ -42,26 +42,30 @@ def parse_reference(text: str) -> Reference:
     plain = _SLUG.fullmatch(text) and not text.endswith(("/", ".git"))
     if re.match(r"[/~]|\.\.?([/\\]|$)|[A-Za-z]:[/\\]", text) or (not plain and is_checkout(text)):
         return _local(text)
-    return parse_remote_reference(text)
+    return parse_remote_reference(text, settings)
 
 
-def parse_public_reference(text: str) -> Reference:
+def parse_public_reference(text: str, settings: Settings) -> Reference:
     """Read a reference that a stranger gave. It must be on an allowed host, and is never a local path."""
-    reference = parse_remote_reference(text)
+    reference = parse_remote_reference(text, settings)
     if reference.on_github:
         return reference
     if reference.host in PUBLIC_HOSTS:
         reference = replace(reference, url=f"https://{reference.name}.git")
-    if reference.host not in get_settings().allowed_hosts or not reference.url.startswith("http"):
+    if reference.host not in settings.allowed_hosts or not reference.url.startswith("http"):
         raise _bad(text, "its host is not among the allowed_hosts")
     return reference
 
 
-def github_reference(name: str) -> Reference:
+def github_reference(name: str, settings: Settings) -> Reference:
     """The repository OWNER/NAME on the configured GitHub."""
-    base = get_settings().github_url
+    base = settings.github_url
     owner = name.partition("/")[0]
-    return Reference(f"github:{name.lower()}", name, f"{base}/{name}.git", host_of(base), owner, True)
+    return Reference(github_key(name), name, f"{base}/{name}.git", host_of(base), owner, True)
+
+
+def github_key(name: str) -> str:
+    return f"github:{name.lower()}"
 
 
 def host_of(url: str) -> str:
@@ -104,11 +108,11 @@ def _local(text: str) -> Reference:
     return Reference(f"file:{name}", name, name)
 
 
-def parse_remote_reference(text: str) -> Reference:
+def parse_remote_reference(text: str, settings: Settings) -> Reference:
     """Read a reference to any host, but never a local path."""
     text = _LOGIN.sub("", _checked(text))
     if (slug := _SLUG.fullmatch(text)) and slug[2].strip("."):
-        return github_reference(f"{slug[1]}/{slug[2]}")
+        return github_reference(f"{slug[1]}/{slug[2]}", settings)
     scp = None if _BARE_HOST.fullmatch(text) else _SCP.fullmatch(text)
     if scp:
         url = f"ssh://{scp[1] or ''}{scp[2]}/{scp[3].lstrip('/')}"
@@ -125,8 +129,8 @@ def parse_remote_reference(text: str) -> Reference:
     if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(parts.hostname or "") or not segments:
         raise _bad(text)
 
-    if (rest := _path_on_github(parts, host, segments)) is not None:
-        return github_reference(_owner_and_name(text, rest))
+    if (rest := _path_on_github(parts, host, segments, settings.github_url)) is not None:
+        return github_reference(_owner_and_name(text, rest), settings)
     if (site := host.removeprefix("www.")) in PUBLIC_HOSTS:
         path = _path(text, segments) if site == "gitlab.com" else _owner_and_name(text, segments)
         if "/" not in path:
@@ -145,9 +149,8 @@ def parse_remote_reference(text: str) -> Reference:
     return Reference(f"{host}/{path}", f"{host}/{path}", url, host, segments[0] if "/" in path else None)
 
 
-def _path_on_github(parts: SplitResult, host: str, segments: list[str]) -> list[str] | None:
+def _path_on_github(parts: SplitResult, host: str, segments: list[str], base: str) -> list[str] | None:
     """What follows the configured GitHub's address, or None if the URL leads elsewhere."""
-    base = get_settings().github_url
     if parts.scheme in ("ssh", "git"):
         return segments if host == urlsplit(base).hostname else None
     prefix = [segment for segment in urlsplit(base).path.split("/") if segment]

@@ -5,11 +5,11 @@ from datetime import datetime
 
 import peewee
 
-from ...stock.stamps import stamp_now, to_moment
-from ..bulk import tuples
-from ..database import Model, transaction
-from ..fields import Bytes
-from .bulk import Key, on_postgres, rows, run
+from ..clock import stamp_now, to_moment
+from .database import Model, transaction
+from .fields import Bytes
+from .rows import tuples
+from .sql import Key, on_postgres, rows, run
 
 DIGEST_BYTES = 12
 

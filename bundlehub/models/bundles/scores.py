@@ -1,18 +1,17 @@
 """Settles what a bundle shows from all that is stored of it, scores it, and keeps one point a day."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 import peewee
 
-from ..clock import now
-from ..composer.symfony import Requirements
-from ..score import Facts, score
-from ..settings import get_settings
-from .bulk import assign, insert_rows, save_all, tuples
-from .bundles import ABANDONED, ACTIVE, LISTED, Bundle
-from .database import Model, transaction
-from .fields import Text
+from ...clock import now
+from ...composer.symfony import Requirements
+from ...scoring.rules import Facts, score
+from ..database import Model, transaction
+from ..fields import Text
+from ..rows import assign, insert_rows, save_all, tuples
+from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
 from .packages import Package
 from .repository import written
 from .runs import Run
@@ -31,7 +30,7 @@ class ScorePoint(Model):
         primary_key = peewee.CompositeKey("bundle", "day")
 
 
-def score_bundles(bundles: Sequence[Bundle]) -> None:
+def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> None:
     """Score and save bundles that the caller's transaction has locked. This lists them."""
     if not bundles:
         return
@@ -40,7 +39,7 @@ def score_bundles(bundles: Sequence[Bundle]) -> None:
     earlier_stars = _stars_before(today - TREND, [bundle.id for bundle in bundles])
     for bundle in bundles:
         _settle(bundle, packages)
-        result = score(_facts(bundle, today), today, get_settings().weights)
+        result = score(_facts(bundle, today), today, weights)
         gained = (bundle.stars or 0) - earlier_stars.get(bundle.id, bundle.stars or 0)
         assign(bundle, score=result.total, score_details=result.details, trend=gained)
     index_bundles(bundles)
@@ -51,12 +50,12 @@ def score_bundles(bundles: Sequence[Bundle]) -> None:
     )
 
 
-def rescore(ids: Iterable[int]) -> None:
+def rescore(ids: Iterable[int], weights: Mapping[str, float]) -> None:
     """Score again those of these bundles that are listed."""
     for chunk in peewee.chunked(ids, 100):
         with transaction():
             runs = Run.with_bundles(Run.bundle.in_(chunk) & Bundle.status.in_(LISTED), lock=True)
-            score_bundles([run.bundle for run in runs])
+            score_bundles([run.bundle for run in runs], weights)
 
 
 def _settle(bundle: Bundle, packages: list[Package]) -> None:

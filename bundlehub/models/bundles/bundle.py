@@ -4,12 +4,12 @@ from typing import Any
 
 import peewee
 
-from ..clock import now
-from ..facts import GitHubRepository
+from ...clock import now
+from ...remotes.facts import GitHubRepository
+from ..database import Model
+from ..fields import Json, Moment, Text
+from ..rows import assign
 from . import fulltext
-from .bulk import assign
-from .database import Model
-from .fields import Json, Moment, Text
 
 PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.

@@ -6,14 +6,15 @@ from datetime import timedelta
 
 import peewee
 
-from .. import facts
-from ..clock import now
-from ..errors import BadReference
-from ..references import parse_remote_reference
-from .bulk import assign, insert_rows, save_all
-from .bundles import GONE, REJECTED, REMOVED, Alias, Bundle
-from .database import Model, transaction
-from .fields import Moment, Text
+from ...clock import now
+from ...errors import BadReference
+from ...remotes import facts
+from ...remotes.references import parse_remote_reference
+from ...settings import Settings
+from ..database import Model, transaction
+from ..fields import Moment, Text
+from ..rows import assign, insert_rows, save_all
+from .bundle import GONE, REJECTED, REMOVED, Alias, Bundle
 
 DOWNLOADS_KEEP_FOR = timedelta(days=7)
 FORGOTTEN_AFTER = timedelta(days=3)
@@ -31,9 +32,9 @@ class Package(Model):
     bundle_id: int | None  # Set by `concerning`.
 
     @classmethod
-    def record(cls, packages: Sequence[facts.Package]) -> list[int]:
+    def record(cls, packages: Sequence[facts.Package], settings: Settings) -> list[int]:
         """Store part of Packagist's list, and return the ids of the bundles for which it brings news."""
-        rows = {package.name.lower(): _values(package) for package in packages}
+        rows = {package.name.lower(): _values(package, settings) for package in packages}
         with transaction():
             known = {row.name: row for row in cls.select().where(cls.name.in_(list(rows)))}
             changed = [name for name in rows if name not in known]
@@ -81,10 +82,10 @@ class Package(Model):
         return _bundles([], [self.repository])
 
 
-def _values(package: facts.Package) -> dict[str, object]:
+def _values(package: facts.Package, settings: Settings) -> dict[str, object]:
     repository = ""
     with suppress(BadReference):
-        repository = parse_remote_reference(package.repository).key
+        repository = parse_remote_reference(package.repository, settings).key
     return {"repository": repository, "abandoned": package.abandoned, "replacement": package.replacement}
 
 

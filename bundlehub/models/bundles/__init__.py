@@ -1,0 +1,1 @@
+"""What is stored of bundles, and the queries over it."""
