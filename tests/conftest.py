@@ -1,8 +1,10 @@
+import compileall
 import os
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+import bundlehub
 from bundlehub.models.database import close_database
 from bundlehub.settings import get_settings
 from tests.support import servers
@@ -12,6 +14,11 @@ from tests.support.world import World
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    # Where PYTHONDONTWRITEBYTECODE is set, each of some thousand processes would compile the package anew.
+    compileall.compile_dir(bundlehub.__path__[0], quiet=2)
 
 
 @pytest.fixture(autouse=True)

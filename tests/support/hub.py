@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
+import threading
 import time
 from contextlib import suppress
 
@@ -14,6 +16,9 @@ import yaml
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 
+from .forkserver import ForkServer
+
+FORKS = ForkServer()
 PIPELINE_QUEUES = ("requests", "pipeline", "pipeline.bulk", "backlog", "discovery")
 
 
@@ -26,15 +31,34 @@ def wait_for(condition, seconds=90):
     return value
 
 
+def _spawn(command, folder, environment, streams, fresh):
+    program, *arguments = map(str, command)
+    if not fresh and program == sys.executable and FORKS.can_start(arguments, environment):
+        return FORKS.start(arguments, folder, environment, streams)
+    stdin, stdout, stderr = streams
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=True,
+    )
+
+
+def _feed(pipe, text):
+    with suppress(BrokenPipeError), open(pipe, "w") as writer:
+        writer.write(text)
+
+
 class Process:
     """A long-running command in a process group of its own."""
 
-    def __init__(self, arguments, folder, log_path, environment):
+    def __init__(self, arguments, folder, log_path, environment, fresh=True):
         self.log_path = log_path
-        with log_path.open("ab") as log:
-            self.popen = subprocess.Popen(
-                arguments, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
-            )
+        with open(os.devnull) as nothing, log_path.open("ab") as log:
+            self.popen = _spawn(arguments, folder, environment, (nothing, log, log), fresh)
 
     @property
     def log(self):
@@ -51,11 +75,15 @@ class Process:
 
 
 class Hub:
-    """Commands and workers inherit this process's environment, so tests can read the same database."""
+    """Commands and workers inherit this process's environment, so tests can read the same database.
+
+    They are forks of a process that has the large libraries loaded. A test of what gets imported, or of
+    what a process costs, sets `hub.fresh = True` and gets new interpreters.
+    """
 
     def __init__(self, folder, namespace, on_servers):
         self.folder, self.namespace, self.on_servers = folder, namespace, on_servers
-        self.processes = []
+        self.processes, self.fresh = [], False
         # What the fixture deletes from RabbitMQ afterwards. A test adds what else it makes.
         self.queues = {f"{namespace}.{name}{end}" for name in PIPELINE_QUEUES for end in ("", ".DQ", ".XQ")}
         self.queues.add(f"{namespace}.unrouted")
@@ -87,7 +115,8 @@ class Hub:
 
     def start(self, *python_arguments, env=None):
         log_path = self.folder / f"process-{len(self.processes)}.log"
-        process = Process([sys.executable, *python_arguments], self.folder, log_path, self._environment(env))
+        command = [sys.executable, *python_arguments]
+        process = Process(command, self.folder, log_path, self._environment(env), self.fresh)
         self.processes.append(process)
         return process
 
@@ -117,15 +146,21 @@ class Hub:
             print(process.log[-3000:])  # pytest shows it if the test failed.
 
     def _complete(self, arguments, env, input):
-        return subprocess.run(
-            [sys.executable, *arguments],
-            cwd=self.folder,
-            env=self._environment(env),
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+        command, (reading, writing) = [sys.executable, *arguments], os.pipe()
+        threading.Thread(target=_feed, args=(writing, input or ""), daemon=True).start()
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            with open(reading) as stdin:
+                streams = (stdin, stdout, stderr)
+                process = _spawn(command, self.folder, self._environment(env), streams, self.fresh)
+            try:
+                status = process.wait(240)
+            finally:
+                process.kill()
+            stdout.seek(0)
+            stderr.seek(0)
+            return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
 
     def _environment(self, more):
-        return {**os.environ, "dramatiq_restart_delay": "300", **(more or {})}
+        # Dramatiq's waits in ms: before it reconnects, and between looks for a stop or a due retry.
+        waits = {"dramatiq_restart_delay": "300", "dramatiq_worker_timeout": "250"}
+        return {**os.environ, **waits, **(more or {})}
