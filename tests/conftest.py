@@ -1,5 +1,6 @@
 import compileall
 import os
+from itertools import zip_longest
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -14,6 +15,21 @@ from tests.support.world import World
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes over 15 seconds, mostly in waiting, and so starts first")
+    config.addinivalue_line("markers", "long: takes minutes, and runs only with `-m long`")
+    config.option.markexpr = config.option.markexpr or "not long"
+    config.option.maxschedchunk = 1  # So that xdist queues no row of tests behind a slow one.
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    # Each xdist worker holds two tests at a time, so a quick one goes between every two slow ones.
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    quick = [item for item in items if not item.get_closest_marker("slow")]
+    items[:] = [item for pair in zip_longest(slow, quick) for item in pair if item]
 
 
 def pytest_sessionstart():

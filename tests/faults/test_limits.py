@@ -81,6 +81,7 @@ def test_what_is_past_a_default_limit_is_refused_and_the_rest_go_on(hub, world, 
     assert worker.popen.poll() is None and "MemoryError" not in worker.log
 
 
+@pytest.mark.slow
 def test_a_stage_past_its_time_is_set_aside_and_the_rest_go_on(hub, world, configure):
     configure(limits_stage_seconds=15)
     for name in ("Slow", "Endless", "Foo"):

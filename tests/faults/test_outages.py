@@ -1,4 +1,4 @@
-"""Outages of a whole minute, with every setting at its default."""
+"""Outages with every setting at its default: of a few seconds, and with `-m long` of a whole minute."""
 
 import tempfile
 import time
@@ -13,7 +13,7 @@ from tests.support.hub import wait_for
 from tests.support.servers import only_on_servers, skip_or_fail
 from tests.support.warehouse import Warehouse
 
-OUTAGE_SECONDS = 60
+pytestmark = pytest.mark.parametrize("outage", [4, pytest.param(60, marks=pytest.mark.long)])
 
 
 @pytest.fixture
@@ -36,14 +36,15 @@ def scored_stars():
 
 
 @only_on_servers
-def test_bundles_are_picked_up_within_two_minutes_of_a_github_outage(hub, world):
+def test_bundles_are_picked_up_within_two_minutes_of_a_github_outage(hub, world, outage):
     names = [f"acme/Number{number}Bundle" for number in range(5)]
     for name in names:
         world.bundle(name, facts={"stars": 7})
     hub.worker()
     world.git.fault, world.github.down = "down", True
     hub.run("add", *names, "--no-wait")
-    time.sleep(OUTAGE_SECONDS)
+    wait_for(lambda: hub.json("show", names[0])["next_attempt"])
+    time.sleep(outage)
     assert hub.json("show", names[0])["next_attempt"] and not scored_stars()
 
     world.git.fault, world.github.down = None, False
@@ -53,7 +54,7 @@ def test_bundles_are_picked_up_within_two_minutes_of_a_github_outage(hub, world)
 
 
 @only_on_servers
-def test_a_database_outage_sets_nothing_aside(hub, world, postgres):
+def test_a_database_outage_sets_nothing_aside(hub, world, postgres, outage):
     for name in ("acme/UnderWayBundle", "acme/LaterBundle"):
         world.bundle(name, facts={"stars": 7})
     warehouse = Warehouse(hub)
@@ -68,7 +69,8 @@ def test_a_database_outage_sets_nothing_aside(hub, world, postgres):
     world.git.fault = None
     hub.python("from bundlehub.actors import update_bundle; update_bundle.send('acme/LaterBundle')")
     warehouse.send(warehouse.key(), {"sku": "A", "quantity": 10}, {"sku": "A", "change": -3, "id": "pick"})
-    time.sleep(OUTAGE_SECONDS)
+    wait_for(lambda: "the database is unavailable" in worker.log)
+    time.sleep(outage)
     postgres.start()
 
     wait_for(lambda: scored_stars() == [7, 7], seconds=120)

@@ -2,10 +2,14 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.faults.faults import FAULTS
 from tests.faults.rig import ROOT
 from tests.faults.servers import missing_programs
 from tests.support.servers import skip_or_fail
+
+pytestmark = pytest.mark.slow
 
 
 def run_suite(*options):

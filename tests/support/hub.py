@@ -25,10 +25,13 @@ PIPELINE_QUEUES = ("requests", "pipeline", "pipeline.bulk", "backlog", "discover
 def wait_for(condition, seconds=90):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        asked_at = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return value
+        # A costly condition, such as a command, must leave the CPU to the work that it waits for.
+        time.sleep(min(0.05 + 2 * (time.monotonic() - asked_at), 1))
 
 
 def _spawn(command, folder, environment, streams, fresh):
