@@ -35,6 +35,7 @@ def explain(error: BaseException) -> str:
 def redact_record(record: logging.LogRecord) -> bool:
     """A logging filter for tracebacks, which may quote whatever a user's code put in an exception."""
     if record.exc_info:
-        record.exc_text = redact(logging.Formatter().formatException(record.exc_info))
-        record.exc_info = None
+        text = logging.Formatter().formatException(record.exc_info)
+        if (safe := redact(text)) != text:  # Any other record keeps its exception, for error trackers.
+            record.exc_text, record.exc_info = safe, None
     return True

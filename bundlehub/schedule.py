@@ -9,16 +9,17 @@ from apscheduler.schedulers.base import BaseScheduler
 from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
 
-from .actors.bundles.night import start_night
+from .actors.night import start_night
 from .clock import now
-from .settings import get_settings
+from .runtime.app import app
+from .settings import Settings
 
 __all__ = ["add_nightly_job"]
 
 
 def add_nightly_job(scheduler: BaseScheduler) -> Job:
     """Add the job to a scheduler, yours or ours. Any number of schedulers may run it."""
-    at, zone = timetable()
+    at, zone = timetable(app.settings)
     nightly = CronTrigger(hour=at.hour, minute=at.minute, timezone=zone)
     # The job does nothing once the night is claimed. Looking often makes up for a time that the clocks
     # skipped, a machine that slept, and a database that was down at the hour.
@@ -41,13 +42,12 @@ def start_due_night() -> None:
 
 def due_night(moment: datetime) -> date:
     """The latest day on which the wall clock has reached the hour."""
-    at, zone = timetable()
+    at, zone = timetable(app.settings)
     local = moment.astimezone(zone)
     return local.date() if local.time() >= at else local.date() - timedelta(days=1)
 
 
-def timetable() -> tuple[time, tzinfo]:
-    settings = get_settings()
+def timetable(settings: Settings) -> tuple[time, tzinfo]:
     zone = settings.schedule.timezone or settings.timezone
     hour, minute = map(int, settings.schedule.at.split(":"))
     return time(hour, minute), ZoneInfo(zone) if zone else tzlocal.get_localzone()

@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,9 +68,10 @@ class Web(Section, frozen=True):
     proxies: Annotated[int, Meta(ge=0)] = 0
 
 
-class Settings(Section, frozen=True):
-    """Every setting; docs/settings.md says what each one does."""
+class Settings(Section, frozen=True, kw_only=True, eq=False):
+    """Every setting; docs/settings.md says what each one does. It is hashed by identity, for caches."""
 
+    file: Path | None = None  # Where they were read, or would be. It is no key of the file.
     home: Path
     database_url: str | None = None
     broker_url: str | None = None
@@ -106,20 +108,35 @@ class Settings(Section, frozen=True):
         yield from filter(None, (*tokens, self.web.operator_password, self.web.webhook_secret, *passwords))
 
 
+_given: list[Settings] = []
+
+
 @cache
 def get_settings() -> Settings:
-    """This process's settings, read on first use."""
-    return load_settings()
+    """This process's settings, read on first use. Commands, views and the app hand them down."""
+    return _given[-1] if _given else load_settings()
 
 
-def config_path() -> Path:
+@contextmanager
+def using_settings(settings: Settings) -> Iterator[None]:
+    """Make these the process's settings within the block."""
+    _given.append(settings)
+    get_settings.cache_clear()
+    try:
+        yield
+    finally:
+        _given.pop()
+        get_settings.cache_clear()
+
+
+def _usual_path() -> Path:
     """Where the settings file is, or would be."""
     return Path(os.environ.get("BUNDLEHUB_CONFIG") or "bundlehub.yml").expanduser().absolute()
 
 
 def load_settings(path: Path | None = None) -> Settings:
     """Read the file and the environment afresh."""
-    path = path or config_path()
+    path = path or _usual_path()
     values: dict[str, Any] = {}
     if path.exists() or os.environ.get("BUNDLEHUB_CONFIG"):
         from .yamlfile import read_yaml  # Commands start faster without PyYAML.
@@ -129,7 +146,7 @@ def load_settings(path: Path | None = None) -> Settings:
         values["home"] = str(path.parent / Path(values["home"]).expanduser())
     values.setdefault("home", platformdirs.user_data_dir("bundlehub"))
     environment = {"BUNDLEHUB_GITHUB_TOKEN": os.environ.get("GITHUB_TOKEN", ""), **os.environ}
-    return _completed(_section(Settings, values, (), path, environment))
+    return structs.replace(_completed(_section(Settings, values, (), path, environment)), file=path)
 
 
 def key_hint(unknown: str, known: Collection[str]) -> str:
@@ -142,7 +159,7 @@ def _section(
 ) -> Any:
     if not isinstance(values, dict):
         raise SettingsError(f"{path}: {'.'.join(place)} must hold `key: value` lines")
-    fields = {field.name: field.type for field in structs.fields(kind)}
+    fields = {field.name: field.type for field in structs.fields(kind) if field.name != "file"}
     for key in values.keys() - fields.keys():
         raise SettingsError(f"{path}: unknown key {'.'.join((*place, key))!r}; {key_hint(key, fields)}")
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .models.bundles.bundle import Bundle
+from .models.rows import defaults
 
 __all__ = ["sample_bundle"]
 
@@ -12,7 +13,6 @@ __all__ = ["sample_bundle"]
 def sample_bundle(files: Mapping[str, str | bytes] | None = None, **fields: Any) -> Any:
     """A bundle to call a stage with. It holds these files, and keywords set its other attributes."""
     stored = {path: data.encode() if isinstance(data, str) else data for path, data in (files or {}).items()}
-    blank = Bundle(id=1, name="acme/FooBundle", url="https://github.com/acme/FooBundle.git")
 
     def read_file(path: str) -> str | None:
         return stored[path].decode(errors="replace") if path in stored else None
@@ -22,7 +22,11 @@ def sample_bundle(files: Mapping[str, str | bytes] | None = None, **fields: Any)
             path for path in stored if f"/{path}".startswith(f"/{folder.strip('/')}/".replace("//", "/"))
         )
 
-    usual = {name: blank.__data__.get(name) for name in Bundle._meta.fields}
+    usual = defaults(Bundle) | {
+        "id": 1,
+        "name": "acme/FooBundle",
+        "url": "https://github.com/acme/FooBundle.git",
+    }
     usual |= {"work_id": "1:1:test", "head": "0" * 40, "readme": read_file("README.md")}
     usual |= {name: [] for name in ("topics", "keywords", "commits", "tags")}
     readers = {"read_file": read_file, "read_bytes": stored.get, "list_files": list_files}

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from . import locations
-from .bundles import night, sources, sweep  # noqa: F401 - importing them declares their actors
-from .bundles.discovery import source
-from .bundles.pipeline import clone, contents, history, metadata, score
-from .bundles.registry import stage
-from .bundles.updates import update_bundle
-from .locations import Origin, publish
-from .wiring import broker
+from ..bundles.sources import source
+from ..bundles.stages import stage
+from ..locations.handlers import Origin
+from ..locations.publishing import publish
+from ..runtime.app import app
+from . import discovery, locations, night, sweep  # noqa: F401 - importing them declares their actors
+from .pipeline import clone, contents, history, metadata, score
+from .update import update_bundle
 
 __all__ = [
     "Origin",
-    "broker",
     "clone",
     "contents",
     "history",
@@ -27,7 +26,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The generated actors, such as InventorySanJoseWh1Worker."""
-    if (actor := locations.find_actor(name)) is None:
+    """The `broker` that the actors are on, and the generated ones, such as InventorySanJoseWh1Worker."""
+    if (found := app.broker if name == "broker" else locations.find_actor(name)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return actor
+    return found

@@ -1,63 +1,37 @@
 """What our brokers offer beyond Dramatiq's interface."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import dramatiq
 from dramatiq.errors import DecodeError
+from dramatiq.middleware import CurrentMessage
 
-from .exchange import Exchange
-
-
-class RoutedActor(dramatiq.Actor[..., Any]):
-    """An actor whose queue stands behind the exchange, and so gets none of Dramatiq's queues or consumers."""
-
-    def publish(self, message: dramatiq.Message[Any], delay: int | None) -> None:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True, slots=True)
-class QueueState:
-    queue: str
-    depth: int
-    consumers: int
+from .exchange import QueueState
 
 
 class HubBroker(dramatiq.Broker):
-    """A rejected message is dropped, because our middleware has stored it among the failures by then."""
+    embedded = False
 
-    #: Whether a command may do its own work when no worker is running.
-    self_service = False
+    def __init__(self, *, middleware: list[dramatiq.Middleware] | None = None) -> None:
+        super().__init__(middleware=middleware)
+        if middleware is None:
+            self.add_middleware(CurrentMessage())
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
-        """How many messages wait in each queue, and how many consumers it has."""
         raise NotImplementedError
-
-    def exchange(self, name: str, unrouted: str) -> Exchange:
-        raise NotImplementedError
-
-    def declare_actor(self, actor: dramatiq.Actor[..., Any]) -> None:
-        if not isinstance(actor, RoutedActor):
-            return super().declare_actor(actor)
-        self.emit_before("declare_actor", actor)
-        self.actors[actor.actor_name] = actor
-        return self.emit_after("declare_actor", actor)
 
     def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
         actor = self.actors.get(message.actor_name)
-        if not isinstance(actor, RoutedActor):
-            return self.enqueue_envelope(message, delay)
-        self.emit_before("enqueue", message, delay)
-        actor.publish(message, delay)
-        self.emit_after("enqueue", message, delay)
-        return message
+        if actor and actor.broker is not self:  # A location's actor, whose messages go to the exchange.
+            return actor.broker.enqueue(message, delay=delay)
+        return self.put(message, delay)
 
-    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         raise NotImplementedError
 
 
-class Delivery(dramatiq.MessageProxy):
+class Received(dramatiq.MessageProxy):
     """A message, tied to the consumer that delivered it so that a late acknowledgement hits no other."""
 
     def __init__(self, consumer: Any, tag: int, queue: str, body: bytes, redelivered: bool) -> None:

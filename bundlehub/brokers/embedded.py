@@ -10,10 +10,10 @@ from typing import Any
 import dramatiq
 from dramatiq.errors import QueueJoinTimeout
 
-from .base import Delivery, HubBroker, QueueState
-from .exchange import Exchange
-from .presence import Presence, is_present
-from .store import Store
+from .base import HubBroker, Received
+from .exchange import QueueState
+from .presence import Presence
+from .store import store_in
 
 # Messages from other processes are found by looking, more slowly the longer a queue has been empty.
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.1
@@ -25,12 +25,12 @@ _NEXT = "SELECT id FROM message WHERE queue = ? AND consumer IS NULL AND due <= 
 class EmbeddedBroker(HubBroker):
     """Delayed messages wait in the file, so it needs no delay queues."""
 
-    self_service = True
+    embedded = True
 
     def __init__(self, home: Path, middleware: list[dramatiq.Middleware] | None = None) -> None:
         super().__init__(middleware=middleware)
-        self.store = Store(Path(home))
-        self.stirred: defaultdict[str, threading.Event] = defaultdict(threading.Event)
+        self.store = store_in(Path(home))
+        self.changed: defaultdict[str, threading.Event] = defaultdict(threading.Event)
 
     def declare_queue(self, queue_name: str) -> None:
         if queue_name not in self.queues:
@@ -38,17 +38,12 @@ class EmbeddedBroker(HubBroker):
             self.queues[queue_name] = None
             self.emit_after("declare_queue", queue_name)
 
-    def exchange(self, name: str, unrouted: str) -> Exchange:
-        from .embedded_exchange import EmbeddedExchange
-
-        return EmbeddedExchange(self, name, unrouted)
-
-    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         self.emit_before("enqueue", message, delay)
         row = (message.queue_name, message.encode(), time.time() + (delay or 0) / 1000)
         with self.store.write() as connection:
             connection.execute("INSERT INTO message (queue, body, due) VALUES (?, ?, ?)", row)
-        self.stirred[message.queue_name].set()
+        self.changed[message.queue_name].set()
         self.emit_after("enqueue", message, delay)
         return message
 
@@ -56,7 +51,7 @@ class EmbeddedBroker(HubBroker):
         return _Consumer(self, queue_name, prefetch, timeout / 1000)
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
-        return [QueueState(name, self._depth(name), self.reap(name)) for name in names]
+        return self.store.queue_states(names)
 
     def flush(self, queue_name: str) -> None:
         with self.store.write() as connection:
@@ -68,51 +63,34 @@ class EmbeddedBroker(HubBroker):
 
     def join(self, queue_name: str, *, timeout: int | None = None) -> None:
         started = time.monotonic()
-        while self._depth(queue_name):
+        while self.store.depth(queue_name):
             if timeout is not None and time.monotonic() - started > timeout / 1000:
                 raise QueueJoinTimeout(queue_name)
             time.sleep(LONGEST_POLL)
 
-    def reap(self, queue_name: str) -> int:
-        """Give back the messages that dead consumers held, and count the living ones."""
-        consumers = [
-            row[0] for row in self.store.read("SELECT id FROM consumer WHERE queue = ?", (queue_name,))
-        ]
-        with self.store.faults():
-            dead = [consumer for consumer in consumers if not is_present(self.store.home, consumer)]
-        for consumer in dead:
-            with self.store.write(durable=False) as connection:
-                release = "UPDATE message SET consumer = NULL WHERE queue = ? AND consumer = ?"
-                connection.execute(release, (queue_name, consumer))
-                connection.execute("DELETE FROM consumer WHERE id = ?", (consumer,))
-        return len(consumers) - len(dead)
-
-    def _depth(self, queue_name: str) -> int:
-        return int(self.store.read("SELECT count(*) FROM message WHERE queue = ?", (queue_name,))[0][0])
-
 
 class _Consumer(dramatiq.Consumer):
     def __init__(self, broker: EmbeddedBroker, queue: str, prefetch: int, timeout: float) -> None:
-        self.broker, self.store, self.queue = broker, broker.store, queue
+        self.store, self.queue = broker.store, queue
         self.prefetch, self.timeout = prefetch, timeout
-        self.stirred = broker.stirred[queue]
+        self.changed = broker.changed[queue]
         self.held: set[int] = set()
         self.poll, self.next_reap = SHORTEST_POLL, 0.0
         with self.store.write(durable=False) as connection:
             self.presence = Presence(self.store.home)
             connection.execute("INSERT INTO consumer VALUES (?, ?)", (self.presence.id, queue))
 
-    def __next__(self) -> Delivery | None:
+    def __next__(self) -> Received | None:
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline:
             if time.monotonic() >= self.next_reap:
-                self.broker.reap(self.queue)
+                self.store.reap(self.queue)
                 self.next_reap = time.monotonic() + REAP_SECONDS
-            self.stirred.clear()
+            self.changed.clear()
             if len(self.held) < self.prefetch and (delivery := self._claim()):
                 self.poll = SHORTEST_POLL
                 return delivery
-            self.stirred.wait(self.poll)
+            self.changed.wait(self.poll)
             self.poll = min(self.poll * 1.3, LONGEST_POLL)
         return None
 
@@ -120,15 +98,15 @@ class _Consumer(dramatiq.Consumer):
         with self.store.write(durable=False) as connection:
             connection.execute("DELETE FROM message WHERE id = ?", (message.tag,))
         message.consumer.held.discard(message.tag)
-        self.stirred.set()
+        self.changed.set()
 
     nack = ack
 
     def close(self) -> None:
         self.presence.end()
-        self.broker.reap(self.queue)
+        self.store.reap(self.queue)
 
-    def _claim(self) -> Delivery | None:
+    def _claim(self) -> Received | None:
         if not self.store.read(_NEXT, (self.queue, time.time())):
             return None
         with self.store.write(durable=False) as connection:
@@ -141,4 +119,4 @@ class _Consumer(dramatiq.Consumer):
             return None
         tag, body, deliveries = claimed[0]
         self.held.add(tag)
-        return Delivery(self, tag, self.queue, body, redelivered=deliveries > 1)
+        return Received(self, tag, self.queue, body, redelivered=deliveries > 1)

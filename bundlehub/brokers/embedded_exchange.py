@@ -5,36 +5,43 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 
-from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL, EmbeddedBroker
-from .exchange import Exchange, Feed, Letter
+from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL
+from .exchange import Delivery, Exchange, QueueState, Subscription
 from .presence import Presence
+from .store import store_in
 from .topics import Route, matches
 
 BATCH_BYTES = 8 * 1024 * 1024
 
-_INSERT = "INSERT INTO message (queue, due, routing_key, body, message_id, stamp) VALUES (?, 0, ?, ?, ?, ?)"
+_COLUMNS = "routing_key, body, message_id, stamp, headers"
+_INSERT = f"INSERT INTO message (queue, due, {_COLUMNS}) VALUES (?, 0, ?, ?, ?, ?, ?)"
 _FIRST_IN_LINE = "SELECT id FROM consumer WHERE queue = {} ORDER BY rowid LIMIT 1"
-_WITH_LETTERS = (
+_WITH_DELIVERIES = (
     f"SELECT value, ({_FIRST_IN_LINE.format('value')}) FROM json_each(?)"
     " WHERE EXISTS (SELECT 1 FROM message WHERE queue = value)"
 )
 
 
 class EmbeddedExchange(Exchange):
-    def __init__(self, broker: EmbeddedBroker, name: str, unrouted: str) -> None:
-        super().__init__(name, unrouted)
-        self.broker, self.store = broker, broker.store
-        self.feeds: dict[str, _Feed] = {}
+    def __init__(self, home: Path, name: str) -> None:
+        super().__init__(name)
+        self.store = store_in(home)
+        self.subscriptions: dict[str, _Subscription] = {}
         self.presence: Presence | None = None
         self.opening = threading.Lock()
-        self.stirred = threading.Event()
+        self.changed = threading.Event()
+
+    def queue_states(self, names: Iterable[str]) -> list[QueueState]:
+        return self.store.queue_states(names)
 
     def declare(self, routes: Iterable[Route]) -> dict[str, str]:
-        with self.store.write() as connection:
-            connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))
+        if bindings := _bindings(routes):  # With no location, a host with its own broker needs no file.
+            with self.store.write() as connection:
+                connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", bindings)
         return {}
 
     def unbind(self, queue: str, binding: str) -> None:
@@ -46,39 +53,43 @@ class EmbeddedExchange(Exchange):
             connection.execute("DELETE FROM binding WHERE queue = ?", (queue,))
             connection.execute("DELETE FROM message WHERE queue = ?", (queue,))
 
-    def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
+    def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
         with self.store.write() as connection:
             connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))
             bound = connection.execute("SELECT pattern, queue, claims FROM binding").fetchall()
             queues = {}
-            for key in {letter.routing_key for letter in letters}:
+            for key in {delivery.routing_key for delivery in deliveries}:
                 takers = [(queue, claims) for pattern, queue, claims in bound if matches(pattern, key)]
                 homeless = [] if any(claims for _, claims in takers) else [self.unrouted]
                 queues[key] = {*homeless, *(queue for queue, _ in takers)}
             connection.executemany(
-                _INSERT, (_row(queue, each) for each in letters for queue in queues[each.routing_key])
+                _INSERT, (_row(queue, each) for each in deliveries for queue in queues[each.routing_key])
             )
-        self.stirred.set()
+        self.changed.set()
 
-    def put(self, letter: Letter, route: Route) -> None:
+    def put(self, delivery: Delivery, route: Route) -> None:
         with self.store.write() as connection:
-            connection.execute(_INSERT, _row(route.queue, letter))
-        self.stirred.set()
+            connection.execute(_INSERT, _row(route.queue, delivery))
+        self.changed.set()
 
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Feed:
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
         with self.opening, self.store.write(durable=False) as connection:
             if self.presence is None:
                 self.presence = Presence(self.store.home)
-                threading.Thread(target=self._watch, args=(self.presence,), name="feeds", daemon=True).start()
+                threading.Thread(
+                    target=self._watch, args=(self.presence,), name="subscriptions", daemon=True
+                ).start()
             connection.execute("INSERT OR IGNORE INTO consumer VALUES (?, ?)", (self.presence.id, queue))
-            feed = self.feeds[queue] = _Feed(self, self.presence.id, queue, prefetch, wake)
-        self.stirred.set()
-        return feed
+            subscription = self.subscriptions[queue] = _Subscription(
+                self, self.presence.id, queue, prefetch, wake
+            )
+        self.changed.set()
+        return subscription
 
     def close(self) -> None:
         with self.opening:
-            for feed in self.feeds.values():
-                feed.alive = False
+            for subscription in self.subscriptions.values():
+                subscription.alive = False
             if self.presence:
                 self.presence.end()
             self.presence = None
@@ -86,23 +97,23 @@ class EmbeddedExchange(Exchange):
     def _watch(self, presence: Presence) -> None:
         poll, next_reap = SHORTEST_POLL, 0.0
         while self.presence is presence:
-            self.stirred.clear()
+            self.changed.clear()
             poll = min(poll * 1.3, LONGEST_POLL)
-            feeds = self.feeds.copy()
+            subscriptions = self.subscriptions.copy()
             if reaping := time.monotonic() >= next_reap:
                 next_reap = time.monotonic() + REAP_SECONDS
             with suppress(BrokerConnectionError):
-                for queue, first in self.store.read(_WITH_LETTERS, (json.dumps(list(feeds)),)):
-                    if first == presence.id and feeds[queue].alive:
-                        feeds[queue].first = True
-                        feeds[queue].wake()
+                for queue, first in self.store.read(_WITH_DELIVERIES, (json.dumps(list(subscriptions)),)):
+                    if first == presence.id and subscriptions[queue].alive:
+                        subscriptions[queue].first = True
+                        subscriptions[queue].wake()
                         poll = SHORTEST_POLL * 4
                     elif reaping:
-                        self.broker.reap(queue)
-            self.stirred.wait(poll)
+                        self.store.reap(queue)
+            self.changed.wait(poll)
 
 
-class _Feed(Feed):
+class _Subscription(Subscription):
     def __init__(
         self, exchange: EmbeddedExchange, consumer: str, queue: str, prefetch: int, wake: Callable[[], None]
     ) -> None:
@@ -111,7 +122,7 @@ class _Feed(Feed):
         self.first = False
         self.ids: list[int] = []
 
-    def peek(self, limit: int) -> list[Letter]:
+    def peek(self, limit: int) -> list[Delivery]:
         if not self.first:
             return []
         oldest = "FROM message WHERE queue = ? AND consumer IS NULL ORDER BY due, id LIMIT ?"
@@ -119,12 +130,13 @@ class _Feed(Feed):
         if not sizes:
             return []
         limit = min(len(sizes), BATCH_BYTES * len(sizes) // (sum(size for (size,) in sizes) + 1) + 1)
-        rows = self.store.read(
-            f"SELECT id, routing_key, body, message_id, stamp {oldest}", (self.queue, limit)
-        )
+        rows = self.store.read(f"SELECT id, {_COLUMNS} {oldest}", (self.queue, limit))
         self.ids = [row[0] for row in rows]
         # Any of them may have been seen before. Each has a message_id, so none is mistaken for another.
-        return [Letter(key, body, message_id, stamp, True) for _, key, body, message_id, stamp in rows]
+        return [
+            Delivery(key, body, message_id, stamp, True, headers and json.loads(headers))
+            for _, key, body, message_id, stamp, headers in rows
+        ]
 
     def ack(self, count: int) -> None:
         with self.store.write(durable=False) as connection:
@@ -146,5 +158,6 @@ def _bindings(routes: Iterable[Route]) -> list[tuple[str, str, bool]]:
     return [(binding, route.queue, route.claims(binding)) for route in routes for binding in route.bindings]
 
 
-def _row(queue: str, letter: Letter) -> tuple[object, ...]:
-    return queue, letter.routing_key, letter.body, letter.message_id, letter.stamp
+def _row(queue: str, delivery: Delivery) -> tuple[object, ...]:
+    headers = json.dumps(delivery.headers) if delivery.headers else None
+    return queue, delivery.routing_key, delivery.body, delivery.message_id, delivery.stamp, headers

@@ -7,37 +7,44 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .topics import Route
+from .topics import Route, unrouted_queue
 
 
 @dataclass(slots=True)
-class Letter:
-    """`stamp` is the first arrival of a letter that is being sent to its queue again."""
-
+class Delivery:
     routing_key: str
     body: bytes
     message_id: str | None = None
-    stamp: int | None = None
+    stamp: int | None = None  # Its first arrival, if it is being sent to its queue again.
     redelivered: bool = False
+    headers: dict[str, str] | None = None  # Only our own, which go as x-bundlehub-NAME.
+    timestamp: int | None = None  # AMQP's property, as the publisher set it. It should be in Unix seconds.
 
 
-class Feed(ABC):
-    """A place in the line of a queue's consumers. The first gets every letter, until its feed ends."""
+@dataclass(frozen=True, slots=True)
+class QueueState:
+    queue: str
+    depth: int
+    consumers: int
+
+
+class Subscription(ABC):
+    """A place in the line of a queue's consumers. The first gets every message, until it leaves."""
 
     prefetch: int
     alive = True
 
     @abstractmethod
-    def peek(self, limit: int) -> list[Letter]:
-        """The oldest letters that are here and not yet acknowledged."""
+    def peek(self, limit: int) -> list[Delivery]:
+        """The oldest deliveries that are here and not yet acknowledged."""
 
     @abstractmethod
     def ack(self, count: int) -> None:
-        """Acknowledge the oldest letters."""
+        """Acknowledge the oldest deliveries."""
 
     @abstractmethod
     def probe(self) -> tuple[int, int]:
-        """Prove that the feed still stands. Returns how many letters are yet to come, and how many rivals."""
+        """Prove that it is still open. Returns how many messages are yet to come, and how many rivals."""
 
     @abstractmethod
     def close(self) -> None:
@@ -45,10 +52,13 @@ class Feed(ABC):
 
 
 class Exchange(ABC):
-    """A letter that no queue claims goes to the queue `unrouted`, whoever else listens in on it."""
+    """A delivery that no queue claims goes to the queue `unrouted`, whoever else listens in on it."""
 
-    def __init__(self, name: str, unrouted: str) -> None:
-        self.name, self.unrouted = name, unrouted
+    def __init__(self, name: str) -> None:
+        self.name, self.unrouted = name, unrouted_queue(name)
+
+    @abstractmethod
+    def queue_states(self, names: Iterable[str]) -> list[QueueState]: ...
 
     @abstractmethod
     def declare(self, routes: Iterable[Route]) -> dict[str, str]:
@@ -59,20 +69,20 @@ class Exchange(ABC):
 
     @abstractmethod
     def delete(self, queue: str) -> None:
-        """Delete a queue, with its bindings and its letters."""
+        """Delete a queue, with its bindings and its deliveries."""
 
     @abstractmethod
-    def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
-        """Return once the letters are on disk. `routes` are the queues that should exist to take them."""
+    def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
+        """Return once the deliveries are on disk. `routes` are the queues that should exist to take them."""
 
     @abstractmethod
-    def put(self, letter: Letter, route: Route) -> None:
-        """Store a letter in this queue alone."""
+    def put(self, delivery: Delivery, route: Route) -> None:
+        """Store a delivery in this queue alone."""
 
     @abstractmethod
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Feed:
-        """`wake` is called, from another thread, when the feed has letters."""
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
+        """`wake` is called, from another thread, when the subscription has deliveries."""
 
     @abstractmethod
     def close(self) -> None:
-        """End every feed."""
+        """End every subscription."""

@@ -18,8 +18,8 @@ from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ..errors import SettingsError
-from .base import Delivery, HubBroker, QueueState
-from .exchange import Exchange
+from .base import HubBroker, Received
+from .exchange import QueueState
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 
@@ -27,19 +27,21 @@ FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 warnings.filterwarnings("ignore", message=".*BlockingConnection.*", category=DeprecationWarning)
 
 
-class RabbitBroker(HubBroker, RabbitmqBroker):
-    def __init__(self, url: str, middleware: list[dramatiq.Middleware] | None = None) -> None:
+class Server:
+    """A RabbitMQ, by its URL. Several nodes' URLs may be given with semicolons between them."""
+
+    def __init__(self, url: str) -> None:
+        self.address = urlsplit(url).netloc.rpartition("@")[2]
         try:
-            super().__init__(url=url, confirm_delivery=True, middleware=middleware)
+            self.parameters = [pika.URLParameters(each) for each in url.split(";")]
         except (ValueError, TypeError):
             raise SettingsError("broker_url has an option that pika does not know") from None
-        self.address = urlsplit(url).netloc.rpartition("@")[2]
-        for parameters in self.parameters if isinstance(self.parameters, list) else [self.parameters]:
+        for parameters in self.parameters:
             # A server that is short of disk or memory blocks publishers, by default for ever.
             parameters.blocked_connection_timeout = parameters.blocked_connection_timeout or 30
-        # pika logs each step of a connection, and a traceback for each fault that we report in a line.
-        if logging.getLogger("pika").level == logging.NOTSET:
-            logging.getLogger("pika").setLevel(logging.CRITICAL)
+
+    def connect(self) -> Any:
+        return pika.BlockingConnection(self.parameters)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -50,59 +52,66 @@ class RabbitBroker(HubBroker, RabbitmqBroker):
             cause = error.message if isinstance(error, BrokerConnectionError) else error
             raise ConnectionFailed(f"RabbitMQ at {self.address} is unavailable: {cause!r}") from None
 
-    def exchange(self, name: str, unrouted: str) -> Exchange:
-        from .rabbitmq_exchange import RabbitExchange
-
-        return RabbitExchange(self, name, unrouted)
-
-    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
-        with self.faults():
-            return RabbitmqBroker.enqueue(self, message, delay=delay)
-
-    def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
-        with self.faults():
-            # A consumer starts again when its queue is deleted, so declare it every time.
-            self.queues_pending.add(q_name(queue_name))
-            self.declare_queue(queue_name, ensure=True)
-            del self.connection
-            return _Consumer(self, queue_name, prefetch, timeout / 1000)
-
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         states = []
-        with self.faults(), pika.BlockingConnection(self.parameters) as connection:
+        with self.faults(), self.connect() as connection:
             channel = connection.channel()
-
-            def counts(queue: str) -> tuple[int, int]:
-                nonlocal channel
-                try:
-                    found = channel.queue_declare(queue, passive=True).method
-                except ChannelClosedByBroker:
-                    channel = connection.channel()
-                    return 0, 0
-                return found.message_count or 0, found.consumer_count or 0
-
             for name in names:
-                depth, consumers = counts(name)
-                delayed = counts(dq_name(name))[0] if name in self.queues else 0
-                states.append(QueueState(name, depth + delayed, consumers))
+                try:
+                    found = channel.queue_declare(name, passive=True).method
+                    states.append(QueueState(name, found.message_count or 0, found.consumer_count or 0))
+                except ChannelClosedByBroker:
+                    states.append(QueueState(name, 0, 0))
+                    channel = connection.channel()
         return states
 
 
+class RabbitBroker(RabbitmqBroker, HubBroker):
+    def __init__(self, url: str, middleware: list[dramatiq.Middleware] | None = None) -> None:
+        self.server = Server(url)
+        super().__init__(url=url, confirm_delivery=True, middleware=middleware)
+        self.parameters = self.server.parameters
+        # pika logs each step of a connection, and a traceback for each fault that we report in a line.
+        if logging.getLogger("pika").level == logging.NOTSET:
+            logging.getLogger("pika").setLevel(logging.CRITICAL)
+
+    enqueue = HubBroker.enqueue
+
+    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+        with self.server.faults():
+            return super().enqueue(message, delay=delay)
+
+    def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
+        with self.server.faults():
+            try:
+                # A consumer starts again when its queue is deleted, and counting declares it afresh.
+                self.get_queue_message_counts(q_name(queue_name))
+            finally:
+                del self.connection
+            return _Consumer(self.server, queue_name, prefetch, timeout / 1000)
+
+    def queue_states(self, names: Iterable[str]) -> list[QueueState]:
+        """A message that is delayed counts as waiting."""
+        states = self.server.queue_states(each for name in names for each in (name, dq_name(name)))
+        pairs = zip(states[::2], states[1::2], strict=True)
+        return [QueueState(ready.queue, ready.depth + late.depth, ready.consumers) for ready, late in pairs]
+
+
 class _Consumer(dramatiq.Consumer):
-    def __init__(self, broker: RabbitBroker, queue: str, prefetch: int, timeout: float) -> None:
-        self.broker, self.queue = broker, queue
-        self.connection = pika.BlockingConnection(broker.parameters)
+    def __init__(self, server: Server, queue: str, prefetch: int, timeout: float) -> None:
+        self.server, self.queue = server, queue
+        self.connection = server.connect()
         self.channel = self.connection.channel()
         self.channel.basic_qos(prefetch_count=prefetch)
         self.deliveries = self.channel.consume(queue, inactivity_timeout=timeout)
 
-    def __next__(self) -> Delivery | None:
-        with self.broker.faults():
+    def __next__(self) -> Received | None:
+        with self.server.faults():
             delivered: Any = next(self.deliveries, None)
         if delivered is None:
             raise ConnectionFailed(f"the queue {self.queue} was deleted")
         method, _, body = delivered
-        return Delivery(self, method.delivery_tag, self.queue, body, method.redelivered) if method else None
+        return Received(self, method.delivery_tag, self.queue, body, method.redelivered) if method else None
 
     def ack(self, message: Any) -> None:
         # If the delivering channel is gone, RabbitMQ has already put the message back.

@@ -16,25 +16,28 @@ from dramatiq.errors import ConnectionFailed
 from pika.exceptions import ChannelClosedByBroker
 
 from ..errors import SettingsError
-from .exchange import Exchange, Feed, Letter
-from .rabbitmq import FAULTS, RabbitBroker
-from .rabbitmq_feeds import KEY_HEADER, STAMP_HEADER, Link
+from .exchange import Delivery, Exchange, QueueState, Subscription
+from .rabbitmq import FAULTS, Server
+from .rabbitmq_subscriptions import HEADER_PREFIX, Connection
 from .topics import Route
 
 T = TypeVar("T")
 
 PRECONDITION_FAILED = 406
-LETTERS_PER_COMMIT = 1000
-FEEDS_PER_LINK = 1000  # Each has a channel, and RabbitMQ allows a connection 2,047 by default.
+DELIVERIES_PER_COMMIT = 1000
+SUBSCRIPTIONS_PER_CONNECTION = 1000  # Each has a channel, and RabbitMQ allows a connection 2,047 by default.
 
 
 class RabbitExchange(Exchange):
-    def __init__(self, broker: RabbitBroker, name: str, unrouted: str) -> None:
-        super().__init__(name, unrouted)
-        self.broker, self.claims = broker, f"{name}.claims"
+    def __init__(self, url: str, name: str) -> None:
+        super().__init__(name)
+        self.server, self.claims = Server(url), f"{name}.claims"
         self.local = threading.local()
-        self.links: list[Link] = []
+        self.connections: list[Connection] = []
         self.opening = threading.Lock()
+
+    def queue_states(self, names: Iterable[str]) -> list[QueueState]:
+        return self.server.queue_states(names)
 
     def declare(self, routes: Iterable[Route]) -> dict[str, str]:
         wanted = list(routes)
@@ -50,28 +53,35 @@ class RabbitExchange(Exchange):
     def delete(self, queue: str) -> None:
         self._with_session(lambda session: session.channel.queue_delete(queue))
 
-    def publish(self, letters: Sequence[Letter], routes: Sequence[Route]) -> None:
-        for start in range(0, len(letters), LETTERS_PER_COMMIT):
-            self._send(letters[start : start + LETTERS_PER_COMMIT], routes, None)
+    def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
+        for start in range(0, len(deliveries), DELIVERIES_PER_COMMIT):
+            self._send(deliveries[start : start + DELIVERIES_PER_COMMIT], routes, None)
 
-    def put(self, letter: Letter, route: Route) -> None:
-        self._send([letter], [route], route.queue)
+    def put(self, delivery: Delivery, route: Route) -> None:
+        self._send([delivery], [route], route.queue)
 
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Feed:
-        with self.opening, self.broker.faults():
-            self.links = [link for link in self.links if link.alive]
-            link = next((link for link in self.links if len(link.feeds) < FEEDS_PER_LINK), None)
-            if link is None:
-                self.links.append(link := Link(self.broker.parameters))
-            return link.open(queue, prefetch, wake)
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
+        with self.opening, self.server.faults():
+            self.connections = [connection for connection in self.connections if connection.alive]
+            connection = next(
+                (
+                    connection
+                    for connection in self.connections
+                    if len(connection.subscriptions) < SUBSCRIPTIONS_PER_CONNECTION
+                ),
+                None,
+            )
+            if connection is None:
+                self.connections.append(connection := Connection(self.server.parameters[0]))
+            return connection.open(queue, prefetch, wake)
 
     def close(self) -> None:
         with self.opening:
-            for link in self.links:
-                link.close()
+            for connection in self.connections:
+                connection.close()
 
-    def _send(self, letters: Sequence[Letter], routes: Sequence[Route], queue: str | None) -> None:
-        self._with_session(lambda session: session.send(letters, routes, queue))
+    def _send(self, deliveries: Sequence[Delivery], routes: Sequence[Route], queue: str | None) -> None:
+        self._with_session(lambda session: session.send(deliveries, routes, queue))
 
     def _with_session(self, action: Callable[["_Session"], T]) -> T:
         """A kept connection may have died unnoticed, so a fault on it gets one more try on a new one."""
@@ -80,7 +90,7 @@ class RabbitExchange(Exchange):
             with suppress(*FAULTS):
                 return action(sessions[process])
             sessions.pop(process).close()
-        with self.broker.faults():
+        with self.server.faults():
             sessions[process] = _Session(self)
             return action(sessions[process])
 
@@ -90,7 +100,7 @@ class _Session:
 
     def __init__(self, exchange: RabbitExchange) -> None:
         self.exchange = exchange
-        self.connection = pika.BlockingConnection(exchange.broker.parameters)
+        self.connection = exchange.server.connect()
         self.declared: set[Route | None] = set()
         self.returned: list[Any] = []
         self._open_channel()
@@ -125,19 +135,21 @@ class _Session:
         self.declared.update([None, *routes])
         return refused
 
-    def send(self, letters: Sequence[Letter], routes: Sequence[Route], queue: str | None) -> None:
+    def send(self, deliveries: Sequence[Delivery], routes: Sequence[Route], queue: str | None) -> None:
         if not self.declared.issuperset([None, *routes]):
             self.declare(routes)
-        for letter in letters:
-            properties = pika.BasicProperties(
-                "application/json", delivery_mode=2, message_id=letter.message_id
-            )
-            if queue is None:
-                target = (self.exchange.name, letter.routing_key)
-            else:
+        for delivery in deliveries:
+            target, headers = (self.exchange.name, delivery.routing_key), delivery.headers or {}
+            if queue is not None:
                 target = ("", queue)
-                properties.headers = {KEY_HEADER: letter.routing_key, STAMP_HEADER: str(letter.stamp or "")}
-            self.channel.basic_publish(*target, letter.body, properties, mandatory=True)
+                headers = headers | {"routing-key": delivery.routing_key, "stamp": str(delivery.stamp or "")}
+            properties = pika.BasicProperties(
+                "application/json",
+                headers={HEADER_PREFIX + name: value for name, value in headers.items()} or None,
+                delivery_mode=2,
+                message_id=delivery.message_id,
+            )
+            self.channel.basic_publish(*target, delivery.body, properties, mandatory=True)
         self.channel.tx_commit()
         self.connection.process_data_events(0)
         if self.returned:

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from dramatiq.errors import ConnectionFailed
 from filelock import FileLock
 
 from ..errors import SettingsError
+from .exchange import QueueState
+from .presence import is_present
 
 # VERSIONS[n] leads from `PRAGMA user_version` n to n + 1.
 VERSIONS = [
@@ -33,6 +36,7 @@ VERSIONS = [
             pattern TEXT NOT NULL, queue TEXT NOT NULL, claims INTEGER NOT NULL, PRIMARY KEY (pattern, queue)
         )""",
     ],
+    ["ALTER TABLE message ADD COLUMN headers TEXT"],
 ]
 
 
@@ -57,6 +61,24 @@ class Store:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
+
+    def queue_states(self, names: Iterable[str]) -> list[QueueState]:
+        return [QueueState(name, self.depth(name), self.reap(name)) for name in names]
+
+    def depth(self, queue: str) -> int:
+        return int(self.read("SELECT count(*) FROM message WHERE queue = ?", (queue,))[0][0])
+
+    def reap(self, queue: str) -> int:
+        """Give back the messages that dead consumers held, and count the living ones."""
+        consumers = [row[0] for row in self.read("SELECT id FROM consumer WHERE queue = ?", (queue,))]
+        with self.faults():
+            dead = [consumer for consumer in consumers if not is_present(self.home, consumer)]
+        for consumer in dead:
+            with self.write(durable=False) as connection:
+                release = "UPDATE message SET consumer = NULL WHERE queue = ? AND consumer = ?"
+                connection.execute(release, (queue, consumer))
+                connection.execute("DELETE FROM consumer WHERE id = ?", (consumer,))
+        return len(consumers) - len(dead)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -90,6 +112,12 @@ class Store:
                         connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {len(VERSIONS)}")
         return connection
+
+
+@lru_cache(maxsize=1)
+def store_in(home: Path) -> Store:
+    """The broker and the exchange share one, so that their threads queue for the file rather than poll."""
+    return Store(home)
 
 
 def _version(connection: sqlite3.Connection) -> int:

@@ -23,6 +23,10 @@ class Route:
         return any(matches(binding, routing_key) and self.claims(binding) for binding in self.bindings)
 
 
+def unrouted_queue(exchange: str) -> str:
+    return f"{exchange}.unrouted"
+
+
 def has_wildcard(binding: str) -> bool:
     return "*" in binding or "#" in binding
 

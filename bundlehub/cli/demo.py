@@ -26,13 +26,13 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
     with _scratch_home() as folder:
         serve = listen("127.0.0.1", port) if web else None
         # The actors bind to the settings when they are imported, so not before now.
-        from ..actors.local import local_worker
+        from ..actors import app
         from ..demo import bundles, history, stock
         from ..models.bundles import catalogue
         from .catalogue import must_find, print_bundle, print_bundles
         from .indexing import wait_for_bundles
 
-        with local_worker():
+        with app.local_worker():
             wait_for_bundles(bundles.add_samples(folder / "repositories"))
             rows = stock.run()
             if serve:

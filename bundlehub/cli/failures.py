@@ -34,7 +34,8 @@ def failures_command(context: click.Context, as_json: bool) -> None:
 @json_option
 def retry(ids: tuple[int, ...], as_json: bool) -> None:
     """Queue these failures again, or all of them, for a worker to try."""
-    from ..actors.replay import replay  # Listing them needs no actor.
+    from .. import actors  # noqa: F401 - listing failures needs none, but sending them does
+    from ..operations.replay import replay
 
     _each(ids, replay, "retried", as_json)
 

@@ -5,7 +5,8 @@ from typing import Any, BinaryIO
 
 import click
 
-from ..actors.bundles import lanes, updates
+from ..actors.update import fan_out
+from ..bundles import lanes, updates
 from ..clock import now
 from ..errors import BadInput, BadReference
 from ..models.bundles import catalogue
@@ -17,7 +18,7 @@ from ..settings import get_settings
 from .catalogue import must_find, print_bundles
 from .output import complain, json_option, note, print_json
 from .reference_file import read_references
-from .waiting import Step, check_setup, no_wait_option, still_working, trouble_with, wait
+from .waiting import TRIES, Step, check_setup, no_wait_option, wait
 
 force_option = click.option("--force", is_flag=True, help="Run every stage, even where nothing changed.")
 
@@ -105,7 +106,7 @@ def wait_for_bundles(keys: list[str]) -> None:
 
     def look() -> Step | None:
         nonlocal waiting
-        stages = catalogue.stages_by_key(waiting, still_working())
+        stages = catalogue.stages_by_key(waiting, Run.is_worth_waiting_for(TRIES))
         waiting = list(stages)
         doing = stages[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
         return (doing, len(keys) - len(waiting), len(keys)) if waiting else None
@@ -129,7 +130,7 @@ def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -
 
 def _result(run: Run, no_wait: bool) -> dict[str, Any]:
     bundle = run.bundle
-    error = None if no_wait else trouble_with(run)
+    error = None if no_wait else run.trouble
     if not no_wait:
         if bundle.status == GONE:
             error = error or "it was deleted, or may no longer be read"
@@ -148,8 +149,8 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
 
 def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
     started = now()
-    updates.fan_out.send(updates.request_all(force=force))
-    ours = Run.requested_at >= started
+    fan_out.send(updates.open_all(force=force))
+    ours = Run.requested_since(started)
     total = Run.count(ours)
     if not no_wait:
         wait(lambda: bulk_step("refreshing", total), bulk=True)
@@ -162,7 +163,7 @@ def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
 
 
 def bulk_step(doing: str, total: int) -> Step | None:
-    left = Run.count(still_working())
+    left = Run.count(Run.is_worth_waiting_for(TRIES))
     return (doing, max(total - left, 0), max(total, left)) if left else None
 
 
@@ -170,7 +171,7 @@ def report_troubles(which: Any) -> list[dict[str, str | None]]:
     """One line for each distinct fault among these runs, since an outage hits thousands alike."""
     names_by_trouble: dict[str | None, list[str]] = {}
     for run in Run.troubled(which):
-        names_by_trouble.setdefault(trouble_with(run), []).append(run.bundle.name)
+        names_by_trouble.setdefault(run.trouble, []).append(run.bundle.name)
     for trouble, names in names_by_trouble.items():
         complain(f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {trouble}")
     return [{"name": name, "error": trouble} for trouble, names in names_by_trouble.items() for name in names]

@@ -6,12 +6,11 @@ from typing import BinaryIO
 import click
 from dramatiq.errors import BrokerConnectionError
 
-from ..actors.locations.publishing import publish, publish_many, takers
-from ..actors.locations.supervisor import check_layout
-from ..actors.locations.topology import drop_queue, install, layout, queue_states, reader, retired_queues
 from ..errors import BadInput, DatabaseUnavailable
+from ..locations.publishing import publish, publish_many, takers
+from ..locations.topology import topology_of
 from ..models.kept import Kept
-from ..settings import config_path
+from ..settings import get_settings
 from ..stock.cells import Spelling
 from ..stock.files import FIELDS, read_bodies
 from ..stock.layout import BUILT_IN
@@ -24,12 +23,15 @@ from .output import complain, json_option, note, print_json, print_line, print_t
 @json_option
 def queues_command(drop_kept: str | None, retired: str | None, as_json: bool) -> None:
     """It checks the settings and declares the queues, so that publishers can start before any worker."""
-    check_layout()
-    queues = layout.queues.values()
+    from ..locations.generated import check_layout  # Publishing needs no actor.
+
+    topology = topology_of(get_settings())
+    check_layout(topology.queues)
+    queues = topology.queues.values()
     if drop_kept is not None:
         note(f"Dropped {Kept.drop(drop_kept)} kept for {drop_kept}.")
     if retired is not None:
-        drop_queue(retired)
+        topology.drop_queue(retired)
         note(f"Deleted {retired} and its messages.")
     if as_json:
         print_json([{"queue": q.queue, "actor": q.actor, "bindings": q.bindings} for q in queues])
@@ -38,12 +40,12 @@ def queues_command(drop_kept: str | None, retired: str | None, as_json: bool) ->
             ["Queue", "Actor", "Bindings"], [(q.queue, q.actor, " ".join(q.bindings)) for q in queues]
         )
     else:
-        print_line(f"No queues. Add `locations` or `channels` to {config_path()}.")
+        print_line(f"No queues. Add `locations` or `channels` to {topology.settings.file}.")
     try:
-        refused = install(queues)
+        refused = topology.install(queues)
         for kept in Kept.summary():
             note(f"Kept for want of a queue: {kept['messages']} for {kept['routing_key']}.")
-        for state in retired_queues():
+        for state in topology.retired_queues():
             fix = "put it back, or delete it with --drop-queue"
             note(f"{state.queue} has left the settings and still collects ({state.depth} waiting); {fix}.")
     except (BrokerConnectionError, DatabaseUnavailable) as error:
@@ -75,27 +77,34 @@ def publish_command(
     """Every update is checked first, and a file with one bad row publishes nothing."""
     if (body is None) == (file is None):
         raise click.UsageError("give either JSON or --file")
-    homes = [queue for queue in takers(routing_key) if queue.is_home_of(routing_key)]
-    kinds = [queue.type for queue in homes] or [routing_key.partition(".")[0]]
+    topology = topology_of(get_settings())
+    homes = [queue for queue in takers(topology, routing_key) if queue.is_home_of(routing_key)]
+    # A handler has a form of its own, so only what we store is checked.
+    stored = [queue.type for queue in homes if not queue.builder.handler]
+    kinds = stored if homes else [routing_key.partition(".")[0]]
     kind = next((kind for kind in kinds if kind in BUILT_IN), None)
     # Asked first, so that a fault here is not taken for a failure to publish.
-    unserved = [state.queue for state in queue_states([q.queue for q in homes]) if not state.consumers]
+    unserved = [
+        state.queue for state in topology.queue_states([q.queue for q in homes]) if not state.consumers
+    ]
     if file is None:
         data = os.fsencode(body or "")
         if kind:
-            reader().update(kind, data, "the message_id to come")
+            topology.reader.update(kind, data, "the message_id to come")
         else:
-            reader().json(data)
+            topology.reader.json(data)
         publish(routing_key, data)
         count = 1
     else:
         try:
-            bodies = read_bodies(file.read(), kind, reader(), Spelling(decimal, date_format), encoding)
+            bodies = read_bodies(file.read(), kind, topology.reader, Spelling(decimal, date_format), encoding)
         except BadInput as error:
             raise BadInput(f"{file.name}: {error}. Nothing was published.") from None
-        if kind and (unknown := [name for name in reader().json(bodies[0]) if name not in FIELDS[kind]]):
+        if kind and (
+            unknown := [name for name in topology.reader.json(bodies[0]) if name not in FIELDS[kind]]
+        ):
             note(f"Ignoring {', '.join(unknown)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
-        publish_many(routing_key, bodies)
+        publish_many(topology, routing_key, bodies)
         count = len(bodies)
     if not homes:
         note(f"{routing_key} has no queue yet; its messages are kept until it has.")

@@ -13,16 +13,16 @@ import click
 from apscheduler.schedulers.background import BackgroundScheduler
 from peewee import chunked
 
-from ..actors.bundles.discovery import Find, SourceActor, references_in, sources, start_sources
-from ..actors.bundles.night import start_night
-from ..actors.local import SELF_SERVICE, local_worker
-from ..actors.middleware.boot import prepare
+from ..actors.night import start_night
+from ..brokers import is_embedded
+from ..bundles.sources import Find, SourceActor, references_in, sources, start_sources
 from ..clock import now
 from ..errors import QuotaSpent
 from ..models.bundles import catalogue
-from ..models.bundles.nights import SHORT_WAIT_SECONDS, Night, Source
-from ..models.bundles.runs import Run
+from ..models.bundles.nights import Source
+from ..models.bundles.runs import SHORT_WAIT_SECONDS, Run
 from ..redaction import explain
+from ..runtime.app import app
 from ..schedule import add_nightly_job, timetable
 from .indexing import bulk_step, report_troubles
 from .output import complain, json_option, log_to_stderr, note, print_json, print_line
@@ -36,7 +36,7 @@ from .waiting import TRIES, Step, check_setup, no_wait_option, wait
 @json_option
 def discover_command(names: tuple[str, ...], dry_run: bool, no_wait: bool, as_json: bool) -> None:
     """Asks every source that is set up, and indexes what is new."""
-    prepare()
+    app.prepare()
     chosen = sources(names)
     if dry_run:
         _dry_run(chosen, as_json)
@@ -70,14 +70,14 @@ def schedule_command(once: bool, no_wait: bool, as_json: bool) -> None:
         return
 
     def look() -> Step | None:
-        current = Night.get_by_id(night.id)
+        current = night.reloaded()
         if current.discovering_at is None:
             return "starting", 0, 1
         step = _discovery_step(current.sources) or _indexing_step(night.started_at)
         return step or (None if current.refreshing_at else ("starting the refresh", 0, 1))
 
     wait(look, bulk=True, discovery=True)
-    finished = Night.get_by_id(night.id)
+    finished = night.reloaded()
     finished.finish_if_done()
     _report(finished.sources, night.started_at, as_json)
 
@@ -88,13 +88,13 @@ def _serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
-        if SELF_SERVICE:
-            stack.enter_context(local_worker(grace_seconds=30))
+        if is_embedded(app.broker):
+            stack.enter_context(app.local_worker(grace_seconds=30))
         scheduler = BackgroundScheduler(timezone="UTC")
         add_nightly_job(scheduler)
         scheduler.start()
         stack.callback(scheduler.shutdown)
-        at, zone = timetable()
+        at, zone = timetable(app.settings)
         note(f"running each night at {at:%H:%M} ({zone})")
         while not stopping.wait(1):
             pass
@@ -107,7 +107,7 @@ def _discovery_step(names: list[str]) -> Step | None:
 
 
 def _indexing_step(started: datetime) -> Step | None:
-    return bulk_step("indexing", Run.count(Run.requested_at >= started))
+    return bulk_step("indexing", Run.count(Run.requested_since(started)))
 
 
 def _queued(as_json: bool, what: list[str]) -> None:
@@ -122,7 +122,7 @@ def _report(names: list[str], started: datetime, as_json: bool) -> None:
     for state in states:
         if state.error:
             complain(f"source {state.name}: {state.error}")
-    failed, tally = report_troubles(Run.requested_at >= started), catalogue.tally(started)
+    failed, tally = report_troubles(Run.requested_since(started)), catalogue.tally(started)
     if as_json:
         found = [{"name": state.name, "new": state.found, "error": state.error} for state in states]
         print_json({**tally, "sources": found, "failed": failed})
@@ -139,7 +139,7 @@ def _dry_run(chosen: list[SourceActor], as_json: bool) -> None:
     with redirect_stdout(sys.stderr):  # A source may print.
         for each in chosen:
             for finds in chunked(_finds(each, errors), 500):
-                for reference in catalogue.unknown(references_in(finds)):
+                for reference in catalogue.unknown(references_in(finds, app.settings)):
                     new.setdefault(reference.key, reference.name)
     for error in errors:
         complain(error)

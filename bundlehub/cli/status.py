@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ..actors.health import report
-from ..actors.middleware.boot import import_modules
+from ..actors import app
+from ..operations.health import report
 from .output import json_option, print_json, print_line, print_table
 
 
@@ -15,7 +15,7 @@ from .output import json_option, print_json, print_line, print_table
 @json_option
 def status_command(as_json: bool) -> None:
     """Exits with 1 when something needs a person, so it serves as a health check."""
-    import_modules()  # Their stages and sources may have queues of their own.
+    app.import_modules()  # Their stages and sources may have queues of their own.
     found = report()
     if as_json:
         print_json(found)

@@ -86,9 +86,9 @@ def _fetch(entries: list[Entry]) -> dict[str, str | None]:
         return {}
     if len(entries) > MAX_FETCHES:
         raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
-    from ..actors.bundles import updates
+    from ..bundles import updates
     from .indexing import wait_for_bundles
-    from .waiting import check_setup, trouble_with
+    from .waiting import check_setup
 
     check_setup()
     known = {entry.bundle.id: catalogue.key_of(entry.bundle) for entry in entries if entry.bundle}
@@ -98,7 +98,7 @@ def _fetch(entries: list[Entry]) -> dict[str, str | None]:
     updates.refresh(list(known))
     wait_for_bundles([*known.values(), *admitted.ids])
     runs = {entry.installed.name: Entry.of(entry.installed).run for entry in entries}
-    return {package: trouble_with(run) if run else None for package, run in runs.items()}
+    return {package: run.trouble if run else None for package, run in runs.items()}
 
 
 def _print(rows: list[dict[str, Any]], target: str) -> None:

@@ -4,22 +4,16 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, redirect_stdout
-from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ..actors import broker
-from ..actors.bundles import lanes
-from ..actors.bundles.discovery import sources
-from ..actors.bundles.registry import stages
-from ..actors.local import SELF_SERVICE, local_worker
-from ..actors.middleware.boot import prepare
-from ..brokers import HubBroker
-from ..clock import in_seconds
-from ..models.bundles.nights import SHORT_WAIT_SECONDS
-from ..models.bundles.runs import Run
+from ..actors import app
+from ..brokers import is_embedded, queue_states
+from ..bundles import lanes
+from ..bundles.sources import sources
+from ..bundles.stages import stages
 from .output import note
 
 no_wait_option = click.option("--no-wait", is_flag=True, help="Only queue the work.")
@@ -31,8 +25,8 @@ Step = tuple[str, int, int]  # What is going on, how much of it is done, and of 
 
 def check_setup() -> None:
     """Fail before anything is queued, if this process might have to do the work and could not."""
-    if SELF_SERVICE:
-        prepare()
+    if is_embedded(app.broker):
+        app.prepare()
 
 
 def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False) -> None:
@@ -60,28 +54,10 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
         staffing.drain()
 
 
-def still_working() -> Any:
-    """Matches the runs that are worth waiting for."""
-    soon = Run.delayed_by.is_null() | (Run.due_at < in_seconds(SHORT_WAIT_SECONDS))
-    return Run.due_at.is_null(False) & (Run.tries < TRIES) & soon
-
-
-def trouble_with(run: Run) -> str | None:
-    if run.stage is not None and run.delayed_by:
-        return f"{run.delayed_by} (a worker tries again at {run.due_at:%H:%M:%S} UTC)"
-    problem: str | None = run.problem
-    return problem
-
-
 def _queues(bulk: bool, discovery: bool) -> set[str]:
-    queues = {lanes.URGENT, *(each.urgent.queue_name for each in stages())}
-    if bulk:
-        queues |= {
-            lanes.REQUESTS,
-            lanes.BACKLOG,
-            lanes.DISCOVERY,
-            *(each.bulk.queue_name for each in stages()),
-        }
+    own = (lanes.URGENT, lanes.REQUESTS, lanes.BACKLOG, lanes.DISCOVERY) if bulk else (lanes.URGENT,)
+    queues = {lane.queue(app.settings) for lane in own}
+    queues |= {each.actor(urgent).queue_name for each in stages() for urgent in (True, not bulk)}
     return queues | {each.queue_name for each in sources() if discovery}
 
 
@@ -92,13 +68,15 @@ class _Staffing:
 
     def check(self) -> None:
         """Again and again, because the worker that we saw may be another command's, and end."""
-        if time.monotonic() < self.next_check or not isinstance(broker, HubBroker):
+        if time.monotonic() < self.next_check:
             return
         self.next_check = time.monotonic() + 1
-        if unserved := [state.queue for state in broker.queue_states(self.queues) if not state.consumers]:
+        if unserved := [
+            state.queue for state in queue_states(app.broker, self.queues) if not state.consumers
+        ]:
             self.next_check = float("inf")
-            if SELF_SERVICE:
-                self.stack.enter_context(local_worker(self.queues))
+            if is_embedded(app.broker):
+                self.stack.enter_context(app.local_worker(self.queues))
                 self.serving = True
             else:
                 note(f"waiting for a worker on {min(unserved)}; start one with: dramatiq bundlehub.actors")
@@ -106,7 +84,7 @@ class _Staffing:
     def drain(self) -> None:
         """Give our worker a moment for the messages that the last ones left behind."""
         until = time.monotonic() + 0.5
-        while self.serving and isinstance(broker, HubBroker) and time.monotonic() < until:
-            if not any(state.depth for state in broker.queue_states(self.queues)):
+        while self.serving and time.monotonic() < until:
+            if not any(state.depth for state in queue_states(app.broker, self.queues)):
                 return
             time.sleep(0.02)

@@ -24,12 +24,13 @@ def web_command(host: str, port: int) -> None:
     """On the embedded broker it is also the worker."""
     serve = listen(host, port)
 
-    from ..actors.local import SELF_SERVICE, local_worker
+    from ..actors import app
+    from ..brokers import is_embedded
 
     log_to_stderr(logging.INFO)
     with ExitStack() as stack:
-        if SELF_SERVICE:
-            stack.enter_context(local_worker(grace_seconds=5))
+        if is_embedded(app.broker):
+            stack.enter_context(app.local_worker(grace_seconds=5))
         serve()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ..actors.bundles import updates
+from ..bundles import updates
 from ..clock import now
 from ..composer.symfony import major_of, released
 from ..models.bundles import identity

@@ -7,6 +7,10 @@ from typing import Any
 
 from ..clock import now
 from ..errors import Unavailable
+from ..locations.publishing import publish
+from ..locations.topology import topology_of
+from ..models.stock import Stock
+from ..settings import get_settings
 
 SETTINGS: dict[str, Any] = {
     "locations": {"san_fransisco": ["wh_2", "wh_3"], "san_jose": ["wh_1"]},
@@ -17,11 +21,6 @@ WAIT_SECONDS = 60
 
 def run() -> list[dict[str, Any]]:
     """Needs SETTINGS in force and a worker running. Returns the stock."""
-    # Importing the actors reads the settings, which the caller first takes from this module.
-    from ..actors.locations import publish, queue_names
-    from ..actors.wiring import broker
-    from ..brokers import HubBroker
-    from ..models.stock import Stock
 
     def at(minutes: int) -> Any:
         return opening + timedelta(minutes=minutes)
@@ -42,9 +41,8 @@ def run() -> list[dict[str, Any]]:
     for routing_key, body in messages:
         publish(routing_key, body)
 
-    assert isinstance(broker, HubBroker)
     deadline = time.monotonic() + WAIT_SECONDS
-    while any(state.depth for state in broker.queue_states(queue_names())):
+    while any(state.depth for state in topology_of(get_settings()).queue_states()):
         if time.monotonic() > deadline:
             raise Unavailable("the sample stock messages were not applied; see the log above")
         time.sleep(0.05)

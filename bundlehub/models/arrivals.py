@@ -7,13 +7,14 @@ import peewee
 
 from ..clock import stamp_now, to_moment
 from .database import Model, transaction
+from .engines import lock_id
 from .fields import Bytes
 from .rows import tuples
 from .sql import Key, on_postgres, rows, run
 
 DIGEST_BYTES = 12
 
-# One round trip takes the stamps, records the arrivals and locks the place. It also rules out table scans:
+# One round trip takes the stamps, records the arrivals and takes the lock. It also rules out table scans:
 # a prepared statement would keep one that was planned while the table was small.
 _ADVANCE_ON_POSTGRES = """
 WITH log AS (
@@ -44,11 +45,11 @@ class QueueLog(Model):
             return int(list(row.returning(cls.epoch).tuples().execute())[0][0])
 
     @classmethod
-    def advance(cls, queue: str, epoch: int, digests: bytes, prefetch: int, lock: int) -> range | None:
-        """Stamp and record new arrivals, within a transaction. None if the epoch is over."""
+    def advance(cls, queue: str, epoch: int, digests: bytes, prefetch: int, lock: str) -> range | None:
+        """Stamp and record new arrivals in a transaction, and take the lock. None if the epoch is over."""
         n = len(digests) // DIGEST_BYTES
         if on_postgres():
-            found = run(_ADVANCE_ON_POSTGRES, n, queue, epoch, digests, prefetch, lock)
+            found = run(_ADVANCE_ON_POSTGRES, n, queue, epoch, digests, prefetch, lock_id(lock))
         else:
             found = run(
                 "UPDATE bundlehub_queue_log SET stamp = max(stamp, ?) + ? WHERE queue = ? AND epoch = ?"
@@ -62,7 +63,7 @@ class QueueLog(Model):
 
     @classmethod
     def stamp_one(cls, queue: str) -> int:
-        """A stamp for an update that came by no queue, within a transaction."""
+        """A stamp for a message that came by no queue, within a transaction."""
         clock = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
         now = run(clock)[0][0] if on_postgres() else stamp_now()
         later = peewee.Case(None, [(cls.stamp < now, now)], cls.stamp + 1)

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,12 @@ from .engines import Engine, open_engine
 _opening = threading.RLock()
 _engine: Engine | None = None
 _inherited: list[Engine | None] = []
+_preparations: list[Callable[[Engine], None]] = []
+
+
+def on_opening(prepare: Callable[[Engine], None]) -> None:
+    """Have the database prepared before its first use. The schema imports this module, not the reverse."""
+    _preparations.append(prepare)
 
 
 def engine() -> Engine:
@@ -23,10 +29,9 @@ def engine() -> Engine:
     if _engine is None:
         with _opening:
             if _engine is None:
-                from .migrations import migrate
-
                 opened = open_engine(get_settings())
-                migrate(opened)
+                for prepare in _preparations:
+                    prepare(opened)
                 _engine = opened
     return _engine
 

@@ -11,7 +11,7 @@ from .fields import Bytes, Json, Moment, Text
 
 
 class Failure(Model):
-    """A message that could not be applied. It stays until it is retried, dropped or overtaken."""
+    """A message that could not be applied. It stays until it is retried, dropped or made good."""
 
     id = peewee.BigAutoField()
     key = Text(unique=True)  # Setting the same work aside twice leaves one row.
@@ -34,6 +34,11 @@ class Failure(Model):
     def oldest_first(cls, ids: Iterable[int] | None = None) -> Iterable["Failure"]:
         query = cls.select().order_by(cls.id)
         return query if ids is None else query.where(cls.id.in_(list(ids)))
+
+    @classmethod
+    def forget(cls, key: str) -> None:
+        with transaction():
+            cls.delete().where(cls.key == key).execute()
 
     def drop(self) -> None:
         """Delete this failure, unless the same work has failed again since it was read."""

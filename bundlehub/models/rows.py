@@ -14,19 +14,24 @@ Names = tuple[str, ...]
 
 
 def load_rows(
-    models: tuple[type[Model], ...], keys: Collection[int], *, lock: bool = False, without: Names = ()
+    model: type[Model], keys: Collection[int], *, joined: Any = None, lock: bool = False, without: Names = ()
 ) -> list[Any]:
-    """For each of these primary keys that all the models have, in order, a list of their rows."""
+    """The rows with these primary keys, in order. `joined` is that key, to load the row that it refers to."""
     if not keys:
         return []
     database = engine()
-    select, key = _select(models, without)
+    select, key = _select((model, joined.rel_model) if joined else (model,), without)
     sql = f"{select} WHERE {key} IN ({', '.join([database.param] * len(keys))}) ORDER BY {key}"
     if lock and database.for_update:
         sql += " FOR NO KEY UPDATE"
     with database.outages():
         found = database.execute_sql(sql, list(keys)).fetchall()
-    return [[_take_row(model, values, without) for model in models] for values in map(iter, found)]
+    rows = []
+    for values in map(iter, found):
+        rows.append(row := _take_row(model, values, without))
+        if joined:
+            row.__rel__[joined.name] = _take_row(joined.rel_model, values, without)
+    return rows
 
 
 def insert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
@@ -61,6 +66,12 @@ def save_all(rows: Iterable[Any]) -> None:
         columns = ", ".join(f'"{field.column_name}" = {mark}' for field in changed)
         sql = f'UPDATE {model._meta.table_name} SET {columns} WHERE "{key.column_name}" = {mark}'
         _execute_many(sql, [[field.db_value(row.__data__[field.name]) for field in fields] for row in group])
+
+
+def defaults(model: type[Model], *, but: Collection[str] = ()) -> dict[str, Any]:
+    """The values of a new row."""
+    blank = model().__data__
+    return {name: blank.get(name) for name in model._meta.fields if name not in but}
 
 
 def tuples(query: Any) -> list[Any]:

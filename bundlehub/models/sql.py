@@ -8,7 +8,7 @@ import msgspec
 import peewee
 
 from .database import engine
-from .engines import Postgres, lock_id
+from .engines import Postgres
 from .fields import Text
 
 
@@ -69,13 +69,13 @@ def upsert(table: str, keys: Sequence[str], values: Sequence[str]) -> str:
     )
 
 
-def lock_key(kind: str, place: str) -> int:
-    """Whoever changes a place's rows holds this PostgreSQL lock. SQLite has one writer anyway."""
-    return lock_id(f"{kind} {place}")
+def place_lock(kind: str, place: str) -> str:
+    """The name of the lock that whoever changes a place's rows holds."""
+    return f"{kind} {place}"
 
 
 def lock_place(kind: str, place: str) -> None:
-    engine().lock(f"{kind} {place}")
+    engine().lock(place_lock(kind, place))
 
 
 def place_json(place: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 from msgspec import Meta
 
-from ..brokers.topics import Route
+from ..brokers.topics import Route, unrouted_queue
 from ..errors import SettingsError
 from ..settings import Settings, key_hint
 
@@ -88,11 +88,8 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
             _refuse(here, f'this type is not built in; add `handler: "module:function"`{other}')
         if builder.per not in TEMPLATES:
             _refuse(f"{here}.per", f"write location, channel or once, not {builder.per!r}")
-        if kind == "inventory" and builder.per != "location":
+        if kind == "inventory" and builder.per != "location" and not builder.handler:
             _refuse(f"{here}.per", "stock is kept per location; write `per: location`")
-        if kind in BUILT_IN and builder.handler:
-            fix = f'give the handler a builder of its own, with `bindings: ["{kind}.#"]`'
-            _refuse(f"{here}.handler", f"{kind} is built in; {fix}")
         if builder.handler and not _HANDLER.fullmatch(builder.handler):
             _refuse(f"{here}.handler", f'write "module:function", not {builder.handler!r}')
         yield kind, builder
@@ -127,12 +124,8 @@ def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_
             here, f"{_title(same_actor)} and {_title(queue)} both make the actor {queue.actor}; rename one"
         )
     ours = rf"{settings.namespace}\.(requests|pipeline|backlog|discovery)(\..*)?|.*\.[DX]Q"
-    if re.fullmatch(ours, queue.queue) or queue.queue == unrouted_queue(settings):
+    if re.fullmatch(ours, queue.queue) or queue.queue == unrouted_queue(settings.exchange):
         _refuse(here, f"the queue name {queue.queue!r} is taken by bundlehub or Dramatiq; choose another")
-
-
-def unrouted_queue(settings: Settings) -> str:
-    return f"{settings.exchange}.unrouted"
 
 
 def _fill(template: str, words: dict[str, str], here: str) -> str:

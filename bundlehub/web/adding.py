@@ -73,7 +73,7 @@ def progress() -> str:
 
 
 def _queue(reference: Reference) -> None:
-    from ..actors.bundles import updates  # Importing the actors binds them to a broker.
+    from ..actors.update import updates  # Importing the actors binds them to a broker.
 
     found = updates.admit([reference], "web", urgent=True)
     if not (found.new or found.doubtful):
@@ -91,7 +91,11 @@ def _state(run: Run) -> str:
 def _steps(run: Run | None, *, working: bool) -> list[tuple[str, str]]:
     """Each stage's label, and whether it is done, current or waiting. Users' own stages are not named."""
     names = list(STAGES)
-    done = [] if run is None or run.stage == BEGIN else [name for name in names if name in run.marks]
+    done = (
+        []
+        if run is None or run.stage == BEGIN
+        else [name for name in names if name in run.stage_fingerprints]
+    )
     if run and run.stage in STAGES:
         done = names[: names.index(run.stage)]
     current = next((name for name in names if working and name not in done), None)

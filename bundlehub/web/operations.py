@@ -16,7 +16,8 @@ SKUS_PER_PAGE = 100
 
 @routes.get("/operations")
 def overview() -> str:
-    from ..actors import health  # Importing the actors binds them to a broker.
+    from .. import actors  # noqa: F401 - importing them declares their queues, on the host's broker
+    from ..operations import health
 
     failures, failed = site.latest_failures(FAILURES)
     return render_template(

@@ -45,7 +45,7 @@ def github() -> ResponseReturnValue:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         abort(400, f"This is no event of a repository: {error}")
 
-    from ..actors.bundles import updates  # Importing the actors binds them to a broker.
+    from ..actors.update import updates  # Importing the actors binds them to a broker.
 
     if bundle_id := site.pushed_to(repository.id, github_key(repository.full_name)):
         updates.refresh_after_push(bundle_id)

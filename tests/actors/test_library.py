@@ -29,34 +29,73 @@ def test_importing_opens_no_connection_and_writes_no_file(hub, servers):
     assert [path.name for path in hub.folder.iterdir()] == ["bundlehub.yml"]
 
 
-def test_the_pipeline_runs_on_a_hosts_broker_and_leaves_its_actors_alone(hub, world):
+def test_the_pipeline_runs_on_a_broker_with_no_middleware_and_leaves_its_actors_alone(hub, world):
     world.bundle()
     code = """
-        import dramatiq
+        import time, dramatiq
         from dramatiq.brokers.stub import StubBroker
+        from dramatiq.middleware import CurrentMessage
         broker = StubBroker(middleware=[], fail_fast_default=False)
         dramatiq.set_broker(broker)
-        from bundlehub.actors import score, update_bundle
+        from bundlehub.actors import score, stage, update_bundle
+        theirs_saw, tries = [], []
 
-        @dramatiq.actor(max_retries=0)
+        @dramatiq.actor
         def theirs():
+            theirs_saw.append(CurrentMessage.get_current_message())
             raise ValueError
+
+        @dramatiq.actor
+        def first():
+            theirs_saw.append("first")
+
+        @stage(after="clone", max_retries=2, min_backoff=10)
+        def flaky(bundle):
+            tries.append(1)
+            assert len(tries) == 3
+
+        @stage(after="flaky", time_limit=50)
+        def endless(bundle):
+            while True:
+                time.sleep(0.01)
 
         worker = dramatiq.Worker(broker, worker_timeout=50)
         worker.start()
         theirs.send()
+        broker.join("default")
+        (first.message() | first.message()).run()
         update_bundle.send("acme/FooBundle")
         update_bundle.send("no reference")
         for each in (update_bundle, score, theirs):
             broker.join(each.queue_name)
         worker.stop()
-        print(update_bundle.broker is broker, len(broker.dead_letters))
+        print(update_bundle.broker is broker, len(broker.dead_letters), theirs_saw, len(tries))
+        print(broker.actor_options)
     """
 
-    assert hub.python(code) == "True 2\n"
+    assert hub.python(code) == "True 2 [None, 'first'] 3\nset()\n"
     assert [row["name"] for row in hub.json("list")] == ["acme/FooBundle"]
-    assert ["no reference" in failure["reason"] for failure in hub.json("failures")] == [True]
+    reasons = sorted(failure["reason"] for failure in hub.json("failures"))
+    assert len(reasons) == 2 and "time limit" in reasons[0] and "no reference" in reasons[1]
     assert not (hub.folder / "home/broker.sqlite3").exists()
+
+
+def test_a_process_can_serve_another_installation_for_a_while(hub, world):
+    world.bundle()
+    code = """
+        import pathlib, time, msgspec
+        from dramatiq.brokers.stub import StubBroker
+        from bundlehub.actors import app, update_bundle
+        from bundlehub.models.bundles import catalogue
+
+        settings = msgspec.structs.replace(app.settings, home=pathlib.Path("other"), namespace="other")
+        with app.installed(settings, StubBroker()), app.local_worker():
+            print(update_bundle.send("acme/FooBundle").queue_name)
+            while not catalogue.counts().get("active"):
+                time.sleep(0.02)
+        print(update_bundle.queue_name, catalogue.counts())
+    """
+    assert hub.python(code) == f"other.requests\n{hub.namespace}.requests {{}}\n"
 
 
 def test_a_broker_that_is_set_after_the_import_fails_at_boot(hub):

@@ -1,6 +1,6 @@
 import pytest
 
-from bundlehub.composer.bundles import rejection
+from bundlehub.bundles.judging import rejection
 from bundlehub.composer.manifest import Manifest
 from bundlehub.remotes.facts import Contents
 

@@ -93,7 +93,7 @@ class BundleStream:
         self._command("update", "--all")
 
     def _night(self, names):
-        from bundlehub.actors.bundles.night import start_night
+        from bundlehub.actors.night import start_night
 
         for name in names:
             self._push(name)

@@ -12,7 +12,7 @@ def sweep():
 
 
 def receipts():
-    _replace("actors.locations.storing._receipt", lambda *_: None)
+    _replace("locations.storing._receipt", lambda *_: None)
 
 
 def failures():

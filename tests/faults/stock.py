@@ -10,11 +10,10 @@ from decimal import Decimal
 
 import pika
 
-from bundlehub.brokers import build_broker
-from bundlehub.brokers.exchange import Letter
+from bundlehub.brokers import build_exchange
+from bundlehub.brokers.exchange import Delivery
 from bundlehub.models.stock import Stock
 from bundlehub.settings import get_settings
-from bundlehub.stock.layout import unrouted_queue
 
 from .rig import insist
 
@@ -125,8 +124,8 @@ class StockStream:
 
 
 def _to_embedded(rig, messages):
-    exchange = build_broker(get_settings()).exchange("bundlehub", unrouted_queue(get_settings()))
-    exchange.publish([Letter(each.key, each.body, each.id) for each in messages], [])
+    exchange = build_exchange(get_settings())
+    exchange.publish([Delivery(each.key, each.body, each.id) for each in messages], [])
     return range(1, len(messages) + 1)
 
 

@@ -134,7 +134,7 @@ def test_stock_is_summarised_and_paged_by_location():
 def test_stamps_rise_and_an_overtaken_consumer_gets_none():
     old, new = QueueLog.claim("q"), QueueLog.claim("q")
     with transaction():
-        assert QueueLog.advance("q", old, bytes(12), 1, 0) is None
-        first, second = (QueueLog.advance("q", new, bytes(12 * 50_000), 1, 0) for _ in range(2))
+        assert QueueLog.advance("q", old, bytes(12), 1, "q") is None
+        first, second = (QueueLog.advance("q", new, bytes(12 * 50_000), 1, "q") for _ in range(2))
     assert len(first) == 50_000
     assert first[-1] < second[0]

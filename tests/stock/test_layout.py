@@ -55,7 +55,6 @@ def test_a_builder_names_its_queue_and_adds_bindings(layout):
         ("builders: {inventroy: {per: location}}", "did you mean 'inventory'"),
         ("builders: {orders: {handler: 'a:b'}}", "builders.orders.per: write location"),
         ("builders: {orders: {per: once, handler: a.b}}", 'write "module:function"'),
-        ("builders: {pricing: {handler: 'a:b'}}", "pricing is built in"),
         ("builders: {pricing: {per: once, queue: '{city}'}}", "builders.pricing.queue: {city} is unknown"),
         ("builders: {pricing: {per: once, queue: '1st'}}", "cannot be a queue"),
         *(

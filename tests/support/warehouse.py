@@ -5,12 +5,12 @@ from decimal import Decimal
 
 import pika
 
-from bundlehub.brokers import build_broker
-from bundlehub.brokers.exchange import Letter
+from bundlehub.brokers import build_exchange
+from bundlehub.brokers.exchange import Delivery
 from bundlehub.models.failures import Failure
 from bundlehub.models.stock import Stock
 from bundlehub.settings import get_settings
-from bundlehub.stock.layout import build_layout, unrouted_queue
+from bundlehub.stock.layout import build_layout
 from tests.support import servers
 from tests.support.hub import wait_for
 
@@ -46,8 +46,8 @@ class Warehouse:
     def send_all(self, messages):
         messages = [(key, b if isinstance(b, bytes) else json.dumps(b).encode()) for key, b in messages]
         if not self.hub.on_servers:
-            exchange = build_broker(get_settings()).exchange(self.city, unrouted_queue(get_settings()))
-            exchange.publish([Letter(key, body) for key, body in messages], [])
+            exchange = build_exchange(get_settings())
+            exchange.publish([Delivery(key, body) for key, body in messages], [])
             return
         with servers.connect_to_rabbitmq() as connection:
             channel = connection.channel()
@@ -58,7 +58,7 @@ class Warehouse:
             channel.tx_commit()
 
     def state(self, queue):
-        return build_broker(get_settings()).queue_states([queue])[0]
+        return build_exchange(get_settings()).queue_states([queue])[0]
 
     def wait_for_consumers(self, queue, count=1):
         wait_for(lambda: self.state(queue).consumers == count)

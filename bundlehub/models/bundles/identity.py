@@ -15,7 +15,7 @@ from ...remotes.facts import GitHubRepository
 from ...remotes.references import Reference, github_key, github_reference
 from ...settings import Settings
 from ..database import engine, transaction
-from ..rows import assign, insert_rows, save_all, tuples
+from ..rows import assign, defaults, insert_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .repository import Checkout, Commit, Readme, Tag
@@ -53,7 +53,7 @@ def register(references: Sequence[Reference], source: str) -> Registered:
             doubt = status == GONE or name.lower() != reference.name.lower()
             if reference.on_github and (source == BY_HAND or (doubt and status != REMOVED)):
                 found.doubtful.append(id)
-                Run.update(asked=reference.name).where(Run.bundle == id).execute()
+                Run.update(given_name=reference.name).where(Run.bundle == id).execute()
             if source == BY_HAND:
                 _trust(id, status, reference)
         new = [reference for key, reference in reversed(by_key.items()) if key not in found.ids]
@@ -125,9 +125,9 @@ def remove(bundle: Bundle) -> None:
     with transaction():
         run = Run.with_bundles(Run.bundle == bundle.id, lock=True)[0]
         run.forget_failures()
-        blank_run = _defaults(Run, but=("bundle",)) | {"number": run.number + 1}
+        blank_run = defaults(Run, but=("bundle",)) | {"number": run.number + 1}
         Run.update(blank_run).where(Run.bundle == bundle.id).execute()
-        Bundle.update(_defaults(Bundle, but=identity) | {"status": REMOVED}).where(
+        Bundle.update(defaults(Bundle, but=identity) | {"status": REMOVED}).where(
             Bundle.id == bundle.id
         ).execute()
         for model in (Checkout, Readme, Commit, Tag, ScorePoint, Finding):
@@ -164,7 +164,7 @@ def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
     ids = [by_url[each.url] for each in references]
     pairs = zip(references, ids, strict=True)
     insert_rows(Alias, [{"key": each.key, "name": each.name, "bundle": id} for each, id in pairs])
-    blank = _defaults(Run, but=("bundle",))
+    blank = defaults(Run, but=("bundle",))
     insert_rows(Run, [{"bundle": id, **blank} for id in ids])
     return ids
 
@@ -206,8 +206,3 @@ def _drop_unused_owners(ids: set[int | None]) -> None:
     if ids:
         used = peewee.fn.EXISTS(Bundle.select(Bundle.id).where(Bundle.owner == Owner.id))
         Owner.delete().where(Owner.id.in_(list(ids)), ~used).execute()
-
-
-def _defaults(model: type[peewee.Model], but: Sequence[str]) -> dict[str, object]:
-    blank = model().__data__
-    return {name: blank.get(name) for name in model._meta.fields if name not in but}

@@ -11,14 +11,13 @@ from ..database import Model, transaction
 from ..fields import Json, Moment, Text
 from ..rows import insert_rows
 from .catalogue import tally
-from .runs import Run
+from .runs import SHORT_WAIT_SECONDS, Run
 
-SHORT_WAIT_SECONDS = 120  # Longer than a window of GitHub's search quota.
 LONGEST_DISCOVERY = timedelta(hours=1)
 
 
 class Source(Model):
-    """As with a run, a request raises `number` and overtakes the one before."""
+    """As with a run, a request raises `number` and supersedes the one before."""
 
     name = Text(primary_key=True)
     number = peewee.IntegerField(default=0)
@@ -44,15 +43,39 @@ class Source(Model):
         return list(cls.select().where(cls.name.in_(list(names))).order_by(cls.name))
 
     @classmethod
+    def by_name(cls) -> list["Source"]:
+        return list(cls.select().order_by(cls.name))
+
+    @classmethod
     def overdue(cls, before: datetime) -> list["Source"]:
         return list(cls.select().where(cls.due_at < before))
 
     @classmethod
-    def change(cls, name: str, number: int, **values: Any) -> bool:
-        """Write to a source that is still due under this number, and say whether it was."""
+    def current(cls, name: str, number: int) -> "Source | None":
+        """The source, if it is still due under this number."""
+        source: Source | None = cls.get_or_none(
+            cls.name == name, cls.number == number, cls.due_at.is_null(False)
+        )
+        return source
+
+    # Each move says whether the source was still due under this object's number. If not, it does nothing.
+
+    def touch(self) -> bool:
+        return self._change(due_at=now())
+
+    def advance(self, found: int) -> bool:
+        return self._change(cursor=self.cursor, found=Source.found + found)
+
+    def delay(self, reason: str, seconds: float, *, counts: bool) -> bool:
+        return self._change(due_at=in_seconds(seconds), tries=Source.tries + int(counts), error=reason)
+
+    def close(self, error: str | None = None) -> bool:
+        return self._change(due_at=None, error=error, **({} if error else {"finished_at": now()}))
+
+    def _change(self, **values: Any) -> bool:
         with transaction():
-            due = (cls.name == name) & (cls.number == number) & cls.due_at.is_null(False)
-            return bool(cls.update(**values).where(due).execute())
+            due = (Source.name == self.name) & (Source.number == self.number) & Source.due_at.is_null(False)
+            return bool(Source.update(**values).where(due).execute())
 
     def worth_waiting_for(self, tries: int) -> bool:
         soon = self.due_at is not None and self.due_at < in_seconds(SHORT_WAIT_SECONDS)
@@ -87,6 +110,9 @@ class Night(Model):
         nights = cls.select().where(cls.day.is_null(False)) if scheduled else cls.select()
         night: Night | None = nights.order_by(cls.id.desc()).first()
         return night
+
+    def reloaded(self) -> "Night":
+        return Night.get_by_id(self.id)
 
     def enter(self, phase: str, **values: Any) -> bool:
         """True for the one caller that moves the night into this phase."""

@@ -7,7 +7,7 @@ import peewee
 
 from ...clock import now
 from ...errors import QuotaSpent
-from ...settings import get_settings
+from ...settings import Settings
 from ..database import Model, transaction
 from ..fields import Moment, Text
 from ..rows import assign, insert_rows, locked, save_all
@@ -25,8 +25,8 @@ class Quota(Model):
     blocked_until = Moment(null=True)
 
     @classmethod
-    def known(cls) -> list["Quota"]:
-        return list(cls.select().where(cls.account == _account()).order_by(cls.resource))
+    def known(cls, settings: Settings) -> list["Quota"]:
+        return list(cls.select().where(cls.account == _account(settings)).order_by(cls.resource))
 
     def closed_until(self, *, urgent: bool) -> datetime | None:
         kept = 0 if urgent or self.resource != "core" else min(KEPT_FOR_HANDS, (self.limit or 0) // 20)
@@ -38,17 +38,17 @@ class Quota(Model):
 class Ledger:
     """The quota as the GitHub client sees it."""
 
-    def __init__(self, *, urgent: bool) -> None:
-        self.urgent = urgent
+    def __init__(self, settings: Settings, *, urgent: bool) -> None:
+        self.account, self.urgent = _account(settings), urgent
 
     def is_open(self, resource: str) -> bool:
-        quota = Quota.get_or_none(Quota.key == f"{_account()}:{resource}")
+        quota = Quota.get_or_none(Quota.key == f"{self.account}:{resource}")
         return quota is None or quota.closed_until(urgent=self.urgent) is None
 
     def spend(self, resource: str) -> None:
         # Counting a request before it is sent keeps many workers from overshooting together.
         with transaction():
-            quota = _locked(resource)
+            quota = self._locked(resource)
             if until := quota.closed_until(urgent=self.urgent):
                 raise QuotaSpent(f"GitHub's {resource} quota is spent until {until:%H:%M:%S} UTC", until)
             if quota.remaining:
@@ -57,7 +57,7 @@ class Ledger:
 
     def record(self, resource: str, limit: int, remaining: int, reset_at: datetime) -> None:
         with transaction():
-            quota = _locked(resource)
+            quota = self._locked(resource)
             if quota.reset_at == reset_at and quota.remaining is not None:
                 remaining = min(remaining, quota.remaining)  # Replies overtake each other.
             if reset_at > now() or quota.reset_at is None:
@@ -66,18 +66,16 @@ class Ledger:
 
     def block(self, resource: str, until: datetime) -> None:
         with transaction():
-            quota = _locked(resource)
+            quota = self._locked(resource)
             assign(quota, blocked_until=max(until, quota.blocked_until or until))
             save_all([quota])
 
+    def _locked(self, resource: str) -> Quota:
+        key = f"{self.account}:{resource}"
+        while (quota := locked(Quota.select().where(Quota.key == key)).first()) is None:
+            insert_rows(Quota, [{"key": key, "account": self.account, "resource": resource}], "DO NOTHING")
+        return quota
 
-def _locked(resource: str) -> Quota:
-    key = f"{_account()}:{resource}"
-    while (quota := locked(Quota.select().where(Quota.key == key)).first()) is None:
-        insert_rows(Quota, [{"key": key, "account": _account(), "resource": resource}], "DO NOTHING")
-    return quota
 
-
-def _account() -> str:
-    settings = get_settings()
+def _account(settings: Settings) -> str:
     return hashlib.sha256(f"{settings.github_api_url} {settings.github_token}".encode()).hexdigest()[:12]

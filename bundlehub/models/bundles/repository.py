@@ -30,7 +30,7 @@ class Checkout(Model):
 
     @classmethod
     def of(cls, ids: list[int]) -> dict[int, "Checkout"]:
-        return {checkout.bundle_id: checkout for (checkout,) in load_rows((cls,), ids)}
+        return {checkout.bundle_id: checkout for checkout in load_rows(cls, ids)}
 
     @property
     def refs(self) -> facts.Refs:
@@ -92,6 +92,13 @@ def record_refs(bundle: Bundle, refs: facts.Refs) -> None:
     row = {"bundle": bundle.id, **values, "checked_at": now()}
     newer = ", ".join(f"{name} = excluded.{name}" for name in (*values, "checked_at"))
     insert_rows(Checkout, [row], f"(bundle_id) DO UPDATE SET {newer}")
+
+
+def record_nothing(bundle: Bundle) -> None:
+    """The repository is empty."""
+    Checkout.delete_by_id(bundle.id)
+    record_contents(bundle, facts.Contents(), None)
+    record_history(bundle, facts.History([], [], {}, 0, None))
 
 
 def record_contents(bundle: Bundle, contents: facts.Contents, manifest: Manifest | None) -> None:

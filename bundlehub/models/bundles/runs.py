@@ -1,9 +1,10 @@
 """Where each bundle stands in the pipeline. This row is the truth; a message only reminds a worker of it."""
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from enum import Enum, IntEnum
 from functools import reduce
 from typing import Any
 
@@ -17,40 +18,73 @@ from ..rows import assign, load_rows, locked, save_all
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
+SHORT_WAIT_SECONDS = 120  # What a command or a night sits out. Longer than a window of GitHub's search quota.
 
 Ticket = tuple[int, int]  # A bundle's id and a run's number: all that a message carries.
 _LONG = tuple(field.name for field in Bundle._meta.sorted_fields if isinstance(field, Json))
 
 
-class Overtaken(Exception):
+class Superseded(Exception):
     """A newer run, or another copy of this message, has taken over."""
 
 
+class Depth(IntEnum):
+    """How much a run does."""
+
+    QUICK = 0  # It leaves git alone if GitHub shows no change.
+    NORMAL = 1  # It fetches, and runs the stages for which something has changed.
+    FORCED = 2  # It runs every stage.
+
+
+class State(Enum):
+    """`request` leads from any state to WAITING. The other moves are the methods at the end of `Run`."""
+
+    WAITING = "for a worker to compose its pipeline"
+    RUNNING = "a stage is queued or under way"
+    DELAYED = "until its next try"
+    DONE = "or never asked for"
+    FAILED = "in at least one stage"
+
+
 class Run(Model):
-    """A request raises `number`, and so overtakes the run before it, which may then write nothing more."""
+    """A request raises `number`, and so supersedes the run before it, which may then write nothing more."""
 
     bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
     bundle_id: int
     number = peewee.IntegerField(default=0)
     stage = Text(null=True)  # What is due. None once the run is over.
     queue = Text(null=True, index=True)
-    due_at = Moment(null=True, index=True)  # When its message was sent, is next tried, or was last in hand.
+    due_at = Moment(null=True, index=True)  # When its message was sent, is next tried, or had a heartbeat.
     tries = peewee.IntegerField(default=0)  # Failed tries of the stage that is due.
     delayed_by = Text(null=True)
+    problem = Text(null=True)  # What went wrong in this run, for good.
 
     requested_at = Moment(null=True)
-    urgent = peewee.BooleanField(default=False)
-    force = peewee.BooleanField(default=False)
-    lazy = peewee.BooleanField(default=False)  # Skip git if GitHub shows no change.
-    asked = Text(null=True)  # The name that was given, which may by now lead to another repository.
-    describe_at = Moment(null=True, index=True)  # GitHub's facts are owed, from this time on.
+    urgent = peewee.BooleanField(default=False)  # Somebody is waiting for it.
+    depth = peewee.IntegerField(default=int(Depth.NORMAL))
 
-    problem = Text(null=True)  # What went wrong in this run, for good.
-    refused = peewee.BooleanField(default=False)  # It ended in a fault that will last until a push.
+    # These outlast a run.
+    given_name = Text(null=True, column_name="asked")  # By now it may lead to another repository.
+    describe_at = Moment(null=True, index=True)  # GitHub's facts are missing, from this time on.
+    broken_until_push = peewee.BooleanField(default=False, column_name="refused")
+    stage_fingerprints = Json(default=dict, column_name="marks")  # The refs with which each last succeeded.
     succeeded_at = Moment(null=True)
     last_error = Text(null=True)
     last_error_at = Moment(null=True)
-    marks = Json(default=dict)  # For each stage, the fingerprint of the refs with which it last succeeded.
+
+    @property
+    def state(self) -> State:
+        if self.stage is None:
+            return State.FAILED if self.problem else State.DONE
+        return State.DELAYED if self.delayed_by else State.WAITING if self.stage == BEGIN else State.RUNNING
+
+    @property
+    def trouble(self) -> str | None:
+        """What holds it up, or has gone wrong."""
+        if self.state is State.DELAYED:
+            return f"{self.delayed_by} (a worker tries again at {self.due_at:%H:%M:%S} UTC)"
+        problem: str | None = self.problem
+        return problem
 
     @property
     def ticket(self) -> Ticket:
@@ -61,44 +95,35 @@ class Run(Model):
         """What its failures are filed under."""
         return f"bundle:{self.bundle_id}"
 
+    def needs(self, stage: str, fingerprint: str | None) -> bool:
+        done = self.stage_fingerprints
+        return bool(self.depth == Depth.FORCED or stage not in done or done[stage] != fingerprint)
+
+    # Conditions, for the `which` of the queries below.
+
     @classmethod
-    def request(
-        cls,
-        which: Any,
-        *,
-        queue: str,
-        urgent: bool,
-        force: bool = False,
-        lazy: bool = False,
-        describe: bool = True,
-        due_in: float = 0,
-    ) -> None:
-        """Open a run for the rows that match `which`. What an unfinished run asked for carries over."""
-        is_open = cls.stage.is_null(False)
-        wanted = which & cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.status == REMOVED))
-        if not urgent:
-            wanted &= ~cls.is_hurrying()
-        update = cls.update(
-            number=cls.number + 1,
-            stage=BEGIN,
-            queue=queue,
-            due_at=in_seconds(due_in),
-            tries=0,
-            delayed_by=None,
-            requested_at=now(),
-            urgent=urgent,
-            force=force or (is_open & cls.force),
-            lazy=lazy and (~is_open | cls.lazy),
-            problem=None,
-            **({"describe_at": now()} if describe else {}),
-        )
-        with transaction():
-            update.where(cls.bundle.in_(cls.in_locking_order(wanted))).execute()
+    def among(cls, bundle_ids: Collection[int]) -> Any:
+        return cls.bundle.in_(list(bundle_ids))
+
+    @classmethod
+    def requested_since(cls, moment: datetime) -> Any:
+        return cls.requested_at >= moment
+
+    @classmethod
+    def not_requested_since(cls, moment: datetime | None) -> Any:
+        return cls.requested_at.is_null() | (cls.requested_at < moment) if moment else cls.number >= 0
 
     @classmethod
     def is_hurrying(cls) -> Any:
         """Urgent and well on its way, so bulk work must not take it over."""
         return cls.stage.is_null(False) & cls.urgent & cls.delayed_by.is_null()
+
+    @classmethod
+    def is_worth_waiting_for(cls, tries: int) -> Any:
+        soon = cls.delayed_by.is_null() | (cls.due_at < in_seconds(SHORT_WAIT_SECONDS))
+        return cls.due_at.is_null(False) & (cls.tries < tries) & soon
+
+    # Queries.
 
     @classmethod
     def in_locking_order(cls, which: Any) -> Any:
@@ -112,28 +137,35 @@ class Run(Model):
 
     @classmethod
     def current(cls, tickets: Iterable[Ticket], *, lock: bool = False, brief: bool = False) -> list["Run"]:
-        """The runs with these tickets that nothing has overtaken. `brief` leaves out the bundles' JSON."""
-        numbers, runs = dict(tickets), []
-        for run, bundle in load_rows((cls, Bundle), numbers, lock=lock, without=_LONG if brief else ()):
-            if run.number == numbers[bundle.id]:
-                run.__rel__["bundle"] = bundle
-                runs.append(run)
-        return runs
+        """The runs with these tickets that nothing has superseded. `brief` leaves out the bundles' JSON."""
+        numbers = dict(tickets)
+        runs = load_rows(cls, numbers, joined=cls.bundle, lock=lock, without=_LONG if brief else ())
+        return [run for run in runs if run.number == numbers[run.bundle_id]]
 
     @classmethod
     def stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
         """Just enough of each matching run to send its message, a few at a time."""
+        query = cls.select(cls.bundle, cls.number, cls.stage, cls.urgent).where(which).order_by(cls.bundle)
         after = 0
-        columns = (cls.bundle, cls.number, cls.stage, cls.urgent)
-        while runs := list(
-            cls.select(*columns).where(which, cls.bundle > after).order_by(cls.bundle).limit(size)
-        ):
+        while runs := list(query.where(cls.bundle > after).limit(size)):
             yield runs
             after = runs[-1].bundle_id
 
     @classmethod
+    def overdue(cls, queue: str, before: datetime, size: int) -> Iterator[list["Run"]]:
+        return cls.stream((cls.queue == queue) & (cls.due_at < before), size)
+
+    @classmethod
+    def overdue_queues(cls, before: datetime) -> list[str]:
+        return [run.queue for run in cls.select(cls.queue).where(cls.due_at < before).distinct()]
+
+    @classmethod
     def count(cls, which: Any) -> int:
         return int(cls.select().where(which).count())
+
+    @classmethod
+    def count_moving_in(cls, queue: str) -> int:
+        return cls.count((cls.queue == queue) & cls.delayed_by.is_null())
 
     @classmethod
     def troubled(cls, which: Any) -> list["Run"]:
@@ -145,21 +177,8 @@ class Run(Model):
     def stalest(cls, limit: int) -> list["Run"]:
         """Those of the listed bundles that have gone longest without a successful refresh."""
         query = cls.select(cls, Bundle.id, Bundle.name, Bundle.added_at).join(Bundle)
-        query = query.where(Bundle.status.in_(LISTED))
-        return list(
-            query.order_by(peewee.fn.coalesce(cls.succeeded_at, Bundle.added_at), cls.bundle).limit(limit)
-        )
-
-    @classmethod
-    def touch(cls, tickets: Iterable[Ticket]) -> None:
-        """Say that these runs are in hand, so that the sweep leaves them alone."""
-        which = reduce(operator.or_, ((cls.bundle == id) & (cls.number == number) for id, number in tickets))
-        with transaction():
-            cls.update(due_at=now()).where(which, cls.due_at < now()).execute()
-
-    @classmethod
-    def overdue_queues(cls, before: datetime) -> list[str]:
-        return [run.queue for run in cls.select(cls.queue).where(cls.due_at < before).distinct()]
+        last = peewee.fn.coalesce(cls.succeeded_at, Bundle.added_at)
+        return list(query.where(Bundle.status.in_(LISTED)).order_by(last, cls.bundle).limit(limit))
 
     @classmethod
     def stalest_undescribed(cls, *, idle: bool) -> "Run | None":
@@ -171,35 +190,70 @@ class Run(Model):
         run: Run | None = query.order_by(Bundle.described_at.asc(nulls="first"), Bundle.id).first()
         return run
 
+    # Moves.
+
+    @classmethod
+    def request(
+        cls, which: Any, queue: str, depth: Depth, *, urgent: bool, describe: bool = True, due_in: float = 0
+    ) -> None:
+        """Open a run for the rows that match. It goes at least as deep as one that it supersedes."""
+        wanted = which & cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.status == REMOVED))
+        if not urgent:
+            wanted &= ~cls.is_hurrying()
+        deeper = cls.stage.is_null(False) & (cls.depth > int(depth))
+        update = cls.update(
+            number=cls.number + 1,
+            stage=BEGIN,
+            queue=queue,
+            due_at=in_seconds(due_in),
+            tries=0,
+            delayed_by=None,
+            problem=None,
+            requested_at=now(),
+            urgent=urgent,
+            depth=peewee.Case(None, [(deeper, cls.depth)], int(depth)),
+            **({"describe_at": now()} if describe else {}),
+        )
+        with transaction():
+            update.where(cls.bundle.in_(cls.in_locking_order(wanted))).execute()
+
+    @classmethod
+    def touch(cls, tickets: Iterable[Ticket]) -> None:
+        """Say that these runs are being worked on, so that the sweep leaves them alone."""
+        which = reduce(operator.or_, ((cls.bundle == id) & (cls.number == number) for id, number in tickets))
+        with transaction():
+            cls.update(due_at=now()).where(which, cls.due_at < now()).execute()
+
     @contextmanager
     def holding(self, *, at_any_stage: bool = False) -> Iterator["Run"]:
         """Lock the run and its bundle, yield them as they are now, and store what the block changes."""
         with transaction():
             held = Run.current([self.ticket], lock=True)
             if not held or not (at_any_stage or held[0].stage == self.stage):
-                raise Overtaken
+                raise Superseded
             yield held[0]
             held[0].store()
 
-    def needs(self, stage: str, fingerprint: str | None) -> bool:
-        return bool(self.force or stage not in self.marks or self.marks[stage] != fingerprint)
-
-    # The methods below change this object, and `store` writes it.
+    # The moves below change this object, and `store` writes it.
 
     def move_to(self, stage: str, queue: str) -> None:
         assign(self, stage=stage, queue=queue, due_at=now(), tries=0, delayed_by=None)
 
     def delay(self, reason: str, seconds: float, *, counts: bool) -> None:
         assign(self, due_at=in_seconds(seconds), tries=self.tries + counts, delayed_by=reason)
-        self._note(reason)
+        assign(self, last_error=reason, last_error_at=now())
 
     def complain(self, problem: str) -> None:
-        assign(self, problem=problem)
-        self._note(problem)
+        assign(self, problem=problem, last_error=problem, last_error_at=now())
 
-    def owe(self, stage: str) -> None:
-        """Have the next run repeat a user's stage that failed, even if it once succeeded with these refs."""
-        assign(self, marks={name: mark for name, mark in self.marks.items() if name != stage})
+    def withdraw_complaint(self, stage: str) -> None:
+        if (self.problem or "").startswith(f"{stage}: "):
+            assign(self, problem=None)
+
+    def invalidate(self, stage: str) -> None:
+        """Have the next run repeat a stage, even if it once succeeded with these refs."""
+        others = {name: each for name, each in self.stage_fingerprints.items() if name != stage}
+        assign(self, stage_fingerprints=others)
 
     def close(self, *, succeeded: bool = True) -> None:
         assign(self, stage=None, queue=None, due_at=None, tries=0, delayed_by=None)
@@ -211,10 +265,19 @@ class Run(Model):
     def store(self) -> None:
         save_all([self, self.bundle])
 
+    def record_failure(self, stage: str, queue: str, problem: str) -> None:
+        self.complain(problem)
+        Failure.record(
+            key=f"{self.subject}:{stage}",
+            kind="bundle",
+            subject=self.subject,
+            queue=queue,
+            reason=f"{self.bundle}: {problem}",
+            body=self.bundle.name.encode(),
+            details={"bundle": self.bundle_id},
+        )
+
     def forget_failures(self, stage: str | None = None) -> None:
-        """Drop what later work has overtaken: the failure of one stage, or of all."""
+        """Drop what later work has made good: the failure of one stage, or of all."""
         which = Failure.subject == self.subject if stage is None else Failure.key == f"{self.subject}:{stage}"
         Failure.delete().where(which).execute()
-
-    def _note(self, error: str) -> None:
-        assign(self, last_error=error, last_error_at=now())

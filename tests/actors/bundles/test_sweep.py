@@ -2,6 +2,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from tests.support.hub import PIPELINE_QUEUES, wait_for
+from tests.support.servers import embedded_only
 
 NAME = "acme/FooBundle"
 
@@ -89,3 +90,33 @@ def test_a_stage_that_kills_its_worker_every_time_is_set_aside(hub, world):
     assert len(workers) == 6
     assert hub.json("show", NAME)["status"] == "active"
     assert "worker died 5 times" in hub.json("failures")[0]["reason"]
+
+
+@embedded_only
+def test_messages_that_wait_their_turn_after_two_crashes_lose_no_time_to_it(hub, world):
+    names = [f"acme/Number{number}Bundle" for number in range(5)]
+    for name in names:
+        world.bundle(name)
+    code = """
+        import os, time
+        from bundlehub import stage
+
+        @stage(after="history", time_limit=1500)
+        def slow(bundle):
+            with open("starts", "a") as starts:
+                starts.write("x")
+            time.sleep(float(os.environ["SECONDS"]))
+    """
+    hub.write("mine.py", code)
+    starts = hub.write("starts", "")
+    hub.run("add", *names, "--no-wait")
+    for count in (5, 10):
+        worker = hub.worker("mine", threads=8, env={"SECONDS": "600"}, wait=False)
+        wait_for(lambda count=count: len(starts.read_text()) == count)
+        worker.kill()
+
+    worker = hub.worker("mine", threads=8, env={"SECONDS": "0.7"})
+
+    hub.wait_until_idle()
+    assert (len(hub.json("list")), hub.json("failures"), len(starts.read_text())) == (5, [], 15)
+    assert worker.stop() == 0

@@ -56,9 +56,9 @@ def test_the_demo_ends_with_the_same_stock_whatever_the_order(tmp_path):
     hub = Hub(tmp_path, "bundlehub", on_servers=False)
     hub.write_settings(**demo.SETTINGS)
     script = """
-        from bundlehub.actors.local import local_worker
+        from bundlehub.actors import app
         from bundlehub.demo import stock
-        with local_worker():
+        with app.local_worker():
             print([row["quantity"] for row in stock.run()])
     """
     assert hub.python(script) == "[40, 5, 10, 30]\n"

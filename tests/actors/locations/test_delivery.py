@@ -75,7 +75,7 @@ DIES_BEFORE_ITS_ACK = """
 
     class Die(dramatiq.Middleware):
         def before_ack(self, broker, message):
-            if b"pick" in message.args[0]:
+            if "pick" in message.args[0]:
                 os.killpg(0, signal.SIGKILL)
 
     dramatiq.get_broker().add_middleware(Die())
@@ -254,7 +254,7 @@ def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehous
     worker.stop()
 
     hub.python("""
-        from bundlehub.actors.locations import replay
+        from bundlehub.operations.replay import replay
         from bundlehub.models.failures import Failure
         replay(Failure.get())
         replay(Failure.get())
@@ -303,9 +303,9 @@ def test_prometheus_counts_location_messages(hub, warehouse, tmp_path):
     script = """
         import time
         from bundlehub.actors import broker
-        from bundlehub.actors.local import local_worker
+        from bundlehub.actors import app
         from bundlehub.models.failures import Failure
-        with local_worker():
+        with app.local_worker():
             while not Failure.select().exists():
                 time.sleep(0.05)
         from prometheus_client import CollectorRegistry, generate_latest, multiprocess

@@ -31,7 +31,7 @@ def test_a_failing_handler_is_retried_in_place_then_set_aside_and_replayed_under
 
     hub.write("mended", "")
     hub.python("""
-        from bundlehub.actors.locations import replay
+        from bundlehub.operations.replay import replay
         from bundlehub.models.failures import Failure
         replay(Failure.oldest_first()[0])
     """)
@@ -79,3 +79,16 @@ def test_arrivals_are_forgotten_while_the_queue_is_never_empty(hub, warehouse):
     arrivals = Arrival.select(Arrival.stamp).where(Arrival.queue == key).order_by(Arrival.stamp)
     first = wait_for(arrivals.scalar)
     wait_for(lambda: (arrivals.scalar() or 0) > first)
+
+
+def test_a_handler_takes_the_place_of_storing_on_a_built_in_builder(hub, warehouse):
+    own = {"handler": "handlers:record"}
+    builders = {"inventory": own, "pricing": own, "catalog": own}
+    warehouse.configure("wh_1", channels=[warehouse.channel], builders=builders)
+    hub.worker()
+    hub.run("publish", warehouse.key(), '{"item": "only their service knows this form"}')
+    warehouse.send(warehouse.key(kind="pricing"), {"sku": "A", "price": 1, "currency": "USD"})
+    warehouse.send(f"catalog.{warehouse.channel}", {"sku": "A", "name": "Mug"})
+
+    assert [len(warehouse.lines(f"{kind}.jsonl", 1)) for kind in builders] == [1, 1, 1]
+    assert [hub.json(command) for command in ("stock", "prices", "products", "failures")] == [[]] * 4

@@ -1,1 +1,0 @@
-"""The bundle half: the pipeline, discovery and the night."""

@@ -1,0 +1,85 @@
+"""The built-in sources of new bundles."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from ..bundles.github import client
+from ..bundles.sources import source
+from ..errors import BundlehubError, Passing, Postponed
+from ..models.bundles.packages import Package
+from ..models.bundles.scores import rescore
+from ..redaction import explain
+from ..remotes import packagist as packagist_api
+from ..remotes.facts import Package as Listing
+from ..remotes.feeds import feed_links
+from ..remotes.mastodon import mastodon_links
+from ..remotes.searxng import searxng_links
+from ..remotes.x import x_links
+from ..runtime.actor import log
+from ..runtime.app import app
+from ..settings import Settings
+
+
+@source
+def packagist() -> Iterator[Listing]:
+    return packagist_api.packages(app.settings)
+
+
+@source
+def github(cursor: dict[str, Any]) -> Iterator[str]:
+    for query in app.settings.sources.github_queries:
+        if query not in cursor.setdefault("done", []):
+            place = cursor.setdefault("places", {}).setdefault(query, {})
+            yield from client(app.settings, urgent=False).search(query, place)
+            cursor["done"].append(query)
+    cursor.clear()
+
+
+@source
+def mastodon(cursor: dict[str, Any]) -> Iterator[str]:
+    return mastodon_links(cursor, app.settings)
+
+
+@source
+def x(cursor: dict[str, Any]) -> Iterator[str]:
+    return x_links(cursor, app.settings)
+
+
+@source
+def searxng() -> Iterator[str]:
+    return searxng_links(app.settings)
+
+
+@source
+def feeds() -> Iterator[str]:
+    """A feed that fails is reported once the others have been read."""
+    errors = []
+    for url in app.settings.sources.feeds:
+        try:
+            yield from feed_links(url, app.settings)
+        except BundlehubError as error:
+            errors.append(error)
+    if errors:
+        raise next((error for error in errors if isinstance(error, Passing | Postponed)), errors[0])
+
+
+def _refresh_downloads(settings: Settings) -> None:
+    """One request for each package, so each night does a share. What is left goes first the next night."""
+    Package.forget_unlisted()
+    until, changed = time.monotonic() + settings.limits.stage_seconds / 2, []
+    for package in Package.with_stale_downloads():
+        try:
+            downloads = packagist_api.monthly_downloads(package.name, settings)
+        except BundlehubError as error:
+            log.warning("source packagist: downloads of %s: %s", package.name, explain(error))
+            package.record_downloads(None)  # Or this one would stand first, and fail, every night.
+            break
+        changed += package.record_downloads(downloads)
+        if time.monotonic() > until:
+            break
+    rescore(changed, settings.weights)
+
+
+packagist.afterwards = _refresh_downloads
+mastodon.needs, x.needs, searxng.needs, feeds.needs = "mastodon_url", "x_token", "searxng_url", "feeds"

@@ -1,0 +1,43 @@
+"""One actor for each location or channel in the settings, and the upkeep of what they store."""
+
+import time
+from contextlib import suppress
+
+from ..clock import DAY, HOUR, stamp_now
+from ..errors import SettingsError
+from ..locations.generated import LocationActor, check_layout, declare_actors
+from ..locations.supervisor import Supervisor
+from ..locations.topology import topology_of
+from ..models.arrivals import Receipt
+from ..models.kept import Kept
+from ..models.stock import Movement
+from ..runtime.app import app
+from ..runtime.ordered.actor import KeepOffHostQueues
+
+ROWS_AT_A_TIME = 2000
+LONGEST_SECONDS = 5  # The other periodic tasks wait for this one.
+
+app.broker.add_middleware(KeepOffHostQueues())
+app.check(lambda: check_layout(topology_of(app.settings).queues))
+app.companions.append(lambda worker: Supervisor(worker, topology_of(app.settings)))
+with suppress(SettingsError):  # Reported by whatever first needs the layout, a worker's boot included.
+    declare_actors(topology_of(app.settings).queues)
+
+
+def find_actor(name: str) -> LocationActor | None:
+    if not name.endswith("Worker"):
+        return None
+    declare_actors(topology_of(app.settings).queues)  # Says what is wrong, if that is why it is missing.
+    actor = app.broker.actors.get(name)
+    return actor if isinstance(actor, LocationActor) else None
+
+
+@app.periodic()
+def fold_movements() -> None:
+    """Keep the tables from growing without bound."""
+    moment, deadline = stamp_now(), time.monotonic() + LONGEST_SECONDS
+    before = moment - int(app.settings.movement_days * DAY)
+    Kept.drop_markers(moment - HOUR)
+    while time.monotonic() < deadline:
+        if not Movement.fold(before, ROWS_AT_A_TIME) + Receipt.forget(moment - DAY, ROWS_AT_A_TIME):
+            break

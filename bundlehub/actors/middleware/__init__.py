@@ -1,1 +1,0 @@
-"""What we add to a broker, ours or a host's, so that it loses nothing."""

@@ -1,0 +1,88 @@
+"""The five stages."""
+
+from dataclasses import replace
+
+from ..bundles import github, judging
+from ..bundles.job import Job
+from ..bundles.stages import built_in, has_work_left
+from ..errors import BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
+from ..models.bundles.bundle import REJECTED
+from ..models.bundles.identity import owns_its_name
+from ..models.bundles.repository import record_contents, record_history, record_refs
+from ..models.bundles.scores import score_bundles
+from ..models.rows import assign
+from ..remotes.git import trim_cache
+from ..runtime.actor import log
+from ..runtime.app import app
+from ..scoring.rules import check_weights
+
+
+@built_in(always=True)
+def clone(job: Job) -> None:
+    """Fetch what is new, and record where the default branch and the tags point."""
+    try:
+        if not owns_its_name(job.bundle):
+            raise RepositoryNotFound("another repository has taken its name")
+        refs = job.repository.fetch()
+    except RepositoryNotFound as error:
+        return judging.record_missing(job, error)
+    except EmptyRepository:
+        return judging.record_empty(job)
+    with job.finishing() as run:
+        record_refs(run.bundle, refs)
+        assign(run, broken_until_push=False)
+        assign(run.bundle, public=run.bundle.public or judging.is_fetched_openly(job))
+        if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
+            assign(run.bundle, status=REJECTED)
+            job.end_run()
+        elif judging.is_scored_by_its_batch(run) and not has_work_left(run, refs.fingerprint):
+            job.end_run()
+    return None
+
+
+@built_in(always=True)
+def metadata(job: Job) -> None:
+    """Record what GitHub knows of the repository, unless a batch has just told us."""
+    try:
+        if job.bundle.on_github and job.run.describe_at:
+            github.describe(job.run, job.settings, urgent=job.run.urgent)
+    except (QuotaSpent, Unavailable, BadToken) as error:
+        judging.go_on_without_github(job, error)
+
+
+@built_in()
+def contents(job: Job) -> None:
+    """Read the README and composer.json, and decide whether this is a bundle."""
+    found = job.repository.contents(job.checkout.head)
+    manifest, broken, rejection = judging.judge(job, found)
+    with job.finishing() as run:
+        record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
+        run.bundle.judge(rejection)
+        if broken:
+            run.complain(f"contents: {broken}")
+        if rejection:
+            job.end_run()
+
+
+@built_in()
+def history(job: Job) -> None:
+    """Record the latest commits, the year's activity, and every tag with what it can be installed with."""
+    found = job.repository.history(job.checkout.refs)
+    with job.finishing() as run:
+        record_history(run.bundle, found)
+
+
+@built_in(always=True)
+def score(job: Job) -> None:
+    """Score the bundle from its stored facts, which also lists it."""
+    with job.finishing() as run:
+        score_bundles([run.bundle], job.settings.weights)
+    log.info("%s: scored %s", run.bundle, run.bundle.score)
+
+
+@app.periodic(300, everywhere=True)
+def trim_git_cache() -> None:
+    trim_cache(app.settings)
+
+
+app.check(lambda: check_weights(app.settings.weights))

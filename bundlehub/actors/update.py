@@ -1,0 +1,56 @@
+"""The actors that open runs and start them on their pipelines."""
+
+import time
+
+from ..bundles import batches, github, updates
+from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT
+from ..models.bundles.runs import Run, Ticket
+from ..remotes.references import parse_reference
+from ..runtime.app import app
+from ..runtime.periodic import heartbeat
+
+
+@app.actor(REQUESTS, kind=updates.RequestActor)
+def update_bundle(reference: str, force: bool = False) -> None:
+    """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
+    repository = parse_reference(reference, app.settings)
+    if updates.is_crowded():
+        updates.add_to_next_batch(repository, force=force)
+    else:
+        updates.add([repository], force=force)
+
+
+@app.actor(DISCOVERY)
+def gather(window: int) -> None:
+    """Send a few seconds' worth of single requests on as batches."""
+    updates.enqueue_gathered(window)
+
+
+@app.actor(DISCOVERY)
+def fan_out(since: str) -> None:
+    """Send the bulk runs that were requested from this time on, a batch at a time."""
+    if not app.settings.github_token:
+        github.describe_stalest(time.time() + updates.ALLOWANCE_SECONDS, app.settings, idle=False)
+    updates.enqueue_all(since)
+
+
+def begin(tickets: list[Ticket]) -> None:
+    """Ask GitHub about a batch of runs at once, and start a pipeline for each that needs one."""
+    with heartbeat(lambda: Run.touch(tickets)):
+        batches.begin(tickets, app.settings)
+
+
+app.actor(URGENT, "begin", batches.BatchActor)(begin)
+app.actor(BACKLOG, "begin.bulk", batches.BatchActor)(begin)
+
+
+@app.actor(DISCOVERY)
+def catch_up(until: float) -> None:
+    """Spend GitHub's quota on the bundles that were indexed without it, until this Unix time."""
+    github.describe_stalest(until, app.settings, idle=True)
+
+
+@app.periodic()
+def send_catch_up() -> None:
+    if github.can_catch_up(app.settings):
+        catch_up.send(time.time() + app.settings.sweep_seconds * 0.8)

@@ -1,0 +1,197 @@
+"""Many queues' consumers on one RabbitMQ connection, whose thread does nothing that could delay a heartbeat.
+
+Each has a channel of its own: closing one returns its messages and promotes the next consumer in one step,
+which keeps the order. Cancelling a consumer would let the next one overtake them.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import pika
+from dramatiq.errors import ConnectionFailed
+from pika.exceptions import AMQPError, ChannelClosedByBroker
+
+from ..redaction import explain
+from .exchange import Delivery, Subscription
+
+HEADER_PREFIX = "x-bundlehub-"
+ANSWER_SECONDS = 60
+# Prefetch counts messages, not bytes. One that holds more than this ends, to start again with less.
+HELD_BYTES, NARROW_PREFETCH = 16 * 1024 * 1024, 32
+
+log = logging.getLogger("bundlehub")
+
+
+class Connection:
+    def __init__(self, parameters: Any) -> None:
+        self.subscriptions: set[_Subscription] = set()
+        self.narrow: set[str] = set()
+        self.alive = True
+        opened: Future[Any] = Future()
+        self.amqp = pika.SelectConnection(
+            parameters,
+            on_open_callback=opened.set_result,
+            on_open_error_callback=lambda _, error: self._ended(error),
+            on_close_callback=lambda _, error: self._ended(error),
+        )
+        self.cause: object = None
+        self.thread = threading.Thread(target=self._run, args=(opened,), name="subscriptions", daemon=True)
+        self.thread.start()
+        opened.result()
+
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
+        if queue in self.narrow:
+            self.narrow.discard(queue)
+            prefetch = NARROW_PREFETCH
+        subscription = _Subscription(self, queue, prefetch, wake)
+        self.subscriptions.add(subscription)
+        self.call(subscription.start)
+        if not self.alive:
+            subscription.end()
+        return subscription
+
+    def call(self, action: Callable[[], object]) -> None:
+        """Do it on the connection's thread. If the channel has gone by then, there is no need."""
+
+        def guarded() -> None:
+            with suppress(AMQPError):
+                action()
+
+        with suppress(OSError, AttributeError, AssertionError):  # What pika raises once its loop is closed.
+            self.amqp.ioloop.add_callback_threadsafe(guarded)
+
+    def close(self) -> None:
+        self.call(self.amqp.close)
+        self.thread.join(5)
+
+    def _ended(self, cause: object) -> None:
+        self.cause = cause
+        self.amqp.ioloop.stop()
+
+    def _run(self, opened: Future[Any]) -> None:
+        try:
+            self.amqp.ioloop.start()
+        except Exception as error:
+            log.error("the connection for location queues failed: %s", explain(error))
+            with suppress(Exception):
+                self.amqp.close()
+        finally:
+            self.alive = False
+            if not opened.done():
+                opened.set_exception(ConnectionFailed(self.cause))
+            for subscription in list(self.subscriptions):
+                subscription.end()
+            self.amqp.ioloop.close()
+
+
+class _Subscription(Subscription):
+    """The connection's thread appends to `deliveries`, and one other at a time takes from its front."""
+
+    def __init__(self, connection: Connection, queue: str, prefetch: int, wake: Callable[[], None]) -> None:
+        self.connection, self.queue, self.prefetch, self.wake = connection, queue, prefetch, wake
+        self.channel: Any = None
+        self.deliveries: list[Delivery] = []
+        self.tags: list[int] = []
+        self.last_tag = self.bytes_in = self.bytes_out = 0
+        self.deleted = False
+        self.answer: Future[tuple[int, int] | None] = Future()
+
+    def peek(self, limit: int) -> list[Delivery]:
+        return self.deliveries[:limit]
+
+    def ack(self, count: int) -> None:
+        self.bytes_out += sum(len(delivery.body) for delivery in self.deliveries[:count])
+        tag = self.tags[count - 1]
+        del self.deliveries[:count], self.tags[:count]
+        self.connection.call(lambda: self.channel.basic_ack(tag, multiple=True))
+        if self.deleted and not self.deliveries:
+            self.close()
+
+    def probe(self) -> tuple[int, int]:
+        answer = self.answer = Future()
+
+        def reply(frame: Any) -> None:
+            if not answer.done():
+                answer.set_result((frame.method.message_count, frame.method.consumer_count - 1))
+
+        if self.alive and self.deleted:
+            return 0, 0
+        self.connection.call(lambda: self.channel.queue_declare(self.queue, passive=True, callback=reply))
+        with suppress(TimeoutError):
+            if self.alive and (counts := answer.result(ANSWER_SECONDS)):
+                return counts
+        self.close()
+        raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
+
+    def close(self) -> None:
+        self.alive = False
+        self.connection.call(lambda: self.channel.close())
+
+    def start(self) -> None:
+        self.channel = self.connection.amqp.channel(on_open_callback=self._consume)
+        self.channel.add_on_close_callback(self._closed)
+
+    def end(self) -> None:
+        self.alive = False
+        self.deliveries = []
+        self.connection.subscriptions.discard(self)
+        if not self.answer.done():
+            self.answer.set_result(None)
+
+    def _closed(self, channel: Any, cause: Exception) -> None:
+        if isinstance(cause, ChannelClosedByBroker):
+            log.warning("%s: RabbitMQ closed its channel: %s", self.queue, explain(cause))
+        self.end()
+
+    def _consume(self, channel: Any) -> None:
+        channel.add_on_cancel_callback(self._cancelled)
+        channel.basic_qos(prefetch_count=self.prefetch)
+        channel.basic_consume(self.queue, self._receive)
+
+    def _cancelled(self, frame: Any) -> None:
+        """The queue was deleted. The messages here are the only copies left, so they are worked off."""
+        log.warning("%s: the queue was deleted; declaring it again", self.queue)
+        self.deleted = True
+        if not self.deliveries:
+            self.close()
+
+    def _receive(self, channel: Any, method: Any, properties: Any, body: bytes) -> None:
+        key, message_id, stamp = method.routing_key, properties.message_id, None
+        headers = properties.headers and _own(properties.headers)
+        if headers and not method.exchange and "routing-key" in headers:
+            key, given = headers["routing-key"], headers.get("stamp", "")
+            stamp = int(given) if given.isdecimal() and len(given) <= 17 else None
+        if method.delivery_tag != self.last_tag + 1:
+            log.error("%s: pika discarded a message whose headers nest more than 32 deep", self.queue)
+        self.last_tag = method.delivery_tag
+        self.tags.append(self.last_tag)
+        self.deliveries.append(
+            Delivery(
+                _text(key),
+                body,
+                message_id and _text(message_id),
+                stamp,
+                method.redelivered,
+                headers,
+                properties.timestamp,
+            )
+        )
+        self.bytes_in += len(body)
+        if self.bytes_in - self.bytes_out > HELD_BYTES and len(self.deliveries) > NARROW_PREFETCH:
+            self.connection.narrow.add(self.queue)
+            self.close()
+        self.wake()
+
+
+def _own(headers: dict[Any, Any]) -> dict[str, str]:
+    ours = (name for name in headers if isinstance(name, str) and name.startswith(HEADER_PREFIX))
+    return {name.removeprefix(HEADER_PREFIX): _text(headers[name]) for name in ours}
+
+
+def _text(value: Any) -> str:
+    """pika hands over bytes where a publisher's string is not UTF-8."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,160 @@
+"""The start of a run: one request to GitHub for a batch, then a pipeline for each bundle that needs one."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import dramatiq
+
+from ..clock import now
+from ..errors import BundlehubError, DatabaseUnavailable, Postponed
+from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
+from ..models.bundles.repository import Checkout
+from ..models.bundles.runs import BEGIN, Depth, Run, Superseded, Ticket
+from ..models.bundles.scores import score_bundles
+from ..models.database import transaction
+from ..models.failures import Failure
+from ..models.rows import assign, save_all
+from ..redaction import explain
+from ..remotes.facts import GitHubRepository
+from ..runtime.actor import HubActor, log
+from ..settings import Settings
+from .github import ask_about, file_answer
+from .stages import compose, has_work_left, stages
+
+BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
+
+
+def begin(tickets: list[Ticket], settings: Settings) -> None:
+    runs = _waiting(tickets)
+    asking = [
+        run for run in runs if _can_ask(run, settings) and (run.depth == Depth.QUICK or run.describe_at)
+    ]
+    if others := [run for run in runs if run not in asking]:
+        _begin(others, {}, settings)  # First, so that these never wait for GitHub.
+    if asking:
+        _ask_and_begin(asking, settings)
+
+
+def _can_ask(run: Run, settings: Settings) -> bool:
+    return bool(settings.github_token and run.bundle.on_github)
+
+
+def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
+    urgent = runs[0].urgent
+    answers: dict[int, GitHubRepository | None] = {}
+    try:
+        if len(runs) > 1 or not urgent:
+            answers.update(ask_about(runs, settings, urgent=urgent))
+    except BundlehubError:
+        # Where somebody is waiting, go on: the metadata stage has a quota of its own.
+        if not urgent:
+            if answered := [run for run in runs if run.bundle_id in answers]:
+                _begin(answered, answers, settings)
+            raise
+    _begin(runs, answers, settings)
+
+
+def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], settings: Settings) -> None:
+    quick = {run.bundle_id: run for run in runs if run.depth == Depth.QUICK and run.bundle_id in answers}
+    checkouts = Checkout.of(list(quick))
+    quiet = {id for id, run in quick.items() if _is_quiet(run, answers[id], checkouts.get(id))}
+    for run in runs:
+        facts, bundle = answers.get(run.bundle_id), run.bundle
+        if facts and (run.given_name or (facts.id, facts.name) != (bundle.github_id, bundle.name)):
+            with suppress(Superseded):
+                file_answer(run, facts, run.given_name or (None if bundle.node_id else bundle.name), settings)
+
+    with transaction():
+        runs = _waiting([run.ticket for run in runs], lock=True)
+        for run in runs:
+            _move_on(run, answers.get(run.bundle_id), settings, is_quiet=run.bundle_id in quiet)
+        # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
+        listed = [run.bundle for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
+        score_bundles(listed, settings.weights)
+        save_all([*runs, *(run.bundle for run in runs)])
+    for run in runs:
+        if run.stage is not None:
+            compose(run.ticket, urgent=run.urgent).run()
+
+
+def _move_on(run: Run, facts: GitHubRepository | None, settings: Settings, *, is_quiet: bool) -> None:
+    if facts:
+        run.bundle.describe(facts)
+    if facts or is_quiet:
+        assign(run, describe_at=None, given_name=None)
+    elif run.depth == Depth.QUICK and _can_ask(run, settings):
+        assign(run, describe_at=now())  # The batch had no sure answer, so the metadata stage asks.
+    if not is_quiet:
+        first = stages()[0]
+        run.move_to(first.name, first.actor(run.urgent).queue_name)
+        return
+    if not facts:
+        run.bundle.mark_gone()
+    run.close(succeeded=not run.broken_until_push)
+
+
+def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
+    """Only runs that are locked get written to, so only those need their bundles in full."""
+    return [run for run in Run.current(tickets, lock=lock, brief=not lock) if run.stage == BEGIN]
+
+
+def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | None) -> bool:
+    """Whether GitHub's answer settles the matter, so that git need not be asked."""
+    bundle = run.bundle
+    if facts is None:
+        # Asked by a name, "no" may only mean that the bundle has another one by now.
+        by_id = bundle.node_id and not run.given_name
+        return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
+    if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
+        return False
+    if run.broken_until_push:
+        return not _backstop_is_due(run.bundle_id, now() - run.last_error_at)
+    if checkout is None:
+        return facts.refs.head is None and bundle.status == REJECTED
+    if not checkout.agrees_with(facts.refs):
+        return False
+    if bundle.rejection:
+        return not run.needs("contents", checkout.fingerprint)
+    return (
+        bundle.status in LISTED
+        and not has_work_left(run, checkout.fingerprint)
+        and not _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
+    )
+
+
+def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:
+    """Each bundle has its own day of the week, and is checked anyway if that night was missed."""
+    its_day = (bundle_id + now().toordinal()) % 7 == 0
+    return unchecked > timedelta(days=2.5 if its_day else 9.5)
+
+
+class BatchActor(HubActor):
+    """Notes its retries and its failure on each run of the batch."""
+
+    def retrying(self, message: dramatiq.Message[Any], error: BaseException, seconds: float) -> None:
+        super().retrying(message, error, seconds)
+        if isinstance(error, DatabaseUnavailable):
+            return
+        with transaction():
+            runs = _waiting(message.args[0], lock=True)
+            for run in runs:
+                run.delay(explain(error), seconds, counts=not isinstance(error, Postponed))
+            save_all(runs)
+
+    def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
+        with transaction():
+            runs = _waiting(message.args[0], lock=True)
+            for run in runs:
+                run.complain(reason)
+                run.close(succeeded=False)
+            save_all(runs)
+            if runs:
+                Failure.record(
+                    key=BATCH_FAILURE,
+                    kind="refresh",
+                    queue=message.queue_name,
+                    reason=f"bundles could not be refreshed: {reason}",
+                    body=b"every bundle whose last refresh failed",
+                )
+        log.error("%s: set aside %d bundles: %s", message.queue_name, len(runs), reason)

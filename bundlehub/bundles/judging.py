@@ -1,0 +1,118 @@
+"""What the stages conclude of a repository: that it is no bundle, is empty or gone, or may be private."""
+
+from ..clock import in_seconds
+from ..composer.bundles import BUNDLE_TYPES
+from ..composer.manifest import Manifest, parse_manifest
+from ..errors import BadInput, BundlehubError, QuotaSpent, RepositoryNotFound, Unavailable
+from ..models.bundles.bundle import GONE, LISTED, PENDING
+from ..models.bundles.identity import owns_its_name
+from ..models.bundles.repository import known_commits, record_nothing
+from ..models.bundles.runs import Depth, Run
+from ..models.rows import assign
+from ..redaction import explain
+from ..remotes.facts import Contents
+from ..remotes.references import host_of
+from ..runtime.actor import log
+from ..settings import PUBLIC_HOSTS
+from .github import describe
+from .job import Job
+
+
+def judge(job: Job, contents: Contents) -> tuple[Manifest | None, str | None, str | None]:
+    """The composer.json, what is wrong with it if it is broken, and why this is no bundle if it is none."""
+    manifest, broken = None, None
+    if contents.composer_json is not None:
+        try:
+            manifest = parse_manifest(contents.composer_json, job.settings.limits.json_depth)
+        except BadInput as error:
+            broken = explain(error)
+    # One bad commit to composer.json does not stop a bundle from being one.
+    return manifest, broken, None if broken and job.bundle.status in LISTED else rejection(manifest, contents)
+
+
+def rejection(manifest: Manifest | None, contents: Contents) -> str | None:
+    """Why it is no bundle, or None if it is one."""
+    name = (manifest and manifest.name) or ""
+    kind = ((manifest and manifest.type) or "library").lower()
+    if name == "symfony/symfony":
+        return "the Symfony framework itself, which holds bundles but is not one"
+    # A bundle may ship a small application to try it in.
+    if contents.application and not (kind in BUNDLE_TYPES and contents.bundle_class):
+        return "an application: it has a kernel and a front controller or console of its own"
+    # `composer init` suggests the type project, so some bundles have it by mistake.
+    if kind == "project" and not (contents.bundle_class and name.endswith("bundle")):
+        return "an application: its composer.json has the type project"
+    if kind in BUNDLE_TYPES or contents.bundle_class:
+        return None
+    if manifest is None:
+        return f"it has no {'readable ' if contents.composer_json else ''}composer.json and no bundle class"
+    return f"its composer.json has the type {kind}, not symfony-bundle, and it has no bundle class"
+
+
+def record_empty(job: Job) -> None:
+    with job.finishing() as run:
+        record_nothing(run.bundle)
+        run.bundle.judge("the repository is empty")
+        assign(run, stage_fingerprints={})
+        if run.urgent or run.given_name:
+            run.complain("clone: the repository is empty")
+        job.end_run()
+
+
+def record_missing(job: Job, error: RepositoryNotFound) -> None:
+    bundle = job.bundle
+    # Git answers alike for a deleted repository, a renamed one and a bad token. The API tells them apart.
+    if bundle.on_github and bundle.status != GONE and _is_known_to_github(job):
+        raise Unavailable(f"GitHub's API knows the repository, but git says: {error}")
+    if bundle.status == PENDING and bundle.trusted:
+        with job.run.holding() as run:
+            run.bundle.mark_gone()
+        raise error  # Somebody asked for it by name, so it belongs among the failures.
+    with job.finishing() as run:
+        run.bundle.mark_gone()
+        job.end_run()
+    log.info("%s: gone: %s", bundle, error)
+
+
+def go_on_without_github(job: Job, error: BundlehubError) -> None:
+    """Git has all the rest, and `catch_up` fetches GitHub's facts when it can."""
+    moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
+    if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
+        raise error  # Only GitHub can say whether another repository has taken its name.
+    with job.finishing() as run:
+        if moved and not is_fetched_openly(job):
+            assign(run.bundle, public=False)  # For all we know, the new commits are private.
+        if not isinstance(error, QuotaSpent):
+            log.warning("%s: metadata: %s", job.bundle, explain(error))
+            run.complain(f"metadata: {explain(error)}")
+
+
+def is_scored_by_its_batch(run: Run) -> bool:
+    lacks_facts = run.bundle.on_github and run.describe_at
+    return bool(run.depth == Depth.QUICK and run.bundle.status in LISTED and not lacks_facts)
+
+
+def is_fetched_openly(job: Job) -> bool:
+    url = job.bundle.url
+    with_token = job.bundle.on_github and job.settings.github_token
+    return url.startswith("https://") and host_of(url) in PUBLIC_HOSTS and not with_token
+
+
+def _is_known_to_github(job: Job) -> bool:
+    bundle, run = job.bundle, job.run
+    just_now = bundle.described_at and bundle.described_at >= max(run.requested_at, in_seconds(-300))
+    if just_now and bundle.github_id and owns_its_name(bundle):
+        return True  # Spares the quota a request for every try.
+    try:
+        return describe(run, job.settings, urgent=run.urgent)
+    except QuotaSpent:
+        if bundle.status == PENDING and not job.settings.github_token:
+            return False  # Nothing is at stake, and a typing mistake should not take an hour to show.
+        raise
+
+
+def _looks_unrelated(job: Job) -> bool:
+    known = known_commits(job.bundle)
+    found = job.repository.history(job.checkout.refs)
+    seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
+    return bool(known) and known.isdisjoint(seen)

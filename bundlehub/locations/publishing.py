@@ -1,0 +1,85 @@
+"""Sends messages to the exchange. It needs no Dramatiq broker, and touches none."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from ..brokers.exchange import Delivery
+from ..brokers.topics import Route, has_wildcard
+from ..errors import BadInput, DatabaseUnavailable, SettingsError
+from ..models.arrivals import Binding
+from ..models.failures import Failure
+from ..settings import get_settings
+from ..stock.bodies import to_body
+from ..stock.layout import Queue
+from .topology import Topology, topology_of
+
+LONGEST_NAME = 255  # AMQP's limit, in bytes.
+
+
+def publish(routing_key: str, body: Mapping[str, Any] | str | bytes, *, message_id: str | None = None) -> str:
+    """Send one message, and return its id once the broker has it on disk.
+
+    To repeat a call that raised without applying the message twice, give both calls one `message_id`.
+    """
+    if message_id is not None:
+        _check_name("message_id", message_id)
+    message_id = message_id or uuid.uuid4().hex
+    send(topology_of(get_settings()), [Delivery(routing_key, to_body(body), message_id)])
+    return message_id
+
+
+def publish_many(topology: Topology, routing_key: str, bodies: Sequence[bytes]) -> None:
+    sending = uuid.uuid4().hex
+    send(topology, [Delivery(routing_key, body, f"{sending}-{i}") for i, body in enumerate(bodies, 1)])
+
+
+def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
+    """They all have one routing key."""
+    for delivery in deliveries:
+        topology.reader.check_size(delivery.body)
+    queues = takers(topology, deliveries[0].routing_key)
+    # Publishing binds these queues, and a binding that is not on record would outlive its setting.
+    if bindings := frozenset((queue.queue, each) for queue in queues for each in queue.bindings[1:]):
+        _remember(topology, bindings)
+    topology.exchange.publish(deliveries, queues)
+
+
+def replay(topology: Topology, failure: Failure) -> None:
+    """Send it to its own queue alone, with its id and first arrival, so that a repeat changes nothing."""
+    topology.exchange.put(Delivery(body=bytes(failure.body), **failure.details), Route(failure.queue, ()))
+
+
+def takers(topology: Topology, routing_key: str) -> list[Queue]:
+    """The queues that get a message with this key."""
+    _check_name("routing key", routing_key)
+    if has_wildcard(routing_key):
+        raise BadInput(f"the routing key {routing_key!r} has a wildcard, which only a binding may have")
+    return _takers(topology, routing_key, topology.file_state())
+
+
+@lru_cache(maxsize=4096)
+def _takers(topology: Topology, routing_key: str, file_state: object) -> list[Queue]:
+    return [queue for queue in _queues(topology, file_state).values() if queue.takes(routing_key)]
+
+
+@lru_cache(maxsize=1)
+def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
+    """A publisher follows the file too, or it would put back the bindings that workers have removed."""
+    try:
+        return topology.read_again()[0]
+    except SettingsError:
+        return topology.queues
+
+
+@lru_cache(maxsize=4096)
+def _remember(topology: Topology, bindings: frozenset[tuple[str, str]]) -> None:
+    with suppress(DatabaseUnavailable):
+        Binding.remember(bindings)
+
+
+def _check_name(what: str, name: str) -> None:
+    if not (isinstance(name, str) and name.isprintable() and 0 < len(name.encode()) <= LONGEST_NAME):
+        raise BadInput(f"the {what} must be 1 to {LONGEST_NAME} bytes of printable text")

@@ -1,0 +1,91 @@
+"""The layout that is in force in this process, and its counterpart on the broker."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property, lru_cache
+
+from msgspec import structs
+
+from ..brokers import QueueState, build_exchange
+from ..errors import BadInput, SettingsError
+from ..models.arrivals import Binding
+from ..settings import Settings, load_settings
+from ..stock.bodies import Reader
+from ..stock.layout import Queue, build_layout
+
+#: The settings that a running worker takes up when the file changes.
+RELOADED = ("locations", "channels", "builders")
+
+
+class Topology:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.reader, self.exchange = settings, Reader(settings), build_exchange(settings)
+
+    @cached_property
+    def queues(self) -> dict[str, Queue]:
+        """By name. A worker sets it when it takes up a change of the file."""
+        return self._build(self.settings)
+
+    def read_again(self) -> tuple[dict[str, Queue], list[str]]:
+        """The queues as the file has them now, and the other settings that have changed there."""
+        path = self.settings.file
+        if path is None:
+            return self.queues, []
+        if not path.exists():
+            raise SettingsError(f"{path} is missing")
+        old, new = structs.asdict(self.settings), structs.asdict(load_settings(path))
+        if new["exchange"] != old["exchange"]:
+            raise SettingsError(f"{path}: exchange: changing it needs a restart")
+        queues = self._build(structs.replace(self.settings, **{name: new[name] for name in RELOADED}))
+        return queues, [name for name in old if name not in RELOADED and old[name] != new[name]]
+
+    def file_state(self) -> tuple[int, int, int] | None:
+        """Changes whenever the settings file does."""
+        with suppress(OSError):
+            if self.settings.file:
+                status = self.settings.file.stat()
+                return status.st_mtime_ns, status.st_size, status.st_ino
+        return None
+
+    def install(self, queues: Collection[Queue]) -> dict[str, str]:
+        """Declare these queues with exactly their bindings. Returns the reason for each that cannot serve."""
+        wanted = {(queue.queue, binding) for queue in queues for binding in queue.bindings}
+        names = {queue.queue for queue in queues}
+        bound = Binding.remember(wanted)
+        refused = self.exchange.declare(queues)
+        for name, binding in bound - wanted:
+            if name in names:
+                self.exchange.unbind(name, binding)
+                Binding.forget(name, binding)
+        return refused
+
+    def queue_states(self, names: Collection[str] | None = None) -> list[QueueState]:
+        """Of these queues; or else of the location queues, if there are any, and of unrouted messages."""
+        if names is None:
+            names = [*self.queues, self.exchange.unrouted] if self.queues else []
+        return self.exchange.queue_states(names) if names else []
+
+    def retired_queues(self) -> list[QueueState]:
+        """The queues that have left the settings. They stay bound, and go on collecting messages."""
+        return self.queue_states(sorted(Binding.queues() - self.queues.keys()))
+
+    def drop_queue(self, name: str) -> None:
+        """Delete a retired queue, with its messages."""
+        if name in self.queues:
+            raise BadInput(f"{name} is in use; remove it from {self.settings.file} first")
+        if name not in Binding.queues():
+            raise BadInput(f"the settings never made a queue {name}; `bundlehub queues` lists them")
+        self.exchange.delete(name)
+        Binding.forget_queue(name)
+
+    def _build(self, settings: Settings) -> dict[str, Queue]:
+        try:
+            return build_layout(settings)
+        except SettingsError as error:
+            raise SettingsError(f"{settings.file}: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def topology_of(settings: Settings) -> Topology:
+    """The same one for as long as the settings are the same, so that its connections are used again."""
+    return Topology(settings)

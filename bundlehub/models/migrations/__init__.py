@@ -1,0 +1,44 @@
+"""Brings a database to the current schema, safely when many processes start at once."""
+
+from collections.abc import Callable
+
+from ...errors import SettingsError
+from ..engines import Engine
+from . import run_depth
+
+# STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
+# A step names its tables and columns itself, because the models move on.
+STEPS: list[Callable[[Engine], None]] = [
+    run_depth.migrate,
+]
+
+_TABLE = "bundlehub_schema"
+
+
+def migrate(database: Engine) -> None:
+    current = len(STEPS) + 1
+    if _version(database) == current:
+        return
+    with database.migrating(), database.transaction():
+        database.lock("schema")
+        version = _version(database)
+        if version is None:
+            from ..schema import create_tables
+
+            create_tables(database)
+            database.execute_sql(f"CREATE TABLE {_TABLE} (version INTEGER NOT NULL)")
+            database.execute_sql(f"INSERT INTO {_TABLE} VALUES ({current})")
+        elif version > current:
+            raise SettingsError(
+                f"the database has schema version {version} and this bundlehub knows {current}; upgrade it"
+            )
+        else:
+            for step in STEPS[version - 1 :]:
+                step(database)
+            database.execute_sql(f"UPDATE {_TABLE} SET version = {current}")
+
+
+def _version(database: Engine) -> int | None:
+    if not database.table_exists(_TABLE):
+        return None
+    return int(database.execute_sql(f"SELECT version FROM {_TABLE}").fetchall()[0][0])

@@ -1,0 +1,108 @@
+"""How the installation is doing, and what needs a person."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from dramatiq.errors import BrokerConnectionError
+
+from ..brokers import is_embedded, queue_states
+from ..clock import now
+from ..errors import DatabaseUnavailable
+from ..locations.topology import topology_of
+from ..models.arrivals import QueueLog
+from ..models.bundles import catalogue
+from ..models.bundles.catalogue import iso
+from ..models.bundles.nights import Night, Source
+from ..models.bundles.quota import Quota
+from ..models.bundles.runs import Run
+from ..models.failures import Failure
+from ..models.kept import Kept
+from ..redaction import printable, redact
+from ..runtime.app import app
+from ..settings import Settings
+
+NIGHT_OVERDUE = timedelta(hours=26)
+NIGHT_TOO_LONG = timedelta(hours=12)
+STALE = timedelta(days=3)
+
+
+def report() -> dict[str, Any]:
+    """What `bundlehub status --json` prints. A server that is down is a problem, not an error."""
+    problems: list[str] = []
+    found: dict[str, Any] = {"queues": [], "quota": [], "night": None, "sources": [], "stalest": []}
+    found |= {"bundles": {}, "failures": None, "locations": [], "unrouted": []}
+    for part in (_queues, _bundles, _locations):
+        try:
+            found |= part(problems, app.settings)
+        except (BrokerConnectionError, DatabaseUnavailable) as error:
+            problems.append(printable(redact(str(error))))
+    return {"healthy": not problems, "problems": list(dict.fromkeys(problems)), **found}
+
+
+def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
+    states = (
+        queue_states(app.broker, sorted(app.broker.get_declared_queues()))
+        + topology_of(settings).queue_states()
+    )
+    # With the embedded broker, commands do their own work, so no worker is only wrong if work is waiting.
+    idle = [
+        each.queue for each in states if not each.consumers and (each.depth or not is_embedded(app.broker))
+    ]
+    if idle:
+        more = f" and {len(idle) - 3} more" if idle[3:] else ""
+        problems.append(f"no worker serves {', '.join(idle[:3])}{more}; start: dramatiq bundlehub.actors")
+    return {"queues": [asdict(state) for state in states]}
+
+
+def _bundles(problems: list[str], settings: Settings) -> dict[str, Any]:
+    if failures := Failure.select().count():
+        problems.append(f"{failures} set aside; see: bundlehub failures")
+    night, scheduled, stalest = Night.last(), Night.last(scheduled=True), Run.stalest(5)
+    if night and not night.finished_at and now() - night.started_at > NIGHT_TOO_LONG:
+        problems.append(f"the night that began at {iso(night.started_at)} has not finished")
+    if night and scheduled and now() - night.started_at > NIGHT_OVERDUE:
+        problems.append(f"no night has run since {iso(night.started_at)}; is `bundlehub schedule` running?")
+    elif scheduled and scheduled.finished_at and stalest:
+        last = stalest[0].succeeded_at or stalest[0].bundle.added_at
+        if now() - last > STALE:
+            problems.append(f"{stalest[0].bundle} has not been refreshed since {iso(last)}")
+    return {
+        "bundles": catalogue.counts(),
+        "failures": failures,
+        "quota": [_quota(quota) for quota in Quota.known(settings)],
+        "night": night and _night(night),
+        "sources": [
+            {"name": each.name, "finished_at": iso(each.finished_at), "new": each.found, "error": each.error}
+            for each in Source.by_name()
+        ],
+        "stalest": [{"name": run.bundle.name, **catalogue.freshness(run)} for run in stalest],
+    }
+
+
+def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
+    last, unrouted = QueueLog.last_messages(), Kept.summary()
+    if unrouted:
+        keys = ", ".join(each["routing_key"] for each in unrouted[:3])
+        problems.append(f"messages are kept for routing keys that have no queue: {keys}")
+    if retired := [state.queue for state in topology_of(settings).retired_queues() if state.depth]:
+        names = ", ".join(retired[:3])
+        problems.append(f"messages wait in queues that left the settings: {names}; see: bundlehub queues")
+    rows = [{"queue": queue, "last_message": iso(last.get(queue))} for queue in topology_of(settings).queues]
+    return {"locations": rows, "unrouted": unrouted}
+
+
+def _quota(quota: Quota) -> dict[str, Any]:
+    renewed = quota.reset_at is not None and quota.reset_at <= now()
+    return {
+        "resource": quota.resource,
+        "limit": quota.limit,
+        "remaining": quota.limit if renewed else quota.remaining,
+        "reset_at": None if renewed else iso(quota.reset_at),
+        "closed_until": iso(quota.closed_until(urgent=True)),
+    }
+
+
+def _night(night: Night) -> dict[str, Any]:
+    times = {"started_at": iso(night.started_at), "finished_at": iso(night.finished_at)}
+    return {"day": night.day, **times, **(night.summary or catalogue.tally(night.started_at))}

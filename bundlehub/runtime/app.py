@@ -1,0 +1,177 @@
+"""The installation that this process serves: its settings and broker, and all that is declared for it."""
+
+import importlib
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from typing import Any, TypeVar
+
+import dramatiq
+from dramatiq.middleware import MiddlewareError
+
+from ..brokers import build_broker
+from ..errors import SettingsError
+from ..models.database import close_database
+from ..models.leases import Lease
+from ..redaction import explain, redact_record
+from ..settings import Settings, get_settings, using_settings
+from .actor import HubActor, Lane, check_broker
+from .middleware import Safekeeping
+from .periodic import Companion, Periodic, Task, send_heartbeats
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+LOCAL_THREADS = 8
+
+
+class App:
+    """Nothing happens to Dramatiq until the first actor is declared."""
+
+    def __init__(self) -> None:
+        self.actors: dict[str, HubActor] = {}
+        self.tasks: list[tuple[Callable[[], object], float | None, bool]] = []
+        #: Each raises SettingsError if a worker could not do its work.
+        self.checks: list[Callable[[], object]] = []
+        #: Each makes a thread for a worker that starts.
+        self.companions: list[Callable[[dramatiq.Worker], Companion]] = [self._periodic]
+        self.stopping = threading.Event()
+
+    @property
+    def settings(self) -> Settings:
+        return get_settings()
+
+    @cached_property
+    def broker(self) -> dramatiq.Broker:
+        """The broker that the host has set, or else the one that the settings name."""
+        # get_broker() would invent a RabbitMQ broker where the host has set none.
+        return self._join(dramatiq.broker.global_broker or build_broker(self.settings))
+
+    def actor(
+        self, lane: Lane, name: str | None = None, kind: type[HubActor] = HubActor, **options: Any
+    ) -> Callable[[Callable[..., Any]], Any]:
+        """Make a function into the actor `bundlehub.NAME`. The other options are Dramatiq's."""
+
+        def declare(fn: Callable[..., Any]) -> HubActor:
+            key = name or fn.__name__
+            given = {"actor_name": f"bundlehub.{key}"} | options
+            self.actors[key] = kind(fn, self.broker, self.settings, lane, **given)
+            return self.actors[key]
+
+        return declare
+
+    def periodic(self, seconds: float | None = None, *, everywhere: bool = False) -> Callable[[F], F]:
+        """Run a short task every `sweep_seconds`, or as given, in one worker process of all or in each."""
+
+        def register(function: F) -> F:
+            self.tasks.append((function, seconds, everywhere))
+            return function
+
+        return register
+
+    def check(self, function: F) -> F:
+        self.checks.append(function)
+        return function
+
+    def import_modules(self) -> None:
+        for name in self.settings.modules:
+            try:
+                import_user_module(name, self.settings)
+            except Exception as error:
+                raise SettingsError(f"modules: cannot import {name}: {explain(error)}") from None
+
+    def prepare(self) -> None:
+        """Load the user's modules, and raise SettingsError if a worker could not do its work."""
+        self.import_modules()
+        for check in self.checks:
+            check()
+
+    @contextmanager
+    def local_worker(
+        self, queues: Iterable[str] | None = None, *, grace_seconds: float = 1
+    ) -> Iterator[None]:
+        """Work on these queues, or all, in this process. What is unfinished at the end stays queued."""
+        self.broker.emit_after("process_boot")
+        only = None if queues is None else set(queues)
+        worker = dramatiq.Worker(self.broker, queues=only, worker_threads=LOCAL_THREADS, worker_timeout=100)
+        worker.start()
+        try:
+            yield
+        finally:
+            worker.stop(timeout=int(grace_seconds * 1000))
+
+    @contextmanager
+    def installed(self, settings: Settings, broker: dramatiq.Broker) -> Iterator[None]:
+        """Serve another installation within the block, as a test does. No worker may be running."""
+        earlier = self.broker
+        try:
+            with using_settings(settings):
+                self._move_to(self._join(broker))
+                yield
+        finally:
+            dramatiq.set_broker(earlier)
+            self._move_to(earlier)
+
+    def _move_to(self, broker: dramatiq.Broker) -> None:
+        close_database()
+        self.broker = broker
+        for actor in self.actors.values():
+            broker.actors.pop(actor.actor_name, None)
+            actor.bind(broker, self.settings)
+
+    def _join(self, broker: dramatiq.Broker) -> dramatiq.Broker:
+        dramatiq.set_broker(broker)
+        broker.add_middleware(_Lifecycle(self))
+        broker.add_middleware(Safekeeping(self.settings.namespace, self.stopping))
+        if self.settings.prometheus:
+            from dramatiq.middleware.prometheus import Prometheus
+
+            if not any(isinstance(each, Prometheus) for each in broker.middleware):
+                broker.add_middleware(Prometheus())
+        return broker
+
+    def _periodic(self, worker: dramatiq.Worker) -> Periodic:
+        usual = self.settings.sweep_seconds
+        tasks = [Task(function, seconds or usual, everywhere) for function, seconds, everywhere in self.tasks]
+        return Periodic([*tasks, Task(send_heartbeats, usual / 2, True), Task(Lease.forget_ended, 3600)])
+
+
+class _Lifecycle(dramatiq.Middleware):
+    """Refuses to start a worker that is set up wrongly, and starts our threads beside one that is not."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+
+    def before_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        self.app.stopping.clear()
+        for name in ("bundlehub", "dramatiq.worker.WorkerThread"):
+            logging.getLogger(name).addFilter(redact_record)
+        try:
+            self.app.prepare()
+            check_broker(broker)
+        except SettingsError as error:
+            raise MiddlewareError(str(error)) from None  # Dramatiq logs any other error and carries on.
+
+    def after_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        for make in self.app.companions:
+            companion: Any = make(worker)
+            companion.start()
+            worker.workers.append(companion)
+
+    def before_worker_shutdown(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        self.app.stopping.set()
+
+
+def import_user_module(name: str, settings: Settings) -> object:
+    """Import a module that the settings name. It may lie beside the settings file."""
+    if name in sys.modules:
+        return importlib.import_module(name)
+    if settings.file and (folder := str(settings.file.parent)) not in sys.path:
+        sys.path.append(folder)
+    with redirect_stdout(sys.stderr):  # A command's stdout is for its result.
+        return importlib.import_module(name)
+
+
+app = App()

@@ -1,0 +1,88 @@
+"""Actors whose messages are plain bodies on the exchange, and how they stand on the host's broker."""
+
+import json
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import dramatiq
+from dramatiq import middleware as standard
+from dramatiq.middleware import MiddlewareError
+
+from ...brokers.exchange import Delivery
+from ...errors import BadInput, BundlehubError
+from ..app import app
+from ..middleware import Safekeeping
+from ..retry import OPTIONS
+
+# These retry or go on by sending another message, which would break the order, or do what we do ourselves.
+_LEFT_OUT = (*standard.default_middleware, Safekeeping)
+_UNSUPPORTED = {*OPTIONS, "pipe_target", "on_success", "on_failure", "max_age"}
+
+#: What the next call of an actor is to do, where that call comes from Dramatiq and not from a user.
+pending_call: ContextVar[Callable[[], None] | None] = ContextVar("pending_call", default=None)
+
+
+class OrderedActor(dramatiq.Actor[..., Any]):
+    """An actor whose messages are plain bodies on the exchange, whichever broker the host has."""
+
+    def __init__(self, fn: Callable[..., Any], actor_name: str, queue_name: str) -> None:
+        names: dict[str, Any] = {"actor_name": actor_name, "queue_name": queue_name}
+        super().__init__(fn, broker=ordered_broker, priority=0, options={"throws": BundlehubError}, **names)
+
+    def publish(self, delivery: Delivery) -> None:
+        raise NotImplementedError
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if call := pending_call.get():
+            pending_call.set(None)
+            return call()
+        return self.fn(*args, **kwargs)
+
+
+class _OrderedBroker(dramatiq.Broker):
+    """The host's broker as ordered actors see it: the same actors and middleware, but none of its queues."""
+
+    def __init__(self) -> None:
+        """It has no state, and Broker's own would set up a second list of middleware."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(app.broker, name)
+
+    @property
+    def middleware(self) -> list[dramatiq.Middleware]:  # type: ignore[override]
+        return [each for each in app.broker.middleware if not isinstance(each, _LEFT_OUT)]
+
+    def declare_queue(self, queue_name: str) -> None:
+        """The host's workers would consume a queue that was declared on its broker."""
+
+    def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
+        actor = self.actors.get(message.actor_name)
+        if not isinstance(actor, OrderedActor):
+            return app.broker.enqueue(message, delay=delay)
+        if delay or message.options.keys() & _UNSUPPORTED:
+            problem = "takes plain bodies in order, so no delay, pipeline, callback or retry option"
+            raise BadInput(f"{actor.actor_name} {problem}")
+        self.emit_before("enqueue", message, delay)
+        # Middleware passes things to the worker in the options, such as the context of a trace.
+        headers = {"options": json.dumps(message.options, default=str)} if message.options else None
+        body = message.args[0].encode(errors="surrogateescape")
+        actor.publish(Delivery(actor.queue_name, body, message.message_id, headers=headers))
+        self.emit_after("enqueue", message, delay)
+        return message
+
+
+ordered_broker = _OrderedBroker()
+
+
+class KeepOffHostQueues(dramatiq.Middleware):
+    """A host's broker would put an ordered actor's message in a queue that nobody consumes."""
+
+    def before_declare_queue(self, broker: dramatiq.Broker, queue_name: str) -> None:
+        for actor in broker.actors.values():
+            if isinstance(actor, OrderedActor) and actor.queue_name == queue_name:
+                raise MiddlewareError(f"{actor.actor_name} is not on this broker; call its send()")
+
+    def before_enqueue(self, broker: dramatiq.Broker, message: Any, delay: int) -> None:
+        if broker is not ordered_broker and isinstance(broker.actors.get(message.actor_name), OrderedActor):
+            self.before_declare_queue(broker, message.queue_name)

@@ -1,0 +1,144 @@
+"""Works through one queue, a batch at a time, and retries in place so that the order holds."""
+
+import threading
+import time
+from contextlib import suppress
+
+from dramatiq.errors import BrokerConnectionError
+from dramatiq.middleware import Interrupt
+
+from ...brokers.exchange import Delivery, Exchange, Subscription
+from ...errors import DatabaseUnavailable
+from ...models.database import transaction
+from ...models.kept import Kept
+from ..periodic import report
+from ..retry import outage_pause
+from .journal import Journal, LeaseLost
+from .pool import Pool
+from .processors import Batch, Processor
+
+#: The routing key of an empty message that makes a queue's consumer look for kept messages.
+NUDGE = "(nudge)"
+KEPT_BATCH = 200
+
+
+class Consumer:
+    """At most one thread of the pool is inside it. Others only call `open`, `wake` and `retire`."""
+
+    def __init__(self, queue: str, processor: Processor, exchange: Exchange, pool: Pool) -> None:
+        self.queue, self.processor, self.exchange, self.pool = queue, processor, exchange, pool
+        self.subscription: Subscription | None = None
+        self.journal: Journal | None = None
+        self.retiring = self.retired = False
+        self.give_way = False  # Whether to let another worker's consumer have the queue.
+        self.has_kept = False
+        self.flooded_at = 0.0  # When it last found a full batch waiting.
+        self.faults = 0
+        self.scheduling = threading.Lock()
+        self.scheduled = self.woken = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.subscription is not None and self.subscription.alive
+
+    def open(self, prefetch: int) -> None:
+        """Join the end of the queue's line of consumers."""
+        old, self.subscription = self.subscription, self.exchange.open(self.queue, prefetch, self.wake)
+        if old and old.alive:
+            old.close()
+        self.wake()
+
+    def retire(self) -> None:
+        """Leave the queue once the work that is under way is done."""
+        self.retiring = True
+        self.wake()
+
+    def wake(self) -> None:
+        if self.woken:
+            return
+        with self.scheduling:
+            self.woken = True
+            if not self.scheduled:
+                self.scheduled = True
+                self.pool.submit(self._run)
+
+    def finish(self) -> None:
+        """Call it before leaving. A handler's id must never pass to a later message with the same bytes."""
+        with suppress(BrokerConnectionError, DatabaseUnavailable):
+            if self.journal and self.journal.singly and self.is_open:
+                self.journal.settle(everything=True)
+
+    def _run(self) -> None:
+        self.woken = False
+        try:
+            seconds = self._step()
+            self.faults = 0
+        except (Exception, Interrupt) as error:
+            seconds = self._recover(error)
+        with self.scheduling:
+            self.scheduled = seconds is not None or self.woken
+            if self.scheduled:
+                self.pool.submit(self._run, seconds or 0)
+
+    def _recover(self, error: BaseException) -> float:
+        if self.journal:
+            self.journal.epoch = None
+        if isinstance(error, LeaseLost):
+            return 0
+        report(f"{self.queue}: holding its messages", error)
+        self.faults += 1
+        return outage_pause(self.faults - 1)
+
+    def _step(self) -> float | None:
+        """Returns the seconds until the next step, or None to wait for a message."""
+        subscription = self.subscription
+        if self.retiring and subscription and subscription.alive:
+            self.finish()
+            subscription.close()
+        if subscription is None or not subscription.alive:
+            self.retired = self.retiring
+            return None
+        if self.give_way:
+            self.give_way = False
+            if subscription.probe()[1]:
+                self.open(subscription.prefetch)
+                return None
+        if self.journal is None or self.journal.subscription is not subscription:
+            self.journal = Journal(self.queue, subscription, singly=not self.processor.batched)
+        journal = self.journal
+
+        most = self.processor.batch_size(subscription.prefetch // 2)
+        if not (deliveries := subscription.peek(most)):
+            journal.settle_if_due()
+            return None
+        if journal.epoch is None:
+            journal.claim()
+            self.has_kept = True
+            return 0
+        if self.has_kept and (kept := Kept.next_for(self.queue, min(most, KEPT_BATCH))):
+            return self._process_kept(kept, journal) or 0
+        self.has_kept = False
+
+        if nudges := [i for i, delivery in enumerate(deliveries) if delivery.routing_key == NUDGE]:
+            deliveries = deliveries[: nudges[0] or 1]
+        batch = Batch(self.queue, deliveries, lambda lock: journal.stamp(deliveries, lock), journal.inherited)
+        if deliveries[0].routing_key == NUDGE:
+            with (
+                transaction()
+            ):  # This fails if messages were handed over since the claim, so it claims again.
+                batch.take_stamps(self.queue)
+        elif (seconds := self.processor.process(batch)) is not None:
+            return seconds
+        journal.ack(len(deliveries))
+        if len(deliveries) == most > 1:
+            self.flooded_at = time.monotonic()
+        journal.settle_if_due()  # Never before the work, which would wait for it.
+        return 0 if subscription.peek(1) else None
+
+    def _process_kept(self, kept: list[Kept], journal: Journal) -> float | None:
+        deliveries = [Delivery(row.routing_key, bytes(row.body), row.message_id) for row in kept]
+        stamps = [row.stamp for row in kept]
+        batch = Batch(self.queue, deliveries, lambda lock: journal.stamp([], lock) + stamps, stamps[-1])
+        if (seconds := self.processor.process(batch)) is None:
+            Kept.delivered(kept)
+        return seconds

@@ -1,0 +1,130 @@
+"""Gives each message one arrival stamp, however often the broker delivers it.
+
+A message may have no id, and its bytes may be sent again on purpose, so it is known by its position. Every
+batch records its messages' digests in the transaction that applies it. Messages are acknowledged in order,
+so what comes back after a crash starts with a tail of that record; those messages get their old stamps, and
+applying a message twice with one stamp changes nothing.
+"""
+
+import time
+from collections.abc import Sequence
+from hashlib import blake2b
+from itertools import takewhile
+
+from ...brokers.exchange import Delivery, Subscription
+from ...errors import Postponed
+from ...models.arrivals import DIGEST_BYTES, Arrival, QueueLog
+
+# RabbitMQ writes acknowledgements to its disk lazily, so a crash of its own can bring back the latest ones.
+SETTLE_SECONDS = 5
+
+
+class LeaseLost(Postponed):
+    """Somebody has claimed the queue since we did."""
+
+
+def digest(delivery: Delivery) -> bytes:
+    head = f"{delivery.routing_key}\0{delivery.message_id}\0".encode()
+    return blake2b(head + delivery.body, digest_size=DIGEST_BYTES).digest()
+
+
+class Journal:
+    """One subscription's view of the record. After a fault it claims again, as the commit may stand."""
+
+    def __init__(self, queue: str, subscription: Subscription, *, singly: bool) -> None:
+        self.queue, self.subscription, self.singly = queue, subscription, singly
+        self.epoch: int | None = None
+        self.acked: int | None = None  # The stamp before that of the subscription's oldest delivery.
+        self.inherited = 0  # The last stamp that earlier consumers gave out.
+        self.digests: list[bytes] = []  # These two describe the subscription's oldest deliveries.
+        self.stamps: list[int] = []
+        self.settling: tuple[float, int] | None = None
+
+    def claim(self) -> None:
+        epoch = QueueLog.claim(self.queue)
+        # A subscription that still stands after the claim is the active one; one that was cut off stops here.
+        self.subscription.probe()
+        digests, stamps, doubtful = Arrival.recent(self.queue)
+        if self.acked is None:
+            self.inherited = stamps[-1] if stamps else 0
+            start = self._resume(digests, doubtful)
+            self.acked = stamps[start] - 1 if start < len(stamps) else self.inherited
+        start = sum(stamp <= self.acked for stamp in stamps)
+        self.epoch, self.digests, self.stamps = epoch, digests[start:], stamps[start:]
+
+    def stamp(self, deliveries: Sequence[Delivery], lock: str) -> list[int]:
+        """The stamps of the oldest deliveries. Call it first in a transaction; it takes the lock too."""
+        digests = [digest(delivery) for delivery in deliveries]
+        known = 0
+        for recorded, found in zip(self.digests, digests, strict=False):
+            if recorded != found:
+                del self.digests[known:], self.stamps[known:]
+                break
+            known += 1
+        new = QueueLog.advance(
+            self.queue, self.epoch or 0, b"".join(digests[known:]), self.subscription.prefetch, lock
+        )
+        if new is None:
+            raise LeaseLost(f"another consumer has claimed {self.queue}")
+        self.digests += digests[known:]
+        self.stamps += new
+        return [delivery.stamp or stamp for delivery, stamp in zip(deliveries, self.stamps, strict=False)]
+
+    def ack(self, count: int) -> None:
+        self.subscription.ack(count)
+        self.acked = self.stamps[count - 1]
+        del self.digests[:count], self.stamps[:count]
+        self.settling = self.settling or (time.monotonic() + SETTLE_SECONDS, self.acked)
+
+    def is_due(self) -> bool:
+        return self.settling is not None and self.settling[0] <= time.monotonic()
+
+    def settle_if_due(self) -> None:
+        if self.is_due():
+            self.settle()
+
+    def settle(self, *, everything: bool = False) -> None:
+        """Forget what the broker can no longer bring back, so that its like is never mistaken for it."""
+        if self.settling and self.acked:
+            self.subscription.probe()
+            until = self.acked if everything else self.settling[1]
+            Arrival.forget(self.queue, until)
+            self.settling = None if until == self.acked else (time.monotonic() + SETTLE_SECONDS, self.acked)
+
+    def _resume(self, recorded: list[bytes], doubtful: int) -> int:
+        """Where in the record the subscription starts."""
+        end, first = len(recorded), self.subscription.peek(1)
+        if not (first and first[0].redelivered and digest(first[0]) in recorded):
+            return end
+        if self.singly and digest(first[0]) == recorded[-1]:
+            return end - 1
+        deliveries = self._redelivered()
+        run = [digest(delivery) for delivery in deliveries]
+        # A run that stops short of the record's end is a replay only if more follows, out of our sight. Even
+        # then it could be a snapshot sent twice, unless it has ids or was never known to be acknowledged.
+        earliest = end - len(run)
+        if len(run) >= self.subscription.prefetch:
+            earliest = (
+                0
+                if any(b'"id"' in delivery.body for delivery in deliveries)
+                else min(earliest, end - doubtful)
+            )
+        if any(delivery.message_id for delivery in deliveries):
+            earliest = 0
+        for start in range(max(earliest, 0), end):
+            if (
+                recorded[start : start + 1] == run[:1]
+                and recorded[start : start + len(run)] == run[: end - start]
+            ):
+                return start
+        return end
+
+    def _redelivered(self) -> list[Delivery]:
+        """As many of the redelivered deliveries as the subscription can hold."""
+        while True:
+            to_come, _ = self.subscription.probe()
+            self.subscription.probe()  # What was on its way at the first answer is here at the second.
+            deliveries = self.subscription.peek(self.subscription.prefetch)
+            run = list(takewhile(lambda delivery: delivery.redelivered, deliveries))
+            if not to_come or len(run) < len(deliveries) or len(deliveries) >= self.subscription.prefetch:
+                return run

@@ -1,0 +1,107 @@
+"""Threads that live beside a worker's own, and the recurring upkeep that one of them does."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..errors import BundlehubError
+from ..models.leases import Lease
+from ..redaction import explain
+from .actor import log
+from .retry import is_wait
+
+TICK_SECONDS = 0.25
+
+_heartbeats: set[Callable[[], object]] = set()
+
+
+class Companion(threading.Thread):
+    """A thread that a Dramatiq worker pauses, resumes and stops as it does its own.
+
+    A worker tells no middleware of a pause. So this has the methods of its threads, and stands among them.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.paused = False
+        self.paused_event, self.stopping = threading.Event(), threading.Event()
+
+    def step(self) -> float:
+        """Do what is due, and return the seconds until the next step."""
+        raise NotImplementedError
+
+    def release(self, timeout: float | None) -> None:
+        """Finish the work that is under way, and give back the rest. After a pause, steps follow again."""
+
+    def run(self) -> None:
+        seconds = 0.0
+        while not self.stopping.wait(min(seconds, TICK_SECONDS)):
+            if self.paused:
+                self.release(None)
+                self.paused_event.set()
+            seconds = TICK_SECONDS if self.paused else self.step()
+
+    def pause(self) -> None:
+        self.paused_event.clear()
+        self.paused = True
+
+    def resume(self) -> None:
+        self.paused = False
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def join(self, timeout: float | None = None) -> None:
+        super().join(1)  # A step that waits for a server which is down must not hold up the shutdown.
+        self.release(timeout)
+
+
+class Task(NamedTuple):
+    function: Callable[[], object]
+    seconds: float
+    everywhere: bool = False  # In each worker process, rather than in one of them all.
+
+
+class Periodic(Companion):
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        super().__init__("periodic")
+        # A worker that is restarted often must still get round to the rare tasks.
+        self.due = {task: time.monotonic() + min(task.seconds, 30) for task in tasks}
+
+    def step(self) -> float:
+        task = min(self.due, key=self.due.__getitem__)
+        if (seconds := self.due[task] - time.monotonic()) > 0:
+            return seconds
+        name = task.function.__name__
+        try:
+            if task.everywhere or Lease.take(name, task.seconds * 0.9):
+                task.function()
+        except Exception as error:
+            report(name, error)
+        self.due[task] = time.monotonic() + task.seconds
+        return 0
+
+
+def report(subject: str, error: BaseException) -> None:
+    """Log an error that we expect in one line, and any other with its traceback."""
+    if isinstance(error, BundlehubError) or is_wait(error):
+        log.warning("%s: %s", subject, explain(error))
+    else:
+        log.error("%s", subject, exc_info=error)
+
+
+@contextmanager
+def heartbeat(touch: Callable[[], object]) -> Iterator[None]:
+    """Call `touch` now and then while the block runs, so that the sweep does not take the work for lost."""
+    _heartbeats.add(touch)
+    try:
+        yield
+    finally:
+        _heartbeats.discard(touch)
+
+
+def send_heartbeats() -> None:
+    for touch in list(_heartbeats):
+        touch()
