@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import feedparser
 
 from ..errors import SettingsError
+from ..settings import Settings
 from .http import get
 from .links import links_in_html, links_in_text
 
 
-def feed_links(url: str) -> Iterator[str]:
+def feed_links(url: str, settings: Settings) -> Iterator[str]:
     """Where the entries lead, and the URLs in their titles and text."""
-    reply = get("the feed", url)
+    reply = get("the feed", url, settings)
     # Given bare bytes, feedparser would first try them as the name of a file.
     feed = feedparser.parse(reply.content(), sanitize_html=False)
     if not feed.get("version") and not feed.entries:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from ..errors import BadToken
-from ..settings import get_settings
+from ..settings import Settings
 from .http import get
 from .links import links_in_html
 from .references import host_of
@@ -21,12 +21,12 @@ class _Status(msgspec.Struct):
     content: str | None = None
 
 
-def mastodon_links(cursor: dict[str, Any]) -> Iterator[str]:
+def mastodon_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
     """The links in the posts that are new since `cursor`, which is updated after each page.
 
     The first run reads back from the newest post. Later runs read on from there.
     """
-    sources = get_settings().sources
+    sources = settings.sources
     if not sources.mastodon_url:
         return
     tag = sources.mastodon_tag.removeprefix("#")
@@ -37,7 +37,7 @@ def mastodon_links(cursor: dict[str, Any]) -> Iterator[str]:
 
     for _ in range(MAX_PAGES):
         bound = "max_id" if "max_id" in cursor else "min_id"
-        statuses = _read(url, {bound: cursor[bound]} if bound in cursor else {})
+        statuses = _read(url, {bound: cursor[bound]} if bound in cursor else {}, settings)
         if not statuses:  # A short page is not the end: an instance may filter after it has counted.
             break
         for status in statuses:
@@ -50,10 +50,10 @@ def mastodon_links(cursor: dict[str, Any]) -> Iterator[str]:
     cursor.pop("max_id", None)
 
 
-def _read(url: str, bounds: dict[str, str]) -> list[_Status]:
+def _read(url: str, bounds: dict[str, str], settings: Settings) -> list[_Status]:
     """One page, newest first whichever way we read."""
-    token = get_settings().sources.mastodon_token
-    reply = get("Mastodon", url, {"limit": PAGE, **bounds}, token)
+    token = settings.sources.mastodon_token
+    reply = get("Mastodon", url, settings, {"limit": PAGE, **bounds}, token)
     if reply.status in (401, 422) or (reply.status == 403 and token):
         problem = "refused our token" if token else "wants a token"
         raise BadToken(f"{reply.service} {problem}; set sources.mastodon_token to one with read:statuses")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from ..settings import MB, get_settings
+from ..settings import MB, Settings
 from .facts import Package
 from .http import get
 
@@ -30,13 +30,13 @@ class _Stats(msgspec.Struct):
     downloads: _Downloads
 
 
-def packages() -> Iterator[Package]:
+def packages(settings: Settings) -> Iterator[Package]:
     """Every package of the type symfony-bundle that names a repository."""
-    url = f"{get_settings().packagist_url}/packages/list.json"
+    url = f"{settings.packagist_url}/packages/list.json"
     query = {"type": "symfony-bundle", "fields[]": ["repository", "abandoned"]}
     # The list is received whole first, as the server would not wait while the finds are stored.
     with SpooledTemporaryFile(4 * MB) as file:
-        reply = get("Packagist", url, query, max_mb=LIST_MB, into=file)
+        reply = get("Packagist", url, settings, query, max_mb=LIST_MB, into=file)
         # A first pass, since neither half a list nor an answer of another shape may pass for the list.
         if not sum(1 for _ in reply.members("packages", _Entry)):
             reply.json(_List)
@@ -47,7 +47,7 @@ def packages() -> Iterator[Package]:
                 yield Package(name, entry.repository, abandoned, replacement or None)
 
 
-def monthly_downloads(name: str) -> int | None:
+def monthly_downloads(name: str, settings: Settings) -> int | None:
     """None if Packagist does not know the package."""
-    reply = get("Packagist", f"{get_settings().packagist_url}/packages/{quote(name)}/stats.json")
+    reply = get("Packagist", f"{settings.packagist_url}/packages/{quote(name)}/stats.json", settings)
     return None if reply.status == 404 else reply.json(_Stats).downloads.monthly

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ..errors import SettingsError, Unavailable
-from ..settings import get_settings
+from ..settings import Settings
 from .http import get
 from .links import links_in_text
 
@@ -23,16 +23,16 @@ class _Page(msgspec.Struct):
     unresponsive_engines: list[Any] = []
 
 
-def searxng_links() -> Iterator[str]:
+def searxng_links(settings: Settings) -> Iterator[str]:
     """The first pages of each query's results: where they lead, and the URLs in their excerpts."""
-    sources = get_settings().sources
+    sources = settings.sources
     if not sources.searxng_url:
         return
     url = f"{sources.searxng_url.rstrip('/').removesuffix('/search')}/search"
     found, failed = False, None
     for query in sources.searxng_queries:
         for number in range(1, MAX_PAGES + 1):
-            reply = get("SearXNG", url, {"q": query, "format": "json", "pageno": number})
+            reply = get("SearXNG", url, settings, {"q": query, "format": "json", "pageno": number})
             if reply.status == 403:
                 raise SettingsError(
                     f"{reply.service} has JSON off; add json to search.formats in its settings.yml"

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ..errors import BadToken, SettingsError
-from ..settings import get_settings
+from ..settings import Settings
 from .http import Reply, get
 
 MAX_PAGES = 5  # X charges for every post that is read.
@@ -39,18 +39,18 @@ class _Page(msgspec.Struct):
     data: list[_Post] = []
 
 
-def x_links(cursor: dict[str, Any]) -> Iterator[str]:
+def x_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
     """The links in the posts that are new since `cursor`, which is updated after each page."""
-    sources = get_settings().sources
+    sources = settings.sources
     if not sources.x_token:
         return
     if cursor.get("query") != sources.x_query:
-        _start_over(cursor)
+        _start_over(cursor, settings)
     for _ in range(MAX_PAGES):
-        reply = _ask(cursor)
+        reply = _ask(cursor, settings)
         if reply.status == 400 and cursor.keys() & {"since_id", "next_token"}:
-            _start_over(cursor)  # X refuses a place that has left its window of seven days.
-            reply = _ask(cursor)
+            _start_over(cursor, settings)  # X refuses a place that has left its window of seven days.
+            reply = _ask(cursor, settings)
         page = _page(reply)
         for post in page.data:
             for url in post.entities.urls + post.note_tweet.entities.urls:
@@ -67,16 +67,16 @@ def x_links(cursor: dict[str, Any]) -> Iterator[str]:
         cursor["next_token"] = page.meta.next_token
 
 
-def _start_over(cursor: dict[str, Any]) -> None:
+def _start_over(cursor: dict[str, Any], settings: Settings) -> None:
     cursor.clear()
-    cursor["query"] = get_settings().sources.x_query
+    cursor["query"] = settings.sources.x_query
 
 
-def _ask(cursor: dict[str, Any]) -> Reply:
-    sources = get_settings().sources
+def _ask(cursor: dict[str, Any], settings: Settings) -> Reply:
+    sources = settings.sources
     place: dict[str, Any] = {key: cursor[key] for key in ("query", "since_id", "next_token") if key in cursor}
     query = {**place, "max_results": 100, "tweet.fields": "entities,note_tweet"}
-    return get("X", f"{sources.x_url.rstrip('/')}/2/tweets/search/recent", query, sources.x_token)
+    return get("X", f"{sources.x_url.rstrip('/')}/2/tweets/search/recent", settings, query, sources.x_token)
 
 
 def _page(reply: Reply) -> _Page:

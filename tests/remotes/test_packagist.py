@@ -7,6 +7,7 @@ from werkzeug.wrappers import Response
 from bundlehub.errors import QuotaSpent, Unavailable
 from bundlehub.remotes.facts import Package
 from bundlehub.remotes.packagist import monthly_downloads, packages
+from bundlehub.settings import get_settings
 from tests.support.http import json_response, serve
 from tests.support.packagist import FakePackagist
 
@@ -25,7 +26,7 @@ def test_bundles_come_with_their_abandonment_in_one_request(packagist):
     packagist.add("acme/moved", "c", abandoned="acme/kept")
     packagist.add("acme/library", "d", type="library")
     packagist.add("acme/nowhere", None)
-    assert list(packages()) == [
+    assert list(packages(get_settings())) == [
         Package("acme/kept", "a"),
         Package("acme/left", "b", True),
         Package("acme/moved", "c", True, "acme/kept"),
@@ -38,14 +39,14 @@ def test_a_long_list_is_never_in_memory_whole(packagist):
     packagist.script(json_response({"packages": listed}))
     tracemalloc.start()
     try:
-        assert sum(1 for _ in packages()) == len(listed)
+        assert sum(1 for _ in packages(get_settings())) == len(listed)
         assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
     finally:
         tracemalloc.stop()
 
 
 def test_an_empty_list_has_no_packages(packagist):
-    assert list(packages()) == []
+    assert list(packages(get_settings())) == []
 
 
 @pytest.mark.parametrize(
@@ -66,18 +67,21 @@ def test_an_empty_list_has_no_packages(packagist):
 def test_an_odd_answer_is_no_empty_list(packagist, reply):
     packagist.script(reply)
     with pytest.raises(Unavailable):
-        next(packages())
+        next(packages(get_settings()))
 
 
 def test_downloads_are_the_months_or_none(packagist):
     packagist.add("acme/a", "a", downloads=1234)
-    assert (monthly_downloads("acme/a"), monthly_downloads("acme/b")) == (1234, None)
+    assert (monthly_downloads("acme/a", get_settings()), monthly_downloads("acme/b", get_settings())) == (
+        1234,
+        None,
+    )
 
 
 def test_the_contact_is_in_the_user_agent(packagist, configure):
-    monthly_downloads("acme/a")
+    monthly_downloads("acme/a", get_settings())
     configure(contact="ops@example.org")
-    monthly_downloads("acme/a")
+    monthly_downloads("acme/a", get_settings())
     agents = [request.headers["User-Agent"] for request in packagist.requests]
     assert agents == ["bundlehub", "bundlehub (mailto=ops@example.org)"]
 
@@ -85,5 +89,5 @@ def test_the_contact_is_in_the_user_agent(packagist, configure):
 def test_a_rate_limit_puts_the_work_off(packagist):
     packagist.rate_limit(600)
     with pytest.raises(QuotaSpent) as caught:
-        monthly_downloads("acme/a")
+        monthly_downloads("acme/a", get_settings())
     assert (caught.value.until - datetime.now(UTC)).total_seconds() > 500

@@ -4,6 +4,7 @@ import pytest
 
 from bundlehub.errors import BadToken, QuotaSpent, SettingsError
 from bundlehub.remotes.x import x_links
+from bundlehub.settings import get_settings
 from tests.support.http import serve
 from tests.support.posts import FakeX
 
@@ -27,35 +28,35 @@ def test_each_night_reads_only_the_new_posts(x):
     cursor = {}
     for count in (0, 250, 0, 120, 1):
         links = post(x, count)
-        assert sorted(x_links(cursor)) == links
+        assert sorted(x_links(cursor, get_settings())) == links
 
 
 def test_a_run_is_bounded_and_later_runs_read_the_rest(x):
     cursor, old = {}, post(x, 520)
-    assert sorted(x_links(cursor)) == old[20:]
+    assert sorted(x_links(cursor, get_settings())) == old[20:]
     new = post(x, 3)
-    assert sorted([*x_links(cursor), *x_links(cursor)]) == old[:20] + new
+    assert sorted([*x_links(cursor, get_settings()), *x_links(cursor, get_settings())]) == old[:20] + new
 
 
 def test_a_rate_limit_loses_and_repeats_nothing(x):
     cursor, links, found = {}, post(x, 250), []
     x.rate_limit(900, after=1)
     with pytest.raises(QuotaSpent) as caught:
-        found.extend(x_links(cursor))
+        found.extend(x_links(cursor, get_settings()))
     assert (caught.value.until - datetime.now(UTC)).total_seconds() > 800
-    assert sorted([*found, *x_links(cursor)]) == links
+    assert sorted([*found, *x_links(cursor, get_settings())]) == links
 
 
 def test_a_cursor_older_than_a_week_does_not_stop_the_source(x):
     cursor = {}
-    assert post(x, 1) == list(x_links(cursor))
+    assert post(x, 1) == list(x_links(cursor, get_settings()))
     x.expire()
-    assert post(x, 1) == list(x_links(cursor))
+    assert post(x, 1) == list(x_links(cursor, get_settings()))
 
 
 def test_without_a_token_nothing_is_asked(x, configure):
     configure(sources_x_token="")
-    assert (list(x_links({})), x.requests) == ([], [])
+    assert (list(x_links({}, get_settings())), x.requests) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -70,4 +71,4 @@ def test_without_a_token_nothing_is_asked(x, configure):
 def test_a_refusal_says_what_to_change(x, status, error, message):
     x.down = status
     with pytest.raises(error, match=message):
-        list(x_links({}))
+        list(x_links({}, get_settings()))

@@ -1,6 +1,16 @@
 """Compares what a Repository reads with what the real git says."""
 
+from bundlehub.remotes import git
 from bundlehub.settings import get_settings
+
+
+class Repository(git.Repository):
+    """Follows the settings as a test changes them."""
+
+    settings = property(lambda self: get_settings())
+
+    def __init__(self, url, trusted):
+        self.url, self.trusted = url, trusted
 
 
 def read_all(repository):

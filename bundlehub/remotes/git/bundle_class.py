@@ -3,8 +3,7 @@
 import json
 import re
 
-from .reading import Objects, Reader, together, unless_too_large
-from .trees import Node, children, content
+from .reading import Node, Objects, Reader, children, content, together, unless_too_large
 
 _MAX_DEPTH = 5  # As in src/Vendor/Bundle/Area/FooBundle.
 _MAX_BREADTH = 20

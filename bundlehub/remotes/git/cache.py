@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,33 +11,33 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from ...errors import Unavailable
-from ...settings import MB, get_settings
+from ...settings import MB, Settings
 
 _LOCK = "lock"
+_COUNTED = "counted"  # Holds the limit that the cache was within, until it grows.
 _BLOCK = 4096
-_RECOUNT_SECONDS = 24 * 3600
-_TRIM_TO = 0.9  # Leaves room, so that a full cache is not counted again after every fetch.
+_TRIM_TO = 0.9  # Leaves room, so that not every fetch evicts an entry.
 
 
-def cache_folder() -> Path:
-    return get_settings().home / "git"
+def cache_folder(settings: Settings) -> Path:
+    return settings.home / "git"
 
 
 def name_for(url: str) -> str:
     return hashlib.sha256(url.encode(errors="replace")).hexdigest()[:32]
 
 
-def entry_for(url: str) -> Path:
-    return cache_folder() / "repositories" / name_for(url)
+def entry_for(url: str, settings: Settings) -> Path:
+    return cache_folder(settings) / "repositories" / name_for(url)
 
 
 @contextmanager
-def locked(entry: Path) -> Iterator[None]:
+def locked(entry: Path, settings: Settings) -> Iterator[None]:
     """Hold an entry, and mark it as just used. The system frees the lock of a process that dies."""
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold private code.
+    cache_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold private code.
     entry.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(entry / _LOCK).acquire(get_settings().limits.stage_seconds, poll_interval=0.02):
+        with FileLock(entry / _LOCK).acquire(settings.limits.stage_seconds, poll_interval=0.02):
             os.utime(entry)
             yield
     except Timeout:
@@ -80,40 +79,26 @@ def write_whole(path: Path, data: bytes) -> None:
         draft.replace(path)
 
 
-def note_growth(size: int) -> None:
-    """Add to the ledger, from which `trim_cache` sees that the cache is not full without walking it."""
-    with open(cache_folder() / "ledger", "ab") as ledger:
-        ledger.write(b"%d\n" % (size + 4 * _BLOCK))
+def note_growth(settings: Settings) -> None:
+    (cache_folder(settings) / _COUNTED).unlink(missing_ok=True)
 
 
-def trim_cache() -> None:
+def trim_cache(settings: Settings) -> None:
     """Evict the least recently used entries of a cache that has outgrown limits.cache_mb."""
-    folder, limit = cache_folder(), get_settings().limits.cache_mb * MB
-    if not folder.is_dir() or _surely_within(folder / "ledger", limit):
-        return
-    # Another worker may be at it, or the disk may fail. Without a ledger, the next call starts again.
-    with suppress(OSError), FileLock(folder / "trim.lock", timeout=0):
-        (folder / "ledger").unlink(missing_ok=True)
+    folder, limit = cache_folder(settings), settings.limits.cache_mb * MB
+    with suppress(OSError):
+        if not folder.is_dir() or (folder / _COUNTED).read_bytes() == b"%d" % limit:
+            return
+    with suppress(OSError), FileLock(folder / "trim.lock", timeout=0):  # Another worker may be at it.
+        write_whole(folder / _COUNTED, b"%d" % limit)  # First, so that growth during the count undoes it.
         entries = sorted(_measure(folder / "repositories"))
         total = sum(size for _, size, _ in entries)
         goal = limit * _TRIM_TO if total > limit else limit
         for _, size, path in entries:
             if total > goal and remove(Path(path), wait=0):
                 total -= size
-        with open(folder / "ledger", "ab") as ledger:
-            ledger.write(b"%d %d\n" % (total, time.time()))
-
-
-def _surely_within(ledger: Path, limit: float) -> bool:
-    """A line of the ledger is a size. The one that a full count wrote also has its time."""
-    total = counted_at = 0
-    try:
-        for line in ledger.read_bytes().splitlines():
-            size, _, when = line.partition(b" ")
-            total, counted_at = total + int(size), int(when or counted_at)
-    except (OSError, ValueError):
-        return False
-    return total <= limit and abs(time.time() - counted_at) < _RECOUNT_SECONDS
+        if total > limit:
+            note_growth(settings)
 
 
 def _measure(folder: Path) -> Iterator[tuple[float, int, str]]:

@@ -4,8 +4,7 @@ import re
 
 from ..facts import Contents
 from .bundle_class import find_bundle_class
-from .reading import Objects, Reader, need, together
-from .trees import Node, children, content, find, read_file, root_of
+from .reading import Node, Objects, Reader, children, content, find, need, read_file, root_of, together
 
 # GitHub prefers what it can render, and Markdown most.
 _README_ENDINGS = (

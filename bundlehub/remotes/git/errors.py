@@ -1,7 +1,14 @@
 """What can go wrong with git alone. Only `StaleRefs` needs handling outside this package."""
 
-from ...errors import LimitExceeded, Passing, Unavailable
-from ...settings import get_settings
+import re
+
+from ...errors import LimitExceeded, Passing, RepositoryNotFound, Unavailable
+from ...redaction import printable, redact
+
+_MISSING = re.compile(
+    r"(?i)repository not (found|exported)|no such repository|not appear to be a git repository"
+    r"|could not be found|repository does not exist|(access|permission) denied"
+)
 
 
 class StaleRefs(Passing):
@@ -26,6 +33,11 @@ class Damaged(Unavailable):
 class TooLarge(LimitExceeded):
     """One object is too large to read. The rest of the repository may be fine."""
 
-    def __init__(self, what: str) -> None:
-        limit = get_settings().limits.file_mb
+    def __init__(self, what: str, limit: float) -> None:
         super().__init__(f"{what} is larger than {limit:g} MB; raise limits.file_mb to read it")
+
+
+def complaint(words: str) -> Exception:
+    """The error that a server's own words stand for."""
+    words = printable(redact(words))[:300]
+    return (RepositoryNotFound if _MISSING.search(words) else Refused)(f"the server says: {words}")

@@ -8,11 +8,21 @@ from typing import NamedTuple
 
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
-from ...settings import get_settings
 from ..facts import Commit, History, Refs, Tag
-from .reading import COMMIT, TAG, Objects, Reader, need, together, unless_too_large
+from .reading import (
+    COMMIT,
+    TAG,
+    Node,
+    Objects,
+    Reader,
+    content,
+    find,
+    need,
+    root_of,
+    together,
+    unless_too_large,
+)
 from .records import Record, is_bot
-from .trees import Node, content, find, root_of
 
 LATEST = 30
 MAX_WALK = 50_000
@@ -50,7 +60,7 @@ def read_history(objects: Objects, refs: Refs) -> Reader[History]:
 
 def _manifest(objects: Objects, file: Node) -> Reader[Manifest | None]:
     try:
-        return parse_manifest((yield from content(objects, file)), get_settings().limits.json_depth)
+        return parse_manifest((yield from content(objects, file)), objects.limits.json_depth)
     except (BadInput, LimitExceeded):
         return None
 

@@ -12,18 +12,19 @@ from dulwich.refs import HEADREF, SymrefLoop
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from ...errors import BadInput, RepositoryNotFound
+from ...settings import Limits
 from ..facts import Refs
+from .client import OBJECT_ID, refs_from, tips_of
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
 from .reading import Objects, Reader, T
-from .refs import OBJECT_ID, RefList, tips_of
 
 _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoop, zlib.error)
 
 
 class Local:
-    def __init__(self, repo: Repo) -> None:
-        self._repo = repo
+    def __init__(self, repo: Repo, limits: Limits) -> None:
+        self._repo, self.limits = repo, limits
         self._objects = repo.object_store
         stores = [self._objects, *self._objects.alternates]
         self._packs = [pack for store in stores if isinstance(store, DiskObjectStore) for pack in store.packs]
@@ -36,19 +37,18 @@ class Local:
         return bool(self._loose(sha)) or ObjectID(sha) in self._objects
 
     def read(self, sha: bytes) -> tuple[int, bytes]:
-        if self._size(ObjectID(sha)) > largest_object():
-            raise TooLarge(f"the git object {sha.decode()}")
+        if self._size(ObjectID(sha)) > largest_object(self.limits):
+            raise TooLarge(f"the git object {sha.decode()}", self.limits.file_mb)
         return self._objects.get_raw(ObjectID(sha))
 
     def fetch(self, prefetch: object = None) -> Refs:
-        found, refs = RefList(), self._repo.refs
-        found.branch = refs.follow(HEADREF)[0][-1]
+        found, refs = [], self._repo.refs
         for name in refs.allkeys():
             if name == HEADREF or name.startswith(b"refs/tags/"):
                 with suppress(KeyError):
                     if refs[name] in self:  # Git, too, ignores a broken ref.
-                        found.add(name, refs[name])
-        return found.refs()
+                        found.append((name, refs[name]))
+        return refs_from(found, refs.follow(HEADREF)[0][-1], self.limits)
 
     def run(self, start: Callable[[Objects], Reader[T]], roots: list[bytes]) -> T:
         try:
@@ -65,7 +65,7 @@ class Local:
             with suppress(KeyError, FileNotFoundError):
                 offset, path = pack.index.object_offset(sha), Path(pack.data.path)
                 with path.open("rb") as file:
-                    return Pack(path, file).size_at(offset)
+                    return Pack(path, file, self.limits).size_at(offset)
         for path in self._loose(sha):
             with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
                 header = zlib.decompressobj().decompress(file.read(1024), 32)
@@ -78,10 +78,10 @@ class Local:
 
 
 @contextmanager
-def open_local(path: str) -> Iterator[Local]:
+def open_local(path: str, limits: Limits) -> Iterator[Local]:
     try:
         with Repo(path) as repo:
-            yield Local(repo)
+            yield Local(repo, limits)
     except (NotGitRepository, NotADirectoryError, PermissionError):
         raise RepositoryNotFound(f"{path} is no git repository, or we may not read it") from None
     except (*_UNREADABLE, UnsupportedExtension, UnsupportedVersion) as error:

@@ -1,6 +1,7 @@
 """Indexes and reads pack files within a fixed amount of memory, whatever they inflate to.
 
-dulwich's `Pack` takes each object in whole. Here one that is too large is left out of the index.
+This is ours because dulwich's `Pack` takes each object in whole, so that a few kilobytes from a stranger
+could fill a worker's memory. Here an object that is too large is left out of the index.
 """
 
 import hashlib
@@ -26,7 +27,7 @@ from dulwich.pack import (
 )
 
 from ...errors import LimitExceeded
-from ...settings import MB, get_settings
+from ...settings import MB, Limits
 from .errors import Damaged, Garbled
 
 MAX_OBJECTS = 500_000
@@ -46,9 +47,9 @@ _MALFORMED = (
 _Entry = tuple[int, int | bytes | None, bytes]  # The type, the base if it is a delta, and the data.
 
 
-def largest_object() -> int:
+def largest_object(limits: Limits) -> int:
     """Well above the largest file that we read, since that may be stored as a change to a larger one."""
-    return int(max(4 * get_settings().limits.file_mb, 8) * MB)
+    return int(max(4 * limits.file_mb, 8) * MB)
 
 
 class _Oversized(Exception):
@@ -60,15 +61,15 @@ class _BaseAhead(Exception):
 
 
 class Pack:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: BinaryIO, limits: Limits) -> None:
         self.path = path
         self.file = file
         self.offsets: dict[bytes, int] = {}  # By binary id.
         self.skipped = 0
-        self._largest = largest_object()
+        self._largest = largest_object(limits)
         self._recent: dict[int, tuple[int, bytes]] = {}
         self._recent_size = 0
-        self._allowance = MAX_INFLATION * get_settings().limits.pack_mb * MB
+        self._allowance = MAX_INFLATION * limits.pack_mb * MB
 
     def load_index(self) -> None:
         path = self.path.with_suffix(".idx")

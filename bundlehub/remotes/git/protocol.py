@@ -1,207 +1,154 @@
-"""The two things that we ask of a server, its refs and a pack, in git's protocols 2 and 0."""
+"""Git's protocol 2 over HTTP, which can ask for single objects.
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+This is ours because dulwich's `fetch_pack` greets the server and lists its refs before each fetch.
+A first visit would take 9 requests instead of 4, and an unchanged repository 2 instead of 1.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
-from pathlib import Path
-from typing import Protocol
+from types import SimpleNamespace
+from typing import Any
 
-from dulwich import protocol as wire
+from dulwich.client import AbstractHttpGitClient, GitClient, read_pkt_refs_v1
 from dulwich.errors import GitProtocolError
+from dulwich.protocol import Protocol, pkt_line
 
-from ...errors import BadInput, LimitExceeded, RepositoryNotFound
-from ...redaction import printable, redact
-from ...settings import MB, get_settings
+from ...errors import RepositoryNotFound
+from ...settings import Settings
 from ..facts import Refs
+from ..transport import origin_of
 from .cache import cache_folder, name_for, write_whole
-from .errors import Garbled, Refused
-from .refs import RefList
+from .client import Server, Write, check_format, refs_from
+from .errors import Garbled, complaint
+from .http import HttpChannel
 
 MAX_SHALLOW = 10_000
 
-_FILTERING = (b"filter", b"shallow")
-_SHA256 = b"object-format=sha256"
 _DELIMITER = b"0001"
 _PACK, _FATAL = b"\x01", b"\x03"
-_MISSING = re.compile(
-    r"(?i)repository not (found|exported)|no such repository|not appear to be a git repository"
-    r"|could not be found|repository does not exist|(access|permission) denied"
-)
 
 
-class Channel(Protocol):
-    origin: str | None  # Set where a command needs no greeting before it.
+class HttpServer(Server):
+    """Leaves a host that knows only protocol 0 to dulwich."""
 
-    def request(self, body: bytes | None) -> AbstractContextManager[Callable[[int], bytes]]: ...
-
-    def close(self) -> None: ...
-
-
-def means_missing(complaint: str) -> bool:
-    return bool(_MISSING.search(complaint))
-
-
-class Server:
-    """A conversation about one repository."""
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._received = 0
+    def __init__(self, url: str, trusted: bool, settings: Settings) -> None:
+        super().__init__(url, settings.limits)
+        self._channel = HttpChannel(url, trusted, settings)
         self._greeted = False
         self._listed: Refs | None = None  # Protocol 0 lists the refs in its greeting.
-        self._shallow: set[bytes] = set()
-        self._version = 0
-        self._features: set[bytes] = set()
-        self._memo: Path | None = None
-        if channel.origin:
-            self._memo = cache_folder() / "filtering-hosts" / name_for(channel.origin)
-            if self._memo.exists():
-                self._version, self._features = 2, set(_FILTERING)
+        # A host that is known to filter needs no greeting.
+        self._memo = cache_folder(settings) / "filtering-hosts" / name_for(origin_of(url))
+        self._speaks_2 = self._filters = self._memo.exists()
 
     @property
     def filters(self) -> bool:
         """Whether single objects can be asked for."""
-        if not self._greeted and not self._features:
+        if not self._greeted and not self._filters:
             self.greet()
-        return self._version == 2 and self._features.issuperset(_FILTERING)
+        return self._filters
 
     def refs(self) -> Refs:
-        if self._features and not self._greeted:
+        if self._filters and not self._greeted:
             with suppress(Garbled, RepositoryNotFound):  # Only an answer to a greeting is believed.
                 return self._list_refs()
-        if not self._greeted or (self._version == 0 and not self._listed):
+        if not self._greeted:
             self.greet()
         return self._listed or self._list_refs()
 
-    def fetch_some(
-        self, ids: Iterable[bytes], write: Callable[[bytes], int], options: Sequence[bytes]
-    ) -> set[bytes]:
+    def fetch_some(self, ids: Iterable[bytes], write: Write, options: Sequence[bytes]) -> set[bytes]:
         """Write a pack, and return the commits at which the server cut the history off."""
         wants = [b"want " + sha for sha in sorted(ids)]
-        with self._ask(_command(b"fetch", b"ofs-delta", b"no-progress", *wants, *options, b"done")) as lines:
-            return _receive(lines, write)
-
-    def fetch_all(
-        self, ids: Iterable[bytes], write: Callable[[bytes], int], haves: list[bytes]
-    ) -> set[bytes]:
-        """The same with no filter, for the ids in the refs that have just been listed."""
-        offers = [b"have " + sha for sha in haves]
-        if self._version == 2:
-            return self.fetch_some(ids, write, offers)
-        if not self._listed:
-            self.greet()
-        self._listed = None
-        # No pack is thin when nothing is offered, and some servers insist on the word.
-        asked = {b"side-band-64k", b"ofs-delta", b"no-progress"} | (set() if haves else {b"thin-pack"})
-        first, *rest = (b"want " + sha for sha in sorted(ids))
-        wants = _framed(b" ".join([first, *sorted(asked & self._features)]), *rest)
-        with self._ask(wants + wire.pkt_line(None) + _framed(*offers, b"done")) as lines:
-            return _receive(lines, write) | self._shallow
-
-    def _list_refs(self) -> Refs:
-        found = RefList()
-        with self._ask(
-            _command(b"ls-refs", b"symrefs", b"ref-prefix HEAD", b"ref-prefix refs/tags/")
-        ) as lines:
+        shallow: set[bytes] = set()
+        with self._ask(b"fetch", b"ofs-delta", b"no-progress", *wants, *options, b"done") as lines:
             for line in lines:
-                sha, name, *attributes = _words(line)
-                found.add(name, sha)
-                for attribute in attributes:
-                    if name == b"HEAD" and attribute.startswith(b"symref-target:"):
-                        found.branch = attribute.partition(b":")[2]
-        return found.refs()
+                if line.startswith(_PACK):
+                    write(line[1:])
+                elif line.startswith(b"shallow ") and len(shallow) < MAX_SHALLOW:
+                    shallow.add(line[8:48])
+        return shallow
+
+    def fetch_all(self, ids: Iterable[bytes], write: Write, haves: list[bytes]) -> set[bytes]:
+        if self._speaks_2:
+            return self.fetch_some(ids, write, [b"have " + sha for sha in haves])
+        return super().fetch_all(ids, write, haves)
 
     def greet(self) -> None:
-        """Start afresh, trusting neither the connection nor what was remembered of the host."""
-        self._listed = None
+        """Start afresh, without trust in what was remembered of the host."""
         with self._ask(None) as lines:
             first = next(lines, b"")
-            if first.startswith(b"# service="):
-                next(lines, None)
-                lines = self._section()
-                first = next(lines, b"")
-            self._greeted, self._version = True, 2 if first.strip() == b"version 2" else 0
-            if self._version == 2:
-                offered = (word for line in lines for word in line.removeprefix(b"fetch=").split())
-                self._features = {word for word in offered if word in (*_FILTERING, _SHA256)}
-                self._check_format()
+            self._greeted, self._speaks_2, self._listed = True, first.strip() == b"version 2", None
+            if self._speaks_2:
+                features = {word for line in lines for word in line.removeprefix(b"fetch=").split()}
             else:
-                self._listed = self._old_refs(chain([first], lines) if first else lines)
-        if self._memo and not self.filters:
-            self._memo.unlink(missing_ok=True)
-        elif self._memo and not self._memo.exists():
+                refs, features = read_pkt_refs_v1(chain([first], lines) if first else lines)
+            check_format(b"object-format=sha256" in features)
+        if not self._speaks_2:
+            self._listed = refs_from(refs.items(), _after(b"symref=HEAD:", features), self._limits)
+        self._filters = self._speaks_2 and features >= {b"filter", b"shallow"}
+        if self._filters:
             self._memo.parent.mkdir(exist_ok=True)
             write_whole(self._memo, b"")
+        else:
+            self._memo.unlink(missing_ok=True)
 
-    def _old_refs(self, lines: Iterator[bytes]) -> Refs:
-        found = RefList()
-        for line in lines:
-            line, _, features = line.partition(b"\0")
-            if features:
-                self._features = set(features.split())
-                self._check_format()
-            sha, name, *_ = _words(line)
-            if sha == b"shallow" and len(self._shallow) < MAX_SHALLOW:
-                self._shallow.add(name[:40])
-            elif sha != b"version":
-                found.add(name, sha)
-        for feature in self._features:
-            if feature.startswith(b"symref=HEAD:"):
-                found.branch = feature.partition(b":")[2]
-        return found.refs()
-
-    def _check_format(self) -> None:
-        if _SHA256 in self._features:
-            raise BadInput("the repository uses SHA-256 ids; clone it and add the local path instead")
+    def _list_refs(self) -> Refs:
+        refs, branch = {}, None
+        with self._ask(b"ls-refs", b"symrefs", b"ref-prefix HEAD", b"ref-prefix refs/tags/") as lines:
+            for sha, name, *attributes in map(bytes.split, lines):
+                refs[name] = sha
+                branch = _after(b"symref-target:", attributes) if name == b"HEAD" else branch
+                if len(refs) > self._limits.tags + 1:
+                    break
+        return refs_from(refs.items(), branch, self._limits)
 
     @contextmanager
-    def _ask(self, body: bytes | None) -> Iterator[Iterator[bytes]]:
+    def _ask(self, command: bytes | None, *arguments: bytes) -> Iterator[Iterator[bytes]]:
+        body = command and _framed(b"command=" + command) + _DELIMITER + _framed(*arguments) + pkt_line(None)
         with self._channel.request(body) as read:
-            self._wire = wire.Protocol(read, lambda _: None, report_activity=self._count)
             try:
-                yield self._section(through_delimiters=bool(body and b"want " in body))
-            except GitProtocolError:
+                yield _lines(Protocol(read, lambda _: None, report_activity=self._count), command == b"fetch")
+            except (GitProtocolError, ValueError):
                 raise Garbled("the server's answer broke off, or is not git's protocol") from None
 
-    def _section(self, through_delimiters: bool = False) -> Iterator[bytes]:
-        """The lines up to the next flush or, in the reply to a fetch, up to the end of the pack."""
-        while (line := self._wire.read_pkt_line()) is not None or through_delimiters:
-            if line is None:
-                continue
-            if line.startswith((b"ERR ", _FATAL)):
-                text = printable(redact(line.removeprefix(b"ERR ").decode(errors="replace")))[:200]
-                raise (RepositoryNotFound if means_missing(text) else Refused)(f"the server says: {text}")
-            through_delimiters = through_delimiters and not line.startswith(_PACK)
-            yield line
+    def _connect(self, stack: ExitStack, thin_packs: bool) -> tuple[GitClient, str]:
+        """dulwich's requests go through our channel too, which guards the address and the token."""
+        channel, count = self._channel, self._count
 
-    def _count(self, size: int, _: str) -> None:
-        self._received += size
-        if self._received > (limit := get_settings().limits.pack_mb) * MB:
-            raise LimitExceeded(
-                f"the repository sends more than {limit:g} MB; raise limits.pack_mb to fetch it"
-            )
+        class Client(AbstractHttpGitClient):
+            def _http_request(
+                self, url: str, headers: Any = None, data: Any = None, *_: Any, **__: Any
+            ) -> Any:
+                read = stack.enter_context(channel.request(data))
+                kind = "application/x-git-upload-pack-result"
+                reply = SimpleNamespace(content_type=kind, redirect_location=None, close=lambda: None)
 
+                def counted(size: int) -> bytes:
+                    count(len(data := read(size)), "read")
+                    return data
 
-def _receive(lines: Iterator[bytes], write: Callable[[bytes], int]) -> set[bytes]:
-    shallow: set[bytes] = set()
-    for line in lines:
-        if line.startswith(_PACK):
-            write(line[1:])
-        elif line.startswith(b"shallow ") and len(shallow) < MAX_SHALLOW:
-            shallow.add(line[8:48])
-    return shallow
+                return reply, counted
+
+        return Client(channel.url, thin_packs=thin_packs), ""
 
 
-def _words(line: bytes) -> list[bytes]:
-    if len(words := line.rstrip(b"\n").split(b" ")) < 2:
-        raise Garbled("the server's list of refs is not git's protocol")
-    return words
+def _lines(wire: Protocol, until_pack: bool) -> Iterator[bytes]:
+    """The lines up to the next flush or, in the reply to a fetch, up to the end of the pack."""
+    while (line := wire.read_pkt_line()) is not None or until_pack:
+        if line is None:
+            continue
+        if line.startswith((b"ERR ", _FATAL)):
+            raise complaint(line.removeprefix(b"ERR ").decode(errors="replace"))
+        if line.startswith(b"# service="):  # A banner, with a flush of its own.
+            wire.read_pkt_line()
+            continue
+        until_pack = until_pack and not line.startswith(_PACK)
+        yield line
+
+
+def _after(prefix: bytes, words: Iterable[bytes]) -> bytes | None:
+    return next((word.removeprefix(prefix) for word in words if word.startswith(prefix)), None)
 
 
 def _framed(*lines: bytes) -> bytes:
-    return b"".join(wire.pkt_line(line + b"\n") for line in lines)
-
-
-def _command(name: bytes, *arguments: bytes) -> bytes:
-    return _framed(b"command=" + name) + _DELIMITER + _framed(*arguments) + wire.pkt_line(None)
+    return b"".join(pkt_line(line + b"\n") for line in lines)

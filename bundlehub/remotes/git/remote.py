@@ -1,14 +1,15 @@
 """Runs readers on a cache entry, and fetches what they lack in the cheapest way that the server allows."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from ...errors import RepositoryNotFound
 from ..facts import Refs
+from .client import Server, tips_of
 from .errors import Garbled, Refused, StaleRefs
-from .protocol import Server
+from .protocol import HttpServer
 from .reading import Objects, Reader, T, Want
 from .records import Record
-from .refs import tips_of
 from .store import Store
 
 MAX_HAVES = 256
@@ -43,32 +44,33 @@ class Remote:
             self._supply(want, set(roots))
 
     def _supply(self, want: Want, roots: set[bytes]) -> None:
-        if not self._notes.refuses_ids and self._server.filters:
+        server = self._server
+        if not self._notes.refuses_ids and isinstance(server, HttpServer) and server.filters:
             try:
-                return self._fetch_some(want)
+                return self._fetch_some(server, want)
             except (Garbled, RepositoryNotFound) as error:
                 # The refs have moved, or the server takes no single ids, or it has changed since we met it.
-                self._server.greet()
-                self._refs = self._server.refs()
+                server.greet()
+                self._refs = server.refs()
                 if not roots <= set(tips_of(self._refs)):
                     raise StaleRefs from None
-                if self._server.filters and not isinstance(error, Refused):
+                if server.filters and not isinstance(error, Refused):
                     raise
-                self._notes.refuses_ids, self._haves = self._server.filters, []
+                self._notes.refuses_ids, self._haves = server.filters, []
         return self._fetch_all(want, roots)
 
-    def _fetch_some(self, want: Want) -> None:
+    def _fetch_some(self, server: HttpServer, want: Want) -> None:
         options = [b"filter blob:none" if want.subtrees else b"filter tree:0"]
         heads, self._haves = self._haves[:1], []
         if self._refs and want.depth and heads and heads[0] in self._store:
             # Only what is new since the last head. The server assumes that we have all that led to it.
             with self._store.new_pack() as write:
-                self._server.fetch_some(want.ids, write, [*options, b"have " + heads[0]])
+                server.fetch_some(want.ids, write, [*options, b"have " + heads[0]])
         options += [b"deepen %d" % want.depth] if want.depth else []
         # Git filters out even a wanted object if another in the same reply points at it, so ask again.
         while missing := self._lacking(want):
             with self._store.new_pack() as write:
-                self._server.fetch_some(missing, write, options)
+                server.fetch_some(missing, write, options)
             if self._lacking(want) == missing and not self._were_too_large(missing):
                 raise Refused("the server left out objects that were asked for")
 
@@ -77,11 +79,8 @@ class Remote:
         haves = [sha for sha in self._haves if sha in self._store]
         self._refs, self._haves = None, []
         if haves and (new := [sha for sha in tips if sha not in self._store]):
-            try:
-                with self._store.new_pack() as write:
-                    self._notes.shallow |= self._server.fetch_all(new, write, haves)
-            except Garbled:
-                self._server.greet()
+            with suppress(Garbled), self._store.new_pack() as write:
+                self._notes.shallow |= self._server.fetch_all(new, write, haves)
             if not self._lacking(want):
                 return
         with self._store.new_pack() as write:

@@ -2,24 +2,22 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 
 from ...errors import BadInput, BadReference, Unavailable
-from ...settings import get_settings
+from ...settings import Settings
 from ..facts import Contents, History, Refs
-from . import cache, trees
+from . import cache, reading
+from .client import OBJECT_ID, Server, tips_of
 from .contents import read_contents
 from .errors import Damaged
 from .history import fetch_history, read_history
-from .http import HttpChannel
 from .local import Local, open_local
-from .protocol import Channel, Server
+from .protocol import HttpServer
 from .reading import Objects, Reader, T, together, unless_too_large
-from .refs import OBJECT_ID, tips_of
 from .remote import Remote
 from .store import Store
-from .streams import StreamChannel
 
 
 class Repository:
@@ -28,9 +26,10 @@ class Repository:
     An address that is not `trusted` leads only to the allowed hosts, over http(s).
     """
 
-    def __init__(self, url: str, trusted: bool) -> None:
+    def __init__(self, url: str, trusted: bool, settings: Settings) -> None:
         self.url = url
         self.trusted = trusted
+        self.settings = settings
 
     def fetch(self) -> Refs:
         """Ask for the default branch and the tags, and bring in what `contents` and `history` will read."""
@@ -44,16 +43,16 @@ class Repository:
 
     def read_file(self, head: str, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
-        return self._read(head, lambda objects: trees.read_file(objects, head.encode(), path))
+        return self._read(head, lambda objects: reading.read_file(objects, head.encode(), path))
 
     def list_files(self, head: str, folder: str = "") -> list[str]:
         """The sorted paths, from the root, of the files at any depth under a folder."""
-        return self._read(head, lambda objects: trees.list_files(objects, head.encode(), folder))
+        return self._read(head, lambda objects: reading.list_files(objects, head.encode(), folder))
 
     def forget(self) -> None:
         """Delete this machine's cache entry."""
-        if (entry := cache.entry_for(self.url)).exists():
-            cache.remove(entry, wait=get_settings().limits.network_seconds)
+        if (entry := cache.entry_for(self.url, self.settings)).exists():
+            cache.remove(entry, wait=self.settings.limits.network_seconds)
 
     def _read(self, head: str, start: Callable[[Objects], Reader[T]]) -> T:
         if not OBJECT_ID.fullmatch(head.encode()):
@@ -66,7 +65,7 @@ class Repository:
             raise BadReference("an address from discovery or the web must be http(s)")
         try:
             if os.path.isabs(self.url):
-                with open_local(self.url) as local:
+                with open_local(self.url, self.settings.limits) as local:
                     return work(local)
             with suppress(Damaged, FileNotFoundError):  # The entry was damaged, or deleted under us.
                 return self._with_entry(work, web)
@@ -75,12 +74,13 @@ class Repository:
             raise Unavailable(f"cannot use the disk for git: {error}") from None
 
     def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
-        channel: Channel = HttpChannel(self.url, self.trusted) if web else StreamChannel(self.url)
-        entry = cache.entry_for(self.url)
-        with closing(channel), cache.locked(entry):
+        url, settings = self.url, self.settings
+        server = HttpServer(url, self.trusted, settings) if web else Server(url, settings.limits)
+        entry = cache.entry_for(self.url, self.settings)
+        with cache.locked(entry, settings):
             try:
-                with Store(entry) as store:
-                    return work(Remote(Server(channel), store))
+                with Store(entry, settings) as store:
+                    return work(Remote(server, store))
             except (Damaged, IsADirectoryError):
                 cache.empty(entry)
                 raise

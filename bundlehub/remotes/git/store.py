@@ -10,6 +10,7 @@ import msgspec
 from dulwich.object_format import SHA1
 from dulwich.pack import write_pack_header, write_pack_object
 
+from ...settings import Settings
 from .cache import draft_in, note_growth, write_whole
 from .errors import Garbled, TooLarge
 from .packs import Pack, largest_object
@@ -31,10 +32,10 @@ class Notes(msgspec.Struct):
 class Store(ExitStack):
     """The objects of an entry that the caller has locked."""
 
-    def __init__(self, entry: Path) -> None:
+    def __init__(self, entry: Path, settings: Settings) -> None:
         super().__init__()
-        self.entry = entry
-        self.notes = Notes(largest_object())
+        self.entry, self.limits, self._settings = entry, settings.limits, settings
+        self.notes = Notes(largest_object(self.limits))
         self._packs: list[Pack] | None = None
         self._used: set[bytes] = set()
         with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
@@ -66,7 +67,7 @@ class Store(ExitStack):
 
     def read(self, sha: bytes) -> tuple[int, bytes]:
         if not (pack := self._pack_with(sha)):
-            raise TooLarge(f"the git object {sha.decode()}")
+            raise TooLarge(f"the git object {sha.decode()}", self.limits.file_mb)
         return pack.read(unhexlify(sha))
 
     def save_notes(self) -> None:
@@ -79,13 +80,12 @@ class Store(ExitStack):
         with draft_in(self.entry) as draft:
             with draft.open("w+b") as file:
                 yield file.write
-                size = file.tell()
-                arrived = Pack(draft, file)
+                arrived = Pack(draft, file, self.limits)
                 index = arrived.build_index()
             path = self.entry / f"pack-{hashlib.sha1(index).hexdigest()}.pack"
             draft.replace(path)
         write_whole(path.with_suffix(".idx"), index)
-        note_growth(size + len(index))
+        note_growth(self._settings)
         arrived.path, arrived.file = path, self.enter_context(path.open("rb"))
         packs.append(arrived)
 
@@ -122,7 +122,7 @@ class Store(ExitStack):
                 pack.path.unlink(missing_ok=True)
 
     def _open(self, path: Path) -> Pack:
-        self.packs.append(Pack(path, self.enter_context(path.open("rb"))))
+        self.packs.append(Pack(path, self.enter_context(path.open("rb")), self.limits))
         return self.packs[-1]
 
     def _pack_with(self, sha: bytes) -> Pack | None:

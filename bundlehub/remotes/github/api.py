@@ -1,29 +1,34 @@
-"""One request to GitHub: paid for in the ledger, sent once, and checked for a spent quota."""
+"""One call to PyGithub: paid for in the ledger, made once, and checked for a spent quota."""
 
-import json
+import math
+import os
 import re
 import threading
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, TypeVar
-from urllib.parse import urlsplit
+from functools import lru_cache
+from typing import Annotated, Any, Protocol, TypeVar
 
 import msgspec
-from github import Auth, Github
-from github.Requester import HTTPRequestsConnectionClass, HTTPSRequestsConnectionClass
-from requests import ReadTimeout, RequestException, Response
+from github import Auth, Github, GithubException
+from github.GithubException import BadAttributeException
+from requests import ReadTimeout, RequestException
+from urllib3 import Retry
 
 from ...errors import BadToken, QuotaSpent, Unavailable
 from ...redaction import printable, redact
-from ...settings import get_settings
-from ..http import resume_time
+from ...settings import Settings
+from ..facts import GitHubRepository
+from ..transport import resume_time
 
 RESOURCES = ("core", "graphql", "search")
+PAGE = 100
 
 _LIMITED = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection", re.IGNORECASE)
-_threads = threading.local()
+_FullName = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+\Z")]
+# PyGithub takes a reply's shape on trust, and trips over one that a proxy or a login page gave.
+_MISSHAPEN = (AttributeError, BadAttributeException, LookupError, TypeError, ValueError)
 
 T = TypeVar("T")
 
@@ -45,133 +50,100 @@ class TimedOut(Unavailable):
     """GitHub took the request but did not finish it, so a smaller one may work."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    headers: dict[str, str]
-    body: dict[str, Any]  # Empty unless the reply is a JSON object.
+class Declined(Unavailable):
+    """GitHub answered with an error that is not about the quota or the token. The caller may know more."""
 
-    @property
-    def message(self) -> str:
-        return str(self.body.get("message") or "")
-
-    @property
-    def errors(self) -> list[dict[str, Any]]:
-        errors = self.body.get("errors")
-        return [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
-
-    @property
-    def reason(self) -> str:
-        """GitHub's own words, fit for a log."""
-        words = [self.message, *(str(error.get("message") or "") for error in self.errors[:1])]
-        return printable(redact(": ".join(filter(None, words))))[:200]
-
-    def parse(self, shape: type[T], otherwise: str) -> T:
-        """`otherwise` ends the sentence "GitHub's answer ...", for a body of another shape."""
-        if self.status != 200:
-            raise self.unexpected()
-        try:
-            return msgspec.convert(self.body, shape)
-        except msgspec.ValidationError as error:
-            raise Unavailable(f"GitHub's answer {otherwise}: {error}") from None
-
-    def unexpected(self) -> Unavailable:
-        return Unavailable(f"GitHub answered {self.status}: {self.reason or 'not a reply of its API'}")
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(f"GitHub answered {status}: {reason or 'not a reply of its API'}")
+        self.status, self.reason = status, reason
 
 
 class Api:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self.settings, self._ledger = settings, ledger
 
-    def get(self, resource: str, url: str, parameters: dict[str, Any] | None = None) -> Reply:
-        return self._request(resource, "GET", url, parameters=parameters)
-
-    def graphql(self, query: str, variables: dict[str, Any]) -> Reply:
-        if not get_settings().github_token:
-            raise BadToken("GitHub's GraphQL API needs a token; set GITHUB_TOKEN")
-        url = _client()[0].requester.graphql_url
-        return self._request("graphql", "POST", url, input={"query": query, "variables": variables})
-
-    def _request(self, resource: str, verb: str, url: str, **arguments: Any) -> Reply:
+    def call(self, resource: str, work: Callable[[Github], T]) -> T:
+        """Run `work`, which makes one request, and turn what goes wrong into our errors."""
         self._ledger.spend(resource)
-        reply = _send(verb, url, **arguments)
-        if quota := _quota(reply):
-            self._ledger.record(resource, *quota)
-        self._stop_if_limited(resource, reply, quota)
-        if reply.status == 401 or (reply.status == 403 and "account was suspended" in reply.message):
-            raise BadToken(f"GitHub refused our credentials ({reply.reason}); set a valid GITHUB_TOKEN")
-        if reply.status in (502, 504):
-            raise TimedOut(f"GitHub answered {reply.status}; it is down or overloaded")
-        return reply
+        seconds = self.settings.limits.network_seconds
+        owner = os.getpid(), threading.get_ident()
+        github = _client(owner, self.settings.github_api_url, self.settings.github_token, seconds)
+        github.requester.rate_limiting = (-1, -1)  # Or a reply that names no quota would repeat the last.
+        try:
+            try:
+                return work(github)
+            finally:
+                spent_until = self._record(resource, github)
+        except GithubException as error:
+            raise self._explain(resource, error, spent_until) from None
+        except ReadTimeout:
+            raise TimedOut(f"GitHub did not answer within {seconds:g} seconds") from None
+        except RequestException as error:
+            raise Unavailable(f"cannot reach GitHub's API: {type(error).__name__}") from None
+        except (AssertionError, RuntimeError):  # How PyGithub declines to follow a redirect.
+            raise Unavailable(
+                "GitHub's API redirects to another server, or without end; check github_api_url"
+            ) from None
+        except _MISSHAPEN as error:
+            raise Unavailable(f"GitHub's answer is not one of its API ({type(error).__name__})") from None
 
-    def _stop_if_limited(self, resource: str, reply: Reply, quota: tuple[int, int, datetime] | None) -> None:
-        reset = quota[2] if quota and quota[1] == 0 else None
-        wait = reply.headers.get("retry-after")
-        secondary = bool(_SECONDARY.search(reply.reason))
-        if not (
-            reply.status == 429
-            or (reply.status == 403 and (reset or wait or _LIMITED.search(reply.reason)))
-            or any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in reply.errors)
-            or (secondary and reply.status == 200)
-        ):
-            return
-        if reset and not secondary:
-            # A reset that our clock has already passed is still ahead on GitHub's.
-            now = datetime.now(UTC)
-            until = reset if reset > now + timedelta(seconds=1) else now + timedelta(seconds=2)
-            blocked: tuple[str, ...] = (resource,)
-        else:
-            until, blocked = resume_time(wait), RESOURCES
-        for name in blocked:
-            self._ledger.block(name, until)
-        which = "secondary" if len(blocked) > 1 else resource
-        raise QuotaSpent(f"GitHub's {which} rate limit is spent until {until:%H:%M:%S} UTC", until)
+    def _record(self, resource: str, github: Github) -> datetime | None:
+        """Keep what the reply said of the quota. If none is left, returns when there will be."""
+        remaining, limit = github.requester.rate_limiting
+        reset = datetime.fromtimestamp(github.requester.rate_limiting_resettime, UTC)
+        if limit >= 0:
+            self._ledger.record(resource, limit, remaining, reset)
+        return reset if remaining == 0 else None
 
-
-def _quota(reply: Reply) -> tuple[int, int, datetime] | None:
-    try:
-        limit, remaining, reset = (
-            int(float(reply.headers[f"x-ratelimit-{name}"])) for name in ("limit", "remaining", "reset")
-        )
-        return limit, remaining, datetime.fromtimestamp(reset, UTC)
-    except (KeyError, ValueError, OverflowError, OSError):
-        return None
-
-
-def _send(verb: str, url: str, **arguments: Any) -> Reply:
-    github, connection = _client()
-    try:
-        status, headers, text = github.requester.requestJson(verb, url, cnx=connection, **arguments)
-    except ReadTimeout:
-        raise TimedOut(f"GitHub did not answer within {connection.timeout:g} seconds") from None
-    except (RequestException, ValueError) as error:
-        raise Unavailable(f"cannot reach GitHub's API at {connection.host}: {type(error).__name__}") from None
-    with suppress(ValueError, RecursionError):
-        if isinstance(body := json.loads(text), dict):
-            return Reply(status, headers, body)
-    return Reply(status, headers, {})
+    def _explain(self, resource: str, error: GithubException, spent_until: datetime | None) -> Exception:
+        status, reason, wait = error.status, reason_in(error.data), (error.headers or {}).get("retry-after")
+        if status == 429 or (status == 403 and (spent_until or wait or _LIMITED.search(reason))):
+            if spent_until and not _SECONDARY.search(reason):
+                # A reset that our clock has already passed is still ahead on GitHub's.
+                until = max(spent_until, datetime.now(UTC) + timedelta(seconds=2))
+            else:
+                resource, until = "secondary", resume_time(wait)
+            for name in RESOURCES if resource == "secondary" else [resource]:
+                self._ledger.block(name, until)
+            return QuotaSpent(f"GitHub's {resource} rate limit is spent until {until:%H:%M:%S} UTC", until)
+        if status == 401 or (status == 403 and "account was suspended" in reason):
+            return BadToken(f"GitHub refused our credentials ({reason}); set a valid GITHUB_TOKEN")
+        if status in (502, 504):
+            return TimedOut(f"GitHub answered {status}; it is down or overloaded")
+        return Declined(status, reason)
 
 
-def _client() -> tuple[Github, Any]:
-    """This thread's PyGithub object and its connection, neither of which may be shared."""
-    settings = get_settings()
-    if getattr(_threads, "settings", None) is not settings:
-        github = Github(
-            auth=Auth.Token(settings.github_token) if settings.github_token else None,
-            base_url=settings.github_api_url,
-            user_agent="bundlehub",
-            retry=None,
-            seconds_between_requests=None,
-            seconds_between_writes=None,
-        )
-        parts = urlsplit(settings.github_api_url)
-        kind: Any = HTTPSRequestsConnectionClass if parts.scheme == "https" else HTTPRequestsConnectionClass
-        connection = kind(parts.hostname, parts.port, timeout=settings.limits.network_seconds)
-        connection.session.hooks["response"].append(_leave_to_us)
-        _threads.settings, _threads.client = settings, (github, connection)
-    return _threads.client
+def errors_in(body: Any) -> list[dict[str, Any]]:
+    errors = body.get("errors") if isinstance(body, dict) else None
+    return [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
 
 
-def _leave_to_us(response: Response, **_: Any) -> None:
-    """PyGithub would follow a 301, and sleep and ask again on a 202, without end and behind the ledger."""
-    response.status_code = {301: 308, 202: 503}.get(response.status_code, response.status_code)
+def reason_in(body: Any) -> str:
+    """GitHub's own words, fit for a log."""
+    words = (part.get("message") for part in (body, *errors_in(body)[:1]) if isinstance(part, dict))
+    return printable(redact(": ".join(map(str, filter(None, words)))))[:200]
+
+
+def checked(**facts: Any) -> GitHubRepository:
+    """The facts from either API, once each has proved to be of its type."""
+    msgspec.convert(facts["name"], _FullName)
+    blanks = {name: None for name in ("description", "homepage") if not facts[name]}
+    if facts["license"] == "NOASSERTION":  # A licence that GitHub does not recognise.
+        blanks["license"] = None
+    return msgspec.convert(facts | blanks | {"topics": sorted(facts["topics"])}, GitHubRepository)
+
+
+@lru_cache(maxsize=64)
+def _client(owner: tuple[int, int], url: str, token: str | None, seconds: float) -> Github:
+    """One for each process and thread, since a PyGithub object may not be shared."""
+    return Github(
+        auth=Auth.Token(token) if token else None,
+        base_url=url,
+        user_agent="bundlehub",
+        per_page=PAGE,
+        timeout=math.ceil(seconds),
+        # Waiting is the ledger's job. Left alone, PyGithub would sleep and ask again on a 202 without end.
+        retry=Retry(0, read=False, status_forcelist=[202], respect_retry_after_header=False),
+        seconds_between_requests=None,
+        seconds_between_writes=None,
+    )

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-import msgspec
+from github import Github, GithubException
 
 from ...errors import BadToken
 from ..facts import GitHubRefs, GitHubRepository
-from .api import Api, Reply, TimedOut
-from .rest import FullName, Time, license_id
+from .api import Api, Declined, TimedOut, checked, errors_in, reason_in
 
 MAX_BATCH = 100
 MAX_TIMEOUTS_IN_A_ROW = 10  # Halving 100 down to one slow repository takes seven.
@@ -49,7 +48,7 @@ def read_many(api: Api, wanted: Wanted) -> Iterator[tuple[int, GitHubRepository 
             if timeouts == MAX_TIMEOUTS_IN_A_ROW:
                 raise
             if timeouts == 2 or len(batch) == 1:
-                _data(api.graphql(PROBE, {}))  # If even this fails, no smaller batch will help.
+                _query(api, PROBE, {})  # If even this fails, no smaller batch will help.
             if len(batch) == 1:  # It was the slow one, so the rest may go together again.
                 start, size = start + 1, MAX_BATCH
             else:
@@ -61,11 +60,10 @@ def read_many(api: Api, wanted: Wanted) -> Iterator[tuple[int, GitHubRepository 
 
 def _ask(api: Api, batch: Wanted) -> list[tuple[int, GitHubRepository | None]]:
     query, variables, places = build_query(batch)
-    reply = api.graphql(query, variables)
-    data = _data(reply)
+    data, errors = _query(api, query, variables)
     missing: set[Place] = set()
     failed: set[Place] = set()
-    for error in reply.errors:
+    for error in errors:
         path = tuple(error["path"])
         place = path[:2] if path[0] == "nodes" else path[:1]
         (missing if error.get("type") == "NOT_FOUND" and path == place else failed).add(place)
@@ -75,7 +73,7 @@ def _ask(api: Api, batch: Wanted) -> list[tuple[int, GitHubRepository | None]]:
         if place in missing:
             answers.append((index, None))
         elif place not in failed:
-            with suppress(LookupError, TypeError, msgspec.ValidationError):
+            with suppress(LookupError, TypeError, ValueError):
                 node = data["nodes"][place[1]] if place[0] == "nodes" else data[place[0]]
                 answers.append((index, _facts(node)))
     return answers
@@ -101,45 +99,59 @@ def build_query(batch: Wanted) -> tuple[str, dict[str, Any], list[Place]]:
     return f"query({', '.join(parameters)}) {{ {' '.join(fields)} }}{FACTS}", variables, places
 
 
-def _data(reply: Reply) -> dict[Any, Any]:
-    """The reply's data, unless an error puts all of it in doubt."""
-    for error in reply.errors:
+def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, Any], list[dict[str, Any]]]:
+    """The reply's data and errors, unless an error puts all of it in doubt."""
+    if not api.settings.github_token:
+        raise BadToken("GitHub's GraphQL API needs a token; set GITHUB_TOKEN")
+
+    def send(github: Github) -> Any:
+        # PyGithub's own `graphql_query` throws the whole reply away if one repository is missing.
+        url, sent = github.requester.graphql_url, {"query": query, "variables": variables}
+        headers, body = github.requester.requestJsonAndCheck("POST", url, input=sent)
+        kinds = {error.get("type") for error in errors_in(body)}
+        if kinds & {"RATE_LIMITED", "RATE_LIMIT"} or "secondary rate limit" in reason_in(body):
+            raise GithubException(429, body, headers)  # GraphQL reports its limits with the status 200.
+        return body
+
+    body = api.call("graphql", send)
+    errors = errors_in(body)
+    for error in errors:
         # GitHub quotes the name of what it cannot find, and a name may be TimeoutBundle.
         about_access = error.get("type") in ("NOT_FOUND", "FORBIDDEN")
         if not about_access and _TOO_HEAVY.search(f"{error.get('type')} {error.get('message')}"):
-            raise TimedOut(f"GitHub gave up on a query: {reply.reason}")
+            raise TimedOut(f"GitHub gave up on a query: {reason_in(body)}")
         if error.get("type") == "INSUFFICIENT_SCOPES":
-            raise BadToken(f"GITHUB_TOKEN lacks a scope: {reply.reason}")
-    data = reply.body.get("data")
-    placed = all(isinstance(error.get("path"), list) and error["path"] for error in reply.errors)
-    if reply.status != 200 or not isinstance(data, dict) or not placed:
-        raise reply.unexpected()
-    return data
+            raise BadToken(f"GITHUB_TOKEN lacks a scope: {reason_in(body)}")
+    data = body.get("data") if isinstance(body, dict) else None
+    placed = all(isinstance(error.get("path"), list) and error["path"] for error in errors)
+    if not isinstance(data, dict) or not placed:
+        raise Declined(200, reason_in(body))
+    return data, errors
 
 
 def _facts(node: dict[str, Any]) -> GitHubRepository:
     owner, branch, tags = node["owner"], node["defaultBranchRef"], node["refs"]
     # The fields of an Organization need the scope read:org, but any token may see the id in its avatar's URL.
     owner_id = re.search(r"/u/(\d+)", owner["avatarUrl"])
-    return GitHubRepository(
-        id=msgspec.convert(node["databaseId"], int),
+    return checked(
+        id=node["databaseId"],
         node_id=node["id"],
-        name=msgspec.convert(node["nameWithOwner"], FullName),
+        name=node["nameWithOwner"],
         owner_id=int(owner_id[1]) if owner_id else None,
         owner_kind="organization" if owner["__typename"] == "Organization" else "user",
-        description=node["description"] or None,
-        homepage=node["homepageUrl"] or None,
+        description=node["description"],
+        homepage=node["homepageUrl"],
         stars=node["stargazerCount"],
         forks=node["forkCount"],
         watchers=node["watchers"]["totalCount"],
         # REST counts pull requests among the issues, and cannot tell them apart.
         open_issues=node["issues"]["totalCount"] + node["pullRequests"]["totalCount"],
-        license=license_id(node["licenseInfo"]["spdxId"]) if node["licenseInfo"] else None,
-        topics=tuple(sorted(entry["topic"]["name"] for entry in node["repositoryTopics"]["nodes"])),
+        license=node["licenseInfo"] and node["licenseInfo"]["spdxId"],
+        topics=[entry["topic"]["name"] for entry in node["repositoryTopics"]["nodes"]],
         archived=node["isArchived"],
         fork=node["isFork"],
-        private=msgspec.convert(node["isPrivate"], bool),
-        pushed_at=msgspec.convert(node["pushedAt"], Time) if node["pushedAt"] else None,
+        private=node["isPrivate"],
+        pushed_at=node["pushedAt"],
         refs=GitHubRefs(
             branch=branch["name"] if branch else None,
             head=branch["target"]["oid"] if branch else None,

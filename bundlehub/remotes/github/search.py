@@ -3,31 +3,23 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
+from github import Github
 
 from ...errors import SettingsError, Unavailable
-from .api import Api
+from .api import PAGE, Api, Declined
 
 CAP = 1000
-PAGE = 100
 TRIES = 3
 FORK_STARS = 5  # With fewer, a fork counts as unused.
 BEFORE_GITHUB = datetime(2007, 1, 1, tzinfo=UTC)
 
 
-class _Item(msgspec.Struct):
-    full_name: str
-    stargazers_count: int = 0
-    fork: bool = False
-    private: bool = False
-
-
-class _Page(msgspec.Struct):
+class _Page(NamedTuple):
     total_count: int
-    items: list[_Item]
-    incomplete_results: bool = False
+    names: list[str]
+    incomplete_results: bool
 
 
 def find_names(api: Api, query: str, cursor: dict[str, Any]) -> Iterator[str]:
@@ -45,10 +37,8 @@ def find_names(api: Api, query: str, cursor: dict[str, Any]) -> Iterator[str]:
             raise Unavailable("GitHub's search keeps giving incomplete results")
         if halves and page.total_count > CAP:
             continue
-        for item in page.items:
-            if not item.private and (not item.fork or item.stargazers_count >= FORK_STARS):
-                yield item.full_name
-        if page.items and cursor["page"] * PAGE < min(page.total_count, CAP):
+        yield from page.names
+        if cursor["page"] * PAGE < min(page.total_count, CAP):
             cursor["page"] += 1
         else:
             cursor.update(slices=slices[1:], page=1)
@@ -78,13 +68,20 @@ def _read(api: Api, part: list[Any], number: int) -> _Page:
     if None not in seconds:
         first, last = (f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%SZ}" for second in seconds)
         words = f"{words} created:{first}..{last}"
-    # The default order, by best match, has ties that may fall differently on each page.
-    parameters = {"q": words, "sort": "updated", "per_page": PAGE, "page": number}
+
+    def search(github: Github) -> _Page:
+        # The default order, by best match, has ties that may fall differently on each page.
+        results = github.search_repositories(words, sort="updated")
+        public = [each for each in results.get_page(number - 1) if not each.private]
+        names = [each.full_name for each in public if not each.fork or each.stargazers_count >= FORK_STARS]
+        return _Page(results.totalCount, names, bool(results.incomplete_results))
+
     for _ in range(TRIES):
-        reply = api.get("search", "/search/repositories", parameters)
-        if reply.status == 422:
-            raise SettingsError(f"sources.github_queries: GitHub refuses {words!r}: {reply.reason}")
-        page = reply.parse(_Page, "holds no search results")
+        try:
+            page = api.call("search", search)
+        except Declined as error:
+            refusal = SettingsError(f"sources.github_queries: GitHub refuses {words!r}: {error.reason}")
+            raise (refusal if error.status == 422 else error) from None
         if not page.incomplete_results:
             break
     return page

@@ -1,6 +1,6 @@
 import pytest
 
-from bundlehub.remotes.git import Repository
+from tests.support.gitcheck import Repository
 from tests.support.gitserver import GitServer
 from tests.support.repos import make_bundle
 

@@ -9,14 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bundlehub.errors import Unavailable
-from bundlehub.remotes.git import Repository, cache, trim_cache
+from bundlehub.remotes.git import cache, trim_cache
 from bundlehub.remotes.git.packs import Pack
 from bundlehub.remotes.git.store import MAX_PACKS
-from bundlehub.settings import MB
-from tests.support.gitcheck import assert_matches_git, cache_files, read_all
+from bundlehub.settings import MB, get_settings
+from tests.support.gitcheck import Repository, assert_matches_git, cache_files, read_all
 from tests.support.repos import make_bundle
 
-FETCH = "import sys, bundlehub.remotes.git as git; print(git.Repository(sys.argv[1], True).fetch().head)"
+FETCH = (
+    "import sys, bundlehub.remotes.git as git, bundlehub.settings as settings; "
+    "print(git.Repository(sys.argv[1], True, settings.get_settings()).fetch().head)"
+)
 
 
 def flip(path):
@@ -44,7 +47,9 @@ def test_a_damaged_cache_heals(remote, bundle, damage):
 
 
 def test_the_cache_may_be_deleted_during_a_fetch(remote, bundle, server):
-    server.fault = lambda _: shutil.rmtree(cache.cache_folder()) if len(server.requests) == 4 else None
+    server.fault = lambda _: (
+        shutil.rmtree(cache.cache_folder(get_settings())) if len(server.requests) == 4 else None
+    )
     assert_matches_git(remote, bundle)
 
 
@@ -80,7 +85,7 @@ def test_a_time_limit_passes_through_and_frees_the_entry(remote, bundle, monkeyp
         patch.setattr(Pack, "build_index", interrupt)
         remote.fetch()
     assert not cache_files("*.tmp")
-    assert cache.remove(cache.entry_for(remote.url), wait=0)
+    assert cache.remove(cache.entry_for(remote.url, get_settings()), wait=0)
 
 
 def test_a_disk_that_takes_no_more_is_unavailable(remote, bundle):
@@ -135,36 +140,36 @@ def three(root, server):
         )
         repositories.append(Repository(f"{server.url}/acme/Bundle{number}.git", trusted=True))
         repositories[-1].fetch()
-        os.utime(cache.entry_for(repositories[-1].url), (number, number))
+        os.utime(cache.entry_for(repositories[-1].url, get_settings()), (number, number))
     return repositories
 
 
 def kept(repositories):
-    return [cache.entry_for(repository.url).exists() for repository in repositories]
+    return [cache.entry_for(repository.url, get_settings()).exists() for repository in repositories]
 
 
 def test_trimming_evicts_the_least_recently_used(three, configure):
-    trim_cache()
+    trim_cache(get_settings())
     assert kept(three) == [True, True, True]
     three[0].fetch()
     configure(limits_cache_mb=0.6)
-    trim_cache()
+    trim_cache(get_settings())
     assert kept(three) == [True, False, True]
     three[1].fetch()
-    trim_cache()
+    trim_cache(get_settings())
     assert kept(three) == [True, True, False]
 
 
 def test_trimming_spares_an_entry_in_use(three, server, configure):
     configure(limits_cache_mb=1 / MB)
-    server.fault = lambda _: trim_cache()
+    server.fault = lambda _: trim_cache(get_settings())
     three[0].fetch()
     assert kept(three) == [True, False, False]
 
 
 def test_a_cache_within_its_limit_is_not_walked_again(three, monkeypatch):
-    trim_cache()
+    trim_cache(get_settings())
     monkeypatch.setattr(cache, "_measure", lambda _: pytest.fail("walked"))
-    trim_cache()
+    trim_cache(get_settings())
     three[0].forget()
     assert kept(three) == [False, True, True]

@@ -11,8 +11,8 @@ from dulwich.server import DictBackend, TCPGitServer
 
 from bundlehub.demo.repositories import Symlink
 from bundlehub.errors import BadInput, EmptyRepository, RepositoryNotFound, Unavailable
-from bundlehub.remotes.git import Repository, StaleRefs
-from tests.support.gitcheck import assert_matches_git, read_all
+from bundlehub.remotes.git import StaleRefs
+from tests.support.gitcheck import Repository, assert_matches_git, read_all
 from tests.support.repos import GIT_ENV, days_ago, git, make_repo
 
 NOISE = random.Random(1).randbytes(300_000)
@@ -187,7 +187,7 @@ def test_a_failing_ssh_is_unavailable(fake_ssh, configure, script, reason):
 
 def test_git_daemon(bundle, root):
     def serve():
-        for _ in range(2):
+        for _ in range(3):
             with listener.accept()[0] as client:
                 command = ["git", "daemon", "--inetd", "--export-all", f"--base-path={root}"]
                 subprocess.run([*command, "--log-destination=none"], stdin=client, stdout=client, env=GIT_ENV)

@@ -3,9 +3,8 @@ import socket
 import pytest
 
 from bundlehub.errors import BadReference, BadToken, RepositoryNotFound, Unavailable
-from bundlehub.remotes.git import Repository
 from bundlehub.settings import get_settings
-from tests.support.gitcheck import assert_matches_git, cache_files
+from tests.support.gitcheck import Repository, assert_matches_git, cache_files
 from tests.support.gitserver import GitServer
 
 TOKEN = "example-token-123"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from bundlehub.errors import LimitExceeded, Unavailable
 from bundlehub.remotes.git.packs import Pack
-from bundlehub.settings import MB
+from bundlehub.settings import MB, get_settings
 from tests.support.gitcheck import assert_matches_git, cache_files, read_all
 
 BLOB = 3
@@ -46,7 +46,7 @@ def packed(*entries):
 
 
 def indexed(data):
-    pack = Pack(Path("test.pack"), BytesIO(data))
+    pack = Pack(Path("test.pack"), BytesIO(data), get_settings().limits)
     pack.build_index()
     return pack
 

@@ -2,6 +2,7 @@ import pytest
 
 from bundlehub.errors import QuotaSpent
 from bundlehub.remotes.github import GitHub
+from bundlehub.settings import get_settings
 from tests.support.github import TOKEN, FakeGitHub
 from tests.support.http import serve
 
@@ -38,4 +39,10 @@ def ledger():
 
 @pytest.fixture
 def github(fake, ledger):
-    return GitHub(ledger)
+    class Current:
+        """Follows the settings as a test changes them."""
+
+        def __getattr__(self, name):
+            return getattr(GitHub(get_settings(), ledger), name)
+
+    return Current()
