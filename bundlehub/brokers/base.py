@@ -25,9 +25,9 @@ class HubBroker(dramatiq.Broker):
         actor = self.actors.get(message.actor_name)
         if actor and actor.broker is not self:  # A location's actor, whose messages go to the exchange.
             return actor.broker.enqueue(message, delay=delay)
-        return self.put(message, delay)
+        return self.enqueue_envelope(message, delay)
 
-    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         raise NotImplementedError
 
 

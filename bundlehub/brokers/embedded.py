@@ -38,7 +38,7 @@ class EmbeddedBroker(HubBroker):
             self.queues[queue_name] = None
             self.emit_after("declare_queue", queue_name)
 
-    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         self.emit_before("enqueue", message, delay)
         row = (message.queue_name, message.encode(), time.time() + (delay or 0) / 1000)
         with self.store.write() as connection:

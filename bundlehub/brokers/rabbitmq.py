@@ -77,7 +77,7 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
 
     enqueue = HubBroker.enqueue
 
-    def put(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
+    def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         with self.server.faults():
             return super().enqueue(message, delay=delay)
 

@@ -256,8 +256,9 @@ def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehous
     hub.python("""
         from bundlehub.operations.replay import replay
         from bundlehub.models.failures import Failure
-        replay(Failure.get())
-        replay(Failure.get())
+        failure = Failure.get()
+        replay(failure)
+        replay(failure)
     """)
     assert warehouse.state(f"audit.{warehouse.city}").depth == 3
     hub.worker()
