@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 
 import requests
 
-from bundlehub.models.bundles.bundle import Bundle, catalogue
+from bundlehub.models.bundles import catalogue
+from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.failures import Failure
 from bundlehub.settings import get_settings
