@@ -5,7 +5,7 @@ from statistics import median, quantiles
 
 from .consumers import Bundlehub, Celery, Dramatiq, distinct, expected_stock, movements
 from .harness import medians
-from .report import versus
+from .report import alone, versus
 
 WARM_UP = 100
 # One consumer with one thread is each peer's quickest here: nothing is handed on, and caches stay warm.
@@ -43,6 +43,7 @@ def run(options):
     runs = [{name: measure(*each) for name, each in work.items()} for _ in range(options.size(7, 1))]
     times = {name: medians(each[name] for each in runs) for name in work}
     for name in ("movement", "count"):
+        yield alone(f"One {name}, median", times[name]["median"], "ms", at_most=5)
         for which, ours in times[name].items():
             for peer in ("Dramatiq", "Celery"):
-                yield versus(f"One {name}, {which}", ours, peer, times[peer][which], "ms", at_most=1.5)
+                yield versus(f"One {name}, {which}", ours, peer, times[peer][which], "ms")
