@@ -93,14 +93,19 @@ class HubActor(dramatiq.Actor[..., Any]):
         except SkipMessage:
             raise
         except BaseException as error:
-            tries = Tries(*(message.options.get(name, 0) for name in Tries._fields))
-            attempt.error, attempt.decision = error, decide(error, tries, policy)
-            if isinstance(attempt.decision, SetAside):
-                message.fail()
-            elif is_wait(error) or isinstance(error, Passing):
+            decision = self.decide(attempt, error)
+            if isinstance(decision, Again) and (is_wait(error) or isinstance(error, Passing)):
                 # Neither Dramatiq nor an error tracker takes a Retry for a bug.
-                raise dramatiq.Retry(explain(error), int(attempt.decision.seconds * 1000)) from None
+                raise dramatiq.Retry(explain(error), int(decision.seconds * 1000)) from None
             raise
+
+    def decide(self, attempt: Attempt, error: BaseException) -> Again | SetAside:
+        options = attempt.message.options
+        tries = Tries(*(options.get(name, 0) for name in Tries._fields))
+        attempt.error, attempt.decision = error, decide(error, tries, self.policy.given(options))
+        if isinstance(attempt.decision, SetAside):
+            attempt.message.fail()
+        return attempt.decision
 
     def send_with_options(self, **options: Any) -> dramatiq.Message[Any]:
         check_broker(self.broker)

@@ -31,9 +31,13 @@ class Safekeeping(dramatiq.Middleware):
     def after_process_message(
         self, broker: dramatiq.Broker, message: Any, *, result: Any = None, exception: Any = None
     ) -> None:
-        if attempt := current_attempt.get():
-            attempt.result, attempt.error = result, attempt.error or exception
-            attempt.succeeded = exception is None
+        attempt, actor = self._attempt_at(message), broker.actors.get(message.actor_name)
+        current_attempt.set(attempt)
+        attempt.result, attempt.succeeded = result, exception is None
+        if exception is not None and attempt.error is None:
+            attempt.error = exception
+            if isinstance(actor, HubActor):  # Another middleware raised it, so the actor never saw it.
+                actor.decide(attempt, exception)
 
     def before_enqueue(self, broker: dramatiq.Broker, message: Any, delay: int) -> None:
         attempt = current_attempt.get()

@@ -80,6 +80,29 @@ def test_the_pipeline_runs_on_a_broker_with_no_middleware_and_leaves_its_actors_
     assert not (hub.folder / "home/broker.sqlite3").exists()
 
 
+def test_an_error_that_a_hosts_middleware_raises_before_our_actor_is_retried(hub):
+    hub.write_settings(builders={"orders": {"per": "once", "handler": "json:dump"}})
+    code = """
+        import dramatiq
+        from dramatiq.brokers.stub import StubBroker
+        seen = []
+
+        class Busy(dramatiq.Middleware):
+            def before_process_message(self, broker, message):
+                seen.append(message.options.get("retries"))
+                if len(seen) == 1:
+                    raise dramatiq.middleware.MiddlewareError("busy")
+
+        dramatiq.set_broker(broker := StubBroker(middleware=[Busy()]))
+        from bundlehub.actors import app, night
+        dramatiq.actor(print, queue_name="orders")  # The name of a generated queue, which is elsewhere.
+        with app.local_worker():
+            broker.join(night.advance_nights.send().queue_name)
+        print(seen)
+    """
+    assert hub.python(code) == "[None, 1]\n"
+
+
 def test_a_process_can_serve_another_installation_for_a_while(hub, world):
     world.bundle()
     code = """

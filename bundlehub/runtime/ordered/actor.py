@@ -78,11 +78,24 @@ ordered_broker = _OrderedBroker()
 class KeepOffHostQueues(dramatiq.Middleware):
     """A host's broker would put an ordered actor's message in a queue that nobody consumes."""
 
+    def __init__(self) -> None:
+        self.hosts_queues: set[str] = set()  # On another server, these may have the names of ours.
+
+    def before_declare_actor(self, broker: dramatiq.Broker, actor: dramatiq.Actor[..., Any]) -> None:
+        if not isinstance(actor, OrderedActor):
+            self.hosts_queues.add(actor.queue_name)
+
     def before_declare_queue(self, broker: dramatiq.Broker, queue_name: str) -> None:
-        for actor in broker.actors.values():
-            if isinstance(actor, OrderedActor) and actor.queue_name == queue_name:
-                raise MiddlewareError(f"{actor.actor_name} is not on this broker; call its send()")
+        """Enqueueing declares the queue first, and that alone would make a running worker consume it."""
+        for actor in () if queue_name in self.hosts_queues else broker.actors.values():
+            if actor.queue_name == queue_name:
+                _refuse_if_ordered(actor)
 
     def before_enqueue(self, broker: dramatiq.Broker, message: Any, delay: int) -> None:
-        if broker is not ordered_broker and isinstance(broker.actors.get(message.actor_name), OrderedActor):
-            self.before_declare_queue(broker, message.queue_name)
+        if broker is not ordered_broker:
+            _refuse_if_ordered(broker.actors.get(message.actor_name))
+
+
+def _refuse_if_ordered(actor: object) -> None:
+    if isinstance(actor, OrderedActor):
+        raise MiddlewareError(f"{actor.actor_name} is not on this broker; call its send()")
