@@ -6,7 +6,7 @@ would rule out every Symfony version, while to miss a component seldom changes t
 
 import re
 
-from .constraints import parse_constraint, series
+from .patches import patches, series
 
 MONOLITH = "symfony"
 
@@ -34,6 +34,25 @@ STANDALONE_SINCE = {
     "type-info": "7.1",
 }
 
+# Flex holds no component to a Symfony for which it has no release, so these stay installable after their last
+# minor. The second minor is as far as that last release's own requirements reach, if it has any on Symfony.
+DISCONTINUED = {
+    "swiftmailer-bridge": ("2.8", None),
+    "locale": ("2.8", "2.8"),
+    "class-loader": ("3.4", None),
+    "debug": ("4.4", None),
+    "security": ("4.4", "4.4"),
+    "web-server-bundle": ("4.4", "5.4"),
+    "inflector": ("5.4", "6.4"),
+    "nexmo-notifier": ("5.4", "6.4"),
+    "security-guard": ("5.4", "5.4"),
+    "oh-my-smtp-mailer": ("6.4", "7.4"),
+    "proxy-manager-bridge": ("6.4", "7.4"),
+    "sendinblue-mailer": ("6.4", "7.4"),
+    "sendinblue-notifier": ("6.4", "7.4"),
+    "templating": ("6.4", None),
+}
+
 _PACKAGE = re.compile(r"symfony/([a-z0-9-]{1,60})")
 _BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-provider)")
 
@@ -50,6 +69,6 @@ def component(package: str, constraint: str) -> str | None:
     name = match[1]
     if name in _COMPONENTS or _BRIDGE.fullmatch(name):
         return name
-    parsed = parse_constraint(constraint)
+    parsed = patches(constraint)
     newer_than_our_list = parsed and parsed.allowed and not parsed.allowed & _BEFORE_6_4
     return name if newer_than_our_list else None

@@ -1,23 +1,19 @@
-"""Composer's version constraints, as sets of stable releases.
-
-A set is an integer with one bit for each release from 0.0.0 to 19.9.99, in order, so that "and", "or" and
-"but not" are each one operation. Symfony's calendar stays inside that range until 2049.
-"""
+"""Composer's version constraints, as the ranges of versions and the branches that they admit."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from ..errors import BadInput
-from .versions import END, FLAGS, SUFFIX, is_stable, normalise, sort_key, without_alias
+from .versions import FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
 
-MAX_LENGTH = 400
-MAJORS, MINORS, PATCHES = 20, 10, 100
-_SIZE = MAJORS * MINORS * PATCHES
-EVERYTHING = (1 << _SIZE) - 1
+MAX_LENGTH = 2000
+LOWEST: Key = ()
+HIGHEST: Key = (2**128,)
 
 _OR = re.compile(r"\|\|?")
 _AND = re.compile(r"(?<=[^=>< ,])(?<!as) *(?<!-)[, ](?!-) *(?!,|as|\Z)")
+_SPACES = re.compile(" {3,}")
 _STABILITY = re.compile(r"([^,\s]*?)@(stable|rc|beta|alpha|dev)", FLAGS)
 _COMMIT = re.compile(r"(dev-[^,\s@]+?|[^,\s@]+?\.x-dev)#.+", FLAGS)
 _ANY = re.compile(r"v?[x*](?:\.[x*])*", FLAGS)
@@ -27,12 +23,44 @@ _PARTIAL = re.compile(
 )
 _HYPHEN = re.compile(r"(\S++) ++- ++(\S++)")
 _COMPARISON = re.compile(r"(<>|!=|>=?|<=?|==?|)\s*(.*)", re.DOTALL)
+_ENDS_IN_SUFFIX = re.compile(rf"-{SUFFIX}\Z", FLAGS)
 _BRANCH = re.compile(r"[0-9a-zA-Z./-]*-dev")
 
 
-class Constraint(NamedTuple):
-    allowed: int
-    named: int  # What it spells out: an alternative with no upper bound names only the major it starts in.
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """A set of versions. Branches such as `dev-main` have no order, so they lie in no range."""
+
+    ranges: tuple[tuple[Key, Key], ...] = ()  # Each from its first key up to, but without, its second.
+    branches: frozenset[str] = frozenset()
+    other_branches: bool = False  # It admits every branch but those listed.
+
+    def admits(self, version: str) -> bool:
+        """The version must be normalised."""
+        if version.startswith("dev-"):
+            return (version in self.branches) != self.other_branches
+        key = sort_key(version)
+        return any(low <= key < high for low, high in self.ranges)
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges or self.branches or self.other_branches)
+
+    def __and__(self, other: "Constraint") -> "Constraint":
+        pairs = ((max(a, c), min(b, d)) for a, b in self.ranges for c, d in other.ranges)
+        rest = self.other_branches and other.other_branches
+        named = self.branches | other.branches
+        branches = frozenset(name for name in named if (self.admits(name) and other.admits(name)) != rest)
+        return Constraint(tuple((low, high) for low, high in pairs if low < high), branches, rest)
+
+    def __or__(self, other: "Constraint") -> "Constraint":
+        rest = self.other_branches or other.other_branches
+        named = self.branches | other.branches
+        branches = frozenset(name for name in named if (self.admits(name) or other.admits(name)) != rest)
+        return Constraint(self.ranges + other.ranges, branches, rest)
+
+
+NOTHING = Constraint()
+ANYTHING = Constraint(((LOWEST, HIGHEST),), other_branches=True)
 
 
 def parse_constraint(text: str) -> Constraint | None:
@@ -41,30 +69,33 @@ def parse_constraint(text: str) -> Constraint | None:
     return _parse(text) if readable else None
 
 
-def series(major: int, minor: int) -> int:
-    """The set of every MAJOR.MINOR.z."""
-    return ((1 << PATCHES) - 1) << (major * MINORS + minor) * PATCHES
+def terms(text: str) -> list[list[str]]:
+    """The alternatives of a constraint, each as the terms that must all hold."""
+    # Splitting takes the square of the time in a long run of spaces.
+    return [_AND.split(alternative.strip()) for alternative in _OR.split(_SPACES.sub("  ", text))]
 
 
-@lru_cache(maxsize=512)
+def exactly(version: str) -> Constraint:
+    if version.startswith("dev-"):
+        return Constraint(branches=frozenset({version}))
+    return _between(sort_key(version), _after(version))
+
+
+@lru_cache(maxsize=8192)
 def _parse(text: str) -> Constraint | None:
-    allowed = named = 0
-    for alternative in _OR.split(text):
-        releases = EVERYTHING
-        for term in _AND.split(alternative.strip()):
-            try:
-                releases &= _term(term)
-            except BadInput:
-                return None
-        allowed |= releases
-        if releases.bit_length() == _SIZE:
-            first_major = ((releases & -releases).bit_length() - 1) // (MINORS * PATCHES)
-            releases &= _below(f"{first_major + 1}.0.0.0")
-        named |= releases
-    return Constraint(allowed, named)
+    whole = NOTHING
+    try:
+        for alternative in terms(text):
+            part = ANYTHING
+            for term in alternative:
+                part &= _term(term)
+            whole |= part
+    except BadInput:
+        return None
+    return whole
 
 
-def _term(term: str) -> int:
+def _term(term: str) -> Constraint:
     term, stability = without_alias(term), None
     if match := _STABILITY.fullmatch(term):
         term, stability = match[1] or "*", match[2]
@@ -72,45 +103,59 @@ def _term(term: str) -> int:
         term = match[1]
 
     if _ANY.fullmatch(term):
-        return EVERYTHING
+        return ANYTHING if len(term) == 1 else _between(LOWEST, HIGHEST)
     if term.startswith(("~", "^")) and (match := _PARTIAL.fullmatch(term, 1)):
         numbers = match["numbers"].split(".")
         if term[0] == "~":
             fixed = max(1, len(numbers) - (not match["x"]))
         else:
             fixed = next((place for place, n in enumerate(numbers[:3], 1) if n != "0"), min(len(numbers), 3))
-        low = _normalised(match[0] + ("" if _has_suffix(match) else "-dev"))
-        return _below(_next(numbers[:fixed])) & ~_below(low)
+        return _between(_start(match), _next(numbers[:fixed]))
     if match := _WILDCARD.fullmatch(term):
         numbers = match[1].split(".")
-        return _below(_next(numbers)) & ~_below(match[1])
+        return _between(_first_of(numbers), _next(numbers))
     if match := _HYPHEN.fullmatch(term):
         first, last = _PARTIAL.fullmatch(match[1]), _PARTIAL.fullmatch(match[2])
         if first and last:
             numbers, high = last["numbers"].split("."), _normalised(last[0])
             exact = len(numbers) > 2 or _has_suffix(last)
-            return (_up_to(high) if exact else _below(_next(numbers))) & ~_below(_normalised(first[0]))
+            return _between(_start(first), _after(high) if exact else _next(numbers))
     return _comparison(term, stability)
 
 
-def _comparison(term: str, stability: str | None) -> int:
+def _comparison(term: str, stability: str | None) -> Constraint:
     match = _COMPARISON.fullmatch(term)
     assert match  # Both of its parts may be empty.
     operator, text = match.groups()
-    version = f"dev-{text}" if _BRANCH.fullmatch(text) and not normalise(text) else _normalised(text)
+    version = f"dev-{text[:-4]}" if _BRANCH.fullmatch(text) and not normalise(text) else _normalised(text)
+    if not operator.strip("="):
+        return exactly(version)
     if version.startswith("dev-"):
-        return EVERYTHING if operator in ("!=", "<>") else 0
-    if operator.strip("=") and stability not in (None, "stable") and is_stable(version):
-        version += f"-{stability}"
+        return (
+            Constraint(ANYTHING.ranges, frozenset({version}), True) if operator in ("!=", "<>") else NOTHING
+        )
 
-    below, up_to = _below(version), _up_to(version)
-    equal = up_to ^ below
-    sets = {"<": below, "<=": up_to, ">": ~up_to, ">=": ~below, "!=": ~equal, "<>": ~equal}
-    return sets.get(operator, equal) & EVERYTHING
+    if stability not in (None, "stable") and is_stable(version):
+        version += f"-{stability}"
+    elif operator in ("<", ">=") and not _ENDS_IN_SUFFIX.search(text):
+        version += "-dev"  # Both speak of 2.0's pre-releases as of 2.0 itself.
+    key, after = sort_key(version), _after(version)
+    bounds = {"<": (LOWEST, key), "<=": (LOWEST, after), ">": (after, HIGHEST), ">=": (key, HIGHEST)}
+    if operator in bounds:
+        return _between(*bounds[operator])
+    return Constraint(((LOWEST, key), (after, HIGHEST)), other_branches=True)
+
+
+def _between(low: Key, high: Key) -> Constraint:
+    return Constraint(((low, high),)) if low < high else NOTHING
 
 
 def _has_suffix(match: re.Match[str]) -> bool:
     return any(match.group("stage", "dev", "x"))
+
+
+def _start(match: re.Match[str]) -> Key:
+    return sort_key(_normalised(match[0]) + ("" if _has_suffix(match) else "-dev"))
 
 
 def _normalised(text: str) -> str:
@@ -119,26 +164,13 @@ def _normalised(text: str) -> str:
     raise BadInput(f"{text!r} is no version")
 
 
-def _next(numbers: list[str]) -> str:
-    return ".".join((*numbers[:-1], str(int(numbers[-1]) + 1)))
+def _first_of(numbers: list[str]) -> Key:
+    return sort_key(".".join([*numbers, "0", "0", "0"][:4]) + "-dev")
 
 
-def _below(version: str) -> int:
-    return _before(sort_key(version))
+def _next(numbers: list[str]) -> Key:
+    return _first_of([*numbers[:-1], str(int(numbers[-1]) + 1)])
 
 
-def _up_to(version: str) -> int:
-    return _before((*sort_key(version), 0))  # No version lies between a key and the same key made longer.
-
-
-def _before(key: tuple[int, ...]) -> int:
-    """The releases that sort before this key."""
-    count, size = 0, _SIZE
-    for number, limit in zip(key, (MAJORS, MINORS, PATCHES), strict=False):
-        size //= limit
-        count += size * min(max(number, 0), limit)
-        if not 0 <= number < limit:
-            break
-    else:
-        count += key[3:] > (0, END)
-    return (1 << count) - 1
+def _after(version: str) -> Key:
+    return (*sort_key(version), 0)  # No version lies between a key and the same key made longer.

@@ -1,17 +1,18 @@
 """What we read from a composer.json. A field of the wrong type counts as absent."""
 
+import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import BadInput, LimitExceeded
 from ..jsontext import load_json
+from .links import Links, is_package_name, is_refused, links_in
 from .symfony import Requirements
 
 MAX_KEYWORDS = 50
 
-_NAME = re.compile(r"[a-z0-9]++(?:[_.-][a-z0-9]++)*+/[a-z0-9]++(?:(?:--|[_.-])[a-z0-9]++)*+")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
@@ -27,10 +28,16 @@ class Manifest:
     replacement: str | None = None
     php: str | None = None
     symfony: Requirements = Requirements()
+    readme: str | None = None  # A path from the repository's root.
+    links: Links = field(default=Links(), hash=False)
+    version: str | None = None
+    branch_aliases: Mapping[str, str] = field(default_factory=dict, hash=False)
+    flaw: str | None = None  # Why Composer would not load it. It completes "Its composer.json ...".
 
 
 def parse_manifest(data: bytes, max_depth: int) -> Manifest:
-    return manifest_from(load_object("composer.json", data, max_depth))
+    fields = load_object("composer.json", data, max_depth)
+    return replace(manifest_from(fields), flaw=_flaw(data, fields))
 
 
 def load_object(file_name: str, data: bytes, max_depth: int) -> dict[str, Any]:
@@ -45,7 +52,7 @@ def load_object(file_name: str, data: bytes, max_depth: int) -> dict[str, Any]:
 
 def manifest_from(fields: Mapping[str, Any]) -> Manifest:
     """Read a composer.json's object, or a lock file's entry, which has the same fields."""
-    require = _links(fields.get("require"))
+    links, readme, version = Links.of(fields), one_line(fields.get("readme"), 1000), fields.get("version")
     kind, homepage = one_line(fields.get("type")), one_line(fields.get("homepage"), 2000)
     abandoned = fields.get("abandoned")
     return Manifest(
@@ -57,9 +64,20 @@ def manifest_from(fields: Mapping[str, Any]) -> Manifest:
         license=one_line(" OR ".join(_words(fields.get("license")))),
         abandoned=abandoned is True or (one_line(abandoned) or "false").lower() != "false",
         replacement=_package_name(abandoned),
-        php=one_line(require.get("php") or require.get("php-64bit")),
-        symfony=Requirements.from_links(require, _links(fields.get("conflict"))),
+        php=one_line(links.require.get("php") or links.require.get("php-64bit")),
+        symfony=Requirements.from_links(links.require, links.conflict),
+        readme=(readme or "").removeprefix("./").lstrip("/") or None,
+        links=links,
+        version=None if version is None else one_line(str(version)) or "",
+        branch_aliases=links_in(dig(fields, "extra", "branch-alias")),
     )
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """What lies under these keys of nested objects, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def one_line(value: Any, limit: int = 200) -> str | None:
@@ -67,16 +85,31 @@ def one_line(value: Any, limit: int = 200) -> str | None:
     return _UNPRINTABLE.sub(" ", value[:limit]).strip() or None if isinstance(value, str) else None
 
 
+def _flaw(data: bytes, fields: dict[str, Any]) -> str | None:
+    if json.detect_encoding(data) != "utf-8":
+        return "has a byte order mark or is not UTF-8"
+    try:
+        if b"\\u" in data:
+            json.dumps(fields, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        return "spells half a character"
+    if not fields:
+        return "is empty"
+    for kind in (*Links._fields, "require-dev"):
+        for package, constraint in links_in(fields.get(kind)).items():
+            if is_refused(constraint):
+                return f"has an invalid constraint on {one_line(package)}"
+    for key, parts in (("source", ("type", "url", "reference")), ("dist", ("type", "url"))):
+        if fields.get(key) is not None and any(dig(fields, key, part) is None for part in parts):
+            return f"has an incomplete {key}"
+    return None
+
+
 def _package_name(value: Any) -> str | None:
     name = value.strip().lower() if isinstance(value, str) else ""
-    return name if len(name) <= 200 and _NAME.fullmatch(name) else None
+    return name if is_package_name(name) else None
 
 
 def _words(value: Any) -> tuple[str, ...]:
     values = value[:MAX_KEYWORDS] if isinstance(value, list) else [value]
     return tuple(dict.fromkeys(filter(None, map(one_line, values))))
-
-
-def _links(value: Any) -> dict[str, str]:
-    pairs = value.items() if isinstance(value, dict) else ()
-    return {package.lower(): constraint for package, constraint in pairs if isinstance(constraint, str)}

@@ -10,14 +10,15 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from ..errors import BadInput, LimitExceeded
-from .components import IN_EVERY_APPLICATION, MONOLITH, STANDALONE_SINCE, component
-from .constraints import EVERYTHING, MAJORS, parse_constraint, series
+from .components import DISCONTINUED, IN_EVERY_APPLICATION, MONOLITH, STANDALONE_SINCE, component
+from .patches import EVERYTHING, MAJORS, patches, series
 
 MAX_LINKS = 300
 
 _SERIES_2 = ("2011-07-28", "2012-09-06", "2013-03-01", "2013-06-03", "2013-12-03", "2014-05-31", "2014-11-28")
 _MINOR = re.compile(r"v?(\d{1,2})(?:\.(\d|[x*])(?:\.(?:\d{1,3}|[x*]))?)?", re.ASCII | re.IGNORECASE)
 _UNREADABLE = "unreadable"
+_EXTENDED = {"5.4": date(2029, 2, 28)}  # Its Kernel::END_OF_LIFE.
 
 
 def _release_date(major: int, minor: int) -> date:
@@ -42,12 +43,14 @@ def released(today: date) -> list[str]:
 
 
 def maintained(today: date) -> list[str]:
-    """The minors that still get fixes: for eight months, or four years for a long-term one."""
-    return [
-        minor
-        for minor in released(today)
-        if today - RELEASE_DATES[minor] <= timedelta(days=1461 if is_long_term(minor) else 246)
-    ]
+    """The minors that still get fixes, if only for security."""
+    return [minor for minor in released(today) if today <= _end_of_life(minor)]
+
+
+def _end_of_life(minor: str) -> date:
+    """After eight months, or four years for a long-term minor."""
+    usual = RELEASE_DATES[minor] + timedelta(days=1461 if is_long_term(minor) else 246)
+    return _EXTENDED.get(minor, usual)
 
 
 def is_long_term(minor: str) -> bool:
@@ -127,16 +130,18 @@ class Requirements:
 
     def _declared(self, written: date) -> int:
         allowed, named, constrained = self._verdicts
-        return allowed & (named | _known_on(written)) if constrained else 0
+        return allowed & (named | _known_on(written)) & constrained
 
     @cached_property
-    def _verdicts(self) -> tuple[int, int, bool]:
-        """The minors allowed, the minors that some constraint spells out, and whether there is any."""
+    def _verdicts(self) -> tuple[int, int, int]:
+        """The minors allowed, those that some constraint spells out, and those on which any has a say."""
         require, conflict = dict(self.require), dict(self.conflict)
         allowed = mixed = _EVERY_MINOR
-        named, constrained = 0, False
+        named = constrained = 0
         for name in require.keys() | conflict.keys():
             allows, names, constrains = _judge(require.get(name, "*"), conflict.get(name))
+            if name in DISCONTINUED:
+                allows, names, constrains = _outlasting(*DISCONTINUED[name], allows, names, constrains)
             before_it = _BITS[STANDALONE_SINCE[name]] - 1 if allows and name in STANDALONE_SINCE else 0
             allowed &= allows
             mixed &= allows | before_it
@@ -150,20 +155,36 @@ def _components(links: Mapping[str, str]) -> dict[str, str]:
     if sum(package.lower().startswith("symfony/") for package in links) > MAX_LINKS:
         raise LimitExceeded(f"composer.json names more than {MAX_LINKS} symfony/* packages in one list")
     return {
-        name: constraint if parse_constraint(constraint) else _UNREADABLE
+        name: constraint if patches(constraint) else _UNREADABLE
         for package, constraint in links.items()
         if (name := component(package, constraint))
     }
 
 
 @lru_cache(maxsize=4096)
-def _judge(require: str, conflict: str | None) -> tuple[int, int, bool]:
-    wanted = parse_constraint(require)
-    unwanted = parse_constraint("<0" if conflict is None else conflict)
+def _judge(require: str, conflict: str | None) -> tuple[int, int, int]:
+    wanted = patches(require)
+    unwanted = patches("<0" if conflict is None else conflict)
     if wanted is None or unwanted is None:
-        return 0, 0, True
+        return 0, 0, _EVERY_MINOR
     allowed = _touched(wanted.allowed & ~unwanted.allowed)
-    return allowed, _touched(wanted.named), wanted.allowed != EVERYTHING
+    return allowed, _touched(wanted.named), 0 if wanted.allowed == EVERYTHING else _EVERY_MINOR
+
+
+def _outlasting(
+    last: str, reach: str | None, allows: int, names: int, constrains: int
+) -> tuple[int, int, int]:
+    """A discontinued component has no say on the minors after its last, beside which it can be installed."""
+    life = _up_to(last)
+    if reach is None:
+        later = _EVERY_MINOR if allows & life else 0
+    else:
+        later = _up_to(reach) if allows & _BITS[last] else 0
+    return allows & life | later & ~life, names & life, constrains & life
+
+
+def _up_to(minor: str) -> int:
+    return (_BITS[minor] << 1) - 1
 
 
 def _touched(releases: int) -> int:
@@ -174,7 +195,7 @@ def _touched(releases: int) -> int:
 def _known_on(day: date) -> int:
     """Every minor of the majors that had come out by that day."""
     newest = max(map(major_of, released(day)), default=2)
-    return (_BITS[f"{newest}.{8 if newest == 2 else 4}"] << 1) - 1
+    return _up_to(f"{newest}.{8 if newest == 2 else 4}")
 
 
 @lru_cache(maxsize=1024)

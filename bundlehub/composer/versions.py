@@ -25,12 +25,14 @@ END = -1
 _RANKS = {"dev": -5, "alpha": -4, "beta": -3, "RC": -2, "rc": -2, "patch": 2**63}
 _OTHER_WORD = -6
 
+Key = tuple[int, ...]
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Version:
     """A release's version. Two spellings of one version are equal."""
 
-    key: tuple[int, ...] = field(repr=False)
+    key: Key = field(repr=False)
     normalised: str = field(compare=False)
     text: str = field(compare=False)
     stable: bool = field(compare=False)
@@ -87,7 +89,8 @@ def without_alias(text: str) -> str:
     return match[1] if (match := _ALIAS.fullmatch(text)) else text
 
 
-def sort_key(normalised: str) -> tuple[int, ...]:
+@lru_cache(maxsize=16_384)
+def sort_key(normalised: str) -> Key:
     tokens = _TOKEN.findall(normalised)
     return (*(int(token) if token.isdigit() else _RANKS.get(token, _OTHER_WORD) for token in tokens), END)
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bundlehub.composer.constraints import EVERYTHING, MAX_LENGTH, parse_constraint
+from bundlehub.composer.constraints import MAX_LENGTH, parse_constraint
+from bundlehub.composer.patches import EVERYTHING, patches
 from bundlehub.composer.symfony import Requirements
 
 TABLE = Path(__file__).parents[1] / "data" / "composer-constraints.tsv"
@@ -37,7 +38,7 @@ def test_constraints_allow_what_composer_allows():
     ],
 )
 def test_two_spellings_allow_the_same_releases(one, other):
-    assert parse_constraint(one).allowed == parse_constraint(other).allowed != 0
+    assert patches(one).allowed == patches(other).allowed != 0
 
 
 def test_a_constraint_past_the_length_limit_is_refused():
@@ -48,6 +49,6 @@ def test_a_constraint_past_the_length_limit_is_refused():
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_is_refused_or_names_no_more_than_it_allows(text):
-    if constraint := parse_constraint(text):
+    if constraint := patches(text):
         assert 0 <= constraint.allowed <= EVERYTHING
         assert constraint.named & ~constraint.allowed == 0

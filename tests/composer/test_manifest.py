@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bundlehub.composer.links import Links
 from bundlehub.composer.manifest import Manifest, parse_manifest
 from bundlehub.composer.symfony import Requirements
 from bundlehub.errors import BadInput, LimitExceeded
@@ -39,6 +40,7 @@ def test_a_manifest_is_read():
         keywords=["menu", 7, "menu", "tree"],
         license=["MIT", "GPL-2.0-only"],
         abandoned="acme/tree-bundle",
+        readme="./docs/index.md",
         require={"php": ">=8.2", "symfony/config": "^7.0", "twig/twig": "^3.0"},
         **{"require-dev": {"symfony/form": "^6.4"}},
     ) == Manifest(
@@ -52,6 +54,8 @@ def test_a_manifest_is_read():
         replacement="acme/tree-bundle",
         php=">=8.2",
         symfony=Requirements(require=(("config", "^7.0"),)),
+        readme="docs/index.md",
+        links=Links(require={"php": ">=8.2", "symfony/config": "^7.0", "twig/twig": "^3.0"}),
     )
 
 

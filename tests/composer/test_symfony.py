@@ -32,9 +32,10 @@ def test_releases_follow_the_calendar(day, newest):
 
 
 def test_long_term_versions_outlast_the_others():
-    assert maintained(TODAY) == ["6.4", "7.4", "8.1", "8.2"]
-    assert maintained(date(2027, 3, 1)) == ["6.4", "7.4", "8.2"]
-    assert maintained(date(2028, 3, 1)) == ["7.4", "8.4", "9.0"]
+    assert maintained(TODAY) == ["5.4", "6.4", "7.4", "8.1", "8.2"]
+    assert maintained(date(2027, 3, 1)) == ["5.4", "6.4", "7.4", "8.2"]
+    assert maintained(date(2028, 3, 1)) == ["5.4", "7.4", "8.4", "9.0"]
+    assert "5.4" not in maintained(date(2029, 3, 1))
 
 
 def test_a_minor_is_read_as_people_type_it():
@@ -80,6 +81,27 @@ def test_components_and_bridges_count(package):
 def test_a_standalone_component_may_be_newer_than_the_framework():
     assert needs({"config": "^4.4", "string": "^5.1"}).minors(TODAY) == ["4.4"]
     assert needs({"config": "^5.4", "string": "^7.0"}).minors(TODAY) == []
+
+
+@pytest.mark.parametrize(
+    ("discontinued", "minors"),
+    [
+        ({"templating": "^6.4"}, ["6.4", *SEVEN, "8.0"]),
+        ({"templating": "^5.4"}, [*SEVEN, "8.0"]),
+        ({"templating": "^7.0"}, []),
+        ({"debug": "^4.4"}, ["6.4", *SEVEN, "8.0"]),
+        ({"proxy-manager-bridge": "^6.4"}, ["6.4", *SEVEN]),
+        ({"inflector": "^5.4"}, ["6.4"]),
+        ({"security-guard": "^5.4"}, []),
+    ],
+)
+def test_a_discontinued_component_caps_only_by_what_it_needs_itself(discontinued, minors):
+    assert needs({"framework-bundle": "^6.4 || ^7.0 || 8.0.*", **discontinued}).minors(TODAY) == minors
+
+
+def test_a_discontinued_component_declares_no_later_symfony():
+    assert needs({"templating": "^6.4|^7.0"}).declared(TODAY) == ["6.4"]
+    assert needs({"templating": "^6.4", "framework-bundle": "^7.0"}).declared(TODAY) == SEVEN
 
 
 def test_a_conflict_rules_a_minor_out_only_with_all_its_patches():

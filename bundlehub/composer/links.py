@@ -1,0 +1,52 @@
+"""What one release says of other packages."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .constraints import MAX_LENGTH, parse_constraint
+
+SELF_VERSION = "self.version"
+
+_NAME = re.compile(r"[a-z0-9]++(?:[_.-][a-z0-9]++)*+/[a-z0-9]++(?:(?:--|[_.-])[a-z0-9]++)*+")
+_PLATFORM = re.compile(
+    r"php(-64bit|-ipv6|-zts|-debug)?|hhvm|(ext|lib)-[a-z0-9_.-]+|composer(-(plugin|runtime)-api)?"
+)
+
+
+class Links(NamedTuple):
+    """Each maps a package's name, in lower case, to a constraint."""
+
+    require: Mapping[str, str] = {}
+    conflict: Mapping[str, str] = {}
+    replace: Mapping[str, str] = {}
+    provide: Mapping[str, str] = {}
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Links":
+        return cls(*(links_in(fields.get(kind)) for kind in cls._fields))
+
+    def to_json(self) -> dict[str, Any]:
+        """As composer.json spells them."""
+        return {kind: links for kind, links in self._asdict().items() if links}
+
+
+def links_in(value: Any) -> dict[str, str]:
+    pairs = value.items() if isinstance(value, dict) else ()
+    return {package.lower(): constraint for package, constraint in pairs if isinstance(constraint, str)}
+
+
+def is_refused(constraint: str) -> bool:
+    """Whether Composer cannot read it. One that is too long for us may be good."""
+    return (
+        constraint != SELF_VERSION and len(constraint) <= MAX_LENGTH and parse_constraint(constraint) is None
+    )
+
+
+def is_package_name(name: str) -> bool:
+    return len(name) <= 200 and bool(_NAME.fullmatch(name))
+
+
+def is_platform(name: str) -> bool:
+    """PHP, its extensions and Composer itself, which the machine supplies."""
+    return "/" not in name and bool(_PLATFORM.fullmatch(name))
