@@ -7,6 +7,8 @@ import psycopg
 import pytest
 
 from bundlehub.brokers import build_broker
+from bundlehub.models.bundles.repository import Checkout
+from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
 from bundlehub.settings import get_settings
 from tests.support import servers
@@ -60,6 +62,12 @@ def test_an_old_database_keeps_its_data(restored):
     assert [row["price"] for row in restored.json("prices")] == ["12.50"]
     assert [row["name"] for row in restored.json("products")] == ["Mug"]
     assert [failure["body"] for failure in restored.json("failures")] == ["acme/missing"]
+
+
+def test_an_old_bundles_tags_are_read_again_though_no_ref_has_moved(restored):
+    checkout = Checkout.get()
+    run = Run.get_by_id(checkout.bundle_id)
+    assert [run.needs(stage, checkout.fingerprint) for stage in ("contents", "history")] == [True, True]
 
 
 @embedded_only

@@ -41,7 +41,7 @@ class Entry:
         bundle = _bundle(installed.name, source)
         if bundle is None:
             return cls(installed, source, None, [])
-        tags = Tag.select().where(Tag.bundle == bundle.id)
+        tags = Tag.select().where(Tag.bundle == bundle.id, Tag.skipped.is_null())
         releases = [Release(tag.name, tag.date, tag.requirements) for tag in tags]
         return cls(installed, source, Run.with_bundles(Run.bundle == bundle.id)[0], releases)
 

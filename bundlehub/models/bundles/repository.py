@@ -9,6 +9,7 @@ import peewee
 from ...clock import now
 from ...composer.manifest import Manifest
 from ...composer.symfony import Requirements
+from ...composer.tags import skipped_tags
 from ...composer.versions import in_order, latest, parse_version
 from ...remotes import facts
 from ..database import Model
@@ -72,6 +73,8 @@ class Tag(Model):
     php = Text(null=True)
     # Constraints rather than results, which change with Symfony's calendar. None without a composer.json.
     constraints = Json(null=True)
+    skipped = Text(null=True)  # Why Composer takes it for no release.
+    links = Json(null=True)  # A release's `require`, `conflict`, `replace` and `provide`.
 
     class Meta:
         primary_key = peewee.CompositeKey("bundle", "position")
@@ -131,16 +134,18 @@ def record_history(bundle: Bundle, history: facts.History) -> None:
     insert_rows(Commit, commits)
     by_name = {tag.name: tag for tag in history.tags}
     tags = [by_name[name] for name in in_order(by_name)]
-    insert_rows(Tag, [_tag_row(bundle, position, tag) for position, tag in enumerate(tags)])
+    skipped = skipped_tags({tag.name: tag.manifest for tag in tags}, bundle.composer_name)
+    insert_rows(Tag, [_tag_row(bundle, place, tag, skipped.get(tag.name)) for place, tag in enumerate(tags)])
 
-    stable = [tag for tag in tags if (version := parse_version(tag.name)) and version.stable]
+    releases = [tag for tag in tags if tag.name not in skipped]
+    stable = [tag for tag in releases if (version := parse_version(tag.name)) and version.stable]
     declared = {
         minor for tag in stable if tag.manifest for minor in tag.manifest.symfony.declared(written(tag.date))
     }
     last = max(stable, key=_recency, default=None)
     assign(
         bundle,
-        latest=latest(by_name),
+        latest=latest(tag.name for tag in releases),
         last_commit_at=history.last_commit_at,
         symfony=" ".join(["", *sorted(declared, key=lambda minor: [*map(int, minor.split("."))]), ""]),
         activity={"days": history.activity, "authors": history.authors},
@@ -163,7 +168,7 @@ def _recency(tag: facts.Tag) -> tuple[bool, datetime]:
     return (tag.date - now()).days < 1, tag.date
 
 
-def _tag_row(bundle: Bundle, position: int, tag: facts.Tag) -> dict[str, Any]:
+def _tag_row(bundle: Bundle, position: int, tag: facts.Tag, skipped: str | None) -> dict[str, Any]:
     return {
         "bundle": bundle.id,
         "position": position,
@@ -172,6 +177,8 @@ def _tag_row(bundle: Bundle, position: int, tag: facts.Tag) -> dict[str, Any]:
         "date": tag.date,
         "php": tag.manifest and tag.manifest.php,
         "constraints": tag.manifest and tag.manifest.symfony.to_json(),
+        "skipped": skipped,
+        "links": tag.manifest.links.to_json() if tag.manifest and not skipped else None,
     }
 
 
@@ -181,4 +188,6 @@ def _stored(manifest: Manifest) -> dict[str, Any]:
         **{name: getattr(manifest, name) for name in plain},
         "keywords": list(manifest.keywords),
         "symfony": manifest.symfony.to_json(),
+        "links": manifest.links.to_json(),
+        "branch_aliases": dict(manifest.branch_aliases),
     }
