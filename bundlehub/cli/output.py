@@ -2,18 +2,36 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import click
 
 from ..redaction import printable, redact
+
+T = TypeVar("T")
+
+WIDEST_COLUMN = 80
+CHUNK_CHARACTERS = 1_000_000
+CELL_OVERHEAD = 50  # About what Python needs for an empty string.
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value))
+
+
+def print_json_array(items: Iterable[Any], encode: Callable[[Any], str] = json.dumps) -> None:
+    """Print one array as its items come. A fault on the way leaves it open, so that no parser accepts it."""
+    opening = "["
+    for chunk in _chunks(map(encode, items), len):
+        # Another encoder may leave characters in a string that a terminal would obey.
+        text = re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], ", ".join(chunk))
+        click.echo(opening + text, nl=False)
+        opening = ", "
+    click.echo("[]" if opening == "[" else "]")
 
 
 def print_line(text: str = "", *, bold: bool = False) -> None:
@@ -34,17 +52,39 @@ def log_to_stderr(level: int) -> None:
     logging.getLogger("bundlehub").setLevel(level)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Aligned columns; a header that starts with ">" aligns its column to the right.
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, empty: str | None = None) -> None:
+    """Print aligned columns as the rows come, or the line `empty` if there are none.
 
-    Rich's tables would take many seconds over a whole catalogue.
+    A header that starts with ">" aligns its column to the right. Columns widen from one chunk of rows to the
+    next. A cell past WIDEST_COLUMN is printed whole, and pushes only its own row out of line.
     """
     titles = [header.lstrip(">") for header in headers]
-    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(titles, *cells, strict=True)]
-    line = "  ".join(
-        f"{{:{'>' if h.startswith('>') else '<'}{w}}}" for h, w in zip(headers, widths, strict=True)
-    )
-    click.secho(line.format(*titles).rstrip(), bold=True)
-    if cells:
-        click.echo("\n".join(line.format(*row).rstrip() for row in cells))
+    sides = [">" if header.startswith(">") else "<" for header in headers]
+    widths = list(map(len, titles))
+    texts = (["-" if cell is None else printable(str(cell)) for cell in row] for row in rows)
+    begun = False
+    for chunk in _chunks(texts, lambda row: sum(map(len, row)) + CELL_OVERHEAD * len(row)):
+        widths = [
+            max([width, *(length for length in map(len, column) if length <= WIDEST_COLUMN)])
+            for width, *column in zip(widths, *chunk, strict=True)
+        ]
+        line = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+        if not begun:
+            click.secho(line.format(*titles).rstrip(), bold=True)
+        begun = True
+        click.echo("\n".join(line.format(*row).rstrip() for row in chunk))
+    if not begun:
+        print_line(empty or "  ".join(titles), bold=not empty)
+
+
+def _chunks(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of about CHUNK_CHARACTERS, so that memory depends neither on the items' number nor their size."""
+    chunk, size = [], 0
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
+        if size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
