@@ -1,6 +1,6 @@
 """What was set aside, and how often a message has come back unfinished."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import peewee
@@ -8,6 +8,8 @@ import peewee
 from ..clock import now
 from .database import Model, transaction
 from .fields import Bytes, Json, Moment, Text
+
+PAGE_ROWS = 50  # A body may be hundreds of kilobytes.
 
 
 class Failure(Model):
@@ -31,9 +33,29 @@ class Failure(Model):
             row.on_conflict(conflict_target=[cls.key], preserve=newest).execute()
 
     @classmethod
-    def oldest_first(cls, ids: Iterable[int] | None = None) -> Iterable["Failure"]:
-        query = cls.select().order_by(cls.id)
-        return query if ids is None else query.where(cls.id.in_(list(ids)))
+    def oldest_first(cls, ids: Collection[int] | None = None) -> Iterator["Failure"]:
+        """These failures or all, read a page at a time.
+
+        Those that come meanwhile are left out, or retrying all would never end while one keeps failing.
+        """
+        query = cls.select().where(cls.id <= (cls.select(peewee.fn.max(cls.id)).scalar() or 0))
+        if ids is not None:
+            query = query.where(cls.id.in_(list(ids)))
+        last = 0
+        while page := list(query.where(cls.id > last).order_by(cls.id).limit(PAGE_ROWS)):
+            yield from page
+            last = page[-1].id
+
+    @classmethod
+    def total(cls) -> int:
+        return int(cls.select().count())
+
+    @classmethod
+    def drop_many(cls, ids: Collection[int] | None = None) -> list[int]:
+        """Delete these failures or all, and return their ids."""
+        query = cls.delete() if ids is None else cls.delete().where(cls.id.in_(list(ids)))
+        with transaction():
+            return sorted(id for (id,) in query.returning(cls.id).tuples().execute())
 
     @classmethod
     def forget(cls, key: str) -> None:
