@@ -28,6 +28,8 @@ COMMANDS = {
     "products": ("stock", "Show catalog entries by channel."),
     "status": ("status", "Show queues, workers, quota and the last night; exit 1 if unwell."),
     "failures": ("failures", "List, retry or drop what was set aside."),
+    "backup": ("backup", "Write the embedded database and the waiting messages to one file."),
+    "restore": ("backup", "Go back to a backup."),
     "web": ("web", "Serve the site, its JSON API and the GitHub webhook."),
 }
 

@@ -128,13 +128,21 @@ def lock_id(name: str) -> int:
     return zlib.crc32(f"bundlehub {name}".encode())
 
 
-def open_engine(settings: Settings) -> Engine:
+def sqlite_path(settings: Settings) -> Path | None:
+    """The database's file, unless it is PostgreSQL."""
     url = settings.database_url
-    if url and not url.startswith("sqlite:"):
-        return Postgres(url)
-    if url and (urlsplit(url).netloc or len(urlsplit(url).path) < 2):
+    if not url:
+        return settings.home / "bundlehub.sqlite3"
+    if not url.startswith("sqlite:"):
+        return None
+    if urlsplit(url).netloc or len(urlsplit(url).path) < 2:
         raise SettingsError("database_url: write sqlite:///relative/path or sqlite:////absolute/path")
-    path = Path(unquote(urlsplit(url).path[1:])) if url else settings.home / "bundlehub.sqlite3"
+    return Path(unquote(urlsplit(url).path[1:]))
+
+
+def open_engine(settings: Settings) -> Engine:
+    if (path := sqlite_path(settings)) is None:
+        return Postgres(settings.database_url or "")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -1,0 +1,42 @@
+"""`backup` and `restore`."""
+
+from pathlib import Path
+
+import click
+
+from ..errors import SettingsError
+from ..models import backups
+from ..models.engines import sqlite_path
+from ..settings import get_settings
+from .output import note
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup_command(file: Path) -> None:
+    """Workers may go on running. For PostgreSQL, use pg_dump."""
+    stores = _stores("back it up with pg_dump")
+    backups.back_up(stores, file)
+    if backups.BROKER in stores:
+        note(f"Wrote the database and the waiting messages to {file}.")
+    else:
+        note(f"Wrote the database to {file}. The waiting messages are in RabbitMQ, and not in it.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore_command(file: Path) -> None:
+    """Stop the workers first. What it replaces is kept in a backup of its own."""
+    stores = _stores("restore it with pg_restore")
+    kept = backups.restore(stores, file)
+    note(f"Restored {file}.")
+    for path in kept:
+        note(f"What it replaced is kept in {path}.")
+
+
+def _stores(advice: str) -> dict[str, Path]:
+    settings = get_settings()
+    if (database := sqlite_path(settings)) is None:
+        raise SettingsError(f"the database is PostgreSQL; {advice}, as docs/backup.md shows")
+    broker = {} if settings.broker_url else {backups.BROKER: settings.home / backups.BROKER}
+    return {backups.DATABASE: database, **broker}

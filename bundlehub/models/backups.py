@@ -1,0 +1,161 @@
+"""Copies of the SQLite files of an installation, taken at one instant and kept in one zip file."""
+
+import os
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..clock import now
+from ..errors import BadInput, Unavailable
+
+#: The members of a backup. Functions here take the path that each has in the installation.
+DATABASE, BROKER = "bundlehub.sqlite3", "broker.sqlite3"
+_TABLES = {DATABASE: "bundlehub_schema", BROKER: "message"}
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+def back_up(stores: Mapping[str, Path], target: Path) -> None:
+    """Write a backup while other processes go on working. The target is replaced only by a whole one."""
+    if not (found := {name: path for name, path in stores.items() if path.exists()}):
+        raise BadInput(f"there is nothing to back up: {stores[DATABASE]} does not exist")
+    if any(target.resolve() == path.resolve() for path in stores.values()):
+        raise BadInput(f"{target} is what would be backed up; name another file")
+    with _faults(f"cannot back up to {target}"), ExitStack() as stack:
+        sources = {name: stack.enter_context(_connect(path, wait=60)) for name, path in found.items()}
+        # A message passes from the broker to the database. With the broker held still while both reads
+        # begin, the copies are what a crash at that instant would leave: nothing missing, nothing twice.
+        with _connect(found.get(BROKER, ":memory:"), wait=60) as brake:
+            brake.execute("BEGIN IMMEDIATE")
+            for source in sources.values():
+                source.execute("BEGIN")
+                source.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        _write(sources, target, check=True)
+
+
+def restore(stores: Mapping[str, Path], backup: Path) -> list[Path]:
+    """Replace the stores with a backup's. Returns the files in which their former content is kept."""
+    home, moment = stores[DATABASE].parent, f"{now():%Y%m%dT%H%M%S.%f}"
+    with _faults(f"cannot restore {backup}"), ExitStack() as stack:
+        for path in stores.values():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        copies = _unpack(backup, Path(stack.enter_context(TemporaryDirectory(dir=home))))
+        if copies.keys() - stores.keys() and _count_messages(copies[BROKER]):
+            raise BadInput(f"{backup} holds messages of the embedded broker; unset broker_url to restore it")
+        held, damaged = {}, []
+        for name, path in stores.items():
+            try:
+                held[name] = stack.enter_context(_alone_in(path))
+            except sqlite3.DatabaseError as error:
+                if isinstance(error, sqlite3.OperationalError):
+                    raise
+                damaged.append(name)
+
+        kept = [home / f"before-restore-{moment}.zip"] if any(map(_has_tables, held.values())) else []
+        if kept:
+            _write(held, kept[0], check=False)
+        for name in copies.keys() & stores.keys():
+            if name in damaged:
+                kept.append(_move_aside(stores[name], f"damaged-{moment}"))
+                held[name] = stack.enter_context(_alone_in(stores[name]))
+            # Written through SQLite, so that no stale -wal file can undo or corrupt it.
+            with _connect(copies[name]) as copy:
+                copy.backup(held[name])
+            held[name].execute("PRAGMA journal_mode = wal")
+    return kept
+
+
+def _write(sources: Mapping[str, sqlite3.Connection], target: Path, *, check: bool) -> None:
+    with TemporaryDirectory(dir=target.parent) as folder:
+        whole = Path(folder, "backup.zip")
+        whole.touch(mode=0o600)
+        with zipfile.ZipFile(whole, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, source in sources.items():
+                if not _has_tables(source):
+                    continue
+                with _connect(Path(folder, name)) as copy:
+                    source.backup(copy)
+                    if check:
+                        _check(copy, name)
+                archive.write(Path(folder, name), name)
+        with whole.open("rb") as file:
+            os.fsync(file.fileno())
+        whole.replace(target)
+
+
+def _unpack(backup: Path, folder: Path) -> dict[str, Path]:
+    """Sound copies of what a backup holds. One made by `sqlite3 .backup` is the database alone."""
+    with backup.open("rb") as file:
+        plain = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    try:
+        if plain:
+            with _connect(backup) as source, _connect(folder / DATABASE) as copy:
+                source.backup(copy)
+        else:
+            with zipfile.ZipFile(backup) as archive:
+                archive.extractall(folder, _TABLES.keys() & archive.namelist())
+        copies = {name: folder / name for name in _TABLES if (folder / name).exists()}
+        if not copies:
+            raise zipfile.BadZipFile("it holds no database")
+        for name, path in copies.items():
+            with _connect(path) as copy:
+                _check(copy, name)
+    except (zipfile.BadZipFile, zlib.error, sqlite3.DatabaseError) as error:
+        raise BadInput(
+            f"{backup} is not a whole backup of bundlehub ({error}); nothing was changed"
+        ) from None
+    return copies
+
+
+def _check(copy: sqlite3.Connection, name: str) -> None:
+    copy.execute(f"SELECT 1 FROM {_TABLES[name]} LIMIT 1").fetchall()
+    if copy.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+        raise sqlite3.DatabaseError(f"{name} is damaged")
+
+
+def _has_tables(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall())
+
+
+def _count_messages(broker: Path) -> int:
+    with _connect(broker) as connection:
+        return int(connection.execute("SELECT count(*) FROM message").fetchall()[0][0])
+
+
+@contextmanager
+def _alone_in(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that shuts out all others. In WAL mode even an idle one stands in its way."""
+    with _connect(path) as connection:
+        try:
+            connection.execute("PRAGMA locking_mode = exclusive")
+            connection.executescript("BEGIN EXCLUSIVE; SELECT count(*) FROM sqlite_master; COMMIT")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            raise BadInput(
+                f"{path} is in use; stop the workers, the scheduler and the site, and restore again."
+                " Nothing was changed"
+            ) from None
+        yield connection
+
+
+def _move_aside(path: Path, suffix: str) -> Path:
+    for end in ("-shm", "-wal", ""):
+        if (file := Path(f"{path}{end}")).exists():
+            file.rename(f"{path}.{suffix}{end}")
+    return Path(f"{path}.{suffix}")
+
+
+def _connect(path: Path | str, wait: float = 1) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout=wait, isolation_level=None))
+
+
+@contextmanager
+def _faults(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise Unavailable(f"{what}: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,165 @@
+import sqlite3
+import subprocess
+import threading
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from bundlehub.errors import BadInput, Unavailable
+from bundlehub.models.backups import BROKER, DATABASE, back_up, restore
+from bundlehub.models.database import close_database
+from bundlehub.settings import get_settings
+from tests.faults.servers import find
+from tests.support import servers
+from tests.support.warehouse import Warehouse
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None, timeout=60)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+@pytest.fixture
+def stores(tmp_path):
+    """Two small stores with the tables by which a backup is recognised."""
+    (tmp_path / "home").mkdir()
+    stores = {name: tmp_path / "home" / name for name in (DATABASE, BROKER)}
+    for path, table in zip(stores.values(), ("bundlehub_schema", "message"), strict=True):
+        sql(path, "PRAGMA journal_mode = wal")
+        sql(path, f"CREATE TABLE {table} AS SELECT 1 AS n, zeroblob(100000) AS padding")
+    return stores
+
+
+def numbers(stores):
+    return [
+        sql(stores[DATABASE], "SELECT n FROM bundlehub_schema")[0][0],
+        sql(stores[BROKER], "SELECT n FROM message")[0][0],
+    ]
+
+
+@servers.embedded_only
+def test_a_backup_beside_a_worker_brings_back_the_stock_and_the_messages_that_waited(hub, configure):
+    warehouse = Warehouse(hub)
+    warehouse.configure("wh_1", "wh_2")
+    worker = hub.worker("--queues", warehouse.key("wh_1"))
+    warehouse.send(warehouse.key("wh_1"), {"sku": "A", "quantity": 100})
+    warehouse.send(warehouse.key("wh_2"), {"sku": "B", "quantity": 7})
+    assert warehouse.drain() == {"A": 100}
+    hub.run("backup", "monday.zip")
+    warehouse.send(warehouse.key("wh_1"), {"sku": "A", "quantity": 1})
+    assert warehouse.drain() == {"A": 1}
+    close_database()
+
+    assert "stop the workers" in hub.run("restore", "monday.zip", status=1).stderr
+    worker.kill()  # This leaves the -wal files behind.
+    moved = {"BUNDLEHUB_HOME": str(hub.folder / "killed")}
+    subprocess.run(["cp", "-r", get_settings().home, moved["BUNDLEHUB_HOME"]], check=True)
+    assert (hub.folder / "killed" / f"{DATABASE}-wal").stat().st_size
+    hub.run("restore", "monday.zip", env=moved)
+
+    configure(home=moved["BUNDLEHUB_HOME"])
+    hub.worker()
+    assert (warehouse.drain("wh_1"), warehouse.drain("wh_2")) == ({"A": 100}, {"B": 7})
+
+
+def test_both_stores_are_copied_at_one_instant(stores, tmp_path):
+    done = threading.Event()
+
+    def work():
+        while not done.is_set():  # As a worker does: commit, then acknowledge.
+            sql(stores[DATABASE], "UPDATE bundlehub_schema SET n = n + 1")
+            sql(stores[BROKER], "UPDATE message SET n = n + 1")
+            done.wait(0.001)
+
+    (worker := threading.Thread(target=work)).start()
+    try:
+        for number in range(10):
+            back_up(stores, tmp_path / f"{number}.zip")
+    finally:
+        done.set()
+        worker.join()
+    for number in range(10):
+        restore(stores, tmp_path / f"{number}.zip")
+        applied, acknowledged = numbers(stores)
+        assert applied - acknowledged in (0, 1)
+
+
+def test_a_restore_can_be_undone(stores, tmp_path):
+    back_up(stores, tmp_path / "b.zip")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    (kept,) = restore(stores, tmp_path / "b.zip")
+    assert numbers(stores) == [1, 1]
+    restore(stores, kept)
+    assert numbers(stores) == [1, 2]
+    assert kept.stat().st_mode & 0o077 == 0
+
+
+def test_a_restore_into_a_new_home_leaves_stores_that_processes_can_share(stores, tmp_path):
+    back_up(stores, tmp_path / "b.zip")
+    new = {name: tmp_path / "new" / name for name in stores}
+    assert restore(new, tmp_path / "b.zip") == []
+    assert numbers(new) == [1, 1]
+    assert [sql(path, "PRAGMA journal_mode") for path in new.values()] == [[("wal",)]] * 2
+
+
+@pytest.mark.parametrize("start", [0, 100, 4096])
+def test_a_damaged_database_is_not_backed_up_and_can_be_restored(stores, tmp_path, start):
+    back_up(stores, tmp_path / "b.zip")
+    with stores[DATABASE].open("r+b") as file:
+        file.seek(start)
+        file.write(b"\xff" * 9000)
+    with pytest.raises(Unavailable):
+        back_up(stores, tmp_path / "b.zip")
+    assert restore(stores, tmp_path / "b.zip")
+    assert numbers(stores) == [1, 1]
+
+
+def test_a_copy_made_by_sqlite_restores_the_database_and_leaves_the_messages(stores, tmp_path):
+    sql(stores[DATABASE], f"VACUUM INTO '{tmp_path / 'b.db'}'")
+    sql(stores[DATABASE], "UPDATE bundlehub_schema SET n = 2")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    restore(stores, tmp_path / "b.db")
+    assert numbers(stores) == [1, 2]
+    assert sql(stores[DATABASE], "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_what_is_no_whole_backup_changes_nothing(stores, tmp_path):
+    back_up(stores, tmp_path / "b.zip")
+    whole = (tmp_path / "b.zip").read_bytes()
+    (tmp_path / "cut").write_bytes(whole[:-30])
+    (tmp_path / "flipped").write_bytes(whole[:200] + b"\xff\xff\xff" + whole[203:])
+    (tmp_path / "empty").touch()
+    zipfile.ZipFile(tmp_path / "other.zip", "w").close()
+    sql(tmp_path / "other.db", "CREATE TABLE theirs (n)")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    for name in ("cut", "flipped", "empty", "other.zip", "other.db"):
+        with pytest.raises(BadInput, match="not a whole backup"):
+            restore(stores, tmp_path / name)
+    with pytest.raises(BadInput, match="unset broker_url"):
+        restore({DATABASE: stores[DATABASE]}, tmp_path / "b.zip")
+    with pytest.raises(BadInput, match="name another file"):
+        back_up(stores, stores[DATABASE])
+    assert numbers(stores) == [1, 2]
+
+
+@servers.only_on_servers
+def test_the_documented_steps_restore_postgresql(hub):
+    warehouse, url = Warehouse(hub), get_settings().database_url
+    warehouse.configure("wh_1")
+    assert "pg_dump" in hub.run("backup", "b.zip", status=2).stderr
+    worker = hub.worker()
+    warehouse.send(warehouse.key(), {"sku": "A", "quantity": 100})
+    assert warehouse.drain() == {"A": 100}
+    subprocess.run([find("pg_dump"), "--format=custom", "--file=bundlehub.dump", url], check=True)
+    warehouse.send(warehouse.key(), {"sku": "A", "quantity": 1})
+    assert warehouse.drain() == {"A": 1}
+    worker.stop()
+    warehouse.send(warehouse.key(), {"sku": "A", "change": -10, "id": "waiting"})
+
+    options = ["--clean", "--if-exists", "--single-transaction", "--no-owner"]
+    subprocess.run([find("pg_restore"), *options, "--dbname", url, "bundlehub.dump"], check=True)
+
+    close_database()
+    hub.worker()
+    assert warehouse.drain() == {"A": 90}
