@@ -19,6 +19,7 @@ NAMES = (
     "idle",
     "commands",
     "memory",
+    "listings",
     "tenfold",
     "scaling",
     "backlog",
