@@ -115,6 +115,15 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         options: dict[str, Any] = {key: value for key, value in defaults.items() if key not in given}
         super().__init__("postgresql:" + url.partition(":")[2], prefer_psycopg3=True, **options)
 
+    def connect(self, reuse_if_open: bool = False) -> bool:
+        if opened := super().connect(reuse_if_open):
+            # A prepared statement belongs to one server process. A pooler such as PgBouncer hands out
+            # another for each transaction, and so must greet its clients with a made-up process id.
+            connection = self.connection()
+            if self.execute_sql("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+                connection.prepare_threshold = None
+        return opened
+
     def lock(self, name: str) -> None:
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
 
