@@ -18,7 +18,7 @@ import psycopg
 from tests.support.hub import wait_for
 
 # Debian's scripts on the PATH change user and use the system's own node, so the real ones come first.
-PLACES = ("/usr/lib/rabbitmq/bin", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin")
+PLACES = ("/usr/lib/rabbitmq/bin", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/sbin")
 START_SECONDS = 240
 
 
