@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -75,6 +75,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     home: Path
     database_url: str | None = None
     broker_url: str | None = None
+    queue_type: Literal["classic", "quorum"] | None = None
     namespace: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")] = "bundlehub"
     modules: tuple[str, ...] = ()
     timezone: str | None = None
@@ -104,7 +105,8 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     def secrets(self) -> Iterator[str]:
         """Every token and password, so that text can be cleared of them."""
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token)
-        passwords = (urlsplit(url).password for url in (self.database_url, self.broker_url) if url)
+        urls = (self.database_url, *(self.broker_url or "").split(";"))
+        passwords = (urlsplit(url).password for url in urls if url)
         yield from filter(None, (*tokens, self.web.operator_password, self.web.webhook_secret, *passwords))
 
 
@@ -189,7 +191,8 @@ def _completed(settings: Settings) -> Settings:
     """Check what types cannot, and fill in the defaults that follow other settings."""
     web, sources = ("https", "http"), settings.sources
     _check_url("database_url", settings.database_url, ("postgresql", "postgres", "sqlite"))
-    _check_url("broker_url", settings.broker_url, ("amqp", "amqps"))
+    for node in (settings.broker_url or "").split(";"):
+        _check_url("broker_url", node, ("amqp", "amqps"))
     for name in ("github_url", "github_api_url", "packagist_url"):
         _check_url(name, getattr(settings, name), web)
     for name in ("mastodon_url", "x_url", "searxng_url"):

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from ..clock import DAY, HOUR, stamp_now
 from ..errors import SettingsError
+from ..locations.declaring import Declarer
 from ..locations.generated import LocationActor, check_layout, declare_actors
 from ..locations.supervisor import Supervisor
 from ..locations.topology import topology_of
@@ -19,6 +20,7 @@ LONGEST_SECONDS = 5  # The other periodic tasks wait for this one.
 
 app.broker.add_middleware(KeepOffHostQueues())
 app.check(lambda: check_layout(topology_of(app.settings).queues))
+app.boot_checks.append(lambda: Declarer(topology_of(app.settings), app.broker).refuse_if_taken())
 app.companions.append(lambda worker: Supervisor(worker, topology_of(app.settings)))
 with suppress(SettingsError):  # Reported by whatever first needs the layout, a worker's boot included.
     declare_actors(topology_of(app.settings).queues)

@@ -19,7 +19,7 @@ def build_broker(settings: Settings) -> HubBroker:
     if settings.broker_url:
         from .rabbitmq import RabbitBroker
 
-        return RabbitBroker(settings.broker_url)
+        return RabbitBroker(settings.broker_url, queue_type=settings.queue_type)
     from .embedded import EmbeddedBroker
 
     return EmbeddedBroker(settings.home)
@@ -30,7 +30,7 @@ def build_exchange(settings: Settings) -> Exchange:
     if settings.broker_url:
         from .rabbitmq_exchange import RabbitExchange
 
-        return RabbitExchange(settings.broker_url, settings.exchange)
+        return RabbitExchange(settings.broker_url, settings.exchange, settings.queue_type)
     from .embedded_exchange import EmbeddedExchange
 
     return EmbeddedExchange(settings.home, settings.exchange)
@@ -39,6 +39,11 @@ def build_exchange(settings: Settings) -> Exchange:
 def queue_states(broker: dramatiq.Broker, names: Iterable[str]) -> list[QueueState]:
     """Nothing for a host's broker, since Dramatiq's interface has no way to ask."""
     return broker.queue_states(names) if isinstance(broker, HubBroker) else []
+
+
+def declare_on_server(broker: dramatiq.Broker, name: str) -> bool:
+    """Make a Dramatiq queue exist now, if the broker is our own on RabbitMQ."""
+    return isinstance(broker, HubBroker) and broker.declare_on_server(name)
 
 
 def is_embedded(broker: dramatiq.Broker) -> bool:

@@ -21,6 +21,9 @@ class HubBroker(dramatiq.Broker):
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         raise NotImplementedError
 
+    def declare_on_server(self, name: str) -> bool:
+        return False
+
     def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
         actor = self.actors.get(message.actor_name)
         if actor and actor.broker is not self:  # A location's actor, whose messages go to the exchange.

@@ -10,7 +10,7 @@ from pathlib import Path
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 
 from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL
-from .exchange import Delivery, Exchange, QueueState, Subscription
+from .exchange import Declared, Delivery, Exchange, QueueState, Subscription
 from .presence import Presence
 from .store import store_in
 from .topics import Route, matches
@@ -38,15 +38,16 @@ class EmbeddedExchange(Exchange):
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         return self.store.queue_states(names)
 
-    def declare(self, routes: Iterable[Route]) -> dict[str, str]:
+    def declare(self, routes: Iterable[Route]) -> Declared:
         if bindings := _bindings(routes):  # With no location, a host with its own broker needs no file.
             with self.store.write() as connection:
                 connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", bindings)
-        return {}
+        return Declared([], set())
 
-    def unbind(self, queue: str, binding: str) -> None:
-        with self.store.write() as connection:
-            connection.execute("DELETE FROM binding WHERE pattern = ? AND queue = ?", (binding, queue))
+    def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None:
+        if not foreign:
+            with self.store.write() as connection:
+                connection.execute("DELETE FROM binding WHERE pattern = ? AND queue = ?", (binding, queue))
 
     def delete(self, queue: str) -> None:
         with self.store.write() as connection:

@@ -4,9 +4,11 @@ A fault of the broker raises Dramatiq's BrokerConnectionError.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..errors import SettingsError
 from .topics import Route, unrouted_queue
 
 
@@ -19,6 +21,7 @@ class Delivery:
     redelivered: bool = False
     headers: dict[str, str] | None = None  # Only our own, which go as x-bundlehub-NAME.
     timestamp: int | None = None  # AMQP's property, as the publisher set it. It should be in Unix seconds.
+    returns: int = 0  # How often a quorum queue, which gives up at some count, has had it back.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +31,30 @@ class QueueState:
     consumers: int
 
 
+class Declared(NamedTuple):
+    taken: list[str]  # The queues that belong to another exchange, and were left alone.
+    missing: set[str]  # The foreign exchanges that do not exist, or that we may not read.
+
+
+class Taken(SettingsError):
+    """Another installation on the virtual host uses these names."""
+
+    def __init__(self, things: Sequence[str]) -> None:
+        more = f" and {len(things) - 5} more" if things[5:] else ""
+        super().__init__(
+            "another installation on this virtual host, with another database or exchange, owns"
+            f" {', '.join(things[:5])}{more}. To keep apart, give this one a virtual host of its own, or its"
+            " own `namespace`, `exchange` and `queue` names. To replace the other, stop it and run:"
+            " bundlehub queues --take-over"
+        )
+
+
 class Subscription(ABC):
     """A place in the line of a queue's consumers. The first gets every message, until it leaves."""
 
     prefetch: int
     alive = True
+    obstacle: str | None = None  # Why it gets nothing, if a person must see to that.
 
     @abstractmethod
     def peek(self, limit: int) -> list[Delivery]:
@@ -44,7 +66,7 @@ class Subscription(ABC):
 
     @abstractmethod
     def probe(self) -> tuple[int, int]:
-        """Prove that it is still open. Returns how many messages are yet to come, and how many rivals."""
+        """Prove that it still stands. Returns how many deliveries are yet to come, and possible rivals."""
 
     @abstractmethod
     def close(self) -> None:
@@ -61,11 +83,11 @@ class Exchange(ABC):
     def queue_states(self, names: Iterable[str]) -> list[QueueState]: ...
 
     @abstractmethod
-    def declare(self, routes: Iterable[Route]) -> dict[str, str]:
-        """Make the exchange and these queues exist. Returns the reason for each queue that cannot serve."""
+    def declare(self, routes: Iterable[Route]) -> Declared:
+        """Make the exchange, these queues and their bindings exist. A queue then belongs to the exchange."""
 
     @abstractmethod
-    def unbind(self, queue: str, binding: str) -> None: ...
+    def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None: ...
 
     @abstractmethod
     def delete(self, queue: str) -> None:
@@ -86,3 +108,25 @@ class Exchange(ABC):
     @abstractmethod
     def close(self) -> None:
         """End every subscription."""
+
+    # The rest matters only on a server, which others share.
+
+    def broadcast(self, deliveries: Sequence[Delivery]) -> None:
+        """Publish to the topic exchange NAME.events, whether or not anybody listens."""
+        return
+
+    def find_deleted(self, foreign: Sequence[str]) -> list[str]:
+        """Which of this exchange and the foreign ones were deleted, and so unbound, since anybody asked."""
+        return []
+
+    def find_taken(self, owners: Mapping[str, str]) -> list[str]:
+        """The queues that have another owner than the one given. It changes nothing."""
+        return []
+
+    def claim(self, queue: str, owner: str) -> bool:
+        """Own a queue for as long as it exists. False if it is another's."""
+        return True
+
+    def release(self, queue: str) -> None:
+        """Leave the queue without an owner, whoever that was."""
+        return

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 import dramatiq
 import pika
-from dramatiq.brokers.rabbitmq import RabbitmqBroker
-from dramatiq.common import dq_name, q_name
+from dramatiq.brokers.rabbitmq import DEAD_MESSAGE_TTL, RabbitmqBroker
+from dramatiq.common import dq_name, q_name, xq_name
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker
@@ -20,8 +20,11 @@ from pika.exceptions import AMQPError, ChannelClosedByBroker
 from ..errors import SettingsError
 from .base import HubBroker, Received
 from .exchange import QueueState
+from .rabbitmq_admin import Admin, delivery_count, type_arguments
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
+# Well below the 20 at which a quorum queue gives up, and above the five deaths that set a message aside.
+MOST_RETURNS = 10
 
 # pika below 2 is pinned for the BlockingConnection that Dramatiq needs, so users can do nothing about this.
 warnings.filterwarnings("ignore", message=".*BlockingConnection.*", category=DeprecationWarning)
@@ -31,11 +34,11 @@ class Server:
     """A RabbitMQ, by its URL. Several nodes' URLs may be given with semicolons between them."""
 
     def __init__(self, url: str) -> None:
-        self.address = urlsplit(url).netloc.rpartition("@")[2]
         try:
             self.parameters = [pika.URLParameters(each) for each in url.split(";")]
         except (ValueError, TypeError):
             raise SettingsError("broker_url has an option that pika does not know") from None
+        self.address = " or ".join(f"{node.host}:{node.port}" for node in self.parameters)
         for parameters in self.parameters:
             # A server that is short of disk or memory blocks publishers, by default for ever.
             parameters.blocked_connection_timeout = parameters.blocked_connection_timeout or 30
@@ -67,8 +70,12 @@ class Server:
 
 
 class RabbitBroker(RabbitmqBroker, HubBroker):
-    def __init__(self, url: str, middleware: list[dramatiq.Middleware] | None = None) -> None:
-        self.server = Server(url)
+    def __init__(
+        self, url: str, middleware: list[dramatiq.Middleware] | None = None, queue_type: str | None = None
+    ) -> None:
+        self.server, self.queue_type = Server(url), queue_type
+        # For each connection. Dramatiq replaces one after any fault, such as a message that found no queue.
+        self.ensured: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
         super().__init__(url=url, confirm_delivery=True, middleware=middleware)
         self.parameters = self.server.parameters
         # pika logs each step of a connection, and a traceback for each fault that we report in a line.
@@ -82,13 +89,33 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
             return super().enqueue(message, delay=delay)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
+        self.declare_on_server(queue_name)  # A consumer starts again when its queue is deleted.
         with self.server.faults():
-            try:
-                # A consumer starts again when its queue is deleted, and counting declares it afresh.
-                self.get_queue_message_counts(q_name(queue_name))
-            finally:
-                del self.connection
             return _Consumer(self.server, queue_name, prefetch, timeout / 1000)
+
+    def declare_queue(self, queue_name: str, *, ensure: bool = False) -> None:
+        super().declare_queue(queue_name)
+        if ensure and queue_name not in self.ensured.setdefault(self.connection, set()):
+            self._ensure(self.connection, q_name(queue_name))
+            self.ensured[self.connection].add(queue_name)
+
+    def declare_on_server(self, name: str) -> bool:
+        with self.server.faults(), self.server.connect() as connection:
+            self._ensure(connection, q_name(name))
+        return True
+
+    def get_queue_message_counts(self, queue_name: str) -> tuple[int, int, int]:
+        ready, late, dead = self.server.queue_states([queue_name, dq_name(queue_name), xq_name(queue_name)])
+        return ready.depth, late.depth, dead.depth
+
+    def _ensure(self, connection: Any, name: str) -> None:
+        """Dramatiq's three queues. With no type they have its arguments, so that its own broker agrees."""
+        admin, typed = Admin(connection), type_arguments(self.queue_type)
+        dead_letters = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": xq_name(name)}
+        admin.ensure_queue(name, typed | dead_letters)
+        admin.ensure_queue(dq_name(name), typed | dead_letters)
+        admin.ensure_queue(xq_name(name), typed | {"x-message-ttl": DEAD_MESSAGE_TTL})
+        admin.channel.close()
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         """A message that is delayed counts as waiting."""
@@ -102,6 +129,7 @@ class _Consumer(dramatiq.Consumer):
         self.server, self.queue = server, queue
         self.connection = server.connect()
         self.channel = self.connection.channel()
+        self.channel.confirm_delivery()
         self.channel.basic_qos(prefetch_count=prefetch)
         self.deliveries = self.channel.consume(queue, inactivity_timeout=timeout)
 
@@ -110,8 +138,15 @@ class _Consumer(dramatiq.Consumer):
             delivered: Any = next(self.deliveries, None)
         if delivered is None:
             raise ConnectionFailed(f"the queue {self.queue} was deleted")
-        method, _, body = delivered
-        return Received(self, method.delivery_tag, self.queue, body, method.redelivered) if method else None
+        method, properties, body = delivered
+        if method is None:
+            return None
+        if method.redelivered and delivery_count(properties) >= MOST_RETURNS:
+            with self.server.faults():  # A copy starts its count afresh.
+                self.channel.basic_publish("", self.queue, body, pika.BasicProperties(delivery_mode=2), True)
+                self.channel.basic_ack(method.delivery_tag)
+            return None
+        return Received(self, method.delivery_tag, self.queue, body, method.redelivered)
 
     def ack(self, message: Any) -> None:
         # If the delivering channel is gone, RabbitMQ has already put the message back.

@@ -1,22 +1,22 @@
-"""Many queues' consumers on one RabbitMQ connection, whose thread does nothing that could delay a heartbeat.
+"""The consumers of location queues on RabbitMQ.
 
 Each has a channel of its own: closing one returns its messages and promotes the next consumer in one step,
 which keeps the order. Cancelling a consumer would let the next one overtake them.
 """
 
 import logging
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-import pika
 from dramatiq.errors import ConnectionFailed
-from pika.exceptions import AMQPError, ChannelClosedByBroker
+from pika.exceptions import ChannelClosedByBroker
 
 from ..redaction import explain
 from .exchange import Delivery, Subscription
+from .rabbitmq_admin import Kind, delivery_count
+from .rabbitmq_connection import Connection
 
 HEADER_PREFIX = "x-bundlehub-"
 ANSWER_SECONDS = 60
@@ -26,73 +26,22 @@ HELD_BYTES, NARROW_PREFETCH = 16 * 1024 * 1024, 32
 log = logging.getLogger("bundlehub")
 
 
-class Connection:
-    def __init__(self, parameters: Any) -> None:
-        self.subscriptions: set[_Subscription] = set()
-        self.narrow: set[str] = set()
-        self.alive = True
-        opened: Future[Any] = Future()
-        self.amqp = pika.SelectConnection(
-            parameters,
-            on_open_callback=opened.set_result,
-            on_open_error_callback=lambda _, error: self._ended(error),
-            on_close_callback=lambda _, error: self._ended(error),
-        )
-        self.cause: object = None
-        self.thread = threading.Thread(target=self._run, args=(opened,), name="subscriptions", daemon=True)
-        self.thread.start()
-        opened.result()
-
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
-        if queue in self.narrow:
-            self.narrow.discard(queue)
-            prefetch = NARROW_PREFETCH
-        subscription = _Subscription(self, queue, prefetch, wake)
-        self.subscriptions.add(subscription)
-        self.call(subscription.start)
-        if not self.alive:
-            subscription.end()
-        return subscription
-
-    def call(self, action: Callable[[], object]) -> None:
-        """Do it on the connection's thread. If the channel has gone by then, there is no need."""
-
-        def guarded() -> None:
-            with suppress(AMQPError):
-                action()
-
-        with suppress(OSError, AttributeError, AssertionError):  # What pika raises once its loop is closed.
-            self.amqp.ioloop.add_callback_threadsafe(guarded)
-
-    def close(self) -> None:
-        self.call(self.amqp.close)
-        self.thread.join(5)
-
-    def _ended(self, cause: object) -> None:
-        self.cause = cause
-        self.amqp.ioloop.stop()
-
-    def _run(self, opened: Future[Any]) -> None:
-        try:
-            self.amqp.ioloop.start()
-        except Exception as error:
-            log.error("the connection for location queues failed: %s", explain(error))
-            with suppress(Exception):
-                self.amqp.close()
-        finally:
-            self.alive = False
-            if not opened.done():
-                opened.set_exception(ConnectionFailed(self.cause))
-            for subscription in list(self.subscriptions):
-                subscription.end()
-            self.amqp.ioloop.close()
-
-
-class _Subscription(Subscription):
+class RabbitSubscription(Subscription):
     """The connection's thread appends to `deliveries`, and one other at a time takes from its front."""
 
-    def __init__(self, connection: Connection, queue: str, prefetch: int, wake: Callable[[], None]) -> None:
-        self.connection, self.queue, self.prefetch, self.wake = connection, queue, prefetch, wake
+    def __init__(
+        self,
+        connection: Connection,
+        queue: str,
+        kind: Kind,
+        prefetch: int,
+        wake: Callable[[], None],
+        last: "RabbitSubscription | None",
+    ) -> None:
+        self.connection, self.queue, self.kind, self.wake = connection, queue, kind, wake
+        self.prefetch = NARROW_PREFETCH if last and last.overfull else prefetch
+        self.overfull: bool = False
+        self.gives_way = last is not None and last.alive
         self.channel: Any = None
         self.deliveries: list[Delivery] = []
         self.tags: list[int] = []
@@ -115,8 +64,10 @@ class _Subscription(Subscription):
         answer = self.answer = Future()
 
         def reply(frame: Any) -> None:
+            # Only a classic queue counts the consumers that wait their turn.
+            rivals = frame.method.consumer_count - 1 if self.kind is Kind.CLASSIC else 1
             if not answer.done():
-                answer.set_result((frame.method.message_count, frame.method.consumer_count - 1))
+                answer.set_result((frame.method.message_count, rivals))
 
         if self.alive and self.deleted:
             return 0, 0
@@ -138,7 +89,7 @@ class _Subscription(Subscription):
     def end(self) -> None:
         self.alive = False
         self.deliveries = []
-        self.connection.subscriptions.discard(self)
+        self.connection.users.discard(self)
         if not self.answer.done():
             self.answer.set_result(None)
 
@@ -178,11 +129,12 @@ class _Subscription(Subscription):
                 method.redelivered,
                 headers,
                 properties.timestamp,
+                delivery_count(properties) if method.redelivered else 0,
             )
         )
         self.bytes_in += len(body)
         if self.bytes_in - self.bytes_out > HELD_BYTES and len(self.deliveries) > NARROW_PREFETCH:
-            self.connection.narrow.add(self.queue)
+            self.overfull = True
             self.close()
         self.wake()
 

@@ -1,7 +1,7 @@
 """Routing keys and the bindings that take them, as a topic exchange reads them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 
@@ -11,6 +11,8 @@ class Route:
 
     queue: str
     bindings: tuple[str, ...]
+    #: Its bindings to other people's exchanges, each as the exchange and a routing key.
+    foreign: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     def claims(self, binding: str) -> bool:
         """Whether what this binding takes has found its home. A wildcard over other keys only listens."""

@@ -4,11 +4,12 @@ import os
 from typing import BinaryIO
 
 import click
-from dramatiq.errors import BrokerConnectionError
 
 from ..errors import BadInput, DatabaseUnavailable
+from ..locations.declaring import DELETED, Declarer, cannot_bind
 from ..locations.publishing import publish, publish_many, takers
 from ..locations.topology import topology_of
+from ..models.installation import Alert
 from ..models.kept import Kept
 from ..settings import get_settings
 from ..stock.cells import Spelling
@@ -20,14 +21,22 @@ from .output import complain, json_option, note, print_json, print_line, print_t
 @click.command()
 @click.option("--drop-kept", metavar="ROUTING_KEY", help="Delete the messages kept for this routing key.")
 @click.option("--drop-queue", "retired", metavar="NAME", help="Delete a queue that has left the settings.")
+@click.option("--prune", is_flag=True, help="Remove the bindings that these settings no longer have.")
+@click.option("--take-over", is_flag=True, help="Claim the exchange and queues from another installation.")
 @json_option
-def queues_command(drop_kept: str | None, retired: str | None, as_json: bool) -> None:
+def queues_command(
+    drop_kept: str | None, retired: str | None, prune: bool, take_over: bool, as_json: bool
+) -> None:
     """It checks the settings and declares the queues, so that publishers can start before any worker."""
     from ..locations.generated import check_layout  # Publishing needs no actor.
+    from ..runtime.app import app
 
     topology = topology_of(get_settings())
     check_layout(topology.queues)
-    queues = topology.queues.values()
+    queues, declarer = topology.queues.values(), Declarer(topology, app.broker)
+    if take_over:
+        declarer.take_over()
+    declarer.refuse_if_taken()
     if drop_kept is not None:
         note(f"Dropped {Kept.drop(drop_kept)} kept for {drop_kept}.")
     if retired is not None:
@@ -42,18 +51,26 @@ def queues_command(drop_kept: str | None, retired: str | None, as_json: bool) ->
     else:
         print_line(f"No queues. Add `locations` or `channels` to {topology.settings.file}.")
     try:
-        refused = topology.install(queues)
-        for kept in Kept.summary():
-            note(f"Kept for want of a queue: {kept['messages']} for {kept['routing_key']}.")
-        for state in topology.retired_queues():
-            fix = "put it back, or delete it with --drop-queue"
-            note(f"{state.queue} has left the settings and still collects ({state.depth} waiting); {fix}.")
-    except (BrokerConnectionError, DatabaseUnavailable) as error:
-        note(f"The queues were not declared: {error}")
-        return
-    for name, reason in refused.items():
-        complain(f"{name} cannot be consumed, because {reason}")
-    if refused:
+        declarer.declare(queues)
+    except DatabaseUnavailable:
+        note("The queues were declared, but whose they are could not be checked.")
+        raise
+    for name, binding in topology.left_over():
+        if prune:
+            topology.unbind(name, binding)
+        fate = "is unbound" if prune else "is not in these settings, and stays until you give --prune"
+        note(f"{name}: the binding {binding} {fate}.")
+    for kept in Kept.summary():
+        note(f"Kept for want of a queue: {kept['messages']} for {kept['routing_key']}.")
+    for state in topology.retired_queues():
+        fix = "put it back, or delete it with --drop-queue"
+        note(f"{state.queue} has left the settings and still collects ({state.depth} waiting); {fix}.")
+    for text in (deletions := Alert.standing(DELETED)).values():
+        note(f"warning: {text}")
+    Alert.withdraw(deletions)
+    for name in sorted(declarer.missing):
+        complain(cannot_bind(name))
+    if declarer.missing:
         raise SystemExit(1)
 
 

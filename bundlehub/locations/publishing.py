@@ -6,15 +6,16 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ..brokers.exchange import Delivery
+from ..brokers.exchange import Delivery, Taken
 from ..brokers.topics import Route, has_wildcard
 from ..errors import BadInput, DatabaseUnavailable, SettingsError
 from ..models.arrivals import Binding
 from ..models.failures import Failure
+from ..models.installation import Installation
 from ..settings import get_settings
 from ..stock.bodies import to_body
 from ..stock.layout import Queue
-from .topology import Topology, topology_of
+from .topology import Topology, recorded_bindings, topology_of
 
 LONGEST_NAME = 255  # AMQP's limit, in bytes.
 
@@ -41,9 +42,10 @@ def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
     for delivery in deliveries:
         topology.reader.check_size(delivery.body)
     queues = takers(topology, deliveries[0].routing_key)
+    _refuse_if_taken(topology)
     # Publishing binds these queues, and a binding that is not on record would outlive its setting.
-    if bindings := frozenset((queue.queue, each) for queue in queues for each in queue.bindings[1:]):
-        _remember(topology, bindings)
+    if bound := [queue for queue in queues if queue.bindings[1:] or queue.foreign]:
+        _remember(topology, frozenset(recorded_bindings(bound)))
     topology.exchange.publish(deliveries, queues)
 
 
@@ -67,11 +69,25 @@ def _takers(topology: Topology, routing_key: str, file_state: object) -> list[Qu
 
 @lru_cache(maxsize=1)
 def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
-    """A publisher follows the file too, or it would put back the bindings that workers have removed."""
+    """A publisher follows the file too, or it would put back the bindings that were pruned."""
     try:
         return topology.read_again()[0]
     except SettingsError:
         return topology.queues
+
+
+@lru_cache(maxsize=1)
+def _refuse_if_taken(topology: Topology) -> None:
+    """A publisher needs no database. One that names a database must not write to another's exchange."""
+    settings, exchange = topology.settings, topology.exchange
+    if not (settings.broker_url and settings.database_url):
+        return
+    try:
+        identity = Installation.identity()
+    except (DatabaseUnavailable, SettingsError):
+        return
+    if exchange.find_taken({exchange.unrouted: identity}):
+        raise Taken([f"the exchange {exchange.name}"])
 
 
 @lru_cache(maxsize=4096)

@@ -6,23 +6,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dramatiq
+from dramatiq.errors import BrokerConnectionError
 
-from ..brokers.exchange import Delivery
+from ..brokers.exchange import Delivery, Taken
 from ..brokers.topics import Route
 from ..errors import SettingsError, Unavailable
 from ..models.kept import MARKER, Kept
 from ..redaction import explain
 from ..runtime.actor import log
+from ..runtime.alerts import Alerts
 from ..runtime.ordered.consumer import NUDGE, Consumer
 from ..runtime.ordered.pool import Pool
 from ..runtime.ordered.processors import Batches
 from ..runtime.periodic import TICK_SECONDS, Companion, report
 from ..runtime.retry import outage_pause
 from ..stock.layout import Queue
-from .generated import check_layout
+from .declaring import Declarer, cannot_bind
+from .reloading import Reloader
 from .topology import Topology
 
-REPAIR_SECONDS = 30
+# A binding that somebody has removed is put back, for so many queues at a time.
+REPAIR_SECONDS, REPAIRED_QUEUES = 30, 100
+BLOCKED_SECONDS = 5
 MARKER_SECONDS = 10
 STORING_THREADS, HANDLER_THREADS = 3, 8
 # The queues that we store from share this many messages in memory, within these bounds for each.
@@ -40,9 +45,12 @@ class Supervisor(Companion):
         self.keeper: Consumer | None = None  # Moves unrouted messages to the database.
         self.pools: dict[str, Pool] = {}
         self.installed: dict[str, Queue] = {}
-        self.refused: dict[str, str] = {}
-        self.seen = topology.file_state()
-        self.read: object = None  # The file may have changed since this process read it.
+        self.taken: set[str] = set()  # The queues that belong to another installation.
+        self.refusal: str | None = None  # Why nothing at all can be consumed.
+        self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
+        self.alerts = Alerts()
+        self.unrepaired: list[str] = []
+        self.watch_at = 0.0
         self.repair_at = self.share_at = self.retry_at = 0.0
         self.share_seconds, self.faults = TICK_SECONDS, 0
 
@@ -56,17 +64,23 @@ class Supervisor(Companion):
 
     def step(self) -> float:
         try:
-            self._watch_file()
+            self.reloader.look()
             self._follow_layout()
+            self._watch_exchange()
             if time.monotonic() >= self.retry_at:
                 self._connect()
-                self.faults = 0
+                self.faults, self.refusal = 0, None
             self._look_after_consumers()
         except Exception as error:
             self.retry_at = time.monotonic() + outage_pause(self.faults)
             self.faults += 1
+            if isinstance(error, SettingsError):
+                self.refusal = f"the location queues are not served: {explain(error)}"
+            if isinstance(error, Taken):
+                self._leave_queues(None)
             if not self.stopping.is_set():
                 report("location queues", error)
+        self.alerts.show(self._problems())
         return TICK_SECONDS
 
     def stop(self) -> None:
@@ -75,7 +89,10 @@ class Supervisor(Companion):
             pool.stop()
 
     def release(self, timeout: float | None) -> None:
-        """Leave the queues, so that other workers serve them."""
+        self._leave_queues(timeout)
+        self.alerts.show({})
+
+    def _leave_queues(self, timeout: float | None) -> None:
         pools, consumers, keeper = list(self.pools.values()), list(self.consumers.values()), self.keeper
         self.pools, self.consumers, self.keeper = {}, {}, None
         for pool in pools:
@@ -86,24 +103,6 @@ class Supervisor(Companion):
             consumer.finish()
         if keeper:
             self.exchange.close()
-
-    def _watch_file(self) -> None:
-        # An editor may be half way through saving, so a change must stand for one tick.
-        previous, self.seen = self.seen, self.topology.file_state()
-        if self.seen != previous or self.seen == self.read:
-            return
-        self.read = self.seen
-        try:
-            queues, others = self.topology.read_again()
-            check_layout(queues)
-        except SettingsError as error:
-            log.error("%s; the last good settings stay in force", explain(error))
-            return
-        if others:
-            log.warning("the change to %s needs a restart", ", ".join(others))
-        if queues != self.topology.queues:
-            self.topology.queues = queues
-            log.info("the settings changed: now %d location queues", len(queues))
 
     def _follow_layout(self) -> None:
         """A consumer whose queue has changed is replaced, once it has finished what it was doing."""
@@ -124,38 +123,47 @@ class Supervisor(Companion):
     def _pool(self, name: str = "(storing)", threads: int = STORING_THREADS) -> Pool:
         return self.pools.setdefault(name, Pool(name, threads))
 
+    def _watch_exchange(self) -> None:
+        """Every message is lost while it is unbound, so this looks at each tick, and needs no database."""
+        if time.monotonic() < self.watch_at:
+            return
+        try:
+            if self.declarer.find_deleted():
+                self.installed, self.retry_at = {}, 0
+        except (BrokerConnectionError, SettingsError):
+            self.watch_at = time.monotonic() + 1  # Connecting reports it.
+
     def _connect(self) -> None:
         """Declare what is new or may have been lost. With no location to consume, messages are still kept."""
         if repair := time.monotonic() >= self.repair_at:
-            self.refused = {}
+            self.taken = set()
         queues = self.topology.queues
         closed = {
             name: consumer
             for name, consumer in self.consumers.items()
-            if not (consumer.is_open or consumer.retiring or name in self.refused)
+            if not (consumer.is_open or consumer.retiring or name in self.taken)
         }
         changed = self.installed is not queues
         if not (closed or changed or repair or (self.keeper and not self.keeper.is_open)):
             return
-        # If the exchange was deleted, so were its bindings. Those that claim messages are also on a second
-        # exchange, and work again once the two are joined. Those that only listen must be made anew.
-        due = [
-            queue
-            for name, queue in queues.items()
-            if name in closed
-            or self.installed.get(name) != queue
-            or not all(map(queue.claims, queue.bindings))
-        ]
-        for name, reason in self.topology.install(due).items():
-            log.error("%s: not consumed, because %s", name, reason)
-            self.refused[name] = reason
+        due = {*closed, *(name for name, queue in queues.items() if self.installed.get(name) != queue)}
+        if repair:
+            self.unrepaired = self.unrepaired or list(queues)
+            due.update(self.unrepaired[:REPAIRED_QUEUES])
+            due.update(name for name, queue in queues.items() if queue.foreign)
+            del self.unrepaired[:REPAIRED_QUEUES]
+        for name in self.declarer.declare([queue for name, queue in queues.items() if name in due]).taken:
+            log.error("%s", Taken([f"the queue {name}"]))
+            self.taken.add(name)
+            if name in self.consumers and self.consumers[name].is_open:
+                self.consumers[name].retire()
         if self.consumers:
             self._keep_unrouted(wait=bool(closed or changed))
             self._hand_over_kept(set(closed))
-            self._open([consumer for name, consumer in closed.items() if name not in self.refused])
+            self._open([consumer for name, consumer in closed.items() if name not in self.taken])
         self.installed = queues
         if repair:
-            self.repair_at = time.monotonic() + REPAIR_SECONDS
+            self.repair_at = time.monotonic() + (2 if self.declarer.missing else REPAIR_SECONDS)
 
     def _keep_unrouted(self, *, wait: bool) -> None:
         """With `wait`, return once some worker has stored all that was unrouted until now."""
@@ -190,6 +198,15 @@ class Supervisor(Companion):
         for consumer in consumers:
             if not self.stopping.is_set():
                 consumer.open(prefetch if consumer.processor.batched else HANDLER_PREFETCH)
+
+    def _problems(self) -> dict[str, str]:
+        problems = {"(settings)": self.reloader.problem, "(refusal)": self.refusal}
+        problems |= {f"(missing) {name}": cannot_bind(name) for name in self.declarer.missing}
+        problems |= {name: str(Taken([f"the queue {name}"])) for name in self.taken}
+        for name, consumer in self.consumers.items():
+            if obstacle := consumer.obstacle(BLOCKED_SECONDS, self.served[name].builder.time_limit):
+                problems[name] = f"{name} is blocked: {obstacle}"
+        return {subject: text for subject, text in problems.items() if text}
 
     def _look_after_consumers(self) -> None:
         moment = time.monotonic()

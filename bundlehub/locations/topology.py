@@ -1,6 +1,6 @@
 """The layout that is in force in this process, and its counterpart on the broker."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -47,17 +47,15 @@ class Topology:
                 return status.st_mtime_ns, status.st_size, status.st_ino
         return None
 
-    def install(self, queues: Collection[Queue]) -> dict[str, str]:
-        """Declare these queues with exactly their bindings. Returns the reason for each that cannot serve."""
-        wanted = {(queue.queue, binding) for queue in queues for binding in queue.bindings}
-        names = {queue.queue for queue in queues}
-        bound = Binding.remember(wanted)
-        refused = self.exchange.declare(queues)
-        for name, binding in bound - wanted:
-            if name in names:
-                self.exchange.unbind(name, binding)
-                Binding.forget(name, binding)
-        return refused
+    def left_over(self) -> list[tuple[str, str]]:
+        """The bindings that the queues in the settings have on the broker, but not in the settings."""
+        extra = Binding.recorded() - recorded_bindings(self.queues.values())
+        return sorted((queue, binding) for queue, binding in extra if queue in self.queues)
+
+    def unbind(self, queue: str, recorded: str) -> None:
+        binding, _, foreign = recorded.partition(" from ")
+        self.exchange.unbind(queue, binding, foreign or None)
+        Binding.forget(queue, recorded)
 
     def queue_states(self, names: Collection[str] | None = None) -> list[QueueState]:
         """Of these queues; or else of the location queues, if there are any, and of unrouted messages."""
@@ -83,6 +81,15 @@ class Topology:
             return build_layout(settings)
         except SettingsError as error:
             raise SettingsError(f"{settings.file}: {error}") from None
+
+
+def recorded_bindings(queues: Iterable[Queue]) -> set[tuple[str, str]]:
+    """Each queue's name with each of its bindings, as the database records them."""
+    return {
+        (queue.queue, binding)
+        for queue in queues
+        for binding in (*queue.bindings, *(f"{key} from {source}" for source, key in queue.foreign))
+    }
 
 
 @lru_cache(maxsize=1)

@@ -142,15 +142,17 @@ class Binding(Model):
         primary_key = peewee.CompositeKey("queue", "pattern")
 
     @classmethod
-    def remember(cls, bindings: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
-        """Add these, and return all."""
+    def remember(cls, bindings: Iterable[tuple[str, str]]) -> None:
         with transaction():
             run(
                 "INSERT INTO bundlehub_binding (queue, pattern)"
                 f" SELECT * FROM {rows('queue', 'pattern')} given WHERE true ON CONFLICT DO NOTHING",
                 sorted(bindings),
             )
-        return set(tuples(cls.select(cls.queue, cls.pattern)))
+
+    @classmethod
+    def recorded(cls) -> set[tuple[str, str]]:
+        return {(row.queue, row.pattern) for row in cls.select()}
 
     @classmethod
     def forget(cls, queue: str, pattern: str) -> None:

@@ -30,10 +30,10 @@ class Kept(Model):
         indexes = ((("queue", "stamp", "routing_key"), True),)
 
     @classmethod
-    def keep(cls, messages: Sequence[tuple[str, str | None, int, bytes]]) -> None:
+    def keep(cls, messages: Sequence[tuple[str, str | None, int, bytes]], queue: str = "") -> None:
         fields = [cls.queue, cls.routing_key, cls.message_id, cls.stamp, cls.body]
         for chunk in peewee.chunked(messages, 100):
-            cls.insert_many([("", *each) for each in chunk], fields).on_conflict_ignore().execute()
+            cls.insert_many([(queue, *each) for each in chunk], fields).on_conflict_ignore().execute()
 
     @classmethod
     def summary(cls) -> list[dict[str, Any]]:

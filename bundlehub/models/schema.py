@@ -13,6 +13,7 @@ from .bundles.runs import Run
 from .bundles.scores import ScorePoint
 from .engines import Engine
 from .failures import Failure, Redelivery
+from .installation import Alert, Installation
 from .kept import Kept
 from .leases import Lease
 from .stock import Movement, Price, Product, Stock
@@ -22,6 +23,7 @@ MODELS: list[type[peewee.Model]] = [
     Failure,
     Redelivery,
     Lease,
+    *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
     *(Package, Quota, Source, Night),
     *(QueueLog, Arrival, Receipt, Binding, Kept),

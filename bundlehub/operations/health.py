@@ -9,6 +9,7 @@ from dramatiq.errors import BrokerConnectionError
 from ..brokers import is_embedded, queue_states
 from ..clock import now
 from ..errors import DatabaseUnavailable
+from ..locations.declaring import DELETED
 from ..locations.topology import topology_of
 from ..models.arrivals import QueueLog
 from ..models.bundles import catalogue
@@ -17,6 +18,7 @@ from ..models.bundles.nights import Night, Source
 from ..models.bundles.quota import Quota
 from ..models.bundles.runs import Run
 from ..models.failures import Failure
+from ..models.installation import Alert
 from ..models.kept import Kept
 from ..redaction import printable, redact
 from ..runtime.app import app
@@ -31,8 +33,8 @@ def report() -> dict[str, Any]:
     """What `bundlehub status --json` prints. A server that is down is a problem, not an error."""
     problems: list[str] = []
     found: dict[str, Any] = {"queues": [], "quota": [], "night": None, "sources": [], "stalest": []}
-    found |= {"bundles": {}, "failures": None, "locations": [], "unrouted": []}
-    for part in (_queues, _bundles, _locations):
+    found |= {"bundles": {}, "failures": None, "locations": [], "unrouted": [], "left_over": []}
+    for part in (_queues, _alerts, _bundles, _locations):
         try:
             found |= part(problems, app.settings)
         except (BrokerConnectionError, DatabaseUnavailable) as error:
@@ -55,8 +57,14 @@ def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
     return {"queues": [asdict(state) for state in states]}
 
 
+def _alerts(problems: list[str], settings: Settings) -> dict[str, Any]:
+    for key, text in Alert.standing().items():
+        problems.append(f"{text}, then run: bundlehub queues" if key.startswith(DELETED) else text)
+    return {}
+
+
 def _bundles(problems: list[str], settings: Settings) -> dict[str, Any]:
-    if failures := Failure.select().count():
+    if failures := Failure.total():
         problems.append(f"{failures} set aside; see: bundlehub failures")
     night, scheduled, stalest = Night.last(), Night.last(scheduled=True), Run.stalest(5)
     if night and not night.finished_at and now() - night.started_at > NIGHT_TOO_LONG:
@@ -89,7 +97,15 @@ def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
         names = ", ".join(retired[:3])
         problems.append(f"messages wait in queues that left the settings: {names}; see: bundlehub queues")
     rows = [{"queue": queue, "last_message": iso(last.get(queue))} for queue in topology_of(settings).queues]
-    return {"locations": rows, "unrouted": unrouted}
+    if left_over := topology_of(settings).left_over():
+        names = ", ".join(f"{binding} to {queue}" for queue, binding in left_over[:3])
+        names += f" and {len(left_over) - 3} more" if left_over[3:] else ""
+        problems.append(
+            f"bindings that these settings do not have still deliver: {names};"
+            " once every worker and publisher has the newest settings, run: bundlehub queues --prune"
+        )
+    extra = [{"queue": queue, "binding": binding} for queue, binding in left_over]
+    return {"locations": rows, "unrouted": unrouted, "left_over": extra}
 
 
 def _quota(quota: Quota) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class App:
         self.tasks: list[tuple[Callable[[], object], float | None, bool]] = []
         #: Each raises SettingsError if a worker could not do its work.
         self.checks: list[Callable[[], object]] = []
+        #: The same, for those that ask a server, and so run only when a worker starts.
+        self.boot_checks: list[Callable[[], object]] = []
         #: Each makes a thread for a worker that starts.
         self.companions: list[Callable[[dramatiq.Worker], Companion]] = [self._periodic]
         self.stopping = threading.Event()
@@ -151,6 +153,8 @@ class _Lifecycle(dramatiq.Middleware):
         try:
             self.app.prepare()
             check_broker(broker)
+            for check in self.app.boot_checks:
+                check()
         except SettingsError as error:
             raise MiddlewareError(str(error)) from None  # Dramatiq logs any other error and carries on.
 

@@ -111,7 +111,7 @@ def _queue(kind: str, builder: Builder, place: dict[str, str]) -> Queue:
             _refuse(f"{here}.bindings", f"{binding!r} cannot be a binding; {rule}")
     parts = re.split("[_-]", "_".join(words.values()))
     actor = "".join(part[:1].upper() + part[1:] for part in parts) + "Worker"
-    return Queue(name, tuple(dict.fromkeys([name, *bindings])), actor, kind, builder, **place)
+    return Queue(name, tuple(dict.fromkeys([name, *bindings])), actor, kind, builder, **place, foreign=())
 
 
 def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_actor: Queue | None) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from ...errors import SettingsError
 from ..engines import Engine
-from . import run_depth, skipped_tags
+from . import installation, run_depth, skipped_tags
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
 # A step names its tables and columns itself, because the models move on.
 STEPS: list[Callable[[Engine], None]] = [
     run_depth.migrate,
     skipped_tags.migrate,
+    installation.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

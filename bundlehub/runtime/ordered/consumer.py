@@ -2,15 +2,18 @@
 
 import threading
 import time
+import uuid
 from contextlib import suppress
 
 from dramatiq.errors import BrokerConnectionError
 from dramatiq.middleware import Interrupt
 
 from ...brokers.exchange import Delivery, Exchange, Subscription
+from ...brokers.topics import Route
 from ...errors import DatabaseUnavailable
 from ...models.database import transaction
 from ...models.kept import Kept
+from ...redaction import explain
 from ..periodic import report
 from ..retry import outage_pause
 from .journal import Journal, LeaseLost
@@ -20,6 +23,8 @@ from .processors import Batch, Processor
 #: The routing key of an empty message that makes a queue's consumer look for kept messages.
 NUDGE = "(nudge)"
 KEPT_BATCH = 200
+# A quorum queue may drop a message that keeps coming back, so from this count on it waits in the database.
+MOST_RETURNS = 3
 
 
 class Consumer:
@@ -34,12 +39,28 @@ class Consumer:
         self.has_kept = False
         self.flooded_at = 0.0  # When it last found a full batch waiting.
         self.faults = 0
+        self.busy_since: float | None = None
+        self.failing: tuple[float, str] | None = None  # Since when its oldest message fails, and why.
         self.scheduling = threading.Lock()
         self.scheduled = self.woken = False
 
     @property
     def is_open(self) -> bool:
         return self.subscription is not None and self.subscription.alive
+
+    def obstacle(self, patience: float, time_limit: float) -> str | None:
+        """Why the queue has stood still for longer than it should, and what to do."""
+        subscription, failing, busy_since = self.subscription, self.failing, self.busy_since
+        if not (subscription and subscription.alive):
+            return None
+        if failing and (seconds := time.monotonic() - failing[0]) > patience:
+            return (
+                f"its oldest message has been failing for {seconds:.0f} s ({failing[1]}); mend the cause,"
+                " or have the handler raise bundlehub.errors.Lasting to set it aside"
+            )
+        if busy_since and (seconds := time.monotonic() - busy_since) > time_limit + patience:
+            return f"one try has taken {seconds:.0f} s; restart the worker, and give its sockets a timeout"
+        return subscription.obstacle
 
     def open(self, prefetch: int) -> None:
         """Join the end of the queue's line of consumers."""
@@ -69,12 +90,13 @@ class Consumer:
                 self.journal.settle(everything=True)
 
     def _run(self) -> None:
-        self.woken = False
+        self.woken, self.busy_since = False, time.monotonic()
         try:
             seconds = self._step()
             self.faults = 0
         except (Exception, Interrupt) as error:
             seconds = self._recover(error)
+        self.busy_since = None
         with self.scheduling:
             self.scheduled = seconds is not None or self.woken
             if self.scheduled:
@@ -86,8 +108,19 @@ class Consumer:
         if isinstance(error, LeaseLost):
             return 0
         report(f"{self.queue}: holding its messages", error)
+        self._note_failing(explain(error))
         self.faults += 1
         return outage_pause(self.faults - 1)
+
+    def _note_failing(self, reason: str) -> None:
+        self.failing = (self.failing[0] if self.failing else time.monotonic(), reason)
+
+    def _process(self, batch: Batch) -> float | None:
+        if (again := self.processor.process(batch)) is None:
+            self.failing = None
+            return None
+        self._note_failing(again.reason)
+        return again.seconds
 
     def _step(self) -> float | None:
         """Returns the seconds until the next step, or None to wait for a message."""
@@ -105,15 +138,20 @@ class Consumer:
                 return None
         if self.journal is None or self.journal.subscription is not subscription:
             self.journal = Journal(self.queue, subscription, singly=not self.processor.batched)
+            self.failing = None
         journal = self.journal
 
         most = self.processor.batch_size(subscription.prefetch // 2)
         if not (deliveries := subscription.peek(most)):
             journal.settle_if_due()
+            self.failing = None
             return None
         if journal.epoch is None:
             journal.claim()
             self.has_kept = True
+            return 0
+        if deliveries[0].returns >= MOST_RETURNS:
+            self._shelter(deliveries, journal)
             return 0
         if self.has_kept and (kept := Kept.next_for(self.queue, min(most, KEPT_BATCH))):
             return self._process_kept(kept, journal) or 0
@@ -127,7 +165,7 @@ class Consumer:
                 transaction()
             ):  # This fails if messages were handed over since the claim, so it claims again.
                 batch.take_stamps(self.queue)
-        elif (seconds := self.processor.process(batch)) is not None:
+        elif (seconds := self._process(batch)) is not None:
             return seconds
         journal.ack(len(deliveries))
         if len(deliveries) == most > 1:
@@ -135,10 +173,22 @@ class Consumer:
         journal.settle_if_due()  # Never before the work, which would wait for it.
         return 0 if subscription.peek(1) else None
 
+    def _shelter(self, deliveries: list[Delivery], journal: Journal) -> None:
+        """Move them to the kept messages, which go before whatever else is in the queue."""
+        with transaction():
+            stamped = zip(deliveries, journal.stamp(deliveries, self.queue), strict=True)
+            rows = [
+                (d.routing_key, d.message_id, stamp, d.body) for d, stamp in stamped if d.routing_key != NUDGE
+            ]
+            Kept.keep(rows, self.queue)
+        self.exchange.put(Delivery(NUDGE, b"", uuid.uuid4().hex), Route(self.queue, ()))
+        journal.ack(len(deliveries))
+        self.has_kept = True
+
     def _process_kept(self, kept: list[Kept], journal: Journal) -> float | None:
         deliveries = [Delivery(row.routing_key, bytes(row.body), row.message_id) for row in kept]
         stamps = [row.stamp for row in kept]
         batch = Batch(self.queue, deliveries, lambda lock: journal.stamp([], lock) + stamps, stamps[-1])
-        if (seconds := self.processor.process(batch)) is None:
+        if (seconds := self._process(batch)) is None:
             Kept.delivered(kept)
         return seconds

@@ -26,13 +26,18 @@ class Batch(NamedTuple):
     seen_until: int
 
 
+class Later(NamedTuple):
+    seconds: float
+    reason: str
+
+
 class Processor(Protocol):
     batched: bool
 
     def batch_size(self, most: int) -> int: ...
 
-    def process(self, batch: Batch) -> float | None:
-        """Returns the seconds until another try, or None once the batch may be acknowledged."""
+    def process(self, batch: Batch) -> Later | None:
+        """Returns when to try again and why, or None once the batch may be acknowledged."""
 
 
 #: Stores deliveries and their stamps, both by index, and returns the reason for each that it refuses.
@@ -97,7 +102,7 @@ class OneByOne:
     def batch_size(self, most: int) -> int:
         return 1
 
-    def process(self, batch: Batch) -> float | None:
+    def process(self, batch: Batch) -> Later | None:
         (delivery,) = batch.deliveries
         with transaction():
             (stamp,) = batch.take_stamps(batch.queue)
@@ -121,7 +126,7 @@ class OneByOne:
             if isinstance(decision, Again):
                 log.warning("%s: %s; next try in %.1f s", batch.queue, explain(error), decision.seconds)
                 self.tries = decision.tries
-                return decision.seconds
+                return Later(decision.seconds, explain(error))
             _set_aside(batch.queue, delivery, stamp, decision.reason)
         observation.settle({0: error})
         return None

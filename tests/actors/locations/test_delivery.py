@@ -160,7 +160,7 @@ def test_a_binding_prices_a_whole_city_until_it_is_removed(hub, warehouse):
     warehouse.configure("wh_1", "wh_2", builders={"pricing": {"bindings": ["pricing.{city}.all"]}})
     hub.run("publish", everywhere, '{"sku": "A", "price": 12.50, "currency": "usd"}')
     warehouse.configure("wh_1", "wh_2", builders={"pricing": {}})
-    hub.run("queues")
+    hub.run("queues", "--prune")
     warehouse.send(everywhere, {"sku": "A", "price": "1", "currency": "USD"})
     hub.worker()
 

@@ -1,0 +1,126 @@
+"""Asks RabbitMQ what exists and whose it is, with plain AMQP, in which the answer is often a refusal."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+from pika.exceptions import ChannelClosedByBroker
+
+ACCESS_REFUSED, NOT_FOUND, LOCKED, DIFFERS = 403, 404, 405, 406
+
+SINGLE_ACTIVE = {"x-single-active-consumer": True}
+# RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. Its -1 for "never" is unknown to 3.x.
+UNLIMITED = {"x-delivery-limit": 2**31 - 1}
+
+
+class Kind(Enum):
+    """What a consumer must know of a queue."""
+
+    CLASSIC = "a classic queue with a single active consumer"
+    QUORUM = "a quorum queue with a single active consumer"
+    ADOPTED = "a queue that somebody else declared, and that may serve all of its consumers at once"
+
+
+_SHAPES: tuple[tuple[Kind, dict[str, Any]], ...] = (
+    (Kind.CLASSIC, {"x-queue-type": "classic"}),
+    (Kind.QUORUM, {"x-queue-type": "quorum"} | UNLIMITED),
+    (Kind.QUORUM, {"x-queue-type": "quorum"}),
+)
+
+
+class Admin:
+    """A channel that is opened again whenever RabbitMQ closes it with a refusal."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection, self.channel = connection, connection.channel()
+        self.shapes = list(_SHAPES)
+
+    def refusal(self, action: Callable[[Any], object], *expected: int) -> int | None:
+        """Act on the channel, and return the code of a refusal that was expected."""
+        try:
+            action(self.channel)
+        except ChannelClosedByBroker as error:
+            with suppress(ChannelClosedByBroker):
+                self.connection.process_data_events(0)  # pika raises it once more here.
+            self.channel = self.connection.channel()
+            if error.reply_code not in expected:
+                raise
+            return int(error.reply_code)
+        return None
+
+    def has_queue(self, queue: str) -> bool:
+        return not self.refusal(lambda channel: channel.queue_declare(queue, passive=True), NOT_FOUND)
+
+    def has_exchange(self, exchange: str) -> bool:
+        return not self.refusal(lambda channel: channel.exchange_declare(exchange, passive=True), NOT_FOUND)
+
+    def ensure_queue(self, queue: str, *choices: Mapping[str, Any]) -> None:
+        """Leave a queue that exists as it is. Otherwise make it, with the first arguments that are taken."""
+        if self.has_queue(queue):
+            return
+        for arguments in choices:
+            if not self._declare(queue, arguments, DIFFERS):
+                return
+        self.channel.queue_declare(queue, passive=True)  # Somebody else has just made it, or this raises.
+
+    def kind_of(self, queue: str) -> Kind:
+        self.channel.queue_declare(queue, passive=True)
+        for shape in self.shapes:
+            kind, arguments = shape
+            if not self._declare(queue, SINGLE_ACTIVE | arguments, DIFFERS, ACCESS_REFUSED):
+                # The next queue is probably like this one, and RabbitMQ logs each wrong guess.
+                self.shapes.sort(key=lambda each: each is not shape)
+                return kind
+        return Kind.ADOPTED
+
+    # A queue's owner is written in an exchange, QUEUE.owner, as its alternate exchange. RabbitMQ lets only
+    # the first declaration set that, and deletes the exchange along with the one queue that it is bound to.
+
+    def is_anothers(self, queue: str, owner: str) -> bool:
+        return self.has_exchange(_label(queue)) and self._declare_label(queue, owner) == DIFFERS
+
+    def is_claimed(self, queue: str) -> bool:
+        return self.has_exchange(_label(queue))
+
+    def claim(self, queue: str, owner: str) -> bool:
+        """False if the queue is another's. An account that may not label it goes without."""
+        if code := self._declare_label(queue, owner):
+            return code != DIFFERS
+        if self.refusal(lambda channel: channel.queue_bind(queue, _label(queue)), NOT_FOUND, ACCESS_REFUSED):
+            self.release(queue)  # Unbound, the label would stay for ever.
+        return True
+
+    def release(self, queue: str) -> None:
+        self.refusal(lambda channel: channel.exchange_delete(_label(queue)), ACCESS_REFUSED)
+
+    def _declare_label(self, queue: str, owner: str) -> int | None:
+        label = _label(queue)
+        options = {"durable": True, "auto_delete": True, "internal": True}
+        arguments = {"alternate-exchange": f"{label[:120]}={owner}"[-255:]}
+        return self.refusal(
+            lambda channel: channel.exchange_declare(label, "fanout", arguments=arguments, **options),
+            DIFFERS,
+            ACCESS_REFUSED,
+        )
+
+    def _declare(self, queue: str, arguments: Mapping[str, Any], *expected: int) -> int | None:
+        return self.refusal(
+            lambda channel: channel.queue_declare(queue, durable=True, arguments=dict(arguments)), *expected
+        )
+
+
+def type_arguments(queue_type: str | None) -> dict[str, Any]:
+    if queue_type is None:
+        return {}
+    return {"x-queue-type": queue_type} | (UNLIMITED if queue_type == "quorum" else {})
+
+
+def delivery_count(properties: Any) -> int:
+    """How often a quorum queue has had this message back."""
+    count = (properties.headers or {}).get("x-delivery-count")
+    return count if isinstance(count, int) else 0
+
+
+def _label(queue: str) -> str:
+    return f"{queue[-249:]}.owner"

@@ -1,0 +1,88 @@
+"""One RabbitMQ connection for many consumers, whose thread does nothing that could delay a heartbeat."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, Protocol
+
+import pika
+from dramatiq.errors import ConnectionFailed
+from pika.exceptions import AMQPError
+
+from ..redaction import explain
+
+log = logging.getLogger("bundlehub")
+
+
+class User(Protocol):
+    def start(self) -> None:
+        """Called on the connection's thread."""
+
+    def end(self) -> None:
+        """Called when the connection has gone."""
+
+
+class Connection:
+    def __init__(self, parameters: Any) -> None:
+        self.users: set[User] = set()
+        self.alive = True
+        opened: Future[Any] = Future()
+        self.amqp = pika.SelectConnection(
+            parameters,
+            on_open_callback=opened.set_result,
+            on_open_error_callback=lambda _, error: self._ended(error),
+            on_close_callback=lambda _, error: self._ended(error),
+        )
+        self.cause: object = None
+        self.thread = threading.Thread(target=self._run, args=(opened,), name="subscriptions", daemon=True)
+        self.thread.start()
+        opened.result()
+
+    @classmethod
+    def to_any(cls, nodes: Sequence[Any]) -> "Connection":
+        for parameters in nodes[:-1]:
+            with suppress(ConnectionFailed):
+                return cls(parameters)
+        return cls(nodes[-1])
+
+    def add(self, user: User) -> None:
+        self.users.add(user)
+        self.call(user.start)
+        if not self.alive:
+            user.end()
+
+    def call(self, action: Callable[[], object], delay: float = 0) -> None:
+        """Do it on the connection's thread. If its channel has gone by then, its user has ended too."""
+
+        def guarded() -> None:
+            with suppress(AMQPError):
+                action()
+
+        loop = self.amqp.ioloop
+        with suppress(OSError, AttributeError, AssertionError):  # What pika raises once its loop is closed.
+            loop.add_callback_threadsafe((lambda: loop.call_later(delay, guarded)) if delay else guarded)
+
+    def close(self) -> None:
+        self.call(self.amqp.close)
+        self.thread.join(5)
+
+    def _ended(self, cause: object) -> None:
+        self.cause = cause
+        self.amqp.ioloop.stop()
+
+    def _run(self, opened: Future[Any]) -> None:
+        try:
+            self.amqp.ioloop.start()
+        except Exception as error:
+            log.error("the connection for location queues failed: %s", explain(error))
+            with suppress(Exception):
+                self.amqp.close()
+        finally:
+            self.alive = False
+            if not opened.done():
+                opened.set_exception(ConnectionFailed(self.cause))
+            for user in list(self.users):
+                user.end()
+            self.amqp.ioloop.close()

@@ -1,0 +1,108 @@
+"""The exchanges and bindings behind our topic exchange on RabbitMQ.
+
+An alternate exchange sees only what reached no queue at all, and publishers declare ours without one. So
+NAME passes everything on to NAME.claims, which has only the claiming bindings, and whose alternate
+exchange fills the queue of unrouted messages. RabbitMQ gives a queue one copy however many ways lead there.
+"""
+
+from collections.abc import Iterable
+
+from pika.exceptions import ChannelClosedByBroker
+
+from ..errors import SettingsError
+from .exchange import Declared
+from .rabbitmq_admin import (
+    ACCESS_REFUSED,
+    DIFFERS,
+    NOT_FOUND,
+    SINGLE_ACTIVE,
+    UNLIMITED,
+    Admin,
+    type_arguments,
+)
+from .topics import Route, unrouted_queue
+
+
+class Routing:
+    def __init__(self, name: str, queue_type: str | None) -> None:
+        self.name, self.claims, self.unrouted = name, f"{name}.claims", unrouted_queue(name)
+        # The virtual host's default type cannot be asked, but only a quorum queue takes a delivery limit.
+        choices = [type_arguments(queue_type)] if queue_type else [UNLIMITED, {}]
+        self.queue_arguments = [SINGLE_ACTIVE | each for each in choices]
+        self.watched: set[str] = set()
+        self.unwatchable: set[str] = set()
+
+    def declare(self, admin: Admin, routes: Iterable[Route]) -> Declared:
+        self._declare_exchanges(admin)
+        declared = Declared([], set())
+        for route in routes:
+            admin.ensure_queue(route.queue, *self.queue_arguments)
+            if route.bindings and not admin.claim(route.queue, self.name):
+                declared.taken.append(route.queue)
+                continue
+            for binding in route.bindings:
+                # In this order, no message is both delivered and kept.
+                for source in (self.claims, self.name) if route.claims(binding) else (self.name,):
+                    admin.channel.queue_bind(route.queue, source, binding)
+            for source, binding in route.foreign:
+                if source in declared.missing or not _bind(admin, route.queue, source, binding):
+                    declared.missing.add(source)
+        return declared
+
+    def unbind(self, admin: Admin, queue: str, binding: str, foreign: str | None) -> None:
+        for source in [foreign] if foreign else [self.name, self.claims]:
+            admin.channel.queue_unbind(queue, source, binding)
+
+    def find_deleted(self, admin: Admin, foreign: Iterable[str]) -> list[str]:
+        """An exchange that is declared again looks as before. But our sentinel, bound to it, went with it."""
+        deleted = []
+        for source in dict.fromkeys([self.name, *foreign]):
+            if source in self.unwatchable:
+                continue
+            sentinel = f"{self.name}.watch" + ("" if source == self.name else f".{source}")
+            known = source in self.watched
+            if source == self.name and not known:
+                known = admin.is_claimed(self.unrouted)  # Whoever claimed it had set the sentinel before.
+            stands = admin.has_exchange(sentinel)
+            if not (stands and source in self.watched):
+                self._set_sentinel(admin, source, sentinel)
+            if known and not stands and source not in self.unwatchable:
+                deleted.append(source)
+        return deleted
+
+    def _set_sentinel(self, admin: Admin, source: str, sentinel: str) -> None:
+        if source == self.name:
+            self._declare_exchanges(admin)
+        elif not admin.has_exchange(source):
+            self.watched.discard(source)
+            return
+        options = {"durable": True, "auto_delete": True, "internal": True}
+        if admin.refusal(
+            lambda channel: (
+                channel.exchange_declare(sentinel, "fanout", **options),
+                channel.exchange_bind(source, sentinel),
+            ),
+            ACCESS_REFUSED,
+        ):
+            self.unwatchable.add(source)
+        self.watched.add(source)
+
+    def _declare_exchanges(self, admin: Admin) -> None:
+        channel, fallback = admin.channel, {"alternate-exchange": self.unrouted}
+        try:
+            channel.exchange_declare(self.unrouted, "fanout", durable=True, internal=True)
+            channel.exchange_declare(self.claims, "topic", durable=True, internal=True, arguments=fallback)
+            channel.exchange_declare(self.name, "topic", durable=True)
+        except ChannelClosedByBroker as error:
+            if error.reply_code not in (ACCESS_REFUSED, DIFFERS):
+                raise
+            raise SettingsError(f"exchange: RabbitMQ refuses {self.name!r}: {error.reply_text}") from None
+        admin.ensure_queue(self.unrouted, *self.queue_arguments)
+        admin.channel.queue_bind(self.unrouted, self.unrouted)
+        admin.channel.exchange_bind(self.claims, self.name, "#")
+
+
+def _bind(admin: Admin, queue: str, source: str, binding: str) -> bool:
+    return not admin.refusal(
+        lambda channel: channel.queue_bind(queue, source, binding), NOT_FOUND, ACCESS_REFUSED
+    )

@@ -1,0 +1,53 @@
+"""What tells this database from another, and what its workers want a person to know."""
+
+import uuid
+from collections.abc import Collection, Mapping
+
+import peewee
+
+from ..clock import in_seconds, now
+from .database import Model, transaction
+from .fields import Moment, Text
+from .sql import on_postgres, run
+
+
+class Installation(Model):
+    """One row, made on first use."""
+
+    id = peewee.IntegerField(primary_key=True)
+    token = Text()
+
+    @classmethod
+    def identity(cls) -> str:
+        """A copy of a database has its token, so on PostgreSQL its name counts too."""
+        while (token := cls.select(cls.token).scalar()) is None:
+            with transaction():
+                cls.insert(id=1, token=uuid.uuid4().hex).on_conflict_ignore().execute()
+        return f"{token} {run('SELECT current_database()')[0][0]}" if on_postgres() else str(token)
+
+
+class Alert(Model):
+    """Trouble that only a worker can see. It lapses unless it is renewed, so a dead worker leaves none."""
+
+    key = Text(primary_key=True)
+    text = Text()
+    until = Moment()
+
+    @classmethod
+    def post(cls, texts: Mapping[str, str], seconds: float) -> None:
+        with transaction():
+            cls.delete().where(cls.until <= now()).execute()
+            for key, text in texts.items():
+                row = cls.insert(key=key, text=text, until=in_seconds(seconds))
+                row.on_conflict(conflict_target=[cls.key], preserve=[cls.text, cls.until]).execute()
+
+    @classmethod
+    def withdraw(cls, keys: Collection[str]) -> None:
+        if keys:
+            with transaction():
+                cls.delete().where(cls.key.in_(list(keys))).execute()
+
+    @classmethod
+    def standing(cls, prefix: str = "") -> dict[str, str]:
+        rows = cls.select().where((cls.until > now()) & cls.key.startswith(prefix)).order_by(cls.key)
+        return {row.key: row.text for row in rows}

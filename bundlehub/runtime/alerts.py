@@ -1,0 +1,31 @@
+"""Keeps what is wrong in this worker process in the database, where `status` finds it."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ..errors import BundlehubError
+from ..models.installation import Alert
+
+RENEW_SECONDS, LAPSE_SECONDS = 5, 20
+
+
+class Alerts:
+    def __init__(self) -> None:
+        self.process = uuid.uuid4().hex
+        self.shown: dict[str, str] = {}
+        self.renew_at = self.retry_at = 0.0
+
+    def show(self, texts: Mapping[str, str]) -> None:
+        """Make these, by subject, the only alerts of this process. While all is well it costs no query."""
+        wanted = {f"{subject} {self.process}": text for subject, text in texts.items()}
+        moment = time.monotonic()
+        if moment < self.retry_at or (wanted.keys() == self.shown.keys() and moment < self.renew_at):
+            return
+        self.renew_at = self.retry_at = moment + RENEW_SECONDS
+        with suppress(BundlehubError):  # `status` reports a fault of the database by itself.
+            Alert.withdraw(self.shown.keys() - wanted.keys())
+            if wanted:
+                Alert.post(wanted, LAPSE_SECONDS)
+            self.shown, self.retry_at = wanted, 0
