@@ -40,6 +40,7 @@ class App:
         #: Each makes a thread for a worker that starts.
         self.companions: list[Callable[[dramatiq.Worker], Companion]] = [self._periodic]
         self.stopping = threading.Event()
+        self.broken_modules: dict[str, str] = {}
 
     @property
     def settings(self) -> Settings:
@@ -78,11 +79,15 @@ class App:
         return function
 
     def import_modules(self) -> None:
+        """A module that fails half way cannot be imported again, so its first error is kept."""
         for name in self.settings.modules:
             try:
-                import_user_module(name, self.settings)
+                if name not in self.broken_modules:
+                    import_user_module(name, self.settings)
             except Exception as error:
-                raise SettingsError(f"modules: cannot import {name}: {explain(error)}") from None
+                self.broken_modules[name] = explain(error)
+            if name in self.broken_modules:
+                raise SettingsError(f"modules: cannot import {name}: {self.broken_modules[name]}")
 
     def prepare(self) -> None:
         """Load the user's modules, and raise SettingsError if a worker could not do its work."""
@@ -125,13 +130,14 @@ class App:
 
     def _join(self, broker: dramatiq.Broker) -> dramatiq.Broker:
         dramatiq.set_broker(broker)
-        broker.add_middleware(_Lifecycle(self))
+        broker.add_middleware(lifecycle := _Lifecycle(self))
         broker.add_middleware(Safekeeping(self.settings.namespace, self.stopping))
         if self.settings.prometheus:
             from dramatiq.middleware.prometheus import Prometheus
 
             if not any(isinstance(each, Prometheus) for each in broker.middleware):
-                broker.add_middleware(Prometheus())
+                broker.add_middleware(prometheus := Prometheus())
+                lifecycle.unbooted.append(prometheus)
         return broker
 
     def _periodic(self, worker: dramatiq.Worker) -> Periodic:
@@ -145,8 +151,16 @@ class _Lifecycle(dramatiq.Middleware):
 
     def __init__(self, app: App) -> None:
         self.app = app
+        self.unbooted: list[dramatiq.Middleware] = []  # What we added, perhaps after the process had booted.
+
+    def after_process_boot(self, broker: dramatiq.Broker) -> None:
+        self.unbooted.clear()
 
     def before_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
+        while self.unbooted:
+            self.unbooted.pop().after_process_boot(broker)
+        if self._serves_only_the_host(broker, worker):
+            return
         self.app.stopping.clear()
         for name in ("bundlehub", "dramatiq.worker.WorkerThread"):
             logging.getLogger(name).addFilter(redact_record)
@@ -159,13 +173,18 @@ class _Lifecycle(dramatiq.Middleware):
             raise MiddlewareError(str(error)) from None  # Dramatiq logs any other error and carries on.
 
     def after_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
-        for make in self.app.companions:
+        for make in () if self._serves_only_the_host(broker, worker) else self.app.companions:
             companion: Any = make(worker)
             companion.start()
             worker.workers.append(companion)
 
     def before_worker_shutdown(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         self.app.stopping.set()
+
+    def _serves_only_the_host(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> bool:
+        """Whether `--queues` names only the host's own. Such a worker has imported us just to send."""
+        theirs = broker.get_declared_queues() - {actor.queue_name for actor in self.app.actors.values()}
+        return bool(worker.consumer_whitelist and worker.consumer_whitelist <= theirs)
 
 
 def import_user_module(name: str, settings: Settings) -> object:

@@ -103,6 +103,44 @@ def test_an_error_that_a_hosts_middleware_raises_before_our_actor_is_retried(hub
     assert hub.python(code) == "[None, 1]\n"
 
 
+def test_a_hosts_worker_that_only_sends_to_us_runs_nothing_of_ours(hub):
+    hub.write_settings(builders={"orders": {"per": "once", "handler": "elsewhere:handle"}})
+    code = """
+        import threading, dramatiq
+        from dramatiq.brokers.stub import StubBroker
+        dramatiq.set_broker(broker := StubBroker())
+        from bundlehub.actors import update_bundle
+        theirs = dramatiq.actor(lambda: update_bundle.send("acme/FooBundle") and None, actor_name="theirs")
+        worker = dramatiq.Worker(broker, queues={"default"}, worker_threads=1, worker_timeout=20)
+        worker.start()
+        broker.join(theirs.send().queue_name)
+        print(len(worker.workers), broker.queues[update_bundle.queue_name].qsize())
+        worker.stop()
+    """
+    assert hub.python(code) == "1 1\n"
+    assert not (hub.folder / "home").exists()
+
+
+def test_prometheus_counts_in_a_process_that_booted_before_we_were_imported(hub, tmp_path):
+    hub.write_settings(prometheus=True)
+    code = """
+        import dramatiq
+        from dramatiq.brokers.stub import StubBroker
+        dramatiq.set_broker(broker := StubBroker())
+        broker.emit_after("process_boot")
+        from bundlehub.actors.night import advance_nights
+        worker = dramatiq.Worker(broker, worker_timeout=20)
+        worker.start()
+        broker.join(advance_nights.send().queue_name)
+        worker.stop()
+        from prometheus_client import CollectorRegistry, multiprocess
+        multiprocess.MultiProcessCollector(registry := CollectorRegistry())
+        labels = dict(queue_name=advance_nights.queue_name, actor_name=advance_nights.actor_name)
+        print(registry.get_sample_value("dramatiq_messages_total", labels))
+    """
+    assert hub.python(code, env={"dramatiq_prom_db": str(tmp_path / "metrics")}) == "1.0\n"
+
+
 def test_a_process_can_serve_another_installation_for_a_while(hub, world):
     world.bundle()
     code = """
