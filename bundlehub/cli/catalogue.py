@@ -6,29 +6,46 @@ from typing import Any
 
 import click
 
+from ..composer.symfony import parse_minor
 from ..errors import BadInput
+from ..models.bundles import bundle as stored
 from ..models.bundles import catalogue
-from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED, Bundle
+from ..reading.bundle_records import BundleSummary
+from ..reading.bundles import STATUSES, find_bundles, get_bundle
 from ..remotes.references import without_credentials
 from ..settings import get_settings
-from .output import json_option, note, print_json, print_line, print_table
+from .output import json_option, note, print_json, print_json_array, print_line, print_table
 
-STATUSES = (*LISTED, PENDING, GONE, REJECTED)
+
+class SymfonyVersion(click.ParamType):
+    name = "X.Y"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return parse_minor(value)
+        except BadInput as error:
+            self.fail(str(error), param, ctx)
 
 
 @click.command("list")
-@click.option("--status", "statuses", type=click.Choice(STATUSES), multiple=True, help="Only this status.")
+@click.option("--status", type=click.Choice(STATUSES), multiple=True, help="Only this status.")
+@click.option("--symfony", type=SymfonyVersion(), help="Only bundles with a stable release that declares it.")
+@click.option("--lacks-symfony", type=SymfonyVersion(), help="Only bundles with no such release.")
+@click.option("--owner", help="Only this owner's: LOGIN on GitHub, HOST/LOGIN elsewhere.")
 @click.option("--limit", type=click.IntRange(1, 10**9), help="At most this many.")
 @json_option
-def list_command(statuses: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+def list_command(status: tuple[str, ...], limit: int | None, as_json: bool, **filters: Any) -> None:
     """By default, the active and the abandoned bundles."""
-    rows = catalogue.best_first(statuses or LISTED, limit)
+    found = find_bundles(status=status or stored.LISTED, **filters)
+    bundles = found[:limit] if limit else found
     if as_json:
-        print_json(rows)
-    elif rows:
-        print_bundles(rows)
+        print_json_array(bundle.as_json() for bundle in bundles)
+    elif bundles:
+        print_bundles(bundles)
+    elif status or any(filters.values()):
+        note("no such bundles")
     else:
-        note("no such bundles" if statuses else "no bundles yet; try: bundlehub add KnpLabs/KnpMenuBundle")
+        note("no bundles yet; try: bundlehub add KnpLabs/KnpMenuBundle")
 
 
 @click.command("show")
@@ -36,22 +53,25 @@ def list_command(statuses: tuple[str, ...], limit: int | None, as_json: bool) ->
 @json_option
 def show_command(ref: str, as_json: bool) -> None:
     """--json adds the README and every tag and commit."""
-    bundle = catalogue.in_full(must_find(ref))
-    if as_json:
-        print_json(bundle)
-    else:
-        print_bundle(bundle)
+    if (bundle := get_bundle(ref)) is None:
+        raise _unknown(ref)
+    (print_json if as_json else print_bundle)(bundle.as_json())
 
 
-def must_find(ref: str) -> Bundle:
+def must_find(ref: str) -> stored.Bundle:
+    """The row, for a command that changes it."""
     if (bundle := catalogue.find(ref, get_settings())) is None:
-        raise BadInput(
-            f"{without_credentials(ref)[:200]} is not in the catalogue; `bundlehub add` puts it there"
-        )
+        raise _unknown(ref)
     return bundle
 
 
-def print_bundles(rows: Iterable[dict[str, Any]]) -> None:
+def _unknown(ref: str) -> BadInput:
+    return BadInput(
+        f"{without_credentials(ref)[:200]} is not in the catalogue; `bundlehub add` puts it there"
+    )
+
+
+def print_bundles(rows: Iterable[BundleSummary | dict[str, Any]]) -> None:
     columns = ("score", "name", "package", "latest", "stars", "status")
     headers = (">Score", "Bundle", "Package", "Latest", ">Stars", "Status")
     print_table(headers, ([row[column] for column in columns] for row in rows))
@@ -85,7 +105,8 @@ def print_bundle(bundle: dict[str, Any]) -> None:
             print_line(f"{label + ':':<15} {value}")
     if details := bundle["score_details"]:
         print_line()
-        print_table((">Points", "Rule", "Why"), [(d["points"], d["rule"], d["reason"]) for d in details])
+        points = [(d["points"], d.get("most"), d["rule"], d["reason"]) for d in details]
+        print_table((">Points", ">Of", "Rule", "Why"), points)
         print_line(f"Score: {bundle['score']} of 100", bold=True)
     if tags := bundle["tags"][:5]:
         print_line()

@@ -1,66 +1,104 @@
 """The commands that show stock, prices and catalog entries."""
 
-import json
-import re
-from collections.abc import Iterable
-from decimal import Decimal
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import click
 
-from ..models.stock import Price, Product, Stock
+from ..reading.stock import get_prices, get_products, get_stock, get_totals
+from ..reading.stock_records import Price, Product, Stock, Total
 from ..stock.bodies import encode
-from .output import json_option, print_line, print_table
+from .output import json_option, print_json_array, print_table
 
-sku_argument = click.argument("sku", required=False)
+Row = TypeVar("Row", bound=Stock | Total | Price | Product)
 
-
-@click.command()
-@sku_argument
-@json_option
-def stock_command(sku: str | None, as_json: bool) -> None:
-    rows: Iterable[dict[str, Any]] = Stock.rows(sku)
-    if not as_json:
-        rows = (row | {"quantity": f"{Decimal(row['quantity']):f}"} for row in rows)
-    _report(rows, as_json, "stock", ["SKU", "City", "Location", ">Quantity", "At"])
+skus_argument = click.argument("skus", metavar="[SKU]...", nargs=-1)
+city_option = click.option("--city", help="Only this city's locations.")
+location_option = click.option("--location", help="Only this location: its name, or CITY.LOCATION.")
+channel_option = click.option("--channel", help="Only this channel.")
 
 
 @click.command()
-@sku_argument
+@skus_argument
+@city_option
+@location_option
+@click.option("--total", is_flag=True, help="Sum each SKU over the locations.")
 @json_option
-def prices_command(sku: str | None, as_json: bool) -> None:
+def stock_command(skus: tuple[str, ...], total: bool, as_json: bool, **filters: str | None) -> None:
+    if total:
+        _report(
+            get_totals(skus or None, **filters),
+            as_json,
+            "stock",
+            (">Quantity", ">Locations"),
+            lambda row: (f"{row.quantity:f}", row.locations),
+        )
+    else:
+        _report(
+            get_stock(skus or None, **filters),
+            as_json,
+            "stock",
+            ("City", "Location", ">Quantity"),
+            lambda row: (row.city, row.location or row.channel, f"{row.quantity:f}"),
+        )
+
+
+@click.command()
+@skus_argument
+@city_option
+@location_option
+@channel_option
+@click.option("--currency", help="Only this currency.")
+@json_option
+def prices_command(skus: tuple[str, ...], as_json: bool, **filters: str | None) -> None:
     _report(
-        Price.rows(sku), as_json, "prices", ["SKU", "City", "Location", "Channel", ">Price", "Currency", "At"]
+        get_prices(skus or None, **filters),
+        as_json,
+        "prices",
+        ("Place", ">Price", "Currency"),
+        lambda row: (_place(row), f"{row.price:f}", row.currency),
     )
 
 
 @click.command()
-@sku_argument
+@skus_argument
+@city_option
+@location_option
+@channel_option
 @json_option
-def products_command(sku: str | None, as_json: bool) -> None:
-    rows: Iterable[dict[str, Any]] = Product.rows(sku)
-    if not as_json:
-        rows = (row | {"images": len(row["images"]), "packaging": _packaging(row)} for row in rows)
+def products_command(skus: tuple[str, ...], as_json: bool, **filters: str | None) -> None:
     _report(
-        rows,
+        get_products(skus or None, **filters),
         as_json,
         "products",
-        ["SKU", "City", "Location", "Channel", "Name", ">Images", "Packaging", "At"],
+        ("Place", "Name", ">Images", "Packaging", "Other"),
+        lambda row: (_place(row), row.name, len(row.images), _packaging(row), _attributes(row)),
     )
 
 
-def _packaging(row: dict[str, Any]) -> str:
-    return ", ".join(f"{each.get('name', '?')} ({each.get('units', '?')})" for each in row["packaging"])
+def _place(row: Price | Product) -> str | None:
+    return f"{row.city}.{row.location}" if row.city else row.channel
 
 
-def _report(rows: Iterable[dict[str, Any]], as_json: bool, what: str, headers: list[str]) -> None:
+def _packaging(row: Product) -> str:
+    return ", ".join(f"{each.get('name', '?')} ({each.get('units', '?')})" for each in row.packaging)
+
+
+def _attributes(row: Product) -> str:
+    return ", ".join(f"{name}: {encode(value).decode()}" for name, value in row.attributes.items())
+
+
+def _report(
+    rows: Iterable[Row],
+    as_json: bool,
+    what: str,
+    headers: Sequence[str],
+    cells: Callable[[Row], Sequence[Any]],
+) -> None:
+    """In a table, these headers and cells stand between the SKU and the time."""
     if as_json:
-        # The json module cannot write a Decimal as a number; it only escapes what a terminal might obey.
-        text = f"[{','.join(encode(row).decode() for row in rows)}]"
-        click.echo(re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], text))
-    elif table := [row | {"at": f"{row['at'][:19].replace('T', ' ')} UTC"} for row in rows]:
-        keys = {header: header.lstrip(">").lower() for header in headers}
-        keys = {header: key for header, key in keys.items() if any(key in row for row in table)}
-        print_table(list(keys), ([row.get(key) for key in keys.values()] for row in table))
+        # The json module cannot write a Decimal as a number.
+        print_json_array(rows, lambda row: encode(row.as_json()).decode())
     else:
-        print_line(f"No {what}.")
+        lines = ((row.sku, *cells(row), f"{row.at.isoformat(' ')[:19]} UTC") for row in rows)
+        print_table(("SKU", *headers, "At"), lines, empty=f"No {what}.")

@@ -117,13 +117,15 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
     """The bundle as `show --json` prints it."""
     plain = ["name", "url", "status", "package", "description", "homepage", "stars", "forks", "watchers"]
     plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"]
-    plain += ["replacement", "latest", "score", "score_details", "extras"]
+    plain += ["replacement", "latest", "score", "score_details", "extras", "trend"]
     readme = Readme.get_or_none(Readme.bundle == bundle.id)
     checkout = Checkout.select(Checkout.branch, Checkout.head).where(Checkout.bundle == bundle.id).first()
     aliases = Alias.select().where(Alias.bundle == bundle.id).order_by(Alias.key)
     findings = Finding.select().where(Finding.bundle == bundle.id).order_by(Finding.found_at)
     return {
         **{name: getattr(bundle, name) for name in plain},
+        "added_at": iso(bundle.added_at),
+        "last_commit_at": iso(bundle.last_commit_at),
         "reason": bundle.rejection,
         "owner": bundle.owner and bundle.owner.login,
         "aliases": [alias.name for alias in aliases if alias.name.lower() != bundle.name.lower()],
@@ -137,6 +139,11 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
         "tags": tags_of(bundle),
         **freshness(Run.get_by_id(bundle.id)),
     }
+
+
+def readme_of(bundle: Bundle) -> str | None:
+    readme = Readme.get_or_none(Readme.bundle == bundle.id)
+    return readme.text if readme else None
 
 
 def commits_of(bundle: Bundle) -> list[dict[str, Any]]:
