@@ -63,6 +63,7 @@ class Sources(Section, frozen=True):
 class Web(Section, frozen=True):
     operator_password: str | None = None
     webhook_secret: str | None = None
+    api_token: str | None = None
     adds_per_hour: Count = 10
     hosts: tuple[str, ...] = ()
     proxies: Annotated[int, Meta(ge=0)] = 0
@@ -104,7 +105,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
 
     def secrets(self) -> Iterator[str]:
         """Every token and password, so that text can be cleared of them."""
-        tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token)
+        tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)
         urls = (self.database_url, *(self.broker_url or "").split(";"))
         passwords = (urlsplit(url).password for url in urls if url)
         yield from filter(None, (*tokens, self.web.operator_password, self.web.webhook_secret, *passwords))

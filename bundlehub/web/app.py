@@ -48,7 +48,7 @@ def _outage(error: Exception) -> ResponseReturnValue:
 
 
 def _refusal(error: HTTPException) -> ResponseReturnValue:
-    if request.path.startswith(("/api/", "/webhooks/")):
+    if request.path.startswith(("/api/", "/webhooks/", "/health", "/metrics")):
         response = jsonify(error=error.description)
     else:
         response = Response(render_template("error.html", error=error))

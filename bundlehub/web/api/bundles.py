@@ -1,0 +1,63 @@
+"""The bundles as JSON, as an Atom feed and as badges."""
+
+from typing import Any
+
+from flask import Response, abort, render_template, request, url_for
+
+from ...clock import now
+from ...models.bundles.bundle import ABANDONED
+from ...models.bundles.site import slug_of
+from ...reading.bundle_records import BundleSummary
+from ...reading.bundles import find_bundles
+from ..guards import view
+from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number
+from .routes import routes
+
+MOST_PER_PAGE = 100
+FEED_ENTRIES = 50
+
+
+@routes.get("/api/bundles")
+def bundles() -> dict[str, Any]:
+    found = find_bundles(
+        request.args.get("q", "").strip()[:LONGEST_QUERY],
+        symfony=request.args.get("symfony", "").strip(),
+        lacks_symfony=request.args.get("lacks_symfony", "").strip(),
+        owner=request.args.get("owner"),
+        sort=request.args.get("sort") or "best",
+        public_only=not view().operator,
+    )
+    number, size = read_number("page", 1, LAST_PAGE), read_number("per_page", PER_PAGE, MOST_PER_PAGE)
+    page = Page(found[(number - 1) * size : number * size], found.count(), number, size)
+    return {
+        "bundles": [_summary(each) for each in page.items],
+        "total": page.total,
+        "page": page.number,
+        "per_page": page.size,
+        "next": page.url(page.number + 1),
+    }
+
+
+@routes.get("/api/bundles/<path:slug>")
+def bundle(slug: str) -> dict[str, Any]:
+    return view().in_full(view().bundle(slug) or abort(404))
+
+
+@routes.get("/feed.atom")
+def feed() -> Response:
+    newest = find_bundles(sort="newest", public_only=not view().operator)[:FEED_ENTRIES]
+    text = render_template("feed.xml", bundles=newest, updated=newest[0].added_at if newest else now())
+    return Response(text, mimetype="application/atom+xml")
+
+
+@routes.get("/badges/<path:slug>.svg")
+def badge(slug: str) -> Response:
+    found = view().bundle(slug)
+    text = "unknown" if not found else "abandoned" if found.status == ABANDONED else f"{found.score}/100"
+    svg = render_template("badge.svg", text=text, score=found and found.score)
+    headers = {"Cache-Control": "public, max-age=300", "Cross-Origin-Resource-Policy": "cross-origin"}
+    return Response(svg, 200 if found else 404, headers, mimetype="image/svg+xml")
+
+
+def _summary(bundle: BundleSummary) -> dict[str, Any]:
+    return {**bundle.as_json(), "api_url": url_for(".bundle", slug=slug_of(bundle.name))}
