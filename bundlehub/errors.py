@@ -55,6 +55,10 @@ class Unavailable(Passing):
     """A server, or this machine's disk, failed or gave an answer that makes no sense."""
 
 
+class MissingRule(Passing):
+    """The score has a rule whose module this process has not loaded. Another worker may have."""
+
+
 class QuotaSpent(Postponed):
     """A service's rate limit is used up until `until`."""
 

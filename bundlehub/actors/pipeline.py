@@ -9,12 +9,12 @@ from ..errors import BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, 
 from ..models.bundles.bundle import REJECTED
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.repository import record_contents, record_history, record_refs
-from ..models.bundles.scores import score_bundles
+from ..models.bundles.scores import score_runs
 from ..models.rows import assign
 from ..remotes.git import trim_cache
 from ..runtime.actor import log
 from ..runtime.app import app
-from ..scoring.rules import check_weights
+from ..scoring.total import Scorer
 
 
 @built_in(always=True)
@@ -76,7 +76,7 @@ def history(job: Job) -> None:
 def score(job: Job) -> None:
     """Score the bundle from its stored facts, which also lists it."""
     with job.finishing() as run:
-        score_bundles([run.bundle], job.settings.weights)
+        score_runs([run], job.settings.weights)
     log.info("%s: scored %s", run.bundle, run.bundle.score)
 
 
@@ -85,4 +85,4 @@ def trim_git_cache() -> None:
     trim_cache(app.settings)
 
 
-app.check(lambda: check_weights(app.settings.weights))
+app.check(lambda: Scorer(app.settings.weights))

@@ -11,7 +11,7 @@ from ..errors import BundlehubError, DatabaseUnavailable, Postponed
 from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
 from ..models.bundles.repository import Checkout
 from ..models.bundles.runs import BEGIN, Depth, Run, Superseded, Ticket
-from ..models.bundles.scores import score_bundles
+from ..models.bundles.scores import score_runs
 from ..models.database import transaction
 from ..models.failures import Failure
 from ..models.rows import assign, save_all
@@ -70,8 +70,8 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
         for run in runs:
             _move_on(run, answers.get(run.bundle_id), settings, is_quiet=run.bundle_id in quiet)
         # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
-        listed = [run.bundle for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
-        score_bundles(listed, settings.weights)
+        listed = [run for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
+        score_runs(listed, settings.weights)
         save_all([*runs, *(run.bundle for run in runs)])
     for run in runs:
         if run.stage is not None:

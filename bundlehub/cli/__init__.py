@@ -18,6 +18,7 @@ COMMANDS = {
     "list": ("catalogue", "List the catalogue, best first."),
     "show": ("catalogue", "Show one bundle, by repository or package name."),
     "search": ("search", "Search the catalogue."),
+    "rules": ("extensions", "List the rules of the score, or retire one of yours."),
     "upgrade": ("upgrade", "Check a composer.lock against a Symfony version."),
     "discover": ("nightly", "Find new bundles."),
     "schedule": ("nightly", "Run the nightly job, on its timetable or once now."),

@@ -9,9 +9,11 @@ from .bundles.nights import Night, Source
 from .bundles.packages import Package
 from .bundles.quota import Quota
 from .bundles.repository import Checkout, Commit, Readme, Tag
+from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint
 from .engines import Engine
+from .events import EventBatch, Subscription
 from .failures import Failure, Redelivery
 from .installation import Alert, Installation
 from .kept import Kept
@@ -23,9 +25,10 @@ MODELS: list[type[peewee.Model]] = [
     Failure,
     Redelivery,
     Lease,
+    *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
-    *(Package, Quota, Source, Night),
+    *(Package, Quota, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept),
     *(Stock, Movement, Price, Product),
 ]

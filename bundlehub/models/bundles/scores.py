@@ -1,23 +1,57 @@
 """Settles what a bundle shows from all that is stored of it, scores it, and keeps one point a day."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from types import MappingProxyType
 
 import peewee
 
 from ...clock import now
 from ...composer.symfony import Requirements
-from ...scoring.rules import Facts, score
+from ...redaction import explain
+from ...scoring.facts import Facts
+from ...scoring.total import FAILED, Score, Scorer
 from ..database import Model, transaction
 from ..fields import Text
 from ..rows import assign, insert_rows, save_all, tuples
 from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
+from .catalogue import commits_of, readme_of, tags_of
 from .packages import Package
 from .repository import written
+from .rules import KnownRule
 from .runs import Run
 from .search import index_bundles
 
+log = logging.getLogger("bundlehub")
+
 TREND = timedelta(days=30)
+_PLAIN_FACTS = (
+    *(
+        "name",
+        "url",
+        "package",
+        "status",
+        "description",
+        "homepage",
+        "license",
+        "topics",
+        "keywords",
+        "stars",
+    ),
+    *(
+        "forks",
+        "watchers",
+        "open_issues",
+        "downloads",
+        "archived",
+        "fork",
+        "public",
+        "latest",
+        "last_commit_at",
+    ),
+)
+_LONG_VALUES = {"readme": readme_of, "commits": commits_of, "tags": tags_of}
 
 
 class ScorePoint(Model):
@@ -30,16 +64,27 @@ class ScorePoint(Model):
         primary_key = peewee.CompositeKey("bundle", "day")
 
 
-def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> None:
-    """Score and save bundles that the caller's transaction has locked. This lists them."""
+def score_runs(runs: Sequence[Run], weights: Mapping[str, float]) -> None:
+    """Score the bundles of runs that the caller's transaction has locked. The caller saves the runs."""
+    failed = [[each["rule"] for each in run.bundle.score_details if each["reason"] == FAILED] for run in runs]
+    scores = score_bundles([run.bundle for run in runs], weights)
+    for run, score, failed_before in zip(runs, scores, failed, strict=True):
+        _report(run, score.errors, failed_before)
+
+
+def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> list[Score]:
+    """Score and save locked bundles. This lists them."""
     if not bundles:
-        return
-    today = now().date()
+        return []
+    KnownRule.require_all()
+    scorer, today = Scorer(weights), now().date()
     packages = Package.concerning(bundles)
     earlier_stars = _stars_before(today - TREND, [bundle.id for bundle in bundles])
+    scores = []
     for bundle in bundles:
         _settle(bundle, packages)
-        result = score(_facts(bundle, today), today, weights)
+        result = scorer.score(_facts(bundle, today))
+        scores.append(result)
         gained = (bundle.stars or 0) - earlier_stars.get(bundle.id, bundle.stars or 0)
         assign(bundle, score=result.total, score_details=result.details, trend=gained)
     index_bundles(bundles)
@@ -48,6 +93,7 @@ def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> No
     insert_rows(
         ScorePoint, points, "(bundle_id, day) DO UPDATE SET score = excluded.score, stars = excluded.stars"
     )
+    return scores
 
 
 def rescore(ids: Iterable[int], weights: Mapping[str, float]) -> None:
@@ -55,7 +101,19 @@ def rescore(ids: Iterable[int], weights: Mapping[str, float]) -> None:
     for chunk in peewee.chunked(ids, 100):
         with transaction():
             runs = Run.with_bundles(Run.bundle.in_(chunk) & Bundle.status.in_(LISTED), lock=True)
-            score_bundles([run.bundle for run in runs], weights)
+            score_runs(runs, weights)
+            save_all(runs)
+
+
+def _report(run: Run, errors: Mapping[str, Exception], failed_before: list[str]) -> None:
+    """A rule that failed stands in `failures` until it next succeeds for this bundle."""
+    for name in failed_before:
+        if name not in errors:
+            run.forget_failures(f"rule {name}")
+            run.withdraw_complaint(f"rule {name}")
+    for name, error in errors.items():
+        log.error("%s: rule %s: %s", run.bundle, name, explain(error), exc_info=error)
+        run.record_failure(f"rule {name}", run.queue or "score", f"rule {name}: {explain(error)}")
 
 
 def _settle(bundle: Bundle, packages: list[Package]) -> None:
@@ -84,11 +142,9 @@ def _facts(bundle: Bundle, today: date) -> Facts:
     releases, traits = bundle.releases, bundle.traits
     branch = Requirements.from_json(bundle.manifest.get("symfony", {}))
     return Facts(
-        stars=bundle.stars,
-        forks=bundle.forks,
-        monthly_downloads=bundle.downloads,
-        abandoned=bundle.status == ABANDONED,
-        last_commit_at=bundle.last_commit_at,
+        today=today,
+        extras=MappingProxyType(bundle.extras),
+        **{name: getattr(bundle, name) for name in _PLAIN_FACTS},
         activity=bundle.activity.get("days", {}),
         authors=bundle.activity.get("authors", 0),
         latest_stable=releases.get("latest_stable"),
@@ -101,7 +157,8 @@ def _facts(bundle: Bundle, today: date) -> Facts:
         docs=traits.get("docs", False),
         tests=traits.get("tests", False),
         ci=traits.get("ci", False),
-        license=bool(bundle.license or traits.get("license_file")),
+        license_file=traits.get("license_file", False),
+        read=lambda name: _LONG_VALUES[name](bundle),
     )
 
 

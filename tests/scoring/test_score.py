@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bundlehub.errors import SettingsError
-from bundlehub.scoring.rules import DEFAULT_WEIGHTS, Facts, check_weights, score
+from bundlehub.scoring.facts import Facts
+from bundlehub.scoring.total import Scorer
 
 TODAY = date(2026, 12, 30)
+DEFAULT_WEIGHTS = Scorer({}).weights
 CURRENT = ["6.4", "7.4", "8.1", "8.2"]
 
 
@@ -17,10 +19,10 @@ def ago(days):
 
 
 BEST = Facts(
+    today=TODAY,
     stars=3000,
     forks=500,
-    monthly_downloads=500_000,
-    abandoned=False,
+    downloads=500_000,
     last_commit_at=ago(1),
     activity={ago(day).date().isoformat(): 2 for day in range(1, 60)},
     authors=9,
@@ -34,11 +36,9 @@ BEST = Facts(
     docs=True,
     tests=True,
     ci=True,
-    license=True,
+    license_file=True,
 )
-SMALL = replace(
-    BEST, stars=50, forks=3, monthly_downloads=None, activity={"2026-12-29": 1}, authors=1, docs=False
-)
+SMALL = replace(BEST, stars=50, forks=3, downloads=None, activity={"2026-12-29": 1}, authors=1, docs=False)
 
 
 def idle(facts, days, **changes):
@@ -46,28 +46,32 @@ def idle(facts, days, **changes):
 
 
 def total(facts, **weights):
-    return score(facts, TODAY, weights).total
+    return Scorer(weights).score(facts).total
 
 
 def rule(facts, name):
-    return next(detail for detail in score(facts, TODAY, {}).details if detail["rule"] == name)
+    return next(detail for detail in Scorer({}).score(facts).details if detail["rule"] == name)
 
 
 def test_the_best_bundle_earns_every_weight():
-    assert {detail["rule"]: detail["points"] for detail in score(BEST, TODAY, {}).details} == DEFAULT_WEIGHTS
-    assert rule(BEST, "releases")["reason"] == "v3.7.0 came out 30 days ago"
+    assert {detail["rule"]: detail["points"] for detail in Scorer({}).score(BEST).details} == DEFAULT_WEIGHTS
+    assert rule(BEST, "releases")["reason"] == "v3.7.0 came out on 2026-11-30"
 
 
 def test_a_maintained_bundle_outranks_a_famous_abandoned_or_dead_one():
     bare = replace(SMALL, tests=False, ci=False, readme_bytes=20, symfony=[], branch_symfony=[])
-    assert total(bare) > total(replace(BEST, abandoned=True))
+    assert total(bare) > total(replace(BEST, status="abandoned"))
     assert total(bare) > total(idle(BEST, 4 * 365, symfony=["4.4"], branch_symfony=["4.4"]))
-    assert "abandoned" in rule(replace(BEST, abandoned=True), "commits")["reason"]
+    assert "abandoned" in rule(replace(BEST, status="abandoned"), "commits")["reason"]
 
 
 def test_a_finished_bundle_that_still_fits_keeps_a_fair_score():
     finished = idle(SMALL, 900, symfony=["6.4", "7.4"], branch_symfony=["6.4", "7.4"])
     assert 55 <= total(finished) < total(SMALL)
+    assert (
+        rule(finished, "commits")["reason"]
+        == "the last commit was on 2024-07-13, but it supports Symfony 7.4"
+    )
 
 
 def test_newer_and_released_symfony_support_earns_more():
@@ -82,8 +86,8 @@ def test_each_tenfold_of_stars_earns_about_the_same():
 
 
 def test_unknown_is_not_zero():
-    assert total(replace(BEST, stars=None, forks=None)) == total(replace(BEST, monthly_downloads=None)) == 100
-    assert total(replace(BEST, monthly_downloads=0)) == 90
+    assert total(replace(BEST, stars=None, forks=None)) == total(replace(BEST, downloads=None)) == 100
+    assert total(replace(BEST, downloads=0)) == 90
 
 
 def test_dates_in_the_future_and_stale_activity_earn_nothing():
@@ -106,7 +110,7 @@ def test_weights_are_scaled_to_100():
 )
 def test_wrong_weights_are_refused(weights):
     with pytest.raises(SettingsError, match="weights"):
-        check_weights(weights)
+        Scorer(weights)
 
 
 @given(
@@ -114,13 +118,15 @@ def test_wrong_weights_are_refused(weights):
         replace,
         st.sampled_from([BEST, SMALL, idle(BEST, 1000, symfony=[])]),
         stars=st.none() | st.integers(0, 10**6),
-        abandoned=st.booleans(),
+        status=st.sampled_from(["active", "abandoned"]),
         last_commit_at=st.none() | st.datetimes(timezones=st.just(UTC)),
         readme_bytes=st.integers(0, 2000),
     ),
     st.dictionaries(st.sampled_from(list(DEFAULT_WEIGHTS)), st.floats(0.01, 1000)),
 )
 def test_whole_points_add_up_to_a_total_in_range(facts, weights):
-    result = score(facts, TODAY, weights)
+    result = Scorer(weights).score(facts)
     assert sum(detail["points"] for detail in result.details) == result.total <= 100
-    assert all(type(d["points"]) is int and d["points"] >= 0 and d["reason"] for d in result.details)
+    assert all(
+        type(d["points"]) is int and 0 <= d["points"] <= d["most"] and d["reason"] for d in result.details
+    )

@@ -1,0 +1,39 @@
+"""`rules`: what users' code has added to the installation."""
+
+from collections.abc import Collection
+
+import click
+
+from ..errors import BadInput
+from ..models.bundles.rules import KnownRule
+from ..runtime.app import app
+from ..scoring.registry import RULES
+from .output import json_option, note, print_json, print_table
+
+
+@click.command("rules")
+@click.option("--forget", metavar="NAME", help="Retire a rule whose code is gone.")
+@json_option
+def rules_command(forget: str | None, as_json: bool) -> None:
+    """No process scores a bundle while it lacks one of these."""
+    if forget:
+        _check_known("rule", forget, KnownRule.modules())
+        KnownRule.forget([forget])
+        note(f"forgot {forget}; a process that still loads it brings it back")
+    app.import_modules()
+    modules = {name: each.module for name, each in RULES.items()}
+    weights = {name: each.weight for name, each in RULES.items()} | app.settings.weights
+    rows = [
+        {"rule": name, "weight": weights.get(name), "module": module, "loaded": name in RULES}
+        for name, module in (modules | KnownRule.modules() | modules).items()
+    ]
+    if as_json:
+        print_json(rows)
+    elif not forget:
+        lines = ([*list(row.values())[:3], "yes" if row["loaded"] else "no"] for row in rows)
+        print_table(("Rule", ">Weight", "Module", "Loaded here"), lines)
+
+
+def _check_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise BadInput(f"no {what} of yours is called {name[:100]}; there are: {', '.join(known) or 'none'}")
