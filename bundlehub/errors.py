@@ -1,6 +1,6 @@
 """What can go wrong. An error's class says whether to retry; its text says what to do."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 
 class BundlehubError(Exception):
@@ -40,7 +40,7 @@ class LimitExceeded(Lasting):
 
 
 class RepositoryNotFound(Lasting):
-    """The repository does not exist, or we may not read it."""
+    """The host says that there is no such repository, which it may also say of one that it hides from us."""
 
 
 class EmptyRepository(Lasting):
@@ -59,8 +59,20 @@ class MissingRule(Passing):
     """The score has a rule whose module this process has not loaded. Another worker may have."""
 
 
+class AccessDenied(Unavailable):
+    """A host will not let us in. That proves nothing about the repository, and is often over soon."""
+
+
 class QuotaSpent(Postponed):
     """A service's rate limit is used up until `until`."""
+
+
+class Throttled(QuotaSpent):
+    """A service asks us to leave it alone: until a `stated` time, or else for a minute at least."""
+
+    def __init__(self, message: str, until: datetime | None = None) -> None:
+        super().__init__(message, until or datetime.now(UTC) + timedelta(minutes=1))
+        self.stated = until is not None
 
 
 class DatabaseUnavailable(Postponed):

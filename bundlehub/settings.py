@@ -58,6 +58,14 @@ class Sources(Section, frozen=True):
     searxng_url: str | None = None
     searxng_queries: tuple[str, ...] = ("symfony bundle github",)
     feeds: tuple[str, ...] = ()
+    organisations: tuple[str, ...] = ()
+
+
+class GitHost(Section, frozen=True, forbid_unknown_fields=True):
+    kind: Literal["gitlab", "gitea", "forgejo", "git"] = "git"
+    token_env: str | None = None
+    token: str | None = None
+    user: str = "x-access-token"  # GitLab, Gitea and GitHub take any name with a token.
 
 
 class Web(Section, frozen=True):
@@ -86,6 +94,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     github_token: str | None = None
     github_url: str = PUBLIC_GITHUB
     github_api_url: str = ""
+    git_hosts: dict[str, GitHost] = {}
     packagist_url: str = "https://packagist.org"
     contact: str | None = None
     allowed_hosts: tuple[str, ...] = PUBLIC_HOSTS
@@ -108,6 +117,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)
         urls = (self.database_url, *(self.broker_url or "").split(";"))
         passwords = (urlsplit(url).password for url in urls if url)
+        yield from filter(None, (host.token for host in self.git_hosts.values()))
         yield from filter(None, (*tokens, self.web.operator_password, self.web.webhook_secret, *passwords))
 
 
@@ -200,6 +210,8 @@ def _completed(settings: Settings) -> Settings:
         _check_url(f"sources.{name}", getattr(sources, name), web)
     for feed in sources.feeds:
         _check_url("sources.feeds", feed, web)
+    for organisation in sources.organisations:
+        _check_url("sources.organisations", organisation, web)
     _check_zone("timezone", settings.timezone)
     _check_zone("schedule.timezone", settings.schedule.timezone)
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", settings.schedule.at):
@@ -217,10 +229,25 @@ def _completed(settings: Settings) -> Settings:
         home=settings.home.expanduser().absolute(),
         github_url=github,
         github_api_url=api.rstrip("/"),
+        git_hosts={key: _completed_host(key, host) for key, host in settings.git_hosts.items()},
         packagist_url=settings.packagist_url.rstrip("/"),
         allowed_hosts=tuple(host.lower() for host in settings.allowed_hosts),
         sources=structs.replace(sources, mastodon_url=mastodon),
     )
+
+
+def _completed_host(key: str, host: GitHost) -> GitHost:
+    _check_url("a key of git_hosts", key if "://" in key else f"https://{key}", ("https", "http"))
+    if "@" in key:
+        raise SettingsError("a key of git_hosts must hold no credentials; use token_env")
+    if host.token_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", host.token_env):
+        raise SettingsError(f"git_hosts.{key}.token_env must be a variable's name in capitals, not a token")
+    token = os.environ.get(host.token_env or "", "").strip() or host.token
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise SettingsError(
+            f"git_hosts.{key}: the token holds a space or another character that no token has"
+        )
+    return structs.replace(host, token=token)
 
 
 def _check_url(name: str, url: str | None, schemes: tuple[str, ...]) -> None:
