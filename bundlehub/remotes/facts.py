@@ -75,25 +75,31 @@ class GitHubRefs:
     newest_tags: dict[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class GitHubRepository:
-    id: int
-    node_id: str
-    name: str  # OWNER/NAME, as GitHub spells it today.
-    owner_id: int | None
-    owner_kind: str  # "user" or "organization"
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HostedRepository:
+    """What a host's API tells of a repository. None is unknown."""
+
+    name: str  # OWNER/NAME or GROUP/…/NAME, as the host spells it today.
     description: str | None
-    homepage: str | None
+    homepage: str | None = None
     stars: int
-    forks: int
-    watchers: int | None
-    open_issues: int
-    license: str | None
+    forks: int | None
+    watchers: int | None = None
+    open_issues: int | None
+    license: str | None = None
     topics: tuple[str, ...]
     archived: bool
     fork: bool
     private: bool
-    pushed_at: datetime | None
+    pushed_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GitHubRepository(HostedRepository):
+    id: int
+    node_id: str
+    owner_id: int | None
+    owner_kind: str  # "user" or "organization"
     refs: GitHubRefs | None = None  # Only GraphQL tells these.
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC
 from io import BytesIO
 from types import SimpleNamespace
 from typing import IO, Any, TypeVar
@@ -14,7 +13,7 @@ import ijson
 import msgspec
 from urllib3 import make_headers
 
-from ..errors import LimitExceeded, QuotaSpent, SettingsError, Unavailable
+from ..errors import LimitExceeded, SettingsError, Throttled, Unavailable
 from ..settings import MB, Settings
 from .references import host_of
 from .transport import origin_of, request, resume_time
@@ -100,9 +99,9 @@ def get(
                 raise Unavailable(f"{service} is too slow to finish its reply")
     if response.status == 429:
         # The standard header, then Mastodon's and X's.
-        hints = map(response.headers.get, ("retry-after", "x-ratelimit-reset", "x-rate-limit-reset"))
-        until = resume_time(*hints).astimezone(UTC)
-        raise QuotaSpent(f"the rate limit of {service} is spent until {until:%H:%M:%S} UTC", until)
+        names = ("retry-after", "x-ratelimit-reset", "x-rate-limit-reset")
+        hints = [response.headers[name] for name in names if name in response.headers]
+        raise Throttled(f"{service} is limiting our requests", resume_time(*hints) if hints else None)
     if response.status >= 500 or response.status == 408:
         raise Unavailable(f"{service} answered {response.status}; it is down or overloaded")
     return Reply(service, response.status, response.headers, body)

@@ -30,14 +30,13 @@ def mastodon_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
     if not sources.mastodon_url:
         return
     tag = sources.mastodon_tag.removeprefix("#")
-    url = f"{sources.mastodon_url.rstrip('/')}/api/v1/timelines/tag/{quote(tag, safe='')}"
-    if cursor.get("timeline") != (timeline := f"{host_of(url)}#{tag}"):
+    if cursor.get("timeline") != (timeline := f"{host_of(sources.mastodon_url)}#{tag}"):
         cursor.clear()
         cursor["timeline"] = timeline
 
     for _ in range(MAX_PAGES):
         bound = "max_id" if "max_id" in cursor else "min_id"
-        statuses = _read(url, {bound: cursor[bound]} if bound in cursor else {}, settings)
+        statuses = _read({bound: cursor[bound]} if bound in cursor else {}, settings)
         if not statuses:  # A short page is not the end: an instance may filter after it has counted.
             break
         for status in statuses:
@@ -50,9 +49,15 @@ def mastodon_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
     cursor.pop("max_id", None)
 
 
-def _read(url: str, bounds: dict[str, str], settings: Settings) -> list[_Status]:
+def probe(settings: Settings) -> None:
+    _read({"limit": "1"}, settings)
+
+
+def _read(bounds: dict[str, str], settings: Settings) -> list[_Status]:
     """One page, newest first whichever way we read."""
-    token = settings.sources.mastodon_token
+    sources = settings.sources
+    tag, token = quote(sources.mastodon_tag.removeprefix("#"), safe=""), sources.mastodon_token
+    url = f"{(sources.mastodon_url or '').rstrip('/')}/api/v1/timelines/tag/{tag}"
     reply = get("Mastodon", url, settings, {"limit": PAGE, **bounds}, token)
     if reply.status in (401, 422) or (reply.status == 403 and token):
         problem = "refused our token" if token else "wants a token"

@@ -1,4 +1,4 @@
-"""Packagist's list of Symfony bundles, and their downloads."""
+"""Packagist's lists of Symfony bundles, their repositories and their downloads."""
 
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from ..composer.bundles import BUNDLE_TYPES
 from ..settings import MB, Settings
 from .facts import Package
 from .http import get
@@ -30,10 +31,23 @@ class _Stats(msgspec.Struct):
     downloads: _Downloads
 
 
+class _Details(msgspec.Struct):
+    package: _Entry
+
+
+class _Names(msgspec.Struct):
+    packageNames: list[str]  # noqa: N815
+
+
 def packages(settings: Settings) -> Iterator[Package]:
-    """Every package of the type symfony-bundle that names a repository."""
+    """Every package of a bundle's type that names a repository. Packagist lists one type at a time."""
+    for kind in sorted(BUNDLE_TYPES, key=lambda kind: (kind != "symfony-bundle", kind)):
+        yield from _packages_of(kind, settings)
+
+
+def _packages_of(kind: str, settings: Settings) -> Iterator[Package]:
     url = f"{settings.packagist_url}/packages/list.json"
-    query = {"type": "symfony-bundle", "fields[]": ["repository", "abandoned"]}
+    query = {"type": kind, "fields[]": ["repository", "abandoned"]}
     # The list is received whole first, as the server would not wait while the finds are stored.
     with SpooledTemporaryFile(4 * MB) as file:
         reply = get("Packagist", url, settings, query, max_mb=LIST_MB, into=file)
@@ -51,3 +65,14 @@ def monthly_downloads(name: str, settings: Settings) -> int | None:
     """None if Packagist does not know the package."""
     reply = get("Packagist", f"{settings.packagist_url}/packages/{quote(name)}/stats.json", settings)
     return None if reply.status == 404 else reply.json(_Stats).downloads.monthly
+
+
+def repository_of(name: str, settings: Settings) -> str | None:
+    """The address of a package's repository. None if Packagist does not know the package."""
+    reply = get("Packagist", f"{settings.packagist_url}/packages/{quote(name)}.json", settings)
+    return None if reply.status == 404 else reply.json(_Details).package.repository
+
+
+def probe(settings: Settings) -> None:
+    """Ask for a list that is short."""
+    get("Packagist", f"{settings.packagist_url}/packages/list.json", settings, {"vendor": "psr"}).json(_Names)

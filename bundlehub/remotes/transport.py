@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -17,6 +17,9 @@ from ..errors import Unavailable
 from .references import host_of
 
 MAX_REDIRECTS = 5
+
+#: Wraps each request to one service. It may hold the request back, and it learns how the request ended.
+Gate = Callable[[], AbstractContextManager[object]]
 
 
 @contextmanager

@@ -67,15 +67,19 @@ def x_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
         cursor["next_token"] = page.meta.next_token
 
 
+def probe(settings: Settings) -> None:
+    _page(_ask({"query": settings.sources.x_query}, settings, size=10))  # X allows no smaller page.
+
+
 def _start_over(cursor: dict[str, Any], settings: Settings) -> None:
     cursor.clear()
     cursor["query"] = settings.sources.x_query
 
 
-def _ask(cursor: dict[str, Any], settings: Settings) -> Reply:
+def _ask(cursor: dict[str, Any], settings: Settings, size: int = 100) -> Reply:
     sources = settings.sources
     place: dict[str, Any] = {key: cursor[key] for key in ("query", "since_id", "next_token") if key in cursor}
-    query = {**place, "max_results": 100, "tweet.fields": "entities,note_tweet"}
+    query = {**place, "max_results": size, "tweet.fields": "entities,note_tweet"}
     return get("X", f"{sources.x_url.rstrip('/')}/2/tweets/search/recent", settings, query, sources.x_token)
 
 

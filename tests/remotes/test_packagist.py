@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from werkzeug.wrappers import Response
 
+from bundlehub.composer.bundles import BUNDLE_TYPES
 from bundlehub.errors import QuotaSpent, Unavailable
 from bundlehub.remotes.facts import Package
 from bundlehub.remotes.packagist import monthly_downloads, packages
@@ -20,7 +21,7 @@ def packagist(configure):
         yield app
 
 
-def test_bundles_come_with_their_abandonment_in_one_request(packagist):
+def test_bundles_come_with_their_abandonment_in_one_request_a_type(packagist):
     packagist.add("acme/kept", "a")
     packagist.add("acme/left", "b", abandoned=True)
     packagist.add("acme/moved", "c", abandoned="acme/kept")
@@ -31,7 +32,7 @@ def test_bundles_come_with_their_abandonment_in_one_request(packagist):
         Package("acme/left", "b", True),
         Package("acme/moved", "c", True, "acme/kept"),
     ]
-    assert [request.path for request in packagist.requests] == ["/mirror/packages/list.json"]
+    assert [request.path for request in packagist.requests] == ["/mirror/packages/list.json"] * 8
 
 
 def test_a_long_list_is_never_in_memory_whole(packagist):
@@ -91,3 +92,9 @@ def test_a_rate_limit_puts_the_work_off(packagist):
     with pytest.raises(QuotaSpent) as caught:
         monthly_downloads("acme/a", get_settings())
     assert (caught.value.until - datetime.now(UTC)).total_seconds() > 500
+
+
+def test_every_type_of_bundle_is_listed(packagist):
+    for kind in (*BUNDLE_TYPES, "library"):
+        packagist.add(f"acme/{kind}", "https://git.example/acme/a", type=kind)
+    assert {each.name for each in packages(get_settings())} == {f"acme/{kind}" for kind in BUNDLE_TYPES}

@@ -41,3 +41,10 @@ def test_failing_engines_count_only_where_nothing_is_found(searxng):
         list(searxng_links(get_settings()))
     searxng.add("https://blog.example/", query="many")
     assert list(searxng_links(get_settings())) == ["https://blog.example/"]
+
+
+def test_the_limiter_is_named_instead_of_waited_for(searxng):
+    searxng.limiter = True
+    with pytest.raises(SettingsError, match="server.limiter"):
+        list(searxng_links(get_settings()))
+    assert len(searxng.requests) == 1

@@ -1,5 +1,7 @@
 """Compares what a Repository reads with what the real git says."""
 
+from contextlib import nullcontext
+
 from bundlehub.remotes import git
 from bundlehub.settings import get_settings
 
@@ -10,7 +12,7 @@ class Repository(git.Repository):
     settings = property(lambda self: get_settings())
 
     def __init__(self, url, trusted):
-        self.url, self.trusted = url, trusted
+        self.url, self.trusted, self.gate = url, trusted, nullcontext
 
 
 def read_all(repository):

@@ -24,6 +24,7 @@ class FakeGitHub(FakeService):
 
     tokens: the valid ones. max_batch: a larger GraphQL query times out with `timeout_status`.
     incomplete: how many of the next searches are incomplete. counts: requests by resource.
+    policy: what a forbidden repository answers.
     """
 
     def __init__(self, root=None):
@@ -35,6 +36,7 @@ class FakeGitHub(FakeService):
         self.max_batch = 100
         self.timeout_status = 502
         self.incomplete = 0
+        self.policy = "Resource not accessible by personal access token"
         self.by_node_id = {}
         self._names = {}  # Old names stay, until a new repository takes them.
         self._owners = {}
@@ -130,7 +132,24 @@ class FakeGitHub(FakeService):
         reply.headers["X-RateLimit-Resource"] = resource
         return reply
 
+    def _organisation(self, name, request, token):
+        owned = [it for it in self.by_node_id.values() if it.owner.lower() == name.lower()]
+        if not any(it.owner_type == "Organization" for it in owned):
+            return _error(404, "Not Found")
+        if token and all(it.forbidden for it in owned):
+            return _error(403, self.policy)
+        size, page = min(int(request.args.get("per_page", 30)), 100), int(request.args.get("page", 1))
+        visible = [it for it in owned if it.visible_to(token)]
+        return json_response([self._describe(it) for it in visible[(page - 1) * size : page * size]])
+
     def _core(self, request, token):
+        if organisation := re.fullmatch(r"/api/v3/orgs/([^/]+)/repos", request.path):
+            return self._organisation(organisation[1], request, token)
+        if request.path == "/api/v3/rate_limit":
+            quota = (self.quotas if token else self.anonymous_quotas)["core"]
+            quota.remaining += 1  # Asking is free.
+            core = {"limit": quota.limit, "remaining": quota.remaining, "reset": quota.reset}
+            return json_response({"resources": {"core": core}, "rate": core})
         asked = re.fullmatch(r"/api/v3/(?:repos/([^/]+/[^/]+)|repositories/(\d+))", request.path)
         it = asked and (self.find(asked[1]) if asked[1] else self.by_node_id.get(f"R_{asked[2]}"))
         if not it or not it.visible_to(token):
@@ -141,8 +160,8 @@ class FakeGitHub(FakeService):
             )
         if it.blocked:
             return _error(451, "Repository access blocked")
-        if it.forbidden:
-            return _error(403, "Resource not accessible by personal access token")
+        if it.forbidden and token:
+            return _error(403, self.policy)
         return json_response(self._describe(it) | {"subscribers_count": it.watchers})
 
     def _graphql(self, request, token):

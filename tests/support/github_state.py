@@ -30,7 +30,7 @@ class Repository:
     pushed_at: datetime | None = datetime(2026, 1, 1, tzinfo=UTC)  # Only `push` moves it.
     deleted: bool = False
     blocked: bool = False  # 451
-    forbidden: bool = False  # 403: the token may not read it.
+    forbidden: bool = False  # 403: its organisation's policy refuses the token. Strangers may read it.
     heavy: bool = False  # Any GraphQL query that asks for it times out.
     head: str | None = None  # This and `tags` (name: id, oldest first) count where there is no folder.
     tags: dict = field(default_factory=dict)

@@ -14,6 +14,8 @@ from pathlib import Path
 from urllib.parse import unquote
 from wsgiref.util import setup_testing_defaults
 
+from dulwich.protocol import pkt_line
+
 from .repos import GIT_ENV
 
 
@@ -30,6 +32,20 @@ class Request:
         return base64.b64decode(value).decode().partition(":")[2] if scheme == "Basic" else value or None
 
 
+_LIMITING = b"ERR GitHub is temporarily limiting some unauthenticated downloads. Please retry later."
+_ERR_LINE = 200, {"Content-Type": "application/x-git-upload-pack-result"}, pkt_line(_LIMITING)
+_POLICY = 403, {}, b"The 'acme' organization has an IP allow list enabled, and your address is not on it."
+
+# As GitHub's users report them: the two ways in which it throttles strangers, and a policy on tokens.
+REFUSALS = {
+    "throttle_401": lambda request: (
+        (401, {}, b"") if request.method == "POST" and not request.token else None
+    ),
+    "throttle_err": lambda request: _ERR_LINE if b"want " in request.body and not request.token else None,
+    "token_policy": lambda request: _POLICY if request.token else None,
+}
+
+
 class GitServer:
     """Serves root/OWNER/NAME(.git). Its attributes may be changed while it runs.
 
@@ -40,8 +56,8 @@ class GitServer:
     filters     whether partial fetches are offered
     protocol    2, or 0 for a server that knows no better
     config      more git settings, such as {"uploadpack.allowAnySHA1InWant": "false"}
-    fault       None, "down" (503), "reset", "slow", "hang", "half_pack" or "html"; or a function
-                that takes a Request and returns one of those, or (status, headers, body)
+    fault       None, "down" (503), "reset", "slow", "hang", "half_pack", "html" or a name in REFUSALS;
+                or (status, headers, body); or a function that takes a Request and returns one of those
     """
 
     def __init__(self, root, latency=0, *, filters=True, protocol=2):
@@ -156,6 +172,8 @@ class _Handler(BaseHTTPRequestHandler):
 
         git.requests.append(request)
         fault = git.fault(request) if callable(git.fault) else git.fault
+        if isinstance(fault, str) and fault in REFUSALS:
+            fault = REFUSALS[fault](request)
         if fault in ("slow", "hang"):
             git._stopping.wait(git.slow_seconds if fault == "slow" else 600)
         if fault in ("hang", "reset"):

@@ -49,6 +49,7 @@ class FakeService:
 
     down: True for a 503 page, or another status. delay: seconds before each answer.
     hanging: no answer while it is true. `script(...)`: the next replies, whatever is asked.
+    most_at_once: how many requests have waited for their answers together.
     """
 
     def __init__(self):
@@ -56,6 +57,7 @@ class FakeService:
         self.down = False
         self.delay = 0
         self.hanging = False
+        self.at_once = self.most_at_once = 0
         self.lock = threading.RLock()
         self._script = []
 
@@ -77,11 +79,15 @@ class FakeService:
             request.method, request.path, request.args.to_dict(), dict(request.headers), request.get_data()
         )
         self.requests.append(logged)
+        with self.lock:
+            self.at_once += 1
+            self.most_at_once = max(self.most_at_once, self.at_once)
         time.sleep(self.delay)
         give_up = time.monotonic() + 120
         while self.hanging and time.monotonic() < give_up:
             time.sleep(0.02)
         with self.lock:
+            self.at_once -= 1
             reply = self._script.pop(0) if self._script else None
             reply = reply or (503 if self.down is True else self.down) or self.answer(request)
         if isinstance(reply, int):

@@ -21,6 +21,9 @@ class FakePackagist(FakeService):
     def answer(self, request):
         if request.path.endswith("/packages/list.json"):
             return self._list(request.args.get("type"), request.args.getlist("fields[]"))
+        details = re.search(r"/packages/([^/]+/[^/]+)\.json$", request.path)
+        if details and details[1] in self.packages:
+            return json_response({"package": {"name": details[1], **self.packages[details[1]]}})
         asked = re.search(r"/packages/([^/]+/[^/]+)/stats\.json$", request.path)
         if not asked or asked[1] not in self.packages:
             return json_response({"status": "error", "message": "Package not found"}, 404)

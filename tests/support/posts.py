@@ -92,6 +92,7 @@ class FakeSearxng(FakeService):
     def __init__(self):
         super().__init__()
         self.json_enabled = True
+        self.limiter = False
         self.unresponsive_engines = []
         self.results = []
 
@@ -102,6 +103,8 @@ class FakeSearxng(FakeService):
     def answer(self, request):
         if not request.path.endswith("/search"):
             return 404
+        if self.limiter:
+            return Response("Too Many Requests", 429)
         if request.args.get("format") != "json":
             return Response("<html>Results</html>", content_type="text/html")
         if not self.json_enabled:

@@ -24,6 +24,7 @@ from dulwich.refs import HEADREF
 from ...errors import BadInput, BadReference, EmptyRepository, LimitExceeded, Unavailable
 from ...settings import MB, Limits
 from ..facts import Refs
+from ..transport import Gate
 from .errors import Garbled, complaint
 
 MAX_NAME = 1000
@@ -35,8 +36,8 @@ Write = Callable[[bytes], int]
 class Server:
     """A conversation about one repository, over ssh or git://."""
 
-    def __init__(self, url: str, limits: Limits) -> None:
-        self._url, self._limits = url, limits
+    def __init__(self, url: str, limits: Limits, gate: Gate) -> None:
+        self._url, self._limits, self._gate = url, limits, gate
         self._received = 0
         self._heard = threading.Event()
 
@@ -58,15 +59,16 @@ class Server:
 
     @contextmanager
     def _client(self, thin_packs: bool) -> Iterator[tuple[GitClient, str]]:
-        try:
-            with ExitStack() as stack:
-                yield self._connect(stack, thin_packs)
-        except GitProtocolError as error:
-            raise complaint(str(error)) from None
-        except OSError as error:
-            raise Unavailable(f"cannot fetch {self._url}: {error}") from None
-        except (AssertionError, LookupError, TypeError, ValueError):  # How dulwich trips over nonsense.
-            raise Garbled("the server's answer is not git's protocol") from None
+        with self._gate():
+            try:
+                with ExitStack() as stack:
+                    yield self._connect(stack, thin_packs)
+            except GitProtocolError as error:
+                raise complaint(str(error)) from None
+            except OSError as error:
+                raise Unavailable(f"cannot fetch {self._url}: {error}") from None
+            except (AssertionError, LookupError, TypeError, ValueError):  # How dulwich trips over nonsense.
+                raise Garbled("the server's answer is not git's protocol") from None
 
     def _connect(self, stack: ExitStack, thin_packs: bool) -> tuple[GitClient, str]:
         found, path = get_transport_and_path(self._url)

@@ -2,13 +2,16 @@
 
 import re
 
-from ...errors import LimitExceeded, Passing, RepositoryNotFound, Unavailable
+from ...errors import AccessDenied, LimitExceeded, Passing, RepositoryNotFound, Throttled, Unavailable
 from ...redaction import printable, redact
+
+THROTTLING = re.compile(r"(?i)rate limit|too many requests|abuse detection|temporarily limiting")
 
 _MISSING = re.compile(
     r"(?i)repository not (found|exported)|no such repository|not appear to be a git repository"
-    r"|could not be found|repository does not exist|(access|permission) denied"
+    r"|could not be found|repository does not exist|cannot find repository"
 )
+_DENIED = re.compile(r"(?i)denied|host key verification failed|SAML|allow list|unauthorized")
 
 
 class StaleRefs(Passing):
@@ -40,4 +43,6 @@ class TooLarge(LimitExceeded):
 def complaint(words: str) -> Exception:
     """The error that a server's own words stand for."""
     words = printable(redact(words))[:300]
-    return (RepositoryNotFound if _MISSING.search(words) else Refused)(f"the server says: {words}")
+    kinds = ((_MISSING, RepositoryNotFound), (THROTTLING, Throttled), (_DENIED, AccessDenied))
+    kind = next((kind for pattern, kind in kinds if pattern.search(words)), Refused)
+    return kind(f"the server says: {words}")

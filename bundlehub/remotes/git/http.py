@@ -9,21 +9,28 @@ from dulwich.client import default_user_agent_string
 from urllib3 import BaseHTTPResponse
 from urllib3.util import make_headers
 
-from ...errors import BadReference, BadToken, RepositoryNotFound, Unavailable
+from ...errors import AccessDenied, BadReference, BadToken, RepositoryNotFound, Throttled, Unavailable
+from ...redaction import printable, redact
 from ...settings import Settings
+from ..hosts import find_host, github_host
 from ..references import host_of
-from ..transport import origin_of, request
-from .errors import Garbled
+from ..transport import request, resume_time
+from .errors import THROTTLING, Garbled
 
-_BAD_TOKEN = re.compile(rb"(?i)invalid username|bad credentials")
-_RATE_LIMIT = re.compile(rb"(?i)rate limit|too many requests|abuse")
+_BAD_TOKEN = re.compile(r"(?i)invalid username|bad credentials|HTTP Basic: Access denied")
 
 
 class HttpChannel:
-    def __init__(self, url: str, trusted: bool, settings: Settings) -> None:
-        self.url, self._trusted, self._settings = url.rstrip("/"), trusted, settings
-        self._token = settings.github_token if self._on_github(self.url) else None
-        self._token_refused = False
+    def __init__(self, url: str, trusted: bool, settings: Settings, *, anonymous: bool = False) -> None:
+        self.url, self._settings = url.rstrip("/"), settings
+        github = github_host(settings)
+        self._on_github = github.holds(url)
+        self._host = github if self._on_github else find_host(url, settings)
+        self._token = self._host.token() if self._host and not anonymous else None
+        self._refusal: Exception | None = None  # What the host said to our token.
+        # An organisation's repositories lie on a host that the user has configured.
+        own = [self._host.name] if self._host and self._host.entry in settings.git_hosts.values() else []
+        self._allowed = None if trusted else (*settings.allowed_hosts, github.name, *own)
 
     @contextmanager
     def request(self, body: bytes | None) -> Iterator[Callable[[int], bytes]]:
@@ -40,50 +47,60 @@ class HttpChannel:
         def headers_for(url: str) -> dict[str, str]:
             self._check_address(url)
             self.url = url.removesuffix(ending) if url.endswith(ending) else self.url
-            self._token = self._token if self._on_github(url) else None
-            return headers | make_headers(basic_auth=self._token and f"x-access-token:{self._token}")
+            if self._token and self._host and self._host.holds(url):
+                return headers | make_headers(basic_auth=f"{self._host.entry.user}:{self._token}")
+            self._token = None
+            return headers
 
         while True:
             seconds = self._settings.limits.network_seconds
             with request(host_of(self.url), self.url + ending, headers_for, seconds, body) as response:
-                if response.status == 401 and self._token:
-                    self._token = None  # An expired token must not hide a public repository.
-                    self._token_refused = bool(_BAD_TOKEN.search(response.read(4096)))
-                    continue
-                self._check_reply(response)
-                yield response.read
-                response.read(1024)  # Reaching the end hands the connection back for the next request.
-                return
-
-    def _on_github(self, url: str) -> bool:
-        github = self._settings.github_url
-        path, prefix = ("/".join([*each.split("/")[3:], ""]) for each in (url, github))
-        return origin_of(url) == origin_of(github) and path.startswith(prefix)
+                if response.status == 200:
+                    if not response.headers.get("Content-Type", "").startswith(
+                        "application/x-git-upload-pack"
+                    ):
+                        raise Garbled(f"{self.url} answers with something other than git; check the address")
+                    yield response.read
+                    response.read(1024)  # Reaching the end hands the connection back for the next request.
+                    return
+                error = self._error_in(response)
+            if not (self._token and isinstance(error, AccessDenied | BadToken)):
+                break
+            # An expired token, or an organisation's policy on tokens, must not hide a public repository.
+            self._token, self._refusal = None, error
+        if self._on_github and body is not None and response.status == 401:
+            # GitHub throttles strangers by greeting them and then asking for a password.
+            with self.request(None):
+                raise Throttled(
+                    f"{host_of(self.url)} is limiting downloads without a token; set GITHUB_TOKEN"
+                )
+        # What a stranger cannot find may well exist.
+        raise (
+            self._refusal if self._refusal and isinstance(error, AccessDenied | RepositoryNotFound) else error
+        )
 
     def _check_address(self, url: str) -> None:
         if not url.startswith(("http://", "https://")):
             raise BadReference("the repository redirects to an address that is not http(s)")
         if self.url.startswith("https:") and not url.startswith("https:"):
             raise BadReference(f"{self.url} redirects to an address without TLS")
-        allowed = (*self._settings.allowed_hosts, host_of(self._settings.github_url))
-        if not self._trusted and (host := host_of(url)) not in allowed:
+        if self._allowed and (host := host_of(url)) not in self._allowed:
             raise BadReference(f"will not fetch from {host[:200]}: it is not among the allowed_hosts")
 
-    def _check_reply(self, response: BaseHTTPResponse) -> None:
-        host, status, headers = host_of(self.url), response.status, response.headers
-        if status == 200:
-            if not headers.get("Content-Type", "").startswith("application/x-git-upload-pack"):
-                raise Garbled(f"{self.url} answers with something other than git; check the address")
-            return
-        limited = "Retry-After" in headers or headers.get("X-RateLimit-Remaining") == "0"
-        limited = bool(_RATE_LIMIT.search(response.read(4096))) or limited
-        if status == 429 or (status == 403 and limited):
-            raise Unavailable(f"{host} is limiting our requests (HTTP {status})")
-        if status == 401 and self._token_refused:
-            raise BadToken(f"{host} refuses the token; set GITHUB_TOKEN to a valid one")
-        if status == 403 and not self._on_github(self.url):
-            # A proxy or firewall says this too, and no API is at hand to tell it from a refusal.
-            raise Unavailable(f"{host} forbids the request (HTTP 403)")
-        if status in (401, 403, 404, 410, 451):
-            raise RepositoryNotFound(f"{self.url} does not exist, or we may not read it (HTTP {status})")
-        raise (Unavailable if status in (502, 503, 504) else Garbled)(f"{host} answers HTTP {status}")
+    def _error_in(self, response: BaseHTTPResponse) -> Exception:
+        host, status, wait = host_of(self.url), response.status, response.headers.get("Retry-After")
+        words = printable(redact(response.read(4096).decode(errors="replace")))
+        limited = wait or response.headers.get("X-RateLimit-Remaining") == "0" or THROTTLING.search(words)
+        if status == 429 or (status == 403 and limited) or (status == 503 and wait):
+            until = resume_time(wait) if wait else None
+            return Throttled(f"{host} is limiting our requests (HTTP {status})", until)
+        if status == 401 and self._token and self._host and _BAD_TOKEN.search(words):
+            setting = "GITHUB_TOKEN" if self._on_github else self._host.token_setting
+            return BadToken(f"{host} refuses the token; set {setting} to a valid one")
+        if status in (401, 403):
+            said = "" if "<" in words else f": {words[:200]}".rstrip(": ")  # A page of HTML explains nothing.
+            hint = "" if self._token else "; if it is private, see git_hosts or GITHUB_TOKEN for a token"
+            return AccessDenied(f"{self.url} is not open to us (HTTP {status}{said}){hint}")
+        if status in (404, 410, 451):
+            return RepositoryNotFound(f"{self.url} does not exist, or we may not read it (HTTP {status})")
+        return (Unavailable if status in (502, 503, 504) else Garbled)(f"{host} answers HTTP {status}")

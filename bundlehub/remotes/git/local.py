@@ -11,7 +11,7 @@ from dulwich.objects import ObjectID
 from dulwich.refs import HEADREF, SymrefLoop
 from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
-from ...errors import BadInput, RepositoryNotFound
+from ...errors import AccessDenied, BadInput, RepositoryNotFound
 from ...settings import Limits
 from ..facts import Refs
 from .client import OBJECT_ID, refs_from, tips_of
@@ -82,7 +82,9 @@ def open_local(path: str, limits: Limits) -> Iterator[Local]:
     try:
         with Repo(path) as repo:
             yield Local(repo, limits)
-    except (NotGitRepository, NotADirectoryError, PermissionError):
+    except PermissionError:
+        raise AccessDenied(f"this process may not read {path}") from None
+    except (NotGitRepository, NotADirectoryError):
         raise RepositoryNotFound(f"{path} is no git repository, or we may not read it") from None
     except (*_UNREADABLE, UnsupportedExtension, UnsupportedVersion) as error:
         raise BadInput(f"cannot read {path} ({type(error).__name__}); run `git fsck` on it") from None

@@ -17,7 +17,7 @@ from dulwich.protocol import Protocol, pkt_line
 from ...errors import RepositoryNotFound
 from ...settings import Settings
 from ..facts import Refs
-from ..transport import origin_of
+from ..transport import Gate, origin_of
 from .cache import cache_folder, name_for, write_whole
 from .client import Server, Write, check_format, refs_from
 from .errors import Garbled, complaint
@@ -32,13 +32,13 @@ _PACK, _FATAL = b"\x01", b"\x03"
 class HttpServer(Server):
     """Leaves a host that knows only protocol 0 to dulwich."""
 
-    def __init__(self, url: str, trusted: bool, settings: Settings) -> None:
-        super().__init__(url, settings.limits)
-        self._channel = HttpChannel(url, trusted, settings)
+    def __init__(self, channel: HttpChannel, settings: Settings, gate: Gate) -> None:
+        super().__init__(channel.url, settings.limits, gate)
+        self._channel = channel
         self._greeted = False
         self._listed: Refs | None = None  # Protocol 0 lists the refs in its greeting.
         # A host that is known to filter needs no greeting.
-        self._memo = cache_folder(settings) / "filtering-hosts" / name_for(origin_of(url))
+        self._memo = cache_folder(settings) / "filtering-hosts" / name_for(origin_of(channel.url))
         self._speaks_2 = self._filters = self._memo.exists()
 
     @property
@@ -105,7 +105,7 @@ class HttpServer(Server):
     @contextmanager
     def _ask(self, command: bytes | None, *arguments: bytes) -> Iterator[Iterator[bytes]]:
         body = command and _framed(b"command=" + command) + _DELIMITER + _framed(*arguments) + pkt_line(None)
-        with self._channel.request(body) as read:
+        with self._gate(), self._channel.request(body) as read:
             try:
                 yield _lines(Protocol(read, lambda _: None, report_activity=self._count), command == b"fetch")
             except (GitProtocolError, ValueError):

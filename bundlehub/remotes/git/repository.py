@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
-from ...errors import BadInput, BadReference, Unavailable
+from ...errors import AccessDenied, BadInput, BadReference, RepositoryNotFound, Unavailable
 from ...settings import Settings
 from ..facts import Contents, History, Refs
+from ..transport import Gate
 from . import cache, reading
 from .client import OBJECT_ID, Server, tips_of
 from .contents import read_contents
 from .errors import Damaged
 from .history import fetch_history, read_history
+from .http import HttpChannel
 from .local import Local, open_local
 from .protocol import HttpServer
 from .reading import Objects, Reader, T, together, unless_too_large
@@ -24,12 +26,14 @@ class Repository:
     """Any method may be the first to run on a machine, and any number may run at once.
 
     An address that is not `trusted` leads only to the allowed hosts, over http(s).
+    Every request passes through the `gate`.
     """
 
-    def __init__(self, url: str, trusted: bool, settings: Settings) -> None:
+    def __init__(self, url: str, trusted: bool, settings: Settings, gate: Gate = nullcontext) -> None:
         self.url = url
         self.trusted = trusted
         self.settings = settings
+        self.gate = gate
 
     def fetch(self) -> Refs:
         """Ask for the default branch and the tags, and bring in what `contents` and `history` will read."""
@@ -48,6 +52,15 @@ class Repository:
     def list_files(self, head: str, folder: str = "") -> list[str]:
         """The sorted paths, from the root, of the files at any depth under a folder."""
         return self._read(head, lambda objects: reading.list_files(objects, head.encode(), folder))
+
+    def is_open(self) -> bool:
+        """Whether anybody may read it now, with no token or key. It takes one request."""
+        if not self.url.startswith(("http://", "https://")):
+            return False
+        channel = HttpChannel(self.url, self.trusted, self.settings, anonymous=True)
+        with suppress(AccessDenied, RepositoryNotFound), self.gate(), channel.request(None):
+            return True
+        return False
 
     def forget(self) -> None:
         """Delete this machine's cache entry."""
@@ -75,7 +88,10 @@ class Repository:
 
     def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
         url, settings = self.url, self.settings
-        server = HttpServer(url, self.trusted, settings) if web else Server(url, settings.limits)
+        if web:
+            server: Server = HttpServer(HttpChannel(url, self.trusted, settings), settings, self.gate)
+        else:
+            server = Server(url, settings.limits, self.gate)
         entry = cache.entry_for(self.url, self.settings)
         with cache.locked(entry, settings):
             try:

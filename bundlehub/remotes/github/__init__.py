@@ -1,31 +1,35 @@
-"""GitHub's API: one repository, many at once, and search."""
+"""GitHub's API: one repository, many at once, an organisation's, and search."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count
 from typing import Any
 from urllib.parse import quote
 
+from github import Github
+from github.Organization import Organization
 from github.Repository import Repository
 
+from ...errors import QuotaSpent, SettingsError
 from ...settings import Settings
 from ..facts import GitHubRepository
-from .api import Api, Declined, Ledger, checked
+from .api import PAGE, Api, Declined, Ledger, checked
 from .graphql import read_many
 from .search import find_names
 
 __all__ = ["GitHub", "Ledger"]
 
-_NO_ACCESS = re.compile(
-    r"access blocked|has been disabled|not accessible by|SAML enforcement|forbids access|access restrictions",
-    re.IGNORECASE,
-)
+_TAKEN_DOWN = re.compile(r"(?i)access blocked|has been disabled")
+_TOKEN_POLICY = re.compile(r"(?i)not accessible by|SAML|forbids access|access restrictions|IP allow list")
 
 
 class GitHub:
     """Safe to share between threads. Every request is first paid for in the ledger."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._api = Api(settings, ledger)
+        self._api = Api(settings, ledger, settings.github_token)
 
     def repository(self, name: str) -> GitHubRepository | None:
         """What OWNER/NAME leads to today, or None if GitHub says that there is nothing we may read."""
@@ -52,22 +56,55 @@ class GitHub:
         """
         return find_names(self._api, query, cursor)
 
+    def organisation(self, name: str) -> Iterator[str]:
+        """OWNER/NAME of each of an organisation's repositories that the token may read."""
+        for page in count():
+            try:
+                names = self._api.call("core", partial(_page_of, name, page))
+            except Declined as error:
+                unknown = SettingsError(f"sources.organisations: GitHub has no organisation {name!r}")
+                raise (unknown if error.status == 404 else error) from None
+            yield from names
+            if len(names) < PAGE:
+                return
+
+    def allowance(self) -> tuple[int, int] | None:
+        """The REST requests that are left, and the hourly limit. None on a server that sets no limit."""
+        try:
+            core = self._api.call("core", lambda github: github.get_rate_limit().resources.core)
+        except Declined as error:
+            if error.status == 404 and "not enabled" in error.reason:
+                return None
+            raise
+        return core.remaining, core.limit
+
     def _read(self, name_or_id: str | int) -> GitHubRepository | None:
         try:
-            return self._api.call("core", lambda github: _facts(github.get_repo(name_or_id)))
-        except Declined as error:
-            if _is_gone(error.status, error.reason):
-                return None
+            return _read_one(self._api, name_or_id)
+        except Declined as refusal:
+            # An organisation's policy on tokens does not bind a stranger who reads what is public.
+            if self._api.token and _TOKEN_POLICY.search(refusal.reason):
+                with suppress(QuotaSpent):
+                    if facts := _read_one(self._api.without_token(), name_or_id):
+                        return facts
             raise
 
 
-def _is_gone(status: int, reason: str) -> bool:
-    """Only GitHub's own words count: a proxy may send any status during an outage."""
-    return (
-        (status == 404 and reason == "Not Found")
-        or (status == 451 and bool(reason))
-        or (status == 403 and bool(_NO_ACCESS.search(reason)))
-    )
+def _read_one(api: Api, name_or_id: str | int) -> GitHubRepository | None:
+    try:
+        return api.call("core", lambda github: _facts(github.get_repo(name_or_id)))
+    except Declined as error:
+        # Only GitHub's own words count: a proxy may send any status during an outage.
+        missing = (error.status, error.reason) == (404, "Not Found")
+        if missing or error.status == 451 or _TAKEN_DOWN.search(error.reason):
+            return None
+        raise
+
+
+def _page_of(organisation: str, page: int, github: Github) -> list[str]:
+    # Unless it is told that it is incomplete, the object would first fetch the organisation itself.
+    owner = Organization(github.requester, url=f"/orgs/{quote(organisation, safe='')}", completed=False)
+    return [each.full_name for each in owner.get_repos(type="all", sort="created").get_page(page)]
 
 
 def _facts(found: Repository) -> GitHubRepository:

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Protocol, TypeVar
@@ -15,13 +16,12 @@ from github.GithubException import BadAttributeException
 from requests import ReadTimeout, RequestException
 from urllib3 import Retry
 
-from ...errors import BadToken, QuotaSpent, Unavailable
+from ...errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from ...redaction import printable, redact
 from ...settings import Settings
 from ..facts import GitHubRepository
 from ..transport import resume_time
 
-RESOURCES = ("core", "graphql", "search")
 PAGE = 100
 
 _LIMITED = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
@@ -34,10 +34,10 @@ T = TypeVar("T")
 
 
 class Ledger(Protocol):
-    """What all workers know of the quota of each of the RESOURCES."""
+    """What all workers know of the quota of each resource: core, graphql and search."""
 
-    def spend(self, resource: str) -> None:
-        """Count one request, or raise QuotaSpent."""
+    def request(self, resource: str) -> AbstractContextManager[object]:
+        """Wait for our turn and count one request, or raise QuotaSpent. It sees how the request ends."""
 
     def record(self, resource: str, limit: int, remaining: int, reset_at: datetime) -> None:
         """Keep what a reply said of the quota."""
@@ -45,29 +45,38 @@ class Ledger(Protocol):
     def block(self, resource: str, until: datetime) -> None:
         """Allow no request before that time."""
 
+    def without_token(self) -> "Ledger":
+        """The ledger of what this machine may ask as a stranger."""
+
 
 class TimedOut(Unavailable):
     """GitHub took the request but did not finish it, so a smaller one may work."""
 
 
-class Declined(Unavailable):
-    """GitHub answered with an error that is not about the quota or the token. The caller may know more."""
+class Declined(AccessDenied):
+    """GitHub itself turned down this one request. The caller may know what that means."""
 
     def __init__(self, status: int, reason: str) -> None:
-        super().__init__(f"GitHub answered {status}: {reason or 'not a reply of its API'}")
+        super().__init__(f"GitHub answered {status}: {reason}")
         self.status, self.reason = status, reason
 
 
 class Api:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self.settings, self._ledger = settings, ledger
+    def __init__(self, settings: Settings, ledger: Ledger, token: str | None) -> None:
+        self.settings, self._ledger, self.token = settings, ledger, token
+
+    def without_token(self) -> "Api":
+        return Api(self.settings, self._ledger.without_token(), None)
 
     def call(self, resource: str, work: Callable[[Github], T]) -> T:
         """Run `work`, which makes one request, and turn what goes wrong into our errors."""
-        self._ledger.spend(resource)
+        with self._ledger.request(resource):
+            return self._call(resource, work)
+
+    def _call(self, resource: str, work: Callable[[Github], T]) -> T:
         seconds = self.settings.limits.network_seconds
         owner = os.getpid(), threading.get_ident()
-        github = _client(owner, self.settings.github_api_url, self.settings.github_token, seconds)
+        github = _client(owner, self.settings.github_api_url, self.token, seconds)
         github.requester.rate_limiting = (-1, -1)  # Or a reply that names no quota would repeat the last.
         try:
             try:
@@ -98,18 +107,20 @@ class Api:
     def _explain(self, resource: str, error: GithubException, spent_until: datetime | None) -> Exception:
         status, reason, wait = error.status, reason_in(error.data), (error.headers or {}).get("retry-after")
         if status == 429 or (status == 403 and (spent_until or wait or _LIMITED.search(reason))):
-            if spent_until and not _SECONDARY.search(reason):
-                # A reset that our clock has already passed is still ahead on GitHub's.
-                until = max(spent_until, datetime.now(UTC) + timedelta(seconds=2))
-            else:
-                resource, until = "secondary", resume_time(wait)
-            for name in RESOURCES if resource == "secondary" else [resource]:
-                self._ledger.block(name, until)
+            if not spent_until or _SECONDARY.search(reason):
+                return Throttled(
+                    "GitHub's secondary rate limit is reached", resume_time(wait) if wait else None
+                )
+            # A reset that our clock has already passed is still ahead on GitHub's.
+            until = max(spent_until, datetime.now(UTC) + timedelta(seconds=2))
+            self._ledger.block(resource, until)
             return QuotaSpent(f"GitHub's {resource} rate limit is spent until {until:%H:%M:%S} UTC", until)
         if status == 401 or (status == 403 and "account was suspended" in reason):
             return BadToken(f"GitHub refused our credentials ({reason}); set a valid GITHUB_TOKEN")
         if status in (502, 504):
             return TimedOut(f"GitHub answered {status}; it is down or overloaded")
+        if status >= 500 or not reason:
+            return Unavailable(f"GitHub answered {status}: {reason or 'not a reply of its API'}")
         return Declined(status, reason)
 
 

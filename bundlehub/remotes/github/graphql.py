@@ -7,9 +7,9 @@ from typing import Any
 
 from github import Github, GithubException
 
-from ...errors import BadToken
+from ...errors import BadToken, Unavailable
 from ..facts import GitHubRefs, GitHubRepository
-from .api import Api, Declined, TimedOut, checked, errors_in, reason_in
+from .api import Api, TimedOut, checked, errors_in, reason_in
 
 MAX_BATCH = 100
 MAX_TIMEOUTS_IN_A_ROW = 10  # Halving 100 down to one slow repository takes seven.
@@ -101,7 +101,7 @@ def build_query(batch: Wanted) -> tuple[str, dict[str, Any], list[Place]]:
 
 def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, Any], list[dict[str, Any]]]:
     """The reply's data and errors, unless an error puts all of it in doubt."""
-    if not api.settings.github_token:
+    if not api.token:
         raise BadToken("GitHub's GraphQL API needs a token; set GITHUB_TOKEN")
 
     def send(github: Github) -> Any:
@@ -125,7 +125,7 @@ def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, A
     data = body.get("data") if isinstance(body, dict) else None
     placed = all(isinstance(error.get("path"), list) and error["path"] for error in errors)
     if not isinstance(data, dict) or not placed:
-        raise Declined(200, reason_in(body))
+        raise Unavailable(f"GitHub's answer holds no data: {reason_in(body) or 'not a reply of its API'}")
     return data, errors
 
 

@@ -10,7 +10,7 @@ from dulwich.repo import Repo
 from dulwich.server import DictBackend, TCPGitServer
 
 from bundlehub.demo.repositories import Symlink
-from bundlehub.errors import BadInput, EmptyRepository, RepositoryNotFound, Unavailable
+from bundlehub.errors import AccessDenied, BadInput, EmptyRepository, RepositoryNotFound, Unavailable
 from bundlehub.remotes.git import StaleRefs
 from tests.support.gitcheck import Repository, assert_matches_git, read_all
 from tests.support.repos import GIT_ENV, days_ago, git, make_repo
@@ -91,7 +91,8 @@ def test_an_empty_repository_says_so(anywhere, bundle, root):
 def test_a_deleted_repository_is_not_found(anywhere, bundle, server):
     anywhere.fetch()
     shutil.rmtree(bundle.path)
-    with pytest.raises(RepositoryNotFound):
+    # The stand-in asks for a password then, as GitHub and GitLab do, and that proves nothing.
+    with pytest.raises(AccessDenied if anywhere.url.startswith("http") else RepositoryNotFound):
         anywhere.fetch()
 
 
@@ -182,6 +183,15 @@ def test_a_failing_ssh_is_unavailable(fake_ssh, configure, script, reason):
     configure(limits_network_seconds=0.5)
     fake_ssh(script)
     with pytest.raises(Unavailable, match=reason):
+        Repository("git@127.0.0.1:acme/foo", trusted=True).fetch()
+
+
+@pytest.mark.parametrize(
+    "words", ["git@host: Permission denied (publickey).", "Host key verification failed."]
+)
+def test_an_ssh_that_cannot_log_in_is_denied(fake_ssh, words):
+    fake_ssh(f"echo '{words}' >&2; exit 255")
+    with pytest.raises(AccessDenied, match="publickey|Host key"):
         Repository("git@127.0.0.1:acme/foo", trusted=True).fetch()
 
 

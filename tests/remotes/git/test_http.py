@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from bundlehub.errors import BadReference, BadToken, RepositoryNotFound, Unavailable
+from bundlehub.errors import AccessDenied, BadReference, BadToken, RepositoryNotFound, Throttled, Unavailable
 from bundlehub.settings import get_settings
 from tests.support.gitcheck import Repository, assert_matches_git, cache_files
 from tests.support.gitserver import GitServer
@@ -19,7 +19,7 @@ def elsewhere(root):
 
 def test_the_token_opens_a_private_repository_and_is_not_stored(remote, bundle, server, configure):
     server.private["acme/FooBundle"] = TOKEN
-    with pytest.raises(RepositoryNotFound):
+    with pytest.raises(AccessDenied):
         remote.fetch()
     configure(github_url=server.url, github_token=TOKEN)
     assert_matches_git(remote, bundle)
@@ -52,6 +52,38 @@ def test_a_bad_token_hides_no_public_repository_and_loses_no_private_one(remote,
         remote.fetch()
 
 
+def test_a_policy_on_tokens_hides_no_public_repository_and_loses_no_private_one(
+    remote, bundle, server, configure
+):
+    configure(github_url=server.url, github_token=TOKEN)
+    server.fault = "token_policy"
+    assert_matches_git(remote, bundle)
+    server.private["acme/FooBundle"] = TOKEN
+    with pytest.raises(AccessDenied, match="IP allow list"):
+        remote.fetch()
+
+
+@pytest.mark.parametrize("throttle", ["throttle_401", "throttle_err"])
+def test_githubs_throttle_asks_for_a_pause_and_is_not_remembered(remote, bundle, server, configure, throttle):
+    configure(github_url=server.url)
+    for _ in ("first visit", "later visit"):
+        bundle.commit({"README.md": bundle.head})
+        server.fault = throttle
+        with pytest.raises(Throttled):
+            remote.fetch()
+        server.fault = None
+        assert_matches_git(remote, bundle)
+    assert all(b"filter " in request.body for request in server.requests if b"want " in request.body)
+
+
+def test_only_what_a_stranger_may_read_is_open(remote, bundle, server, configure):
+    configure(github_url=server.url, github_token=TOKEN)
+    assert remote.is_open()
+    server.private["acme/FooBundle"] = TOKEN
+    assert not remote.is_open()
+    assert [request.token for request in server.requests] == [None, None]
+
+
 def test_an_untrusted_address_reaches_only_allowed_hosts(bundle, server, elsewhere, configure):
     configure(allowed_hosts=server.host)
     target = f"{elsewhere.url}/acme/FooBundle.git"
@@ -72,11 +104,12 @@ def test_an_untrusted_address_reaches_only_allowed_hosts(bundle, server, elsewhe
 @pytest.mark.parametrize(
     ("fault", "error"),
     [
-        *(((status, {}, b"No"), RepositoryNotFound) for status in (401, 404, 410, 451)),
-        ((403, {}, b"Blocked by the firewall"), Unavailable),
-        ((403, {"Retry-After": "60"}, b""), Unavailable),
-        ((403, {}, b"You have exceeded a secondary rate limit"), Unavailable),
-        ((429, {}, b""), Unavailable),
+        *(((status, {}, b"No"), RepositoryNotFound) for status in (404, 410, 451)),
+        ((401, {}, b"No"), AccessDenied),
+        ((403, {}, b"Blocked by the firewall"), AccessDenied),
+        ((403, {"Retry-After": "60"}, b""), Throttled),
+        ((403, {}, b"You have exceeded a secondary rate limit"), Throttled),
+        ((429, {}, b""), Throttled),
         ((500, {}, b""), Unavailable),
         ((302, {"Location": "/again"}, b""), Unavailable),
         ((200, GIT_REPLY, b""), Unavailable),
@@ -117,7 +150,7 @@ def test_a_proxy_is_used(server, elsewhere, monkeypatch):
     monkeypatch.setenv("http_proxy", elsewhere.url)
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.delenv("NO_PROXY", raising=False)
-    with pytest.raises(RepositoryNotFound):
+    with pytest.raises(AccessDenied):
         Repository(f"{server.url}/acme/Nope.git", trusted=True).fetch()
     assert elsewhere.requests[0].path.startswith(server.url)
     assert not server.requests
@@ -129,5 +162,5 @@ def test_an_application_shares_the_port(remote, bundle, server):
         return [environ["PATH_INFO"].encode()]
 
     server.mount("/acme", app)
-    with pytest.raises(Unavailable, match="429"):
+    with pytest.raises(Throttled, match="429"):
         remote.fetch()

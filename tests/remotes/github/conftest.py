@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from bundlehub.errors import QuotaSpent
@@ -11,10 +13,15 @@ class ListLedger:
     def __init__(self):
         self.spent, self.recorded, self.blocked = [], [], {}
 
-    def spend(self, resource):
+    def without_token(self):
+        self.stranger = ListLedger()
+        return self.stranger
+
+    def request(self, resource):
         if resource in self.blocked:
             raise QuotaSpent("blocked", self.blocked[resource])
         self.spent.append(resource)
+        return nullcontext()
 
     def record(self, resource, limit, remaining, reset_at):
         self.recorded.append((resource, limit, remaining, reset_at))

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bundlehub.errors import QuotaSpent
+from bundlehub.errors import QuotaSpent, Throttled
 from tests.support.http import json_response
 
 CALLS = {
@@ -33,11 +33,11 @@ def test_the_last_request_of_a_quota_works_and_then_only_that_quota_is_blocked(
 @pytest.mark.parametrize(
     ("status", "retry_after", "wait"), [(403, True, 300), (429, False, 60), (403, False, 60)]
 )
-def test_a_secondary_limit_blocks_everything(github, fake, ledger, resource, status, retry_after, wait):
+def test_a_secondary_limit_asks_for_a_pause(github, fake, ledger, resource, status, retry_after, wait):
     fake.secondary_limit(300, status, retry_after)
-    with pytest.raises(QuotaSpent, match="secondary") as caught:
+    with pytest.raises(Throttled, match="secondary") as caught:
         CALLS[resource](github)
-    assert ledger.blocked == dict.fromkeys(CALLS, caught.value.until)
+    assert caught.value.stated == retry_after
     assert (caught.value.until - datetime.now(UTC)).total_seconds() == pytest.approx(wait, abs=20)
 
 

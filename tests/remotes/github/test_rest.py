@@ -5,7 +5,7 @@ import pytest
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Response
 
-from bundlehub.errors import BadToken, Unavailable
+from bundlehub.errors import AccessDenied, BadToken, SettingsError, Unavailable
 from bundlehub.remotes.facts import GitHubRepository
 from bundlehub.settings import get_settings
 from tests.support.github import FakeGitHub
@@ -81,10 +81,40 @@ def test_a_redirect_loop_ends(github, fake):
     assert len(fake.requests) == 2
 
 
-@pytest.mark.parametrize("state", ["deleted", "blocked", "forbidden"])
-def test_what_we_may_not_read_is_none(github, fake, state):
+@pytest.mark.parametrize("state", ["deleted", "blocked"])
+def test_what_was_deleted_or_taken_down_is_none(github, fake, state):
     fake.add("acme/a", **{state: True})
     assert github.repository("acme/a") is None
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "Resource protected by organization SAML enforcement.",
+        "The 'acme' organization forbids access via a fine-grained personal access tokens if the token's…",
+        "Although you appear to have the correct credentials, the organization has an IP allow list enabled",
+    ],
+)
+def test_a_policy_on_tokens_hides_nothing_public_and_proves_nothing_gone(github, fake, ledger, policy):
+    fake.policy = policy
+    fake.add("acme/public", forbidden=True, stars=3)
+    fake.add("acme/private", forbidden=True, private=True)
+    assert github.repository("acme/public").stars == 3
+    assert [limit for each in (ledger, ledger.stranger) for _, limit, _, _ in each.recorded] == [5000, 60]
+    with pytest.raises(AccessDenied, match=policy[:20]):
+        github.repository("acme/private")
+    fake.anonymous_quotas["core"].remaining = 0
+    with pytest.raises(AccessDenied):
+        github.repository("acme/public")
+
+
+def test_an_organisation_is_listed_with_its_private_repositories(github, fake):
+    names = [fake.add(f"acme/b{n}", owner_type="Organization", private=n % 2).name for n in range(120)]
+    fake.add("person/a")
+    assert list(github.organisation("acme")) == names
+    assert len(fake.requests) == 2
+    with pytest.raises(SettingsError, match="no organisation 'person'"):
+        list(github.organisation("person"))
 
 
 def test_a_private_repository_needs_the_token(github, fake, configure):
