@@ -1,11 +1,12 @@
 """The built-in sources of new bundles."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..bundles.github import client
-from ..bundles.sources import source
+from ..bundles.hosts import repositories_of
+from ..bundles.sources import Find, source
 from ..errors import BundlehubError, Passing, Postponed
 from ..models.bundles.packages import Package
 from ..models.bundles.scores import rescore
@@ -52,12 +53,21 @@ def searxng() -> Iterator[str]:
 
 
 @source
-def feeds() -> Iterator[str]:
-    """A feed that fails is reported once the others have been read."""
+def feeds() -> Iterator[Find]:
+    return _from_each(app.settings.sources.feeds, feed_links)
+
+
+@source
+def organisations() -> Iterator[Find]:
+    return _from_each(app.settings.sources.organisations, repositories_of)
+
+
+def _from_each(urls: Iterable[str], read: Callable[[str, Settings], Iterator[Find]]) -> Iterator[Find]:
+    """An address that fails is reported once the others have been read."""
     errors = []
-    for url in app.settings.sources.feeds:
+    for url in urls:
         try:
-            yield from feed_links(url, app.settings)
+            yield from read(url, app.settings)
         except BundlehubError as error:
             errors.append(error)
     if errors:
@@ -83,3 +93,4 @@ def _refresh_downloads(settings: Settings) -> None:
 
 packagist.afterwards = _refresh_downloads
 mastodon.needs, x.needs, searxng.needs, feeds.needs = "mastodon_url", "x_token", "searxng_url", "feeds"
+organisations.needs = "organisations"

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ..bundles import github, judging
+from ..bundles import github, hosts, judging, missing
 from ..bundles.job import Job
 from ..bundles.stages import built_in, has_work_left
-from ..errors import BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
+from ..errors import AccessDenied, BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
 from ..models.bundles.bundle import REJECTED
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.repository import record_contents, record_history, record_refs
@@ -24,30 +24,33 @@ def clone(job: Job) -> None:
         if not owns_its_name(job.bundle):
             raise RepositoryNotFound("another repository has taken its name")
         refs = job.repository.fetch()
-    except RepositoryNotFound as error:
-        return judging.record_missing(job, error)
+    except (RepositoryNotFound, AccessDenied) as error:
+        return missing.record_missing(job, error)
     except EmptyRepository:
         return judging.record_empty(job)
     with job.finishing() as run:
         record_refs(run.bundle, refs)
         assign(run, broken_until_push=False)
-        assign(run.bundle, public=run.bundle.public or judging.is_fetched_openly(job))
+        assign(run.bundle, public=run.bundle.public or hosts.is_on_a_public_host(job))
         if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
             assign(run.bundle, status=REJECTED)
             job.end_run()
-        elif judging.is_scored_by_its_batch(run) and not has_work_left(run, refs.fingerprint):
+        elif judging.is_scored_by_its_batch(run, job.settings) and not has_work_left(run, refs.fingerprint):
             job.end_run()
     return None
 
 
 @built_in(always=True)
 def metadata(job: Job) -> None:
-    """Record what GitHub knows of the repository, unless a batch has just told us."""
+    """Record what its host knows of the repository, unless a batch has just told us."""
     try:
-        if job.bundle.on_github and job.run.describe_at:
-            github.describe(job.run, job.settings, urgent=job.run.urgent)
+        if job.bundle.on_github:
+            if job.run.describe_at:
+                github.describe(job.run, job.settings, urgent=job.run.urgent)
+        elif host := hosts.host_for(job.bundle, job.settings):
+            hosts.describe(job, host)
     except (QuotaSpent, Unavailable, BadToken) as error:
-        judging.go_on_without_github(job, error)
+        judging.go_on_without_api(job, error)
 
 
 @built_in()

@@ -7,7 +7,7 @@ from typing import Any
 import dramatiq
 
 from ..clock import now
-from ..errors import BundlehubError, DatabaseUnavailable, Postponed
+from ..errors import BundlehubError, DatabaseUnavailable, Lasting, Postponed, QuotaSpent, Unavailable
 from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
 from ..models.bundles.repository import Checkout
 from ..models.bundles.runs import BEGIN, Depth, Run, Superseded, Ticket
@@ -20,6 +20,7 @@ from ..remotes.facts import GitHubRepository
 from ..runtime.actor import HubActor, log
 from ..settings import Settings
 from .github import ask_about, file_answer
+from .moving import follow_package_name
 from .stages import compose, has_work_left, stages
 
 BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
@@ -64,6 +65,9 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
         if facts and (run.given_name or (facts.id, facts.name) != (bundle.github_id, bundle.name)):
             with suppress(Superseded):
                 file_answer(run, facts, run.given_name or (None if bundle.node_id else bundle.name), settings)
+        elif not facts and run.bundle_id in quiet:
+            with suppress(Superseded, Unavailable, QuotaSpent, Lasting):  # Then it stays a dead link.
+                follow_package_name(run, settings)
 
     with transaction():
         runs = _waiting([run.ticket for run in runs], lock=True)

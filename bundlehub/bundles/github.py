@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ..clock import in_seconds, now
-from ..errors import BadToken, QuotaSpent, Unavailable
+from ..errors import AccessDenied, BadToken, QuotaSpent, Unavailable
+from ..models.bundles.bundle import GONE, PENDING
 from ..models.bundles.identity import exclusively, identify, owns_its_name
 from ..models.bundles.quota import Ledger
 from ..models.bundles.runs import Depth, Run, Superseded
@@ -32,6 +33,10 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     facts = github.repository(name) if name else None
     if facts is None and bundle.github_id is not None:
         name, facts = None, github.repository_by_id(bundle.github_id)
+        if facts is None and not (settings.github_token or bundle.public or bundle.status == GONE):
+            raise AccessDenied("it is private, and GITHUB_TOKEN is not set in this process")
+    elif facts is None and name and name.lower() != bundle.name.lower():  # It was given by package name.
+        name, facts = None, github.repository(bundle.name)
     if facts is None:
         with run.holding() as held:
             assign(held, given_name=None, describe_at=None)
@@ -94,7 +99,7 @@ def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:
 def _catch_up_on(run: Run, settings: Settings) -> None:
     exists = describe(run, settings, urgent=False)
     with run.holding() as held:
-        if not exists and held.bundle.github_id is not None:
+        if not exists and (held.bundle.github_id is not None or held.bundle.status == PENDING):
             held.bundle.mark_gone()
         held.withdraw_complaint("metadata")
     rescore([run.bundle_id], settings.weights)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dramatiq
@@ -10,8 +10,10 @@ import dramatiq
 from ..models.bundles.bundle import GONE
 from ..models.bundles.repository import Checkout
 from ..models.bundles.runs import Run
+from ..models.bundles.services import calling
 from ..models.rows import assign
 from ..remotes.git import Repository
+from ..remotes.references import host_of
 from ..settings import Settings
 
 
@@ -27,7 +29,9 @@ class Job:
 
     @cached_property
     def repository(self) -> Repository:
-        return Repository(self.bundle.url, self.bundle.trusted, self.settings)
+        bundle = self.bundle
+        host = host_of(bundle.url) if bundle.on_github else bundle.name.partition("/")[0]
+        return Repository(bundle.url, bundle.trusted, self.settings, partial(calling, host))
 
     @cached_property
     def checkout(self) -> Any:

@@ -1,20 +1,17 @@
-"""What the stages conclude of a repository: that it is no bundle, is empty or gone, or may be private."""
+"""What the stages conclude of a repository: that it is no bundle, is empty, or may be private."""
 
-from ..clock import in_seconds
 from ..composer.bundles import BUNDLE_TYPES
 from ..composer.manifest import Manifest, parse_manifest
-from ..errors import BadInput, BundlehubError, QuotaSpent, RepositoryNotFound, Unavailable
-from ..models.bundles.bundle import GONE, LISTED, PENDING
-from ..models.bundles.identity import owns_its_name
+from ..errors import BadInput, BundlehubError, QuotaSpent, Unavailable
+from ..models.bundles.bundle import GONE, LISTED
 from ..models.bundles.repository import known_commits, record_nothing
 from ..models.bundles.runs import Depth, Run
 from ..models.rows import assign
 from ..redaction import explain
 from ..remotes.facts import Contents
-from ..remotes.references import host_of
 from ..runtime.actor import log
-from ..settings import PUBLIC_HOSTS
-from .github import describe
+from ..settings import Settings
+from . import hosts
 from .job import Job
 
 
@@ -59,56 +56,30 @@ def record_empty(job: Job) -> None:
         job.end_run()
 
 
-def record_missing(job: Job, error: RepositoryNotFound) -> None:
-    bundle = job.bundle
-    # Git answers alike for a deleted repository, a renamed one and a bad token. The API tells them apart.
-    if bundle.on_github and bundle.status != GONE and _is_known_to_github(job):
-        raise Unavailable(f"GitHub's API knows the repository, but git says: {error}")
-    if bundle.status == PENDING and bundle.trusted:
-        with job.run.holding() as run:
-            run.bundle.mark_gone()
-        raise error  # Somebody asked for it by name, so it belongs among the failures.
-    with job.finishing() as run:
-        run.bundle.mark_gone()
-        job.end_run()
-    log.info("%s: gone: %s", bundle, error)
-
-
-def go_on_without_github(job: Job, error: BundlehubError) -> None:
-    """Git has all the rest, and `catch_up` fetches GitHub's facts when it can."""
+def go_on_without_api(job: Job, error: BundlehubError) -> None:
+    """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
     moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
     if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
         raise error  # Only GitHub can say whether another repository has taken its name.
+    hide = moved and job.bundle.public and not _is_surely_open(job)
     with job.finishing() as run:
-        if moved and not is_fetched_openly(job):
+        if hide:
             assign(run.bundle, public=False)  # For all we know, the new commits are private.
         if not isinstance(error, QuotaSpent):
             log.warning("%s: metadata: %s", job.bundle, explain(error))
             run.complain(f"metadata: {explain(error)}")
 
 
-def is_scored_by_its_batch(run: Run) -> bool:
-    lacks_facts = run.bundle.on_github and run.describe_at
+def is_scored_by_its_batch(run: Run, settings: Settings) -> bool:
+    lacks_facts = run.describe_at and hosts.host_for(run.bundle, settings)
     return bool(run.depth == Depth.QUICK and run.bundle.status in LISTED and not lacks_facts)
 
 
-def is_fetched_openly(job: Job) -> bool:
-    url = job.bundle.url
-    with_token = job.bundle.on_github and job.settings.github_token
-    return url.startswith("https://") and host_of(url) in PUBLIC_HOSTS and not with_token
-
-
-def _is_known_to_github(job: Job) -> bool:
-    bundle, run = job.bundle, job.run
-    just_now = bundle.described_at and bundle.described_at >= max(run.requested_at, in_seconds(-300))
-    if just_now and bundle.github_id and owns_its_name(bundle):
-        return True  # Spares the quota a request for every try.
+def _is_surely_open(job: Job) -> bool:
     try:
-        return describe(run, job.settings, urgent=run.urgent)
-    except QuotaSpent:
-        if bundle.status == PENDING and not job.settings.github_token:
-            return False  # Nothing is at stake, and a typing mistake should not take an hour to show.
-        raise
+        return hosts.is_open(job)
+    except (QuotaSpent, Unavailable):
+        return False
 
 
 def _looks_unrelated(job: Job) -> bool:

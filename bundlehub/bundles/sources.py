@@ -23,7 +23,7 @@ from ..settings import Settings
 from .lanes import DISCOVERY
 from .updates import CHUNK, admit
 
-Find = str | Listing
+Find = str | Listing | Reference
 
 
 class SourceActor(HubActor):
@@ -142,9 +142,12 @@ def send_sources(states: Iterable[Source]) -> None:
 
 
 def references_in(finds: Iterable[Find], settings: Settings) -> list[Reference]:
-    """The finds that name a repository on an allowed host."""
+    """The finds that name a repository on an allowed host, or in one of the user's organisations."""
     references = []
     for find in finds:
+        if isinstance(find, Reference):
+            references.append(find)
+            continue
         with suppress(BadReference):
             references.append(
                 parse_public_reference(find.repository if isinstance(find, Listing) else find, settings)

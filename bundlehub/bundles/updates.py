@@ -18,8 +18,8 @@ from ..models.database import transaction
 from ..models.failures import Failure
 from ..models.leases import Lease
 from ..remotes.git import Repository
-from ..remotes.references import Reference, parse_reference, without_credentials
-from ..runtime.actor import HubActor
+from ..remotes.references import Reference, note_on_credentials, parse_reference, without_credentials
+from ..runtime.actor import HubActor, log
 from ..runtime.app import app
 from .batches import BATCH_FAILURE
 from .lanes import BATCH, URGENT, enqueue_runs, open_runs
@@ -46,6 +46,8 @@ class RequestActor(HubActor):
             with suppress(BadReference):
                 reference = parse_reference(str(args[0]), self.settings)
                 text = reference.name if reference.on_github else reference.url
+            if warning := note_on_credentials(str(args[0])):
+                log.warning("%s: %s", text, warning)
             args = (text, *args[1:])
         return super().message_with_options(args=args, kwargs=kwargs, **options)
 

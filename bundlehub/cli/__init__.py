@@ -27,6 +27,7 @@ COMMANDS = {
     "stock": ("stock", "Show stock by location."),
     "prices": ("stock", "Show prices by location."),
     "products": ("stock", "Show catalog entries by channel."),
+    "doctor": ("doctor", "Try each configured service, and say what to change."),
     "status": ("status", "Show queues, workers, quota and the last night; exit 1 if unwell."),
     "failures": ("failures", "List, retry or drop what was set aside."),
     "backup": ("backup", "Write the embedded database and the waiting messages to one file."),

@@ -13,7 +13,7 @@ from ..models.bundles import catalogue
 from ..models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
 from ..models.bundles.runs import Run
 from ..redaction import explain
-from ..remotes.references import Reference, is_checkout, parse_reference
+from ..remotes.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ..settings import get_settings
 from .catalogue import must_find, print_bundles
 from .output import complain, json_option, note, print_json
@@ -32,7 +32,7 @@ force_option = click.option("--force", is_flag=True, help="Run every stage, even
 def add_command(
     refs: tuple[str, ...], file: BinaryIO | None, force: bool, no_wait: bool, as_json: bool
 ) -> None:
-    """A REF is OWNER/NAME, a git or web URL, or a local path."""
+    """A REF is OWNER/NAME, a package name, a git or web URL, or a local path."""
     if not refs and not file:
         raise click.UsageError("name a repository, or give --file")
     references: dict[str, Reference] = {}
@@ -41,6 +41,8 @@ def add_command(
         try:
             reference = parse_reference(text, get_settings())
             references.setdefault(reference.key, reference)
+            if warning := note_on_credentials(text):
+                note(f"{reference.name}: {warning}")
             if reference.on_github and is_checkout(text):
                 note(f"{text} means the repository on GitHub; for the folder, write ./{text}")
         except BadReference as error:

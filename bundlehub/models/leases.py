@@ -22,6 +22,11 @@ class Lease(Model):
             return bool(list(claim.returning(cls.name).execute()))
 
     @classmethod
+    def release(cls, name: str) -> None:
+        with transaction():
+            cls.delete().where(cls.name == name).execute()
+
+    @classmethod
     def forget_ended(cls) -> None:
         with transaction():
             cls.delete().where(cls.until <= now()).execute()

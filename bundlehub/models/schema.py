@@ -12,6 +12,7 @@ from .bundles.repository import Checkout, Commit, Readme, Tag
 from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint
+from .bundles.services import Service
 from .engines import Engine
 from .events import EventBatch, Subscription
 from .failures import Failure, Redelivery
@@ -28,7 +29,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
-    *(Package, Quota, Source, Night, KnownRule),
+    *(Package, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept),
     *(Stock, Movement, Price, Product),
 ]

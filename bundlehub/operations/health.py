@@ -17,6 +17,7 @@ from ..models.bundles.catalogue import iso
 from ..models.bundles.nights import Night, Source
 from ..models.bundles.quota import Quota
 from ..models.bundles.runs import Run
+from ..models.bundles.services import troubles
 from ..models.failures import Failure
 from ..models.installation import Alert
 from ..models.kept import Kept
@@ -66,6 +67,7 @@ def _alerts(problems: list[str], settings: Settings) -> dict[str, Any]:
 def _bundles(problems: list[str], settings: Settings) -> dict[str, Any]:
     if failures := Failure.total():
         problems.append(f"{failures} set aside; see: bundlehub failures")
+    problems += troubles()
     night, scheduled, stalest = Night.last(), Night.last(scheduled=True), Run.stalest(5)
     if night and not night.finished_at and now() - night.started_at > NIGHT_TOO_LONG:
         problems.append(f"the night that began at {iso(night.started_at)} has not finished")

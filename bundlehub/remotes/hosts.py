@@ -1,5 +1,6 @@
 """Which git host an address is on, and which token may go there."""
 
+import os
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -23,6 +24,10 @@ class Host:
     @property
     def has_api(self) -> bool:
         return self.entry.kind != "git"
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.entry.token or self.entry.token_env)
 
     @property
     def token_setting(self) -> str:
@@ -52,11 +57,16 @@ def github_host(settings: Settings) -> Host:
 
 
 def configured_hosts(settings: Settings) -> list[Host]:
-    return [Host(_url_of(key, "https"), entry) for key, entry in settings.git_hosts.items()]
+    """Each as the organisations on it are spelt, if there are any."""
+    named = {host.name: host for url in settings.sources.organisations if (host := find_host(url, settings))}
+    hosts = (Host(_url_of(key, "https"), entry) for key, entry in settings.git_hosts.items())
+    return [named.get(host.name, host) for host in hosts]
 
 
 def find_host(url: str, settings: Settings) -> Host | None:
     """The host of a git URL of any kind, if it is in git_hosts or well known. GitHub is neither."""
+    if os.path.isabs(url):
+        return None
     url = url if "://" in url else f"ssh://{url.replace(':', '/', 1)}"
     parts = urlsplit(url)
     # A token goes without TLS only where it stays on this machine, or where git_hosts says http://.

@@ -76,6 +76,13 @@ def host_of(url: str) -> str:
     return host if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f"{host}:{parts.port}"
 
 
+def note_on_credentials(text: str) -> str | None:
+    """What to tell somebody who has put a password or token in a URL, which is never kept."""
+    if re.match(r"(?i)(git\+)?https?://[^/]*@|[^/@:]*:[^/@]*@", text.strip()):
+        return "the login in the URL is not used; put a token in git_hosts, or in GITHUB_TOKEN for GitHub"
+    return None
+
+
 def without_credentials(text: str) -> str:
     """Text that was meant as a reference, less anything in it that could be a password."""
     return redact(re.sub(r"^(?![/.~])([a-z+]+://)?.*@", r"\1", text, flags=re.IGNORECASE | re.DOTALL))

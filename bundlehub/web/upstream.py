@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..models.bundles.bundle import Bundle
+from ..remotes.hosts import find_host
 from ..remotes.references import host_of
 from ..settings import get_settings
 
-# Where each host shows a file, a file's bytes, and a commit.
+# Where each host, or kind of host, shows a file, a file's bytes, and a commit.
 _GITHUB = ("blob", "raw", "commit")
 _LAYOUTS = {
     "github.com": _GITHUB,
-    "gitlab.com": ("-/blob", "-/raw", "-/commit"),
     "bitbucket.org": ("src", "raw", "commits"),
-    "codeberg.org": ("src/branch", "raw/branch", "commit"),
+    "gitlab": ("-/blob", "-/raw", "-/commit"),
+    **dict.fromkeys(("gitea", "forgejo"), ("src/branch", "raw/branch", "commit")),
 }
 
 
@@ -29,7 +30,9 @@ class Upstream:
         if bundle.on_github:
             return cls(f"{get_settings().github_url}/{bundle.name}", _GITHUB)
         if bundle.url.startswith(("https://", "http://")):
-            return cls(bundle.url.removesuffix(".git"), _LAYOUTS.get(host_of(bundle.url)))
+            host = find_host(bundle.url, get_settings())
+            kind = host.entry.kind if host and host.has_api else host_of(bundle.url)
+            return cls(bundle.url.removesuffix(".git"), _LAYOUTS.get(kind))
         return cls(None, None)
 
     def files(self, branch: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 import peewee
 
 from ...clock import now
-from ...remotes.facts import GitHubRepository
+from ...remotes.facts import GitHubRepository, HostedRepository
 from ..database import Model
 from ..fields import Json, Moment, Text
 from ..rows import assign
@@ -37,7 +37,7 @@ class Bundle(Model):
     status = Text(default=PENDING)
     added_at = Moment(default=now)
 
-    # From GitHub. None is unknown, never zero.
+    # From its host's API. None is unknown, never zero.
     github_id = peewee.BigIntegerField(null=True, unique=True)
     node_id = Text(null=True)
     stars = peewee.IntegerField(null=True)
@@ -93,8 +93,8 @@ class Bundle(Model):
     def keywords(self) -> list[str]:
         return list(self.manifest.get("keywords", ()))
 
-    def describe(self, facts: GitHubRepository) -> None:
-        """Take over what GitHub says; the caller saves."""
+    def describe(self, facts: HostedRepository) -> None:
+        """Take over what its host says; the caller saves."""
         homepage = (facts.homepage or "").strip()
         texts: dict[str, Any] = {
             "description": facts.description,
@@ -104,7 +104,7 @@ class Bundle(Model):
         }
         assign(
             self,
-            node_id=facts.node_id,
+            node_id=facts.node_id if isinstance(facts, GitHubRepository) else None,
             stars=facts.stars,
             forks=facts.forks,
             watchers=self.watchers if facts.watchers is None else facts.watchers,

@@ -49,8 +49,12 @@ def register(references: Sequence[Reference], source: str) -> Registered:
         query = Alias.select(Alias.key, Bundle.id, Bundle.name, Bundle.status).join(Bundle)
         known = tuples(query.where(Alias.key.in_(list(by_key))).order_by(Bundle.id))
         for key, id, name, status in known:
-            reference, found.ids[key] = by_key[key], id
-            doubt = status == GONE or name.lower() != reference.name.lower()
+            reference, old_name = by_key[key], name.lower() != by_key[key].name.lower()
+            if old_name and not reference.on_github and status != REMOVED:
+                # Another repository may have taken it. If it still leads to this one, the two are merged.
+                Alias.delete().where(Alias.key == key).execute()
+                continue
+            found.ids[key], doubt = id, old_name or status == GONE
             if reference.on_github and (source == BY_HAND or (doubt and status != REMOVED)):
                 found.doubtful.append(id)
                 Run.update(given_name=reference.name).where(Run.bundle == id).execute()
@@ -110,6 +114,31 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None, settings: Set
     save_all([target])
     _drop_unused_owners(old_owners - {owner})
     return target if moved or doubles or target is not bundle else None
+
+
+def relocate(run: Run, reference: Reference) -> Bundle:
+    """Give the run's bundle this address, and keep the old one as an alias. Call it `exclusively`.
+
+    If another bundle is there already, the two become one, which is returned. The longer history stays.
+    """
+    bundle = run.bundle
+    holders = Bundle.select().join(Alias).where(Alias.key == reference.key, Bundle.id != bundle.id)
+    other: Bundle | None = holders.first()
+    if other and (bundle.score is None or other.status == REMOVED or other.added_at < bundle.added_at):
+        _absorb(other, bundle)
+        save_all([other])
+        _drop_unused_owners({bundle.owner_id})
+        return other
+    if other:
+        _absorb(bundle, other)
+    alias = {"key": reference.key, "name": reference.name, "bundle": bundle.id}
+    insert_rows(Alias, [alias], "(key) DO UPDATE SET name = excluded.name")
+    old_owner, owner = bundle.owner_id, _owners([reference]).get(_owner_key(reference))
+    assign(bundle, name=reference.name, url=reference.url, on_github=reference.on_github, owner=owner)
+    assign(bundle, status=PENDING if bundle.status == GONE else bundle.status)
+    save_all([bundle])
+    _drop_unused_owners({old_owner})
+    return bundle
 
 
 def owns_its_name(bundle: Bundle) -> bool:

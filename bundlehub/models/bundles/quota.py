@@ -1,7 +1,12 @@
 """What all workers know of GitHub's rate limits."""
 
 import hashlib
-from datetime import datetime
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import peewee
 
@@ -10,9 +15,15 @@ from ...errors import QuotaSpent
 from ...settings import Settings
 from ..database import Model, transaction
 from ..fields import Moment, Text
+from ..leases import Lease
 from ..rows import assign, insert_rows, locked, save_all
+from .services import calling, check_pause
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
+GITHUB_API = "GitHub's API"  # Its name as a Service.
+TURN_SECONDS = 11  # GitHub ends a request after 10. A worker that dies holds up the others this long.
+
+_in_line = threading.Lock()  # So that only one thread of a process asks the database whose turn it is.
 
 
 class Quota(Model):
@@ -26,7 +37,11 @@ class Quota(Model):
 
     @classmethod
     def known(cls, settings: Settings) -> list["Quota"]:
-        return list(cls.select().where(cls.account == _account(settings)).order_by(cls.resource))
+        return list(
+            cls.select()
+            .where(cls.account == _account(settings, settings.github_token))
+            .order_by(cls.resource)
+        )
 
     def closed_until(self, *, urgent: bool) -> datetime | None:
         kept = 0 if urgent or self.resource != "core" else min(KEPT_FOR_HANDS, (self.limit or 0) // 20)
@@ -34,23 +49,61 @@ class Quota(Model):
         ends = (self.blocked_until, self.reset_at if spent else None)
         return max((end for end in ends if end and end > now()), default=None)
 
+    def check(self, *, urgent: bool) -> None:
+        if until := self.closed_until(urgent=urgent):
+            raise QuotaSpent(f"GitHub's {self.resource} quota is spent until {until:%H:%M:%S} UTC", until)
+
 
 class Ledger:
     """The quota as the GitHub client sees it."""
 
-    def __init__(self, settings: Settings, *, urgent: bool) -> None:
-        self.account, self.urgent = _account(settings), urgent
+    def __init__(self, settings: Settings, *, urgent: bool, anonymous: bool = False) -> None:
+        self._settings, self.urgent = settings, urgent
+        self.account = _account(settings, None if anonymous else settings.github_token)
+
+    def without_token(self) -> "Ledger":
+        return Ledger(self._settings, urgent=self.urgent, anonymous=True)
 
     def is_open(self, resource: str) -> bool:
-        quota = Quota.get_or_none(Quota.key == f"{self.account}:{resource}")
-        return quota is None or quota.closed_until(urgent=self.urgent) is None
+        try:
+            self.check(resource)
+        except QuotaSpent:
+            return False
+        return True
 
-    def spend(self, resource: str) -> None:
+    def check(self, resource: str) -> None:
+        """Raise QuotaSpent if no request may be sent now."""
+        check_pause(GITHUB_API)
+        if quota := Quota.get_or_none(Quota.key == f"{self.account}:{resource}"):
+            quota.check(urgent=self.urgent)
+
+    @contextmanager
+    def request(self, resource: str) -> Iterator[None]:
+        # Somebody's single bundle is too little to strain a limit, and should not queue behind the night.
+        in_turn = resource == "graphql" or not self.urgent
+        with self._turn(resource) if in_turn else nullcontext(), calling(GITHUB_API):
+            self._spend(resource)
+            yield
+
+    @contextmanager
+    def _turn(self, resource: str) -> Iterator[None]:
+        """GitHub asks for one request at a time. That also keeps within its server time for a minute."""
+        self.check(resource)
+        with _in_line:
+            while not Lease.take(f"github:{self.account}", TURN_SECONDS):
+                time.sleep(0.05)
+            started = time.monotonic()
+            try:
+                yield
+            finally:
+                if time.monotonic() - started < TURN_SECONDS:  # After that it may be another worker's.
+                    Lease.release(f"github:{self.account}")
+
+    def _spend(self, resource: str) -> None:
         # Counting a request before it is sent keeps many workers from overshooting together.
         with transaction():
             quota = self._locked(resource)
-            if until := quota.closed_until(urgent=self.urgent):
-                raise QuotaSpent(f"GitHub's {resource} quota is spent until {until:%H:%M:%S} UTC", until)
+            quota.check(urgent=self.urgent)
             if quota.remaining:
                 quota.remaining -= 1
                 save_all([quota])
@@ -77,5 +130,22 @@ class Ledger:
         return quota
 
 
-def _account(settings: Settings) -> str:
-    return hashlib.sha256(f"{settings.github_api_url} {settings.github_token}".encode()).hexdigest()[:12]
+class Outage(NamedTuple):
+    reason: str  # For the operator.
+    until: datetime | None
+
+
+def github_outage(settings: Settings) -> Outage | None:
+    """Why GitHub's API would not describe any repository now, if it would not."""
+    try:
+        service = check_pause(GITHUB_API)
+        Ledger(settings, urgent=True).check("core")
+    except QuotaSpent as error:
+        return Outage(str(error), error.until)
+    if service and service.problem and now() - service.problem_at < timedelta(minutes=5):
+        return Outage(service.problem, None)
+    return None
+
+
+def _account(settings: Settings, token: str | None) -> str:
+    return hashlib.sha256(f"{settings.github_api_url} {token}".encode()).hexdigest()[:12]

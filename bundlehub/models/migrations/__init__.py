@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...errors import SettingsError
 from ..engines import Engine
-from . import events_and_rules, installation, run_depth, skipped_tags
+from . import events_and_rules, installation, run_depth, services, skipped_tags
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
 # A step names its tables and columns itself, because the models move on.
@@ -13,6 +13,7 @@ STEPS: list[Callable[[Engine], None]] = [
     skipped_tags.migrate,
     installation.migrate,
     events_and_rules.migrate,
+    services.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

@@ -71,7 +71,7 @@ class GitHub:
     def allowance(self) -> tuple[int, int] | None:
         """The REST requests that are left, and the hourly limit. None on a server that sets no limit."""
         try:
-            core = self._api.call("core", lambda github: github.get_rate_limit().resources.core)
+            core = self._api.call("core", lambda github: github.current_rate_limits.update().resources.core)
         except Declined as error:
             if error.status == 404 and "not enabled" in error.reason:
                 return None

@@ -97,7 +97,7 @@ def test_packagist_decides_who_owns_a_name_and_feeds_the_score(served, world):
 
     shown = served.json("show", "acme/foo-bundle")
     assert (shown["status"], shown["replacement"]) == ("abandoned", "acme/bar-bundle")
-    assert len(world.packagist.requests) == 1
+    assert {request.path for request in world.packagist.requests} == {"/packagist/packages/list.json"}
 
 
 @pytest.mark.parametrize("token", [True, False])

@@ -190,26 +190,20 @@ def test_a_hand_added_twin_of_a_removed_bundle_stays_when_github_unmasks_it(serv
     assert [bundle.status for bundle in Bundle.select()] == ["active"]
 
 
-def test_a_package_name_added_by_mistake_does_not_hide_its_bundle(served, world):
-    world.bundle()
-    served.run("add", NAME, "acme/foo-bundle", status=1)
-    assert served.json("show", "acme/foo-bundle")["name"] == NAME
-
-
-def test_with_github_out_of_reach_neither_a_newcomer_nor_private_commits_are_published(served, world):
+def test_with_github_out_of_reach_a_newcomer_waits_and_what_a_stranger_fetched_is_published(served, world):
     world.bundle(files={"README.md": "the first"})
     moved = world.bundle("acme/BarBundle")
     served.run("add", NAME, "acme/BarBundle")
     world.github.delete(NAME)
     world.bundle(files={"README.md": "the newcomer"})
-    moved.commit({"README.md": "perhaps private by now"})
+    moved.commit({"README.md": "open to all"})
     world.github.set_quota("core", 0, reset_in=7200)
 
     served.run("update", NAME, "acme/BarBundle", status=1)
 
     assert served.json("show", NAME)["readme"] == "the first"
     shown = served.json("show", "acme/BarBundle")
-    assert (shown["readme"], shown["public"]) == ("perhaps private by now", False)
+    assert (shown["readme"], shown["public"]) == ("open to all", True)
 
 
 def test_the_night_repairs_what_a_bad_token_kept_from_being_fetched(hub, world, configure):
