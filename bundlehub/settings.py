@@ -108,6 +108,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     # The layout of the location queues. The stock half checks it, since it can name each mistake's place.
     exchange: str = "bundlehub"
     locations: Any = None
+    location_aliases: Any = None
     channels: Any = None
     builders: Any = None
     movement_days: Amount = 30

@@ -7,11 +7,13 @@ from ..clock import DAY, HOUR, stamp_now
 from ..errors import SettingsError
 from ..locations.declaring import Declarer
 from ..locations.generated import LocationActor, check_layout, declare_actors
+from ..locations.storing import inherit_shared, report_stalled_snapshots
 from ..locations.supervisor import Supervisor
 from ..locations.topology import topology_of
 from ..models.arrivals import Receipt
 from ..models.kept import Kept
 from ..models.stock import Movement
+from ..models.stock.snapshots import Part
 from ..runtime.app import app
 from ..runtime.ordered.actor import KeepOffHostQueues
 
@@ -40,6 +42,14 @@ def fold_movements() -> None:
     moment, deadline = stamp_now(), time.monotonic() + LONGEST_SECONDS
     before = moment - int(app.settings.movement_days * DAY)
     Kept.drop_markers(moment - HOUR)
+    report_stalled_snapshots(topology_of(app.settings), moment - HOUR)
+    Part.forget(before)
     while time.monotonic() < deadline:
         if not Movement.fold(before, ROWS_AT_A_TIME) + Receipt.forget(moment - DAY, ROWS_AT_A_TIME):
             break
+
+
+@app.periodic()
+def inherit_prices() -> None:
+    """Give a new place what was still on its way to the others when it was added."""
+    inherit_shared(topology_of(app.settings).queues.values(), LONGEST_SECONDS)

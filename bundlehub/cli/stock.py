@@ -5,10 +5,12 @@ from typing import Any, TypeVar
 
 import click
 
+from ..models.stock.history import history
 from ..reading.stock import get_prices, get_products, get_stock, get_totals
 from ..reading.stock_records import Price, Product, Stock, Total
 from ..stock.bodies import encode
 from .output import json_option, print_json_array, print_table
+from .rows import print_rows
 
 Row = TypeVar("Row", bound=Stock | Total | Price | Product)
 
@@ -23,9 +25,17 @@ channel_option = click.option("--channel", help="Only this channel.")
 @city_option
 @location_option
 @click.option("--total", is_flag=True, help="Sum each SKU over the locations.")
+@click.option("--history", "why", is_flag=True, help="List the counts and movements behind one SKU's stock.")
 @json_option
-def stock_command(skus: tuple[str, ...], total: bool, as_json: bool, **filters: str | None) -> None:
-    if total:
+def stock_command(
+    skus: tuple[str, ...], total: bool, why: bool, as_json: bool, **filters: str | None
+) -> None:
+    if why:
+        if len(skus) != 1 or total:
+            raise click.UsageError("--history takes one SKU, and no --total")
+        headers = ("At", "City", "Location", "Kind", "Id", ">Change", ">Quantity")
+        print_rows(history(skus[0], **filters), headers, as_json, "No history.")
+    elif total:
         _report(
             get_totals(skus or None, **filters),
             as_json,

@@ -9,19 +9,19 @@ import dramatiq
 
 from ..brokers.exchange import Delivery
 from ..clock import stamp_now, to_moment
-from ..errors import BadInput, SettingsError
-from ..models.arrivals import QueueLog
-from ..models.database import transaction
-from ..models.sql import lock_place, place_lock
+from ..errors import SettingsError
+from ..models.sql import place_lock
 from ..runtime.app import app
+from ..runtime.guards import time_limit
 from ..runtime.ordered.actor import OrderedActor
 from ..runtime.ordered.processors import Batches, OneByOne, Processor
 from ..runtime.retry import Policy
 from ..stock.bodies import to_body
 from ..stock.layout import Queue
 from .handlers import Origin, check_handler, load_handler
+from .intake import Intake
 from .publishing import send
-from .storing import store
+from .storing import store, store_now
 from .topology import topology_of
 
 
@@ -49,7 +49,8 @@ class LocationActor(OrderedActor):
         """What a worker does with the messages in the queue."""
         queue, builder = self.queue, self.queue.builder
         if not builder.handler:
-            storing = partial(store, topology_of(app.settings).reader, queue)
+            limit = partial(time_limit, self, builder.time_limit * 1000)
+            storing = partial(store, Intake(topology_of(app.settings), queue, limit))
             return Batches(storing, place_lock(queue.type, queue.place), self)
         policy = Policy(
             builder.time_limit * 1000,
@@ -63,16 +64,14 @@ class LocationActor(OrderedActor):
         return OneByOne(partial(_handle, queue), policy, self)
 
     def _work_now(self, body: Any) -> Any:
+        return self.work_on(Delivery(self.queue.queue, to_body(body), str(uuid.uuid4())))
+
+    def work_on(self, delivery: Delivery) -> Any:
+        """Store or handle a message without its queue. A refusal is raised."""
         queue = self.queue
-        delivery = Delivery(queue.queue, to_body(body), str(uuid.uuid4()))
         if queue.builder.handler:
             return _handle(queue, delivery, stamp_now())
-        with transaction():
-            stamp = QueueLog.stamp_one(queue.queue)
-            lock_place(queue.type, queue.place)
-            for reason in store(topology_of(app.settings).reader, queue, {0: delivery}, [stamp]).values():
-                raise BadInput(reason)
-        return None
+        return store_now(Intake(topology_of(app.settings), queue), delivery)
 
 
 def declare_actors(queues: dict[str, Queue]) -> None:
@@ -90,7 +89,9 @@ def declare_actors(queues: dict[str, Queue]) -> None:
 def check_layout(queues: dict[str, Queue]) -> None:
     """Raise SettingsError unless a worker could serve these queues, and declare their actors."""
     importlib.invalidate_caches()
-    for queue in {queue.type: queue for queue in queues.values() if queue.builder.handler}.values():
+    for queue in {
+        queue.type: queue for queue in queues.values() if queue.builder.handler or queue.builder.adapter
+    }.values():
         check_handler(queue, app.settings)
     declare_actors(queues)
 

@@ -1,4 +1,4 @@
-"""Finds a user's handler, and tells it where a message came from."""
+"""Finds a user's handler or adapter, and tells it where a message came from."""
 
 import inspect
 from collections.abc import Callable
@@ -35,7 +35,9 @@ class Origin:
 
 
 def load_handler(queue: Queue, settings: Settings) -> Callable[[Any, Origin], Any]:
-    here, name = f"builders.{queue.type}.handler", queue.builder.handler
+    """Its handler, or else its adapter."""
+    name = queue.builder.handler or queue.builder.adapter
+    here = f"builders.{queue.type}.{'handler' if queue.builder.handler else 'adapter'}"
     module, _, path = name.partition(":")
     try:
         handler: Any = reduce(getattr, path.split("."), import_user_module(module, settings))
@@ -49,8 +51,11 @@ def check_handler(queue: Queue, settings: Settings) -> None:
     handler = load_handler(queue, settings)
     try:
         inspect.signature(handler).bind(None, None)
-        if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
+        if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
+            raise TypeError
+        if queue.builder.handler and inspect.isgeneratorfunction(handler):
             raise TypeError
     except (TypeError, ValueError):
-        problem = f"{queue.builder.handler} must be a plain function that takes (body, origin)"
-        raise SettingsError(f"builders.{queue.type}.handler: {problem}") from None
+        key, first = ("handler", "body") if queue.builder.handler else ("adapter", "data")
+        problem = f"{getattr(queue.builder, key)} must be a plain function that takes ({first}, origin)"
+        raise SettingsError(f"builders.{queue.type}.{key}: {problem}") from None

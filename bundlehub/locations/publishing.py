@@ -3,11 +3,13 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from ..brokers.exchange import Delivery, Taken
 from ..brokers.topics import Route, has_wildcard
+from ..clock import stamp_now
 from ..errors import BadInput, DatabaseUnavailable, SettingsError
 from ..models.arrivals import Binding
 from ..models.failures import Failure
@@ -20,7 +22,9 @@ from .topology import Topology, recorded_bindings, topology_of
 LONGEST_NAME = 255  # AMQP's limit, in bytes.
 
 
-def publish(routing_key: str, body: Mapping[str, Any] | str | bytes, *, message_id: str | None = None) -> str:
+def publish(
+    routing_key: str, body: Mapping[str, Any] | Sequence[Any] | str | bytes, *, message_id: str | None = None
+) -> str:
     """Send one message, and return its id once the broker has it on disk.
 
     To repeat a call that raised without applying the message twice, give both calls one `message_id`.
@@ -32,11 +36,6 @@ def publish(routing_key: str, body: Mapping[str, Any] | str | bytes, *, message_
     return message_id
 
 
-def publish_many(topology: Topology, routing_key: str, bodies: Sequence[bytes]) -> None:
-    sending = uuid.uuid4().hex
-    send(topology, [Delivery(routing_key, body, f"{sending}-{i}") for i, body in enumerate(bodies, 1)])
-
-
 def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
     """They all have one routing key."""
     for delivery in deliveries:
@@ -46,12 +45,20 @@ def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
     # Publishing binds these queues, and a binding that is not on record would outlive its setting.
     if bound := [queue for queue in queues if queue.bindings[1:] or queue.foreign]:
         _remember(topology, frozenset(recorded_bindings(bound)))
-    topology.exchange.publish(deliveries, queues)
+    sent = {"sent": str(stamp_now())}  # So that an update without `at` does not age while it waits.
+    topology.exchange.publish(
+        [replace(each, headers={**sent, **(each.headers or {})}) for each in deliveries], queues
+    )
 
 
 def replay(topology: Topology, failure: Failure) -> None:
     """Send it to its own queue alone, with its id and first arrival, so that a repeat changes nothing."""
-    topology.exchange.put(Delivery(body=bytes(failure.body), **failure.details), Route(failure.queue, ()))
+    topology.exchange.put(as_retry(failure), Route(failure.queue, ()))
+
+
+def as_retry(failure: Failure) -> Delivery:
+    delivery = Delivery(body=bytes(failure.body), **failure.details)
+    return replace(delivery, headers={**(delivery.headers or {}), "retried": "1"})
 
 
 def takers(topology: Topology, routing_key: str) -> list[Queue]:

@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dramatiq
@@ -15,14 +14,16 @@ from ..models.kept import MARKER, Kept
 from ..redaction import explain
 from ..runtime.actor import log
 from ..runtime.alerts import Alerts
-from ..runtime.ordered.consumer import NUDGE, Consumer
+from ..runtime.ordered.consumer import Consumer
 from ..runtime.ordered.pool import Pool
 from ..runtime.ordered.processors import Batches
 from ..runtime.periodic import TICK_SECONDS, Companion, report
 from ..runtime.retry import outage_pause
 from ..stock.layout import Queue
 from .declaring import Declarer, cannot_bind
+from .keeping import hand_over_kept, keep
 from .reloading import Reloader
+from .storing import inherit_shared
 from .topology import Topology
 
 # A binding that somebody has removed is put back, for so many queues at a time.
@@ -159,7 +160,8 @@ class Supervisor(Companion):
                 self.consumers[name].retire()
         if self.consumers:
             self._keep_unrouted(wait=bool(closed or changed))
-            self._hand_over_kept(set(closed))
+            hand_over_kept(self.topology, closed)
+            inherit_shared((self.served[name] for name in closed), 1)
             self._open([consumer for name, consumer in closed.items() if name not in self.taken])
         self.installed = queues
         if repair:
@@ -168,9 +170,7 @@ class Supervisor(Companion):
     def _keep_unrouted(self, *, wait: bool) -> None:
         """With `wait`, return once some worker has stored all that was unrouted until now."""
         name = self.exchange.unrouted
-        keeper = self.keeper = self.keeper or Consumer(
-            name, Batches(_keep, name), self.exchange, self._pool()
-        )
+        keeper = self.keeper = self.keeper or Consumer(name, Batches(keep, name), self.exchange, self._pool())
         if not keeper.is_open:
             keeper.open(MOST_PREFETCH)
         if not wait:
@@ -182,15 +182,6 @@ class Supervisor(Companion):
             if self.stopping.wait(pause) or not keeper.is_open or time.monotonic() > deadline:
                 raise Unavailable(f"waiting for a worker to empty {name}")
             pause = min(pause * 1.5, 0.5)
-
-    def _hand_over_kept(self, opening: set[str]) -> None:
-        nudged = set(opening)
-        for key in (kept["routing_key"] for kept in Kept.summary()):
-            if homes := [name for name, queue in self.topology.queues.items() if queue.is_home_of(key)]:
-                Kept.assign(key, homes)
-                nudged.update(homes)
-        for name in nudged.intersection(Kept.awaited_queues()):
-            self.exchange.put(Delivery(NUDGE, b"", uuid.uuid4().hex), Route(name, ()))
 
     def _open(self, consumers: list[Consumer]) -> None:
         storing = sum(each.processor.batched for each in self.consumers.values())
@@ -223,8 +214,3 @@ class Supervisor(Companion):
             self.share_at = moment + self.share_seconds
             for consumer in flooded[1::2]:
                 consumer.give_way, consumer.flooded_at = True, 0
-
-
-def _keep(deliveries: Mapping[int, Delivery], stamps: Sequence[int]) -> dict[int, str]:
-    Kept.keep([(each.routing_key, each.message_id, stamps[i], each.body) for i, each in deliveries.items()])
-    return {}

@@ -14,7 +14,7 @@ from ..stock.bodies import Reader
 from ..stock.layout import Queue, build_layout
 
 #: The settings that a running worker takes up when the file changes.
-RELOADED = ("locations", "channels", "builders")
+RELOADED = ("locations", "location_aliases", "channels", "builders")
 
 
 class Topology:

@@ -17,9 +17,12 @@ from .engines import Engine
 from .events import EventBatch, Subscription
 from .failures import Failure, Redelivery
 from .installation import Alert, Installation
-from .kept import Kept
+from .kept import Kept, Redirect
 from .leases import Lease
 from .stock import Movement, Price, Product, Stock
+from .stock.place import Place
+from .stock.shared import Heir, Shared
+from .stock.snapshots import Part
 
 # A table stands after those that it refers to.
 MODELS: list[type[peewee.Model]] = [
@@ -30,8 +33,8 @@ MODELS: list[type[peewee.Model]] = [
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
     *(Package, Quota, Service, Source, Night, KnownRule),
-    *(QueueLog, Arrival, Receipt, Binding, Kept),
-    *(Stock, Movement, Price, Product),
+    *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
+    *(Stock, Movement, Price, Product, Place, Part, Shared, Heir),
 ]
 
 

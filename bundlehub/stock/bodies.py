@@ -1,67 +1,33 @@
-"""Reads and writes message bodies. Whatever is wrong with one raises BadInput or LimitExceeded."""
+"""Reads message bodies. Whatever is wrong with one raises BadInput or LimitExceeded."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
-from decimal import Context, Decimal
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import msgspec
-
-from ..clock import HOUR, stamp_now, to_stamp
-from ..errors import BadInput, LimitExceeded
+from ..errors import BadInput, Lasting, LimitExceeded
 from ..jsontext import load_json
 from ..settings import Settings
+from .forms import CATALOG_FIELDS, Form, MeaningLost, find_columns
+from .places import NOWHERE
+from .updates import Count, Message, Move, Snapshot, Update, identity
+from .values import EXACT, encode, quote, read_key, read_time
 
-DIGITS = 18  # On each side of the decimal point.
-EXACT = Context(prec=2 * DIGITS + 20)  # Wide enough that no sum of permitted numbers is rounded.
-CATALOG_FIELDS = ("name", "description", "images", "packaging")
+__all__ = [
+    "CATALOG_FIELDS",
+    "CHECKED",
+    "EXACT",
+    "Reader",
+    "encode",
+    "read_checked",
+    "read_message",
+    "to_body",
+]
 
-_LARGEST = 10**DIGITS
-_KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
-_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=dict)
-
-
-@dataclass(slots=True)
-class Update:
-    """`stamp` is the body's `at`, or else the arrival, once the message has one."""
-
-    sku: str
-    at: int | None
-    stamp: int
-
-
-@dataclass(slots=True)
-class Count(Update):
-    quantity: Decimal
-
-
-@dataclass(slots=True)
-class Move(Update):
-    change: Decimal
-    id: str
-
-
-@dataclass(slots=True)
-class PriceUpdate(Update):
-    price: Decimal
-    currency: str
-
-
-@dataclass(slots=True)
-class Entry(Update):
-    fields: dict[str, Any]
-
-
-def encode(value: Any) -> bytes:
-    """JSON in which a Decimal is an exact number and a datetime is ISO 8601."""
-    try:
-        return _encoder.encode(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise BadInput(f"the body cannot be written as JSON: {error}") from None
+#: Starts a body that `publish` made from a file. It has our names, so no adapter or `fields` apply to it.
+CHECKED = b'{"bundlehub":1,'
+MOST_PARTS = 100_000
+_ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
 
 
 def to_body(value: Any) -> bytes:
@@ -88,107 +54,145 @@ class Reader:
         except (BadInput, LimitExceeded) as error:
             raise type(error)(f"the body is {error}") from None
 
-    def update(self, kind: str, body: bytes, message_id: str | None) -> Update:
-        """The body of one of the built-in types."""
-        fields = self.json(body)
-        if not isinstance(fields, dict):
-            raise BadInput('the body must be one JSON object, such as {"sku": "A-1", ...}')
-        at = fields.get("at")
-        return _TYPES[kind](fields, _key(fields, "sku"), None if at is None else self._at(at), message_id)
 
-    def _at(self, text: Any) -> int:
+def read_message(
+    form: Form, body: Any, place: str, message_id: str | None, shared: str | None = None
+) -> Message:
+    """Read parsed JSON for one place. By a `shared` binding, other places' rows are left to them."""
+    if type(body) is dict and "items" not in body and form.shape(tuple(body)).is_plain:
+        return Message([form.update(body, message_id)], shared=shared)
+    envelope, items = unwrap(form, body)
+    if "counted" in envelope:
+        form = replace(form, counted=envelope["counted"])
+    updates: list[Update] = []
+    firsts: dict[Any, tuple[str, dict[str, Any]]] = {}
+    lost: BadInput | None = None
+    is_for_all = True
+    for number, row in enumerate(items, 1):
+        where = "" if row is body else f"item {number}"
         try:
-            moment = datetime.fromisoformat(text.upper())
-        except (AttributeError, ValueError):
-            raise BadInput(f'"at" must be a time such as 2026-12-01T08:00:00Z, not {_quote(text)}') from None
-        if moment.tzinfo is None:
-            if self.zone is None:
-                raise BadInput(f'"at" has no zone: {_quote(text)}; add Z or an offset, or set `timezone`')
-            moment = moment.replace(tzinfo=self.zone)
-        stamp = to_stamp(moment)
-        if stamp > stamp_now() + HOUR:
-            raise BadInput(f'"at" is more than an hour ahead: {_quote(text)}; check its clock and zone')
-        if stamp < 0:
-            raise BadInput(f'"at" is before 1970: {_quote(text)}; leave it out if the time is unknown')
-        return stamp
+            if not isinstance(row, dict):
+                raise BadInput("it is no JSON object")
+            shape = form.shape(tuple(row))
+            named = form.place(row, shape, place)
+            is_for_all &= named is None
+            if named == NOWHERE or (shared and named not in (None, place)):
+                continue
+            if named not in (None, place):
+                raise elsewhere(shape.places, named, place)
+            default_id = f"{message_id}/{number}" if where and message_id else message_id
+            updates.append(update := form.update(form.ours(row, shape), default_id))
+            first = firsts.setdefault(identity(update), (where, row))
+            form.check_others(row, shape, update, place)
+        except MeaningLost as error:
+            lost = lost or at_line(
+                where, error
+            )  # Two rows that clash say more, so those are looked for first.
+        except Lasting as error:
+            raise at_line(where, error) from None
+        if first[0] != where:
+            raise clash(update, first, (where, row))
+    if lost:
+        raise lost
+    if shared and items and not updates and envelope.get("parts", 1) == 1:
+        return Message([])
+    snapshot = _snapshot(form, envelope, updates, {update.at for update in updates})
+    return Message(updates, snapshot, shared=shared if is_for_all else None)
 
 
-def _inventory(fields: dict[str, Any], sku: str, at: int | None, message_id: str | None) -> Update:
-    counts, moves = fields.get("quantity") is not None, fields.get("change") is not None
-    if counts == moves:
-        found = 'has both "quantity" and "change"' if counts else 'lacks "quantity" or "change"'
-        raise BadInput(f"the body {found}; a count has the first, a movement the second")
-    if counts:
-        return Count(sku, at, at or 0, _number(fields, "quantity"))
-    if fields.get("id") is None:
-        if not message_id:
-            raise BadInput('the movement lacks "id", so a repeat of it could not be told from a new one')
-        fields["id"] = message_id
-    return Move(sku, at, at or 0, _number(fields, "change"), _key(fields, "id"))
+def read_checked(form: Form, body: dict[str, Any]) -> Message:
+    """Read a body that starts with CHECKED."""
+    del body["bundlehub"]
+    if (counted := body.pop("counted", None)) in ("opening", "closing"):
+        form = replace(form, counted=counted)
+    items = [body] if "sku" in body else body.get("items")
+    if not (isinstance(items, list) and all(type(item) is dict for item in items)):
+        raise BadInput('the body lacks "items", a list of objects')
+    updates = [form.update(item) for item in items]
+    snapshot = None if "sku" in body else _snapshot(form, body, updates, set())
+    return Message(updates, snapshot, atomic=False)
 
 
-def _pricing(fields: dict[str, Any], sku: str, at: int | None, message_id: str | None) -> Update:
-    price, currency = _number(fields, "price"), _key(fields, "currency")
-    if price < 0:
-        raise BadInput(f'"price" is negative: {price}')
-    if not re.fullmatch("[A-Za-z]{3}", currency):
-        raise BadInput(f'"currency" must be a three-letter code such as USD, not {_quote(currency)}')
-    return PriceUpdate(sku, at, at or 0, price.copy_abs(), currency.upper())
+def unwrap(form: Form, body: Any) -> tuple[dict[str, Any], list[Any]]:
+    """What a body says about itself, and its rows, each with the fields that stand beside `items`."""
+    if isinstance(body, list):
+        return {}, body
+    if not isinstance(body, dict):
+        raise BadInput('the body must be a JSON object, such as {"sku": "A-1", ...}, or a list of them')
+    found = find_columns(form.fields.get("items", "items"), list(body)) or find_columns("items", list(body))
+    items = body[found[0]] if found else None
+    if not isinstance(items, list) or (form.kind == "catalog" and "sku" in form.shape(tuple(body)).ours):
+        if body.get("snapshot") and form.kind != "catalog":
+            raise BadInput('a snapshot lists its counts under "items"')
+        return {}, [body]
+    envelope = {
+        name: body[name] for name in _ENVELOPE if name in body and ("snapshot" in body or name == "counted")
+    }
+    if envelope.get("counted") not in ("opening", "closing"):
+        envelope.pop("counted", None)
+    common = {name: value for name, value in body.items() if name != found[0] and name not in envelope}
+    envelope["at"] = form.ours(common, form.shape(tuple(common))).get("at")
+    return envelope, [common | item if isinstance(item, dict) else item for item in items]
 
 
-def _catalog(fields: dict[str, Any], sku: str, at: int | None, message_id: str | None) -> Update:
-    given = {name: fields[name] for name in CATALOG_FIELDS if name in fields}
-    if not given:
-        raise BadInput(f"the body lacks a field to update: one of {', '.join(CATALOG_FIELDS)}")
-    for name in ("name", "description"):
-        if not isinstance(given.get(name), str | None):
-            raise BadInput(f'"{name}" must be text, not {_quote(given[name])}')
-    for name, kind, example in (("images", str, '["a.jpg"]'), ("packaging", dict, '[{"name": "case"}]')):
-        value = given.get(name)
-        if value is not None and not (isinstance(value, list) and all(isinstance(v, kind) for v in value)):
-            raise BadInput(f'"{name}" must be a list such as {example}, not {_quote(value)}')
-    for variation in given.get("packaging") or ():
-        if variation.get("units") is not None and _number(variation, "units") <= 0:
-            raise BadInput(f'"units" must be more than 0, not {_quote(variation["units"])}')
-    encode(given)  # Half a surrogate pair is valid JSON, but no text.
-    return Entry(sku, at, at or 0, given)
+def join_bodies(form: Form, bodies: list[Any]) -> Any:
+    """One body that says what all of an adapter's say."""
+    if len(bodies) == 1:
+        return bodies[0]
+    unwrapped = [unwrap(form, body) for body in bodies]
+    if any(envelope.get("snapshot") or "counted" in envelope for envelope, _ in unwrapped):
+        raise BadInput('a body with "snapshot" or "counted" must be the only one that the adapter yields')
+    return [item for _, items in unwrapped for item in items]
 
 
-_TYPES: dict[str, Callable[[dict[str, Any], str, int | None, str | None], Update]] = {
-    "inventory": _inventory,
-    "pricing": _pricing,
-    "catalog": _catalog,
-}
+def at_line(where: str, error: Exception) -> BadInput:
+    return BadInput(f"{where}: {error}" if where else str(error))
 
 
-def _key(fields: dict[str, Any], name: str) -> str:
-    value = fields.get(name)
-    if value is None:
-        raise BadInput(f'the body lacks "{name}"')
-    text = str(value) if type(value) is int else value
-    if not (isinstance(text, str) and _KEY.fullmatch(text := text.strip())):
-        raise BadInput(f'"{name}" must be text of 1 to 200 characters on one line, not {_quote(value)}')
-    return text
+def elsewhere(names: list[str], named: str | None, place: str) -> BadInput:
+    return BadInput(
+        f"{names[0]!r} names {named}, but it was sent to {place}; send it there, or send a file to the"
+        " type alone, as `publish inventory --file`"
+    )
 
 
-def _number(fields: dict[str, Any], name: str) -> Decimal:
-    value = fields.get(name)
-    if type(value) is int and -_LARGEST < value < _LARGEST:
-        return Decimal(value)
-    if value is None:
-        raise BadInput(f'the body lacks "{name}"')
-    if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
-        raise BadInput(f'"{name}" must be a number such as 12 or "12.50", not {_quote(value)}')
-    number = Decimal(value)
-    if number.adjusted() < DIGITS:
-        if int(number.as_tuple().exponent) >= -DIGITS:
-            return number
-        # A wide database column pads its numbers with zeros.
-        if (fitted := number.quantize(Decimal(f"1e-{DIGITS}"), context=EXACT)) == number:
-            return fitted
-    raise LimitExceeded(f'"{name}" has more than {DIGITS} digits before or after the point')
+def clash(update: Update, first: tuple[str, dict[str, Any]], second: tuple[str, dict[str, Any]]) -> BadInput:
+    """Two rows of which only one could stand."""
+    (here, one), (there, other) = first, second
+    differing = [repr(name) for name in {**one, **other} if one.get(name) != other.get(name)]
+    how = f"differ in {', '.join(differing)}" if differing else "are alike"
+    if isinstance(update, Move):
+        what = f"move {update.sku!r} under the id {update.id!r}"
+        fix = "give each its own id, as --column id=Order+Line does, or add them up with --sum-over COLUMN"
+    elif isinstance(update, Count):
+        what = f"count {update.sku!r} at one time"
+        fix = "if a column is the warehouse, use --column location=COLUMN; if a lot or bin, --sum-over COLUMN"
+    else:
+        what, fix = f"describe {update.sku!r} at one time", "keep one"
+    return BadInput(f"{here} and {there} both {what}, and {how}; {fix}")
 
 
-def _quote(value: Any) -> str:
-    text = str(value) if isinstance(value, Decimal) else repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+def _snapshot(
+    form: Form, envelope: dict[str, Any], updates: list[Update], times: set[int | None]
+) -> Snapshot | None:
+    name = envelope.get("snapshot")
+    if name is None or name is False:
+        return None
+    if str(name).lower() in ("", "0", "false", "no", "n"):
+        raise BadInput(f'"snapshot" must be true, false or a name, not {quote(name)}')
+    if form.kind != "inventory" or any(type(update) is not Count for update in updates):
+        raise BadInput("a snapshot holds only counts")
+    if envelope.get("at") is not None:
+        times.add(read_time(envelope["at"], form.zone, form.counted))
+    if len(times) > 1:
+        raise BadInput('a snapshot has one time, but its counts have several; put one "at" beside "items"')
+    part, parts = envelope.get("part", 1), envelope.get("parts", 1)
+    if not (type(part) is type(parts) is int and 1 <= part <= parts <= MOST_PARTS) or (
+        ("part" in envelope) != ("parts" in envelope)
+    ):
+        raise BadInput(f'"part" and "parts" go together, as whole numbers from 1 to {MOST_PARTS:,}')
+    at = times.pop() if times else None
+    if parts > 1 and name is True and at is None:
+        raise BadInput('the parts of a snapshot need one "at", or one name as "snapshot", to belong together')
+    name = "" if name is True else read_key(name, "snapshot")
+    return Snapshot(at, name, part, parts, envelope.get("force") is True)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from ..errors import BadInput
 from ..jsontext import load_json
+from .values import EPOCH
 
 _SIGNED = re.compile(
     r"\((?P<bracketed>.*)\)|(?P<trailing>.*)-|[-\u2212](?P<leading>.*)|\+?(?P<plain>.*)", re.S
@@ -22,6 +23,18 @@ _NAMED_DATES = [
     for day in (f"%d {month} %Y", f"%d-{month}-%Y", f"{month} %d %Y")
     for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 ]
+
+
+_TOTAL = r"(?P<total>'?(?i:(grand |sub)?totals?):?'?)"
+_IDENTIFIER = re.compile(rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\] .+')
+
+
+class Exact(str):
+    """A cell that a workbook holds as a number, so that its point can mean nothing else."""
+
+
+class TotalRow(BadInput):
+    pass
 
 
 @dataclass(frozen=True)
@@ -37,11 +50,13 @@ class Spelling:
         """Cells that can be read in one way only say how to read the others, provided that they agree."""
         marks: set[str] = set()
         for number in numbers:
+            if number.isdigit() or isinstance(number, Exact) or len(marks) == 2:
+                continue
             fitting = [
                 mark for mark in ".," if _read(_SPACED.sub("", number).strip("+-()"), mark) is not None
             ]
             marks.update(fitting if len(fitting) == 1 else ())
-        dates = [found for time in times if (found := _NUMERIC_DATE.fullmatch(time)) and len(found[1]) < 3]
+        dates = (found for text in times if (found := _NUMERIC_DATE.fullmatch(text)) and len(found[1]) < 3)
         orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
         return replace(
             self,
@@ -50,6 +65,10 @@ class Spelling:
         )
 
     def number(self, text: str) -> Decimal:
+        if isinstance(text, Exact):
+            return Decimal(text)
+        if text.lower() == "not stocked":  # Shopify's word for a location that does not carry it.
+            return Decimal(0)
         signed = _SIGNED.fullmatch(text)
         assert signed and signed.lastgroup
         digits = _SPACED.sub("", signed[signed.lastgroup])
@@ -66,17 +85,26 @@ class Spelling:
         return number if signed.lastgroup == "plain" else number.copy_negate()
 
     def moment(self, text: str) -> str:
-        """The time in ISO 8601, with a zone only if the text has one."""
+        """The time in ISO 8601, with a time of day or a zone only if the text has one."""
+        if EPOCH.fullmatch(text) and not self.date_format:
+            return text
+        has_clock = (
+            re.search("%[HIXcTR]", self.date_format) if self.date_format else re.search(r":|\dT\d", text)
+        )
+        moment = self._moment(text)
+        return moment.isoformat() if has_clock or moment.time() != time.min else moment.date().isoformat()
+
+    def _moment(self, text: str) -> datetime:
         if self.date_format:
             formats = [self.date_format]
         else:
             text = re.sub(r"(?i)\s*(UTC|GMT)$", "Z", text)
             with suppress(ValueError):
-                return datetime.fromisoformat(_year_first(text, self.day_first).upper()).isoformat()
+                return datetime.fromisoformat(_year_first(text, self.day_first).upper())
             text, formats = text.replace(",", ""), _NAMED_DATES
         for each in formats:
             try:
-                return datetime.strptime(text, each).isoformat()  # noqa: DTZ007
+                return datetime.strptime(text, each)  # noqa: DTZ007
             except ValueError:
                 continue
             except re.error:
@@ -120,3 +148,14 @@ def listed(text: str, max_depth: int) -> Any:
     if text.startswith("["):
         return load_json(text, max_depth, parse_float=Decimal)
     return [item.strip() for item in re.split(r"[|\n]", text) if item.strip()]
+
+
+def identifier(cell: str) -> str:
+    """A SKU or an id. Excel guards one as `="007"`, and Odoo writes a product as `[A-1] Mug`."""
+    if not (found := _IDENTIFIER.fullmatch(cell)):
+        return cell
+    if found["rounded"]:
+        raise BadInput(f"a spreadsheet has rounded {cell!r}; format the column as text and export it again")
+    if found["total"]:
+        raise TotalRow(f"{cell!r} looks like a sum of other rows, but is not theirs; delete that row")
+    return found["coded"] or found["quoted"]

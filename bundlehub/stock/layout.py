@@ -3,8 +3,8 @@
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, NoReturn
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NoReturn
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,8 @@ from msgspec import Meta
 from ..brokers.topics import Route, unrouted_queue
 from ..errors import SettingsError
 from ..settings import Settings, key_hint
+from .forms import FIELDS, PLACE_FIELDS
+from .places import NOWHERE, Places
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
 TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}
@@ -30,16 +32,24 @@ class Builder(msgspec.Struct, frozen=True):
     handler: str = ""
     max_retries: Annotated[int, Meta(ge=0)] = 5
     time_limit: Annotated[float, Meta(gt=0, le=900)] = 60
+    fields: dict[str, str] = {}
+    ignore: tuple[str, ...] | str = ()
+    counted: Literal["opening", "closing"] | None = None
+    adapter: str = ""
+    exchange: Annotated[str, Meta(pattern=r"^[\w.:-]{0,255}$")] = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Queue(Route):
     actor: str
     type: str
-    builder: Builder
+    builder: Builder = field(hash=False)
     city: str | None = None
     location: str | None = None
     channel: str | None = None
+    #: The bindings that other places of its builder have too, or will have.
+    shared: tuple[str, ...] = ()
+    aliases: tuple[tuple[str, str], ...] = ()
 
     @property
     def place(self) -> str:
@@ -60,11 +70,18 @@ def build_layout(settings: Settings) -> dict[str, Queue]:
         "channel": [{"channel": channel} for channel in _names(settings.channels, "channels")],
         "once": [{}],
     }
+    aliases = _aliases(
+        settings.location_aliases, [f"{each['city']}.{each['location']}" for each in places["location"]]
+    )
     queues: dict[str, Queue] = {}
     actors: dict[str, Queue] = {}
     for kind, builder in _builders(settings.builders):
+        if builder.exchange == settings.exchange:
+            _refuse(f"builders.{kind}.exchange", "every queue is bound to this one already; remove the line")
         for place in places[builder.per]:
-            queue = _queue(kind, builder, place)
+            queue = _queue(
+                kind, builder, place, aliases if builder.per == "location" and not builder.handler else ()
+            )
             _check_free(queue, settings, queues.get(queue.queue), actors.get(queue.actor))
             queues[queue.queue] = actors[queue.actor] = queue
     return queues
@@ -90,12 +107,37 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
             _refuse(f"{here}.per", f"write location, channel or once, not {builder.per!r}")
         if kind == "inventory" and builder.per != "location" and not builder.handler:
             _refuse(f"{here}.per", "stock is kept per location; write `per: location`")
-        if builder.handler and not _HANDLER.fullmatch(builder.handler):
-            _refuse(f"{here}.handler", f'write "module:function", not {builder.handler!r}')
+        for key, function in (("handler", builder.handler), ("adapter", builder.adapter)):
+            if function and not _HANDLER.fullmatch(function):
+                _refuse(f"{here}.{key}", f'write "module:function", not {function!r}')
+        _check_reading(kind, builder, here)
         yield kind, builder
 
 
-def _queue(kind: str, builder: Builder, place: dict[str, str]) -> Queue:
+def _check_reading(kind: str, builder: Builder, here: str) -> None:
+    """The keys that say how a built-in type's messages are read."""
+    for key in ("fields", "ignore", "counted", "adapter"):
+        if builder.handler and getattr(builder, key):
+            _refuse(f"{here}.{key}", "a handler gets each body as it was sent; remove one of the two")
+    if builder.counted and kind != "inventory":
+        _refuse(f"{here}.counted", "only inventory has counts")
+    for name in builder.fields if kind != "catalog" else ():
+        if name not in (known := (*FIELDS[kind], *PLACE_FIELDS, "items")):
+            _refuse(f"{here}.fields", f"our name comes first, and {name!r} is none; {key_hint(name, known)}")
+
+
+def _aliases(given: Any, locations: list[str]) -> tuple[tuple[str, str], ...]:
+    """Each name of somebody else's, with its `CITY.LOCATION`."""
+    places, aliases = Places(locations, {}), []
+    for alias, name in _mapping(given, "location_aliases", "eu-1: san_jose.wh_1").items():
+        meant = places.named(name) if name else {NOWHERE}
+        if len(meant) != 1:
+            _refuse(f"location_aliases.{alias}", f"{name!r} is not one of `locations`; write CITY.LOCATION")
+        aliases.append((str(alias), min(meant)))
+    return tuple(aliases)
+
+
+def _queue(kind: str, builder: Builder, place: dict[str, str], aliases: tuple[tuple[str, str], ...]) -> Queue:
     here, words = f"builders.{kind}", {"type": kind, **place}
     name = _fill(builder.queue or TEMPLATES[builder.per], words, f"{here}.queue")
     if not (_QUEUE.fullmatch(name) and _BINDING.fullmatch(name)):
@@ -111,7 +153,13 @@ def _queue(kind: str, builder: Builder, place: dict[str, str]) -> Queue:
             _refuse(f"{here}.bindings", f"{binding!r} cannot be a binding; {rule}")
     parts = re.split("[_-]", "_".join(words.values()))
     actor = "".join(part[:1].upper() + part[1:] for part in parts) + "Worker"
-    return Queue(name, tuple(dict.fromkeys([name, *bindings])), actor, kind, builder, **place, foreign=())
+    own = f"{{{builder.per}}}"
+    shared = tuple(
+        each for each, template in zip(bindings, templates, strict=True) if place and own not in template
+    )
+    keys = tuple(dict.fromkeys([name, *bindings]))
+    foreign = tuple((builder.exchange, key) for key in keys if builder.exchange)
+    return Queue(name, keys, actor, kind, builder, **place, shared=shared, aliases=aliases, foreign=foreign)
 
 
 def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_actor: Queue | None) -> None:

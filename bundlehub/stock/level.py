@@ -1,12 +1,19 @@
 """The arithmetic of one SKU's stock at one location."""
 
+from collections import deque
 from dataclasses import dataclass
 from decimal import Decimal
 
 from ..clock import NEVER
-from .bodies import EXACT, Count, Move
+from .timing import follow, is_within_second
+from .updates import Count, Move, Update
+from .values import EXACT
 
 ZERO = Decimal(0)
+COUNTS_KEPT = 10
+CORRECTIONS_KEPT = 100
+#: Starts `Level.counts` once what came before its first count is forgotten.
+CUT = "~"
 
 
 @dataclass(slots=True)
@@ -14,6 +21,8 @@ class Level:
     """Stock is `counted + moved`: the latest count, and the sum of the movements stamped after it.
 
     `baseline` is the part of `moved` whose movements were folded; none of those is later than `folded_until`.
+    `counts` has the latest counts that changed the stock, as `STAMP:QUANTITY` with spaces between. They
+    stand in the level's own row because a table for them would double the writes of a snapshot.
     """
 
     counted: Decimal = ZERO
@@ -22,10 +31,25 @@ class Level:
     counted_at: int = NEVER
     moved_at: int = NEVER
     folded_until: int = NEVER
+    undated_at: int = NEVER  # The stamp of the latest update that had no `at`.
+    listed: int = 0  # Identifies the last snapshot that had this SKU.
+    counts: str = ""
+
+    @property
+    def quantity(self) -> Decimal:
+        return EXACT.add(self.counted, self.moved)
 
     def is_compacted_at(self, stamp: int) -> bool:
         """Whether folding has forgotten movements that a message with this stamp must be compared with."""
         return self.counted_at < stamp <= self.folded_until
+
+    def order(self, update: Update) -> None:
+        """Where times cannot say whether an update follows those before it, the queue's order does."""
+        if update.at is None:
+            follow(update, max(self.counted_at, self.moved_at, self.undated_at))
+            self.undated_at = max(self.undated_at, update.stamp)
+        elif is_within_second(self.undated_at, update.at) and update.at != self.counted_at:
+            update.stamp = self.undated_at + 1
 
     def move(self, move: Move) -> None:
         if move.stamp > self.counted_at:
@@ -35,12 +59,20 @@ class Level:
     def splits_movements(self, count: Count) -> bool:
         return self.counted_at < count.stamp < self.moved_at
 
-    def count(self, count: Count, covered: Decimal) -> None:
-        """`covered` sums the recorded movements between the last count and this one, if it splits them."""
+    def count(self, count: Count, movements: deque[tuple[int, Decimal]] | None) -> None:
+        """If the count splits the movements, it takes those that it includes off the front of `movements`."""
         if count.stamp == self.counted_at:
-            self.counted = min(self.counted, count.quantity)
+            self._correct(count)
         elif count.stamp > self.counted_at:
-            included = EXACT.add(self.baseline, covered) if self.splits_movements(count) else self.moved
+            included = self.moved
+            if count.stamp < self.moved_at:
+                included = self.baseline
+                while movements and movements[0][0] <= count.stamp:
+                    included = EXACT.add(included, movements.popleft()[1])
+            if self.folded_until > self.counted_at:
+                self.counts = CUT
+            if self.counts in ("", CUT) or count.quantity != EXACT.add(self.counted, included):
+                self._remember(count.stamp, count.quantity, COUNTS_KEPT)
             self.moved = EXACT.subtract(self.moved, included)
             self.counted, self.counted_at, self.baseline = count.quantity, count.stamp, ZERO
 
@@ -48,6 +80,26 @@ class Level:
         if stamp > self.counted_at:
             self.baseline = EXACT.add(self.baseline, change)
             self.folded_until = max(self.folded_until, stamp)
+        else:
+            self.counts = " ".join([CUT, *(f"{at}:{n}" for at, n in self.past_counts() if at >= stamp)])
+
+    def past_counts(self) -> list[tuple[int, Decimal]]:
+        pairs = (each.split(":") for each in self.counts.removeprefix(CUT).split())
+        return [(int(stamp), Decimal(quantity)) for stamp, quantity in pairs]
+
+    def _correct(self, count: Count) -> None:
+        """Of two counts with one stamp the later to arrive stands, unless it repeats an earlier one."""
+        earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
+        if count.quantity != self.counted and count.quantity not in earlier:
+            if not earlier:
+                self._remember(count.stamp, self.counted, CORRECTIONS_KEPT)
+            self._remember(count.stamp, count.quantity, CORRECTIONS_KEPT)
+            self.counted = count.quantity
+
+    def _remember(self, stamp: int, quantity: Decimal, most: int) -> None:
+        self.counts = f"{self.counts} {stamp}:{quantity}"
+        if (extra := self.counts.count(":") - most) > 0:
+            self.counts = f"{CUT} {self.counts.split(' ', extra + 1)[-1]}"
 
 
 def plain(number: Decimal) -> int | Decimal:

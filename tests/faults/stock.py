@@ -84,10 +84,12 @@ class StockStream:
                 continue
             timed = [(body.get("at", number), body) for number, body in enumerate(bodies)]
             value = "price" if kind == "pricing" else "quantity"
-            levels = [(at, -Decimal(body[value])) for at, body in timed if value in body]
-            since, level = max(levels, default=(None, 0))
+            levels = [(at, Decimal(body[value])) for at, body in timed if value in body]
+            since = max((at for at, _ in levels), default=None)
+            # Of those with one time, the last that repeats no earlier one stands.
+            *_, level = [0, *dict.fromkeys(number for at, number in levels if at == since)]
             later = [body for at, body in timed if "change" in body and (since is None or at > since)]
-            found[key.rpartition(".")[2], sku] = sum(Decimal(body["change"]) for body in later) - level
+            found[key.rpartition(".")[2], sku] = sum(Decimal(body["change"]) for body in later) + level
         return found
 
     def expected_failures(self):

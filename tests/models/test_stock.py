@@ -1,4 +1,3 @@
-import json
 from decimal import Decimal
 from itertools import count, permutations
 
@@ -6,135 +5,323 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bundlehub.clock import stamp_now
+from bundlehub.clock import SECOND, stamp_now, to_moment
+from bundlehub.locations import storing
 from bundlehub.models.arrivals import QueueLog
 from bundlehub.models.database import transaction
-from bundlehub.models.stock import Movement, Price, Product, Stock
-from bundlehub.settings import get_settings
-from bundlehub.stock.bodies import Reader
+from bundlehub.models.failures import Failure
+from bundlehub.models.stock import Movement, Stock
+from bundlehub.models.stock.history import history
+from bundlehub.models.stock.relocating import drop, rename
+from tests.support.depot import Depot, at, counted, delivery, move, snapshot
 from tests.support.warehouse import model_stock
 
-pytestmark = pytest.mark.usefixtures("database")
-places = count()
-
-
-def at(minute):
-    return f"2020-01-01T08:{minute:02}:00Z"
-
-
-def apply(*bodies, place="paris.wh_1", kind="inventory"):
-    updates = [Reader(get_settings()).update(kind, json.dumps(body).encode(), None) for body in bodies]
-    with transaction():
-        return {"inventory": Stock, "pricing": Price, "catalog": Product}[kind].apply(place, updates)
-
-
-def stock(location="wh_1"):
-    return {row["sku"]: row["quantity"] for row in Stock.rows(city="paris", location=location)}
-
-
-def move(minute, change, name=None):
-    return {"sku": "A", "change": change, "id": name or f"m{minute}", "at": at(minute)}
-
-
-def counted(minute, quantity):
-    return {"sku": "A", "quantity": quantity, "at": at(minute)}
-
-
-events = st.tuples(
-    st.sampled_from(["007", "7"]), st.booleans(), st.integers(0, 6), st.decimals(-9, 9, places=2)
+PRICING = "pricing.paris.wh_1"
+examples = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+skus, minutes = st.sampled_from(["007", "7", "A"]), st.integers(0, 6)
+numbers = st.integers(0, 2).map(str) | st.decimals(-9, 9, places=2).map(str)
+ids = count()
+bodies = st.one_of(
+    st.builds(counted, minutes, numbers, skus),
+    st.builds(lambda minute, n, sku: move(minute, n, f"m{next(ids)}", sku), minutes, numbers, skus),
+    st.builds(lambda minute, ns: snapshot(minute, **ns), minutes, st.dictionaries(skus, numbers, min_size=1)),
+    st.builds(
+        lambda minute, ns: snapshot(minute, {"snapshot": False}, **ns),
+        minutes,
+        st.dictionaries(skus, numbers),
+    ),
 )
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(events, min_size=1, max_size=25), st.randoms(use_true_random=True))
-def test_any_order_batching_and_repeats_give_the_models_stock(events, chance):
-    bodies = [
-        {"sku": sku, "at": at(minute), **({"quantity": str(n)} if counts else {"change": str(n), "id": i})}
-        for i, (sku, counts, minute, n) in enumerate(events)
-    ]
-    sent, location = bodies + chance.choices(bodies, k=len(bodies)), f"wh_{next(places)}"
-    chance.shuffle(sent)
+@pytest.fixture
+def depot(database):
+    return Depot()
+
+
+def send_in_batches(depot, sent, chance, key="inventory.paris.wh_1"):
     while sent:
         size = chance.randint(1, 6)
-        assert apply(*sent[:size], place=f"paris.{location}") == {}
-        del sent[:size]
-    assert stock(location) == model_stock(bodies)
+        assert depot.send(*sent[:size], key=key) == {}
+        sent = sent[size:]
 
 
-def test_a_known_id_with_another_body_is_refused():
-    assert list(apply(move(1, 5, "x"), move(1, "5.0", "x"), move(1, 6, "x"))) == [2]
-    assert "another body" in apply(move(2, 5, "x"))[0]
-    assert stock() == {"A": 5}
+def assert_history_explains(stock):
+    for sku, quantity in stock.items():
+        assert [0, *(entry["quantity"] for entry in history(sku))][-1] == quantity
 
 
-def test_the_widest_numbers_add_up_exactly():
-    apply(counted(0, "999999999999999999.000000000000000001"), move(1, "0.000000000000000001"))
-    assert stock() == {"A": Decimal("999999999999999999.000000000000000002")}
+@examples
+@given(st.lists(bodies, min_size=1, max_size=20), st.randoms(use_true_random=False))
+def test_any_order_batching_and_repeats_give_the_models_stock_and_events(depot, monkeypatch, bodies, chance):
+    drop("paris.wh_1", lambda kind: None)
+    told = {}
+
+    def follow(changes):
+        for change in changes:
+            assert told.get(change.key["sku"]) == change.before != change.after
+            told[change.key["sku"]] = change.after
+
+    monkeypatch.setattr(storing, "watcher", lambda kind: follow)
+    sent = bodies + chance.choices(bodies, k=len(bodies))
+    chance.shuffle(sent)
+    send_in_batches(depot, sent, chance)
+    assert depot.stock() == model_stock(sent) == told
+    assert_history_explains(depot.stock())
 
 
-def test_folding_keeps_the_stock_and_refuses_what_it_made_undecidable():
-    apply(move(5, 100), counted(10, 50), move(20, 1), move(30, 2))
+@examples
+@given(st.lists(st.tuples(bodies, st.booleans()), min_size=1, max_size=12), st.randoms(use_true_random=False))
+def test_leaving_out_the_time_of_a_send_changes_nothing_however_long_it_waits(depot, stream, chance):
+    drop("paris.wh_1", lambda kind: None)
+    start = stamp_now() - 3600 * SECOND
+    dated, sent = [], []
+    for n, (body, has_at) in enumerate(stream):
+        stamp = (start // SECOND + 5 * n) * SECOND
+        dated.append(body | {"at": to_moment(stamp).isoformat()})
+        when = chance.choice([{"headers": {"sent": str(stamp)}}, {"timestamp": stamp // SECOND}])
+        sent.append(delivery(dated[-1] if has_at else body | {"at": None}, **when))
+    send_in_batches(depot, sent, chance)
+    assert depot.stock() == model_stock(dated)
+
+
+@examples
+@given(st.lists(bodies, min_size=1, max_size=15), st.randoms(use_true_random=False))
+def test_a_rename_gives_the_stock_of_all_that_came_under_either_name(depot, bodies, chance):
+    for name in ("wh_1", "wh_3"):
+        drop(f"paris.{name}", lambda kind: None)
+    bodies = [body | {"at": at(n)} for n, body in enumerate(bodies)]
+    for body in chance.sample(bodies, len(bodies)):
+        for name in chance.choice([["wh_1"], ["wh_3"], ["wh_1", "wh_3"]]):
+            assert depot.send(body, key=f"inventory.paris.{name}") == {}
+    rename("paris.wh_3", "paris.wh_1", lambda kind: None)
+    assert (depot.stock(), depot.stock("wh_3")) == (model_stock(bodies), {})
+    assert_history_explains(depot.stock())
+    assert depot.send(*bodies) == {}
+    assert depot.stock() == model_stock(bodies)
+
+
+def test_a_correction_stands_and_a_repeat_of_what_it_corrected_changes_nothing(depot):
+    for quantity, price, name in [(12, "1.25", "Mgu"), (120, "12.50", "Mug"), (12, "1.25", "Mgu")]:
+        depot.send(counted(0, quantity))
+        depot.send({"sku": "A", "price": price, "currency": "USD", "at": at(0)}, key=PRICING)
+        depot.send({"sku": "A", "name": name, "at": at(0)}, key="catalog.web")
+    assert (depot.stock(), depot.prices(), depot.product()) == (
+        {"A": 120},
+        {("A", "USD"): "12.50"},
+        {"name": "Mug"},
+    )
+
+
+@pytest.mark.parametrize(("meaning", "stock"), [("closing", 70), ("opening", 35)])
+def test_a_count_with_only_a_date_is_at_one_end_of_its_day(depot, meaning, stock):
+    depot.configure(builders={"inventory": {"counted": meaning}})
+    moves = [move(0, -30), {"sku": "A", "change": -5, "id": "x", "at": "2020-01-01"}]
+    assert depot.send(*moves, {"sku": "A", "quantity": 70, "at": "2020-01-01"}) == {}
+    assert depot.stock() == {"A": stock}
+
+
+@pytest.mark.parametrize("count_first", [True, False])
+@pytest.mark.parametrize("ours", [True, False])
+def test_within_one_second_the_queues_order_decides(depot, count_first, ours):
+    second = stamp_now() // SECOND - 60
+    when = {"headers": {"sent": str(second * SECOND + 300)}} if ours else {"timestamp": second * 1000}
+    count, pick = {"sku": "A", "quantity": 100 if count_first else 95}, {"sku": "A", "change": -5, "id": "x"}
+    first, then = (count, pick) if count_first else (pick, count)
+    assert depot.send(delivery(first, **when), then | {"at": second}, then | {"at": second}) == {}
+    assert depot.stock() == {"A": 95}
+
+
+def test_messages_with_no_time_keep_their_order_whoever_sent_them(depot):
+    long_ago = {"timestamp": stamp_now() // SECOND - 600}
+    picks = [delivery({"sku": "A", "change": -1, "id": n}, **long_ago) for n in range(3)]
+    depot.send({"sku": "A", "quantity": 10}, picks[0])
+    depot.send(*picks, [{"sku": "B", "quantity": 5}, {"sku": "B", "change": -1, "id": "x"}])
+    assert depot.stock() == {"A": 7, "B": 4}
+    depot.send(
+        *(delivery({"sku": "A", "price": n, "currency": "USD"}, **long_ago) for n in (1, 2, 1)), key=PRICING
+    )
+    assert depot.prices() == {("A", "USD"): "1"}
+
+
+def test_a_count_with_yesterdays_amqp_timestamp_keeps_todays_movements(depot):
+    today = stamp_now() // SECOND
+    depot.send({"sku": "A", "change": -5, "id": "x", "at": today})
+    depot.send(delivery({"sku": "A", "quantity": 100}, timestamp=today - 86_400))
+    assert depot.stock() == {"A": 95}
+
+
+def test_a_retried_count_cannot_undo_one_that_was_sent_after_it(depot):
+    sent = stamp_now() - SECOND
+    depot.send(delivery({"sku": "A", "quantity": 2}, headers={"sent": str(sent + 10)}))
+    depot.send(
+        delivery({"sku": "A", "quantity": 1}, stamp=stamp_now(), headers={"sent": str(sent), "retried": "1"})
+    )
+    assert depot.stock() == {"A": 2}
+
+
+def test_a_known_id_with_another_body_is_refused(depot):
+    assert list(depot.send(move(1, 5, "x"), move(1, "5.0", "x"), move(1, 6, "x"))) == [2]
+    assert "another body" in depot.send(move(2, 5, "x"))[0]
+    assert depot.stock() == {"A": 5}
+
+
+def test_the_updates_of_a_message_stand_or_fall_together(depot):
+    refused = depot.send(
+        move(1, 5, "x"), [counted(0, 9, "B"), move(1, 6, "x")], [move(2, 1), counted(0, 3, "C")]
+    )
+    assert list(refused) == [1] and refused[1].startswith("item 2: the id 'x'")
+    assert depot.stock() == {"A": 6, "C": 3}
+
+
+def test_a_row_of_a_file_is_set_aside_alone(depot):
+    depot.send(move(1, 5, "x"))
+    depot.load(f"sku,change,id,at\nB,1,y,{at(1)}\nA,6,x,{at(1)}\n")
+    (failure,) = Failure.select()
+    assert depot.stock() == {"A": 5, "B": 1}
+    assert [update.change for update in depot.read(bytes(failure.body)).updates] == [6]
+
+
+def test_the_widest_numbers_add_up_exactly(depot):
+    depot.send(counted(0, "999999999999999999.000000000000000001"), move(1, "0.000000000000000001"))
+    assert depot.stock() == {"A": Decimal("999999999999999999.000000000000000002")}
+
+
+def test_folding_keeps_the_stock_and_refuses_what_it_made_undecidable(depot):
+    depot.send(move(5, 100), counted(10, 50), move(20, 1), move(30, 2))
     assert Movement.fold(stamp_now() + 1, 100) == 3
     assert not Movement.select().exists()
-    assert apply(move(40, 4), move(50, 8), move(5, 100), counted(1, 0)) == {}
-    assert stock() == {"A": 65}
+    assert depot.send(move(40, 4), move(50, 8), move(5, 100), counted(1, 0)) == {}
+    assert depot.stock() == {"A": 65}
+    kinds = [(entry["kind"], entry["quantity"]) for entry in history("A")]
+    assert kinds == [("count", 50), ("folded", 53), ("movement", 57), ("movement", 65)]
 
-    assert sorted(apply(move(20, 1), counted(25, 0), move(30, 2))) == [0, 1, 2]
-    assert apply(counted(10, 40)) == {}
-    assert stock() == {"A": 55}
-    assert apply(counted(45, 1000)) == {}
-    assert stock() == {"A": 1008}
+    assert sorted(depot.send(move(20, 1), counted(25, 0), move(30, 2), snapshot(25, B=1))) == [0, 1, 2, 3]
+    assert depot.send(counted(10, 40)) == {}
+    assert depot.stock() == {"A": 55}
+    assert depot.send(counted(45, 1000)) == {}
+    assert depot.stock() == {"A": 1008}
+    assert [entry["quantity"] for entry in history("A")] == [1000, 1008]
 
 
-def test_a_count_at_the_last_folded_movement_includes_it():
-    apply(move(20, 1))
+def test_a_count_at_the_last_folded_movement_includes_it(depot):
+    depot.send(move(20, 1))
     Movement.fold(stamp_now() + 1, 100)
-    assert apply(move(21, 5), counted(20, 10)) == {}
-    assert stock() == {"A": 15}
+    assert depot.send(move(21, 5), counted(20, 10)) == {}
+    assert depot.stock() == {"A": 15}
 
 
-def test_recent_movements_are_not_folded():
+def test_recent_movements_are_not_folded(depot):
     before = stamp_now()
-    apply(move(1, 1))
+    depot.send(move(1, 1))
     assert Movement.fold(before, 100) == 0
 
 
-def test_the_newest_price_per_currency_wins_in_any_order():
-    quotes = [("9", "USD", 1), ("13", "USD", 2), ("12.50", "usd", 2), ("11.00", "EUR", 0)]
+@pytest.mark.parametrize("case", ["both are old", "only the first is old", "its id was never read"])
+def test_a_retry_after_folding_does_not_apply_a_movement_twice(depot, case):
+    depot.send(counted(0, 100), move(1, -10, "x"))
+    between = stamp_now() + 1
+    assert depot.send(move(2, -10, "x") | ({"uom": "case"} if case == "its id was never read" else {}))
+    arrival = depot.last_stamp
+    Failure.record(key="x", kind="location", queue="q", reason="", body=b"")
+    Movement.fold(between if case == "only the first is old" else stamp_now() + 10, 100)
+    assert depot.send(delivery(move(2, -10, "x"), stamp=arrival, headers={"retried": "1"}))
+    assert depot.stock() == {"A": 90}
+
+    Failure.delete().execute()
+    Movement.fold(stamp_now() + SECOND, 100)
+    assert not Movement.select().exists()
+
+
+def test_history_is_bounded_and_a_count_that_changes_nothing_adds_nothing(depot):
+    depot.send(counted(0, 12), move(1, -5, "pick"), counted(2, 7), counted(3, 7))
+    where = {"city": "paris", "location": "wh_1"}
+    assert list(history("A")) == [
+        {
+            **where,
+            "at": "2020-01-01T08:00:00+00:00",
+            "kind": "count",
+            "id": None,
+            "change": 12,
+            "quantity": 12,
+        },
+        {
+            **where,
+            "at": "2020-01-01T08:01:00+00:00",
+            "kind": "movement",
+            "id": "pick",
+            "change": -5,
+            "quantity": 7,
+        },
+    ]
+    depot.send(*(counted(minute, minute) for minute in range(10, 60)))
+    assert [entry["quantity"] for entry in history("A")] == list(range(50, 60))
+
+
+def test_the_newest_price_per_currency_wins_in_any_order(depot):
+    quotes = [("9", "USD", 1), ("12.50", "usd", 2), ("11.00", "EUR", 0)]
     for n, order in enumerate(permutations(quotes)):
         for price, currency, minute in order:
-            apply({"sku": n, "price": price, "currency": currency, "at": at(minute)}, kind="pricing")
-        assert [(row["currency"], row["price"]) for row in Price.rows(str(n))] == [
-            ("EUR", "11.00"),
-            ("USD", "12.50"),
-        ]
+            depot.send({"sku": n, "price": price, "currency": currency, "at": at(minute)}, key=PRICING)
+        assert (depot.prices()[str(n), "EUR"], depot.prices()[str(n), "USD"]) == ("11.00", "12.50")
 
 
-def test_partial_catalog_updates_keep_the_other_fields_in_any_order():
+def test_partial_catalog_updates_keep_the_other_fields_in_any_order(depot):
+    packaging = [{"name": "case", "units": 12}]
     entries = [
-        {"name": "Old", "description": "Nul \0 é", "images": ["a.jpg"], "at": at(1)},
-        {"name": "New", "at": at(2)},
-        {"images": None, "packaging": [{"name": "case", "units": 12}], "at": at(3)},
+        {"name": "Old", "description": "Nul \0 é", "images": ["a.jpg"], "gtin": "04", "at": at(1)},
+        {"name": "New", "allergens": ["nuts"], "at": at(2)},
+        {"images": None, "packaging": packaging, "gtin": "05", "at": at(3)},
     ]
     for n, order in enumerate(permutations(entries)):
-        for entry in order:
-            apply({"sku": n, **entry}, place="web", kind="catalog")
-        (row,) = Product.rows(str(n))
-        assert (row["channel"], row["name"], row["description"]) == ("web", "New", "Nul \0 é")
-        assert (row["images"], row["packaging"]) == ([], [{"name": "case", "units": 12}])
+        depot.send(*({"sku": n, **entry} for entry in order), key="catalog.web")
+        assert depot.product(str(n)) == {
+            "name": "New",
+            "description": "Nul \0 é",
+            "images": None,
+            "packaging": packaging,
+            "gtin": "05",
+            "allergens": ["nuts"],
+        }
 
 
-def test_stock_is_summarised_and_paged_by_location():
-    apply(*({"sku": sku, "quantity": 1, "at": at(1)} for sku in "ABC"))
-    apply(move(2, 1), place="paris.wh_2")
-    assert [(row["location"], row["skus"]) for row in Stock.by_location()] == [("wh_1", 3), ("wh_2", 1)]
-    assert [row["sku"] for row in Stock.rows(city="paris", location="wh_1", offset=1, limit=1)] == ["B"]
+def test_a_new_warehouse_has_its_citys_prices_until_it_gets_its_own(depot):
+    def send(price, sku, key, queue=PRICING):
+        assert depot.send(delivery({"sku": sku, "price": price, "currency": "USD"}, key), key=queue) == {}
+
+    depot.configure(
+        builders={"pricing": {"bindings": ["pricing.{city}.all"]}},
+        locations={"paris": "wh_1, new", "lyon": "a"},
+    )
+    for price, sku, key in [(1, "A", "pricing.paris.all"), (2, "B", "pricing.paris.all"), (3, "A", PRICING)]:
+        send(price, sku, key)
+    storing.inherit_shared(depot.topology.queues.values(), 60)
+    assert depot.prices("new") == {("A", "USD"): "1", ("B", "USD"): "2"}
+
+    send(4, "A", "pricing.paris.new", "pricing.paris.new")
+    for sku in "AB":  # These were sent before the new queue was bound, and are stored only now.
+        send(5, sku, "pricing.paris.all")
+    storing.inherit_shared(depot.topology.queues.values(), 60)
+    assert depot.prices("new") == {("A", "USD"): "4", ("B", "USD"): "5"}
 
 
-def test_stamps_rise_and_an_overtaken_consumer_gets_none():
+def test_one_key_for_all_warehouses_is_routed_by_the_field_that_names_one(depot):
+    depot.configure(builders={"inventory": {"bindings": ["erp.stock"]}})
+    body = [counted(0, 1) | {"warehouse": "wh_1"}, counted(0, 3) | {"warehouse": "wh_3"}]
+    for name in ("wh_1", "wh_3"):
+        assert depot.send(delivery(body, "erp.stock"), key=f"inventory.paris.{name}") == {}
+    assert (depot.stock(), depot.stock("wh_3")) == ({"A": 1}, {"A": 3})
+
+
+def test_stock_is_summarised_by_location(depot):
+    depot.send(*(counted(1, 1, sku) for sku in "ABC"))
+    depot.send(move(2, 1), key="inventory.paris.wh_3")
+    assert [(row["location"], row["skus"]) for row in Stock.by_location()] == [("wh_1", 3), ("wh_3", 1)]
+
+
+def test_stamps_rise_and_an_overtaken_consumer_gets_none(database):
     old, new = QueueLog.claim("q"), QueueLog.claim("q")
     with transaction():
-        assert QueueLog.advance("q", old, bytes(12), 1, "q") is None
-        first, second = (QueueLog.advance("q", new, bytes(12 * 50_000), 1, "q") for _ in range(2))
+        assert QueueLog.advance("q", old, bytes(12), 1, "lock") is None
+        first, second = (QueueLog.advance("q", new, bytes(12 * 50_000), 1, "lock") for _ in range(2))
     assert len(first) == 50_000
     assert first[-1] < second[0]

@@ -1,24 +1,16 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from bundlehub.errors import BadInput
-from bundlehub.settings import get_settings
-from bundlehub.stock.bodies import Reader
-from bundlehub.stock.cells import Spelling
-from bundlehub.stock.files import read_bodies
+from bundlehub.locations.importing import Options, handler_bodies
+from tests.support.depot import KEY, Depot
 
 
-@pytest.fixture(autouse=True)
-def zone(configure):
-    configure(timezone="UTC")
-
-
-def read(data, kind="inventory", **spelling):
-    data = data.encode() if isinstance(data, str) else data
-    return [
-        json.loads(body) for body in read_bodies(data, kind, Reader(get_settings()), Spelling(**spelling))
-    ]
+def read(data, key=KEY, **options):
+    items = Depot().items(data, key, **options)
+    return [item | {"quantity": str(item["quantity"])} if "quantity" in item else item for item in items]
 
 
 @pytest.mark.parametrize(
@@ -44,11 +36,13 @@ def test_tables_as_spreadsheets_save_them_read_alike(data):
     [
         '\ufeff{"sku": "A", "quantity": 1}\r\n\r\n',
         '[{"sku": "A", "quantity": 1}]',
+        '\ufeff[{"SKU": "A", "Qty": 1}]'.encode("utf-16-le"),
+        '{"quantity": 1, "items": [\n{"sku": "A"}]}',
         '{\n"sku": "A",\n"quantity": 1}',
     ],
 )
 def test_json_comes_as_lines_an_array_or_one_object(data):
-    assert read(data) == [{"sku": "A", "quantity": 1}]
+    assert read(data) == [{"sku": "A", "quantity": "1"}]
 
 
 @pytest.mark.parametrize(
@@ -59,9 +53,20 @@ def test_json_comes_as_lines_an_array_or_one_object(data):
         ("sku,quantity\nA,1,5\n", "line 2: it has a cell with no column"),
         ("sku,quantity,at\nA,1,01/02/2020\n", "line 2: .* --date-format"),
         ("sku,quantity\n1.23E+12,1\n", "line 2: .* has rounded"),
-        ("sku,quantity\nA,1\nTotal,1\n", "line 3: .* sum"),
+        ("sku,quantity\nA,1\nTotal,3\n", "line 3: .* sum"),
         ("sku,change\nA,1\n", 'line 2: the movement lacks "id"'),
-        ("sku,quantity,Warehouse\nA,1,wh_1\nA,2,wh_2\n", "line 3: it has another warehouse"),
+        ("sku,quantity,Warehouse\nA,1,wh_1\nA,2,wh_3\n", "line 3: 'Warehouse' names paris.wh_3"),
+        ("sku,warehouse,quantity\nX,wh_3,4\n", "line 2: 'warehouse' names paris.wh_3"),
+        ("source_code,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2: 'source_code' is 'north'"),
+        ("Lager,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2 and line 3 .* differ in 'Lager'"),
+        ("sku,lot,quantity\nA-1,L1,100\nA-1,L2,300\n", "line 2 and line 3 .* differ in 'lot'"),
+        ("sku,lot,quantity\nA-1,L1,100\n", "line 2: 'lot' is 'L1'"),
+        ("sku,change,id\nA-1,-2,SO-1\nA-1,-2,SO-1\n", "line 2 and line 3 both move"),
+        ("sku,quantity,date\nA,70,13.12.2020\n", "line 2: .* --counted"),
+        ("sku,quantity\n,1\n", "line 2: .* --skip-missing-sku"),
+        ("sku,quantity\n", "no rows"),
+        ('[{"sku": "A", "quantity": 1}, {"sku": ', "not valid JSON after item 1"),
+        (b"PK\x03\x04 cut off", "cannot be read as an XLSX"),
         ("sku,quantity,date,time\nA,1,2020-01-01,08:00\n", "both stand for 'at'"),
         ('sku,quantity\n"A,1\nB,2\n', "line 2: .* quotes"),
         (b"sku,quantity\nCaf\xe9,1\n", "line 2 is not UTF-8"),
@@ -75,8 +80,10 @@ def test_a_row_that_is_wrong_or_ambiguous_is_named(data, problem):
 
 
 def test_options_settle_what_is_ambiguous():
-    (body,) = read("sku;quantity;at\nA;1.234;01/02/2020\n", decimal=",", date_format="%d/%m/%Y")
-    assert (body["quantity"], body["at"]) == ("1234", "2020-02-01T00:00:00")
+    (body,) = read(
+        "sku;quantity;at\nA;1.234;01/02/2020\n", decimal=",", date_format="%d/%m/%Y", counted="opening"
+    )
+    assert (body["quantity"], body["at"]) == ("1234", "2020-02-01")
 
 
 def test_a_date_format_with_the_month_twice_is_named():
@@ -87,11 +94,13 @@ def test_a_date_format_with_the_month_twice_is_named():
 def test_a_catalog_table_has_lists_and_leaves_empty_cells_out():
     data = 'sku,name,images,packaging\nA,,a.jpg|b.jpg,"[{""name"": ""case"", ""units"": 12}]"\n'
     packaging = [{"name": "case", "units": 12}]
-    assert read(data, "catalog") == [{"sku": "A", "images": ["a.jpg", "b.jpg"], "packaging": packaging}]
+    assert read(data, "catalog.web") == [{"sku": "A", "images": ["a.jpg", "b.jpg"], "packaging": packaging}]
 
 
 def test_a_table_for_a_handler_keeps_its_names_and_text():
-    assert read("Orders\nOrder No;Total\n007;1,50\n", None) == [{"Order No": "007", "Total": "1,50"}]
+    Path("orders.csv").write_text("Orders\nOrder No;Total\n007;1,50\n")
+    (body,) = handler_bodies(Depot().topology, Path("orders.csv"), Options())
+    assert json.loads(body) == {"Order No": "007", "Total": "1,50"}
 
 
 @pytest.mark.parametrize(
@@ -108,3 +117,48 @@ def test_a_date_under_another_name_is_not_silently_left_unread(unread, settled):
     with pytest.raises(BadInput, match="holds a date; rename it to `at`"):
         read(unread)
     assert read(settled)[0].get("at") is None
+
+
+def test_rows_that_differ_in_a_column_are_added_up_on_request():
+    data = "sku,lot,quantity\nA-1,L1,100\nB,,5\nA-1,L2,300.5\n"
+    assert {item["sku"]: item["quantity"] for item in read(data, sum_over=["Lot"])} == {
+        "A-1": "400.5",
+        "B": "5",
+    }
+    with pytest.raises(BadInput, match="line 2 and line 5"):
+        read(f"{data}A-1,L1,1\n", sum_over=["lot"])
+
+
+def test_the_lines_of_an_order_become_one_movement_or_get_ids_of_their_own():
+    data = "sku,change,order,line\nA-1,-2,SO-1,1\nA-1,-2,SO-1,2\n"
+    assert read(data, columns={"id": "order"}, sum_over=["line"]) == [
+        {"sku": "A-1", "change": -4, "id": "SO-1"}
+    ]
+    assert [item["id"] for item in read(data, columns={"id": "order+line"})] == ["SO-1 1", "SO-1 2"]
+
+
+def test_a_column_that_was_named_must_be_there():
+    with pytest.raises(BadInput, match="no column 'OnHand', but 'sku', 'quantity'"):
+        read("sku,quantity\nA,1\n", columns={"quantity": "OnHand"})
+
+
+def test_a_location_that_two_cities_have_needs_its_city():
+    depot = Depot(locations={"paris": ["main"], "lyon": ["main", "east"]})
+    with pytest.raises(BadInput, match=r"could be lyon\.main or paris\.main"):
+        depot.pack("sku,quantity,location\nA,1,main\n", "inventory")
+    with pytest.raises(BadInput, match="line 3: it names no location"):
+        depot.pack("sku,quantity,location\nA,1,east\nB,1,\n", "inventory")
+    data = "sku,quantity,location,city\nA,1,main,Paris\nA,2,East,\nA,3,lyon.main,\n"
+    keys = [key for key, _ in depot.pack(data, "inventory")]
+    assert keys == ["inventory.paris.main", "inventory.lyon.east", "inventory.lyon.main"]
+
+
+def test_a_handler_that_listens_in_still_gets_one_whole_row_a_message():
+    audit = {"per": "once", "bindings": ["inventory.#"], "handler": "audit:record"}
+    depot = Depot(builders={"inventory": None, "audit": audit})
+    bodies = [body for _, body in depot.pack("SKU,qty,note\nA,1,recounted\nB,2,\n")]
+    assert [(json.loads(body)["sku"], json.loads(body).get("note")) for body in bodies] == [
+        ("A", "recounted"),
+        ("B", None),
+    ]
+    assert [depot.read(body).updates[0].quantity for body in bodies] == [1, 2]

@@ -1,21 +1,26 @@
 """Stores stock, prices and products as a worker would, with no broker."""
 
 import json
+from decimal import Decimal
 
+from bundlehub.locations.storing import watcher
 from bundlehub.models.database import transaction
-from bundlehub.models.stock import Price, Product, Stock
-from bundlehub.settings import get_settings
-from bundlehub.stock.bodies import Reader
+from bundlehub.models.stock.place import Ledger
+from bundlehub.models.stock.writing import apply
+from bundlehub.stock.bodies import read_message
+from bundlehub.stock.forms import Form
+from bundlehub.stock.places import Places
 
 AT = "2020-01-01T08:00:00+00:00"
 
 
 def put(routing_key, *bodies):
     kind, _, place = routing_key.partition(".")
-    reader = Reader(get_settings())
-    updates = [reader.update(kind, json.dumps({"at": AT, **body}).encode(), None) for body in bodies]
+    form = Form(kind, Places([place], {}))
+    parsed = (json.loads(json.dumps({"at": AT, **body}), parse_float=Decimal) for body in bodies)
+    messages = [read_message(form, body, place, None) for body in parsed]
     with transaction():
-        {"inventory": Stock, "pricing": Price, "catalog": Product}[kind].apply(place, updates)
+        assert apply(Ledger(kind, place, watcher(kind)), messages) == {}
 
 
 def stock_up(place, **quantities):

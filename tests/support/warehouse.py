@@ -16,14 +16,21 @@ from tests.support.hub import wait_for
 
 
 def model_stock(bodies):
-    """The rules of stock for one location, over bodies that all have `at` in one format."""
+    """The rules of stock for one location, over bodies in order of arrival that have `at` in one format."""
+    updates = [{**body, **item} for body in bodies for item in body.get("items", [{}])]
     stock = {}
-    for sku in {body["sku"] for body in bodies}:
-        own = [body for body in bodies if body["sku"] == sku]
-        counts = [(body["at"], -Decimal(body["quantity"])) for body in own if "quantity" in body]
-        at, minus_count = max(counts, default=("", 0))
-        moves = {body["id"]: Decimal(body["change"]) for body in own if "change" in body and body["at"] > at}
-        stock[sku] = sum(moves.values()) - minus_count
+    for sku in {update["sku"] for update in updates}:
+        counts, moves = [], {}
+        for body in bodies:
+            own = [{**body, **item} for item in body.get("items", [{}]) if {**body, **item}["sku"] == sku]
+            for update in own or ([{**body, "quantity": 0}] if body.get("snapshot") else []):
+                if "quantity" in update:
+                    counts.append((update["at"], Decimal(update["quantity"])))
+                else:
+                    moves[update["id"]] = update["at"], Decimal(update["change"])
+        latest = max((at for at, _ in counts), default="")
+        *_, count = [0, *dict.fromkeys(quantity for at, quantity in counts if at == latest)]
+        stock[sku] = count + sum(change for at, change in moves.values() if at > latest)
     return stock
 
 

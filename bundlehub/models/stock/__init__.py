@@ -1,6 +1,7 @@
 """Stock, prices and catalog entries."""
 
-from .inventory import Movement, Stock
+from .levels import Stock
 from .listings import Price, Product
+from .movements import Movement
 
 __all__ = ["Movement", "Price", "Product", "Stock"]

@@ -1,17 +1,28 @@
 """Prices and catalog entries: the newest wins, in whatever order they arrive."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 import peewee
 
 from ...clock import to_moment
-from ...stock.bodies import CATALOG_FIELDS, encode
+from ...stock.forms import CATALOG_FIELDS
+from ...stock.newest import Value, newest
+from ...stock.updates import Entry, PriceUpdate
+from ...stock.values import encode
 from ..database import Model
 from ..fields import Text
 from ..sql import Key, lookup, place_json, run, upsert
+from .changes import Change
+from .place import Ledger
+
+MOST_FIELDS = 500
+
+#: By SKU, and then by a price's currency or the name of a product's field.
+Values = dict[tuple[str, str], Value]
 
 
 class Price(Model):
@@ -20,24 +31,38 @@ class Price(Model):
     currency = Key()
     price = Text()
     stamp = peewee.BigIntegerField()
+    corrected = Text(default="")
+    inherited = peewee.SmallIntegerField(default=0)
 
     class Meta:
         primary_key = peewee.CompositeKey("sku", "place", "currency")
 
     @classmethod
-    def apply(cls, place: str, updates: Sequence[Any]) -> dict[int, str]:
-        """Apply quotes, under the place's lock. Of two with one stamp, the lower stands."""
-        query = lookup("bundlehub_price", "t.sku, t.currency, t.price, t.stamp", "t.sku = given.sku", "sku")
-        stored = run(query, list({(quote.sku,) for quote in updates}), place)
-        best = {(sku, currency): (-stamp, Decimal(price), price) for sku, currency, price, stamp in stored}
-        changed = {}
-        for quote in updates:
-            key, rank = (quote.sku, quote.currency), (-quote.stamp, quote.price, f"{quote.price:f}")
-            if key not in best or rank < best[key]:
-                best[key] = changed[key] = rank
-        values = [(*key, text, -age) for key, (age, _, text) in changed.items()]
-        run(upsert("bundlehub_price", ["sku", "currency"], ["price", "stamp#"]), place, values)
-        return {}
+    def read(cls, place: str, skus: Collection[str]) -> Values:
+        columns = "t.sku, t.currency, t.stamp, t.price, t.corrected, t.inherited"
+        stored = run(
+            lookup("bundlehub_price", columns, "t.sku = given.sku", "sku"), [(s,) for s in skus], place
+        )
+        return {(sku, currency): Value(*value) for sku, currency, *value in stored}
+
+    @classmethod
+    def write(cls, ledger: Ledger, old: Values, new: Values) -> None:
+        values = [(*key, v.text, v.stamp, v.corrected, int(v.inherited)) for key, v in new.items()]
+        columns = ["price", "stamp#", "corrected", "inherited#"]
+        run(upsert("bundlehub_price", ["sku", "currency"], columns), ledger.place, values)
+        cls.report(ledger, old, new)
+
+    @staticmethod
+    def report(ledger: Ledger, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
+        if ledger.watch:
+            place = place_json(ledger.place)
+            changes = [
+                Change("pricing", {"sku": sku, **place, "currency": currency}, before, after)
+                for (sku, currency), before, after in _differences(old, new)
+                if before is None or after is None or Decimal(before) != Decimal(after)
+            ]
+            if changes:
+                ledger.watch(changes)
 
     @classmethod
     def rows(cls, sku: str | None = None) -> Iterator[dict[str, Any]]:
@@ -48,7 +73,7 @@ class Price(Model):
 
 
 class Product(Model):
-    """`fields` maps each field to its own stamp and its JSON, so a late partial update fills only gaps."""
+    """`fields` maps each field to its own `Value`, as a list, so a late partial update fills only gaps."""
 
     place = Key()
     sku = Key()
@@ -58,19 +83,42 @@ class Product(Model):
         primary_key = peewee.CompositeKey("sku", "place")
 
     @classmethod
-    def apply(cls, place: str, updates: Sequence[Any]) -> dict[int, str]:
-        """Apply entries, under the place's lock. Of two values with one stamp, the greater stands."""
+    def read(cls, place: str, skus: Collection[str]) -> Values:
         query = lookup("bundlehub_product", "t.sku, t.fields", "t.sku = given.sku", "sku")
-        stored = run(query, list({(entry.sku,) for entry in updates}), place)
-        products = {sku: json.loads(fields) for sku, fields in stored}
-        for entry in updates:
-            fields = products.setdefault(entry.sku, {})
-            for name, value in entry.fields.items():
-                offered = [entry.stamp, encode(value).decode()]
-                fields[name] = max(fields.get(name, offered), offered)
+        return {
+            (sku, name): Value(*value)
+            for sku, fields in run(query, [(sku,) for sku in skus], place)
+            for name, value in json.loads(fields).items()
+        }
+
+    @classmethod
+    def write(cls, ledger: Ledger, old: Values, new: Values) -> None:
+        products: dict[str, dict[str, Any]] = {sku: {} for sku, _ in new}
+        for (sku, name), v in (old | new).items():
+            if sku in products:
+                products[sku][name] = [v.stamp, v.text, v.corrected, v.inherited][
+                    : 4 if v.corrected or v.inherited else 2
+                ]
         values = [(sku, encode(fields).decode()) for sku, fields in products.items()]
-        run(upsert("bundlehub_product", ["sku"], ["fields"]), place, values)
-        return {}
+        run(upsert("bundlehub_product", ["sku"], ["fields"]), ledger.place, values)
+        cls.report(ledger, old, new)
+
+    @staticmethod
+    def report(ledger: Ledger, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
+        if ledger.watch:
+            known, place = {sku for sku, _ in old}, place_json(ledger.place)
+            before: dict[str, dict[str, Any]] = defaultdict(dict)
+            after: dict[str, dict[str, Any]] = defaultdict(dict)
+            for (sku, name), was, text in _differences(old, new):
+                before[sku][name] = json.loads(was or "null", parse_float=Decimal)
+                if text is not None:
+                    after[sku][name] = json.loads(text, parse_float=Decimal)
+            changes = [
+                Change("catalog", {"sku": sku, **place}, fields if sku in known else None, after.get(sku))
+                for sku, fields in before.items()
+            ]
+            if changes:
+                ledger.watch(changes)
 
     @classmethod
     def rows(cls, sku: str | None = None) -> Iterator[dict[str, Any]]:
@@ -78,7 +126,49 @@ class Product(Model):
         for row in (query if sku is None else query.where(cls.sku == sku)).iterator():
             fields = json.loads(row.fields)
             entry = dict.fromkeys(CATALOG_FIELDS)
-            entry |= {name: json.loads(text, parse_float=Decimal) for name, (_, text) in fields.items()}
+            entry |= {name: json.loads(text, parse_float=Decimal) for name, (_, text, *_) in fields.items()}
             lists = {name: entry[name] or [] for name in ("images", "packaging")}
-            at = to_moment(max(stamp for stamp, _ in fields.values())).isoformat()
+            at = to_moment(max(stamp for stamp, *_ in fields.values())).isoformat()
             yield {"sku": row.sku, **place_json(row.place), **entry, **lists, "at": at}
+
+
+LISTINGS: dict[str, type[Price] | type[Product]] = {"pricing": Price, "catalog": Product}
+
+
+def apply_listings(ledger: Ledger, updates: Sequence[Any]) -> dict[int, str]:
+    """Returns the reason for each refused index."""
+    table = LISTINGS[ledger.kind]
+    old = table.read(ledger.place, {update.sku for update in updates})
+    new, refused = offer(old, updates)
+    if new:
+        table.write(ledger, old, new)
+    return refused
+
+
+def offer(old: Values, updates: Sequence[PriceUpdate | Entry]) -> tuple[Values, dict[int, str]]:
+    """The values that these updates replace or add, and the reason for each refused index."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for sku, name in old:
+        names[sku].add(name)
+    values, refused = dict(old), {}
+    for i, update in enumerate(updates):
+        if isinstance(update, PriceUpdate):
+            texts = {update.currency: f"{update.price:f}"}
+        else:
+            texts = {name: encode(value).decode() for name, value in update.fields.items()}
+        if len(known := names[update.sku] | texts.keys()) > MOST_FIELDS:
+            refused[i] = f"{update.sku!r} would have more than {MOST_FIELDS} fields"
+            continue
+        names[update.sku] = known
+        for name, text in texts.items():
+            values[update.sku, name] = newest(values.get((update.sku, name)), update, text)
+    return {key: value for key, value in values.items() if value is not old.get(key)}, refused
+
+
+def _differences(
+    old: Values, new: Mapping[tuple[str, str], Value | None]
+) -> Iterator[tuple[tuple[str, str], str | None, str | None]]:
+    for key, value in new.items():
+        before, after = old[key].text if key in old else None, value.text if value else None
+        if before != after:
+            yield key, before, after

@@ -11,7 +11,7 @@ from typing import Any
 import peewee
 
 from ..fetching import fetch
-from .inventory import Stock
+from .levels import Stock
 from .listings import Price, Product
 
 SKUS_PER_STATEMENT = 500

@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
 
 from dramatiq.errors import BrokerConnectionError
 from dramatiq.middleware import Interrupt
@@ -159,7 +160,8 @@ class Consumer:
 
         if nudges := [i for i, delivery in enumerate(deliveries) if delivery.routing_key == NUDGE]:
             deliveries = deliveries[: nudges[0] or 1]
-        batch = Batch(self.queue, deliveries, lambda lock: journal.stamp(deliveries, lock), journal.inherited)
+        take_stamps = partial(journal.stamp, deliveries)
+        batch = Batch(self.queue, deliveries, take_stamps, journal.inherited, journal.committed)
         if deliveries[0].routing_key == NUDGE:
             with (
                 transaction()
@@ -177,18 +179,32 @@ class Consumer:
         """Move them to the kept messages, which go before whatever else is in the queue."""
         with transaction():
             stamped = zip(deliveries, journal.stamp(deliveries, self.queue), strict=True)
-            rows = [
-                (d.routing_key, d.message_id, stamp, d.body) for d, stamp in stamped if d.routing_key != NUDGE
-            ]
-            Kept.keep(rows, self.queue)
+            done = journal.committed if self.processor.batched else 0
+            due = ((d, stamp) for d, stamp in stamped if d.routing_key != NUDGE and (d.stamp or stamp > done))
+            Kept.keep(due, self.queue)
         self.exchange.put(Delivery(NUDGE, b"", uuid.uuid4().hex), Route(self.queue, ()))
         journal.ack(len(deliveries))
         self.has_kept = True
 
     def _process_kept(self, kept: list[Kept], journal: Journal) -> float | None:
-        deliveries = [Delivery(row.routing_key, bytes(row.body), row.message_id) for row in kept]
-        stamps = [row.stamp for row in kept]
-        batch = Batch(self.queue, deliveries, lambda lock: journal.stamp([], lock) + stamps, stamps[-1])
-        if (seconds := self._process(batch)) is None:
+        def take_stamps(lock: str) -> list[int]:
+            journal.stamp([], lock)
+            if self.processor.batched:  # Its transaction also stores them, so a crash cannot repeat that.
+                Kept.delivered(kept)
+            return [row.stamp for row in kept]
+
+        deliveries = [
+            Delivery(
+                row.routing_key,
+                bytes(row.body),
+                row.message_id,
+                row.stamp,
+                headers=row.headers,
+                timestamp=row.timestamp,
+            )
+            for row in kept
+        ]
+        seconds = self._process(Batch(self.queue, deliveries, take_stamps, kept[-1].stamp))
+        if seconds is None and not self.processor.batched:
             Kept.delivered(kept)
         return seconds

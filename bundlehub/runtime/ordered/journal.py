@@ -2,8 +2,8 @@
 
 A message may have no id, and its bytes may be sent again on purpose, so it is known by its position. Every
 batch records its messages' digests in the transaction that applies it. Messages are acknowledged in order,
-so what comes back after a crash starts with a tail of that record; those messages get their old stamps, and
-applying a message twice with one stamp changes nothing.
+so what comes back after a crash starts with a tail of that record; those messages get their old stamps, by
+which it is known that they were applied.
 """
 
 import time
@@ -36,6 +36,7 @@ class Journal:
         self.epoch: int | None = None
         self.acked: int | None = None  # The stamp before that of the subscription's oldest delivery.
         self.inherited = 0  # The last stamp that earlier consumers gave out.
+        self.committed = 0  # The last stamp that was in the database at the latest claim.
         self.digests: list[bytes] = []  # These two describe the subscription's oldest deliveries.
         self.stamps: list[int] = []
         self.settling: tuple[float, int] | None = None
@@ -45,8 +46,9 @@ class Journal:
         # A subscription that still stands after the claim is the active one; one that was cut off stops here.
         self.subscription.probe()
         digests, stamps, doubtful = Arrival.recent(self.queue)
+        self.committed = stamps[-1] if stamps else 0
         if self.acked is None:
-            self.inherited = stamps[-1] if stamps else 0
+            self.inherited = self.committed
             start = self._resume(digests, doubtful)
             self.acked = stamps[start] - 1 if start < len(stamps) else self.inherited
         start = sum(stamp <= self.acked for stamp in stamps)

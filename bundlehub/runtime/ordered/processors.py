@@ -16,6 +16,8 @@ from .actor import OrderedActor
 from .journal import digest
 from .observers import OBSERVED_BATCH, Observation, Refusals, is_observed
 
+_KEPT_FOR_RETRY = ("routing_key", "message_id", "headers", "timestamp")
+
 
 class Batch(NamedTuple):
     queue: str
@@ -24,6 +26,8 @@ class Batch(NamedTuple):
     take_stamps: Callable[[str], list[int]]
     #: Up to this stamp, an earlier consumer may have started on them.
     seen_until: int
+    #: Up to this stamp, the transaction that stamped them was committed.
+    committed: int = 0
 
 
 class Later(NamedTuple):
@@ -41,7 +45,8 @@ class Processor(Protocol):
 
 
 #: Stores deliveries and their stamps, both by index, and returns the reason for each that it refuses.
-Store = Callable[[Mapping[int, Delivery], Sequence[int]], Mapping[int, str]]
+#: Its last argument is the batch's `committed`.
+Store = Callable[[Mapping[int, Delivery], Sequence[int], int], Mapping[int, str]]
 
 
 class Batches:
@@ -81,10 +86,11 @@ class Batches:
         wanted = {i: delivery for i, delivery in enumerate(batch.deliveries) if i not in refusals}
         with transaction():
             stamps = batch.take_stamps(self.lock)
-            refusals |= {i: BadInput(reason) for i, reason in self.store(wanted, stamps).items()}
+            reasons = self.store(wanted, stamps, batch.committed)
+            refusals |= {i: BadInput(reason) for i, reason in reasons.items()}
             for i in sorted(refusals):
                 if (error := refusals[i]) is not None:
-                    _set_aside(batch.queue, batch.deliveries[i], stamps[i], explain(error))
+                    set_aside(batch.queue, batch.deliveries[i], stamps[i], explain(error))
         return refusals
 
 
@@ -127,18 +133,18 @@ class OneByOne:
                 log.warning("%s: %s; next try in %.1f s", batch.queue, explain(error), decision.seconds)
                 self.tries = decision.tries
                 return Later(decision.seconds, explain(error))
-            _set_aside(batch.queue, delivery, stamp, decision.reason)
+            set_aside(batch.queue, delivery, stamp, decision.reason)
         observation.settle({0: error})
         return None
 
 
-def _set_aside(queue: str, delivery: Delivery, stamp: int, reason: str) -> None:
+def set_aside(queue: str, delivery: Delivery, stamp: int, reason: str) -> None:
     Failure.record(
         key=f"{queue} {digest(delivery).hex()} {'' if delivery.message_id else stamp}",
         kind="location",
         queue=queue,
         reason=reason,
         body=delivery.body,
-        details={"routing_key": delivery.routing_key, "message_id": delivery.message_id, "stamp": stamp},
+        details={"stamp": stamp, **{name: getattr(delivery, name) for name in _KEPT_FOR_RETRY}},
     )
     log.error("%s: set aside: %s", queue, reason)

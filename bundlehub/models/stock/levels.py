@@ -1,0 +1,124 @@
+"""The table of stock levels."""
+
+from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any
+
+import peewee
+
+from ...clock import NEVER, to_moment
+from ...stock.level import ZERO, Level, plain
+from ...stock.values import EXACT
+from ..database import Model
+from ..fields import Text
+from ..rows import tuples
+from ..sql import Key, lookup, place_json, run, upsert
+from .changes import Change
+from .place import Ledger
+
+_LEVEL = (
+    *("counted", "moved", "baseline"),
+    *("counted_at#", "moved_at#", "folded_until#", "undated_at#", "listed#", "counts"),
+)
+_COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
+_values = attrgetter(*(name.rstrip("#") for name in _LEVEL))
+
+
+class Stock(Model):
+    """A `Level`. Numbers are text, because SQLite would turn a DECIMAL into a float."""
+
+    place = Key()
+    sku = Key()
+    counted = Text()
+    moved = Text()
+    baseline = Text()
+    counted_at = peewee.BigIntegerField()
+    moved_at = peewee.BigIntegerField()
+    folded_until = peewee.BigIntegerField()
+    undated_at = peewee.BigIntegerField(default=NEVER)
+    listed = peewee.BigIntegerField(default=0)
+    counts = Text(default="")
+
+    class Meta:
+        primary_key = peewee.CompositeKey("sku", "place")
+
+    @classmethod
+    def rows(
+        cls,
+        sku: str | None = None,
+        *,
+        city: str | None = None,
+        location: str | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """By SKU and then place. A quantity is an int, or a Decimal where it has a fraction."""
+        query = cls.select(cls.sku, cls.place, cls.counted, cls.moved, cls.counted_at, cls.moved_at)
+        if sku is not None:
+            query = query.where(cls.sku == sku)
+        if city is not None:
+            query = query.where(cls.place == f"{city}.{location}")
+        query = query.order_by(cls.sku, cls.place).offset(offset or None).limit(limit)
+        for name, place, counted, moved, *stamps in query.tuples().iterator():
+            quantity = plain(EXACT.add(Decimal(counted), Decimal(moved)))
+            at = to_moment(max(stamps)).isoformat()
+            yield {"sku": name, **place_json(place), "quantity": quantity, "at": at}
+
+    @classmethod
+    def by_location(cls) -> list[dict[str, Any]]:
+        """For each location: how many SKUs it has, and the time of its latest count or movement."""
+        latest = (peewee.fn.max(cls.counted_at), peewee.fn.max(cls.moved_at))
+        query = cls.select(cls.place, peewee.fn.count(cls.sku), *latest).group_by(cls.place)
+        return [
+            {**place_json(place), "skus": skus, "at": to_moment(max(stamps)).isoformat()}
+            for place, skus, *stamps in tuples(query.order_by(cls.place))
+        ]
+
+
+class Levels(dict[str, Level]):
+    """Some of a location's levels, read to be changed and stored again."""
+
+    def __init__(self, ledger: Ledger, skus: Collection[str]) -> None:
+        query = lookup("bundlehub_stock", _COLUMNS, "t.sku = given.sku", "sku")
+        super().__init__(
+            (sku, Level(Decimal(counted), _decimal(moved), _decimal(baseline), *rest))
+            for sku, counted, moved, baseline, *rest in run(query, [(sku,) for sku in skus], ledger.place)
+        )
+        self.ledger, self.stored = ledger, set(self)
+        self.before = {sku: level.quantity for sku, level in self.items()} if ledger.watch else {}
+        if len(self) < len(skus):
+            swept_at = ledger.marks.swept_at
+            self.update({sku: Level(counted_at=swept_at) for sku in skus if sku not in self})
+
+    def store(self, levels: Mapping[str, Level] | None = None) -> None:
+        """Store these, or all."""
+        if not (levels := self if levels is None else levels):
+            return
+        values = [(sku, *_values(level)) for sku, level in levels.items()]
+        run(upsert("bundlehub_stock", ["sku"], _LEVEL), self.ledger.place, values)
+        if self.ledger.watch:
+            self.report({sku: level.quantity for sku, level in levels.items()})
+
+    def report(self, after: Mapping[str, Decimal | None]) -> None:
+        place = place_json(self.ledger.place)
+        changes = [
+            Change("inventory", {"sku": sku, **place}, self.before.get(sku), quantity)
+            for sku, quantity in after.items()
+            if quantity != self.before.get(sku)
+        ]
+        if changes and self.ledger.watch:
+            self.ledger.watch(changes)
+
+
+def sku_pages(places: Collection[str], condition: Any = True, size: int = 2000) -> Iterator[list[str]]:
+    """The SKUs that these places have, a page at a time. The rows may be changed between pages."""
+    query = Stock.select(Stock.sku).where(Stock.place.in_(list(places)), condition).order_by(Stock.sku)
+    last = ""
+    while skus := [sku for (sku,) in tuples(query.where(Stock.sku > last).limit(size))]:
+        yield list(dict.fromkeys(skus))
+        last = skus[-1]
+
+
+def _decimal(text: str) -> Decimal:
+    return ZERO if text == "0" else Decimal(text)

@@ -1,0 +1,142 @@
+"""The movements of the last weeks, by which a repeat is known and a late count is placed."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Container, Iterable, Mapping
+from decimal import Decimal
+
+import peewee
+
+from ...clock import stamp_now, to_moment
+from ...stock.timing import is_within_second
+from ...stock.updates import Move
+from ..database import Model, transaction
+from ..failures import Failure
+from ..fields import Text
+from ..rows import tuples
+from ..sql import Key, lock_place, lookup, rows, run
+from .levels import Levels
+from .place import Ledger
+
+FOLDED = "is older than movements that were folded into the baseline (movement_days)"
+_PINNED = 2**62  # A time of receipt that never grows old.
+
+
+class Movement(Model):
+    place = Key()
+    sku = Key()
+    id = Key()
+    change = Text()
+    stamp = peewee.BigIntegerField()
+    dated = peewee.SmallIntegerField()  # Whether the stamp is the body's own `at`.
+    received = peewee.BigIntegerField(index=True)
+
+    class Meta:
+        primary_key = peewee.CompositeKey("place", "sku", "id")
+
+    @classmethod
+    def record(
+        cls, place: str, moves: dict[int, Move], doubtful: Container[int]
+    ) -> tuple[list[Move], dict[int, str]]:
+        """Returns the new movements, and the reason for each refused index. A doubtful one is never new."""
+        firsts: dict[tuple[str, str], Move] = {}
+        for i, move in moves.items():
+            if i not in doubtful:
+                firsts.setdefault((move.sku, move.id), move)
+        inserted = run(
+            "INSERT INTO bundlehub_movement (place, received, sku, id, change, stamp, dated) SELECT ?, ?, *"
+            f" FROM {rows('sku', 'id', 'change', 'stamp#', 'dated#')} given"
+            " WHERE true ON CONFLICT DO NOTHING RETURNING sku, id",
+            place,
+            stamp_now(),
+            [(m.sku, m.id, m.change, m.stamp, int(m.at is not None)) for m in firsts.values()],
+        )
+        new = [firsts[key] for key in inserted]
+        if len(new) == len(moves):
+            return new, {}
+
+        known = {(move.sku, move.id): (move.change, move.at) for move in new}
+        others = list({(move.sku, move.id) for move in moves.values()} - known.keys())
+        columns, match = "t.sku, t.id, t.change, t.stamp, t.dated", "t.sku = given.sku AND t.id = given.id"
+        for sku, name, change, stamp, dated in run(
+            lookup("bundlehub_movement", columns, match, "sku", "id"), others, place
+        ):
+            known[sku, name] = (Decimal(change), stamp if dated else None)
+        refused = {}
+        for i, move in moves.items():
+            first = known.get((move.sku, move.id))
+            if first is None:
+                refused[i] = f"the movement {FOLDED}, so it may be a repeat of one; send a new count"
+            elif first != (move.change, move.at) and not _is_repeat(move, *first):
+                at = "no time" if first[1] is None else to_moment(first[1]).isoformat()
+                refused[i] = f"the id {move.id!r} is known with another body: change {first[0]}, {at}"
+        return new, refused
+
+    @classmethod
+    def between(
+        cls, place: str, spans: Mapping[str, tuple[int, int]]
+    ) -> dict[str, deque[tuple[int, Decimal]]]:
+        """For each SKU, the stamps and changes after its span's start and up to its end, in order."""
+        found: dict[str, list[tuple[int, Decimal]]] = defaultdict(list)
+        if spans:
+            within = f"t.sku = given.sku AND t.{_STAMPED} AND t.stamp > given.since AND t.stamp <= given.till"
+            within += " ORDER BY t.stamp"  # Which only the index by stamp gives for free.
+            query = lookup("bundlehub_movement", "t.sku, t.stamp, t.change", within, "sku", "since#", "till#")
+            for sku, stamp, change in run(query, [(sku, *span) for sku, span in spans.items()], place):
+                found[sku].append((stamp, Decimal(change)))
+        return {sku: deque(sorted(movements)) for sku, movements in found.items()}
+
+    @classmethod
+    def pin(cls, place: str, moves: Iterable[Move]) -> None:
+        """Keep these ids from being folded, so that a retry of what was refused is refused again."""
+        run(
+            "UPDATE bundlehub_movement SET received = ? WHERE (place, sku, id) IN"
+            f" (SELECT * FROM {rows('place', 'sku', 'id')} given)",
+            _PINNED,
+            [(place, move.sku, move.id) for move in moves],
+        )
+
+    @classmethod
+    def fold(cls, before: int, limit: int) -> int:
+        """Fold up to `limit` of the movements received before then into their baselines. Returns how many."""
+        with transaction():
+            nothing_to_retry = ~peewee.fn.EXISTS(Failure.select().where(Failure.kind == "location"))
+            cls.update(received=stamp_now()).where((cls.received == _PINNED) & nothing_to_retry).execute()
+        oldest = cls.select(cls.place, cls.sku, cls.id).where(cls.received < before).order_by(cls.received)
+        places = defaultdict(list)
+        for place, *key in tuples(oldest.limit(limit)):
+            places[place].append((place, *key))
+        for place, keys in places.items():
+            with transaction():
+                lock_place("inventory", place)
+                _fold(Ledger("inventory", place), keys, before)
+        return sum(map(len, places.values()))
+
+
+# Always true. It keeps look-ups by id off this index, which looks as good while the table is small.
+_STAMPED = "stamp >= 0"
+Movement.add_index(Movement.place, Movement.sku, Movement.stamp, where=peewee.SQL(_STAMPED))
+
+
+def _is_repeat(move: Move, change: Decimal, stamp: int | None) -> bool:
+    """`Level.order` may have put the first a little later than its `at`."""
+    return (
+        change == move.change
+        and stamp is not None
+        and move.at is not None
+        and is_within_second(stamp, move.at)
+    )
+
+
+def _fold(ledger: Ledger, keys: Collection[tuple[str, ...]], before: int) -> None:
+    folded = run(
+        "DELETE FROM bundlehub_movement WHERE received < ? AND (place, sku, id) IN"
+        f" (SELECT * FROM {rows('place', 'sku', 'id')} given) RETURNING sku, stamp, change",
+        before,
+        list(keys),
+    )
+    levels = Levels(ledger, {sku for sku, _, _ in folded})
+    for sku, stamp, change in folded:
+        levels[sku].fold(stamp, Decimal(change))
+    levels.store()
+    ledger.marks.folded_before = max(ledger.marks.folded_before, before)
+    ledger.save_marks()

@@ -1,0 +1,50 @@
+"""What holds for all the rows of one type at one location or channel."""
+
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+import peewee
+
+from ...clock import NEVER
+from ..database import Model
+from ..sql import Key, run
+from .changes import Watch
+
+
+class Place(Model):
+    kind = Key()
+    place = Key()
+    floor = peewee.BigIntegerField()
+    swept_at = peewee.BigIntegerField()
+    folded_before = peewee.BigIntegerField()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("kind", "place")
+
+
+@dataclass
+class Marks:
+    floor: int = NEVER  # See `timing.stamp_message`.
+    swept_at: int = NEVER  # The latest snapshot, at which a SKU with no row was counted as zero.
+    folded_before: int = NEVER  # Movements received before this may have been folded.
+
+
+class Ledger:
+    """One place's rows of one type, for the length of a transaction that holds their lock."""
+
+    def __init__(self, kind: str, place: str, watch: Watch = None) -> None:
+        self.kind, self.place, self.watch = kind, place, watch
+
+    @cached_property
+    def marks(self) -> Marks:
+        """Read on first use, since most batches have no need of them."""
+        query = "SELECT floor, swept_at, folded_before FROM bundlehub_place WHERE kind = ? AND place = ?"
+        return next((Marks(*row) for row in run(query, self.kind, self.place)), Marks())
+
+    def save_marks(self) -> None:
+        run(
+            "INSERT INTO bundlehub_place (kind, place, floor, swept_at, folded_before) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (kind, place) DO UPDATE SET floor = excluded.floor,"
+            " swept_at = excluded.swept_at, folded_before = excluded.folded_before",
+            *(self.kind, self.place, *astuple(self.marks)),
+        )

@@ -1,0 +1,105 @@
+"""Prices and catalog entries that were sent to several places at once, kept for places that come later."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import peewee
+
+from ...stock.newest import Value
+from ..database import Model, transaction
+from ..fields import Text
+from ..rows import tuples
+from ..sql import Key, lock_place, lookup, run, upsert
+from .listings import LISTINGS, offer
+from .place import Ledger
+
+ROWS_AT_A_TIME = 2000
+
+
+class Shared(Model):
+    """`place` is the type and the binding. `serial` rises with each value that is written for it."""
+
+    place = Key()
+    sku = Key()
+    name = Key()
+    stamp = peewee.BigIntegerField()
+    text = Text()
+    corrected = Text()
+    serial = peewee.BigIntegerField()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("sku", "place", "name")
+        indexes = ((("place", "serial"), False),)
+
+    @classmethod
+    def record(cls, kind: str, binding: str, updates: Sequence[Any]) -> None:
+        """Every queue with the binding brings the same updates, so only a new value is written."""
+        source = f"{kind} {binding}"
+        lock_place("shared", kind)
+        query = lookup(
+            "bundlehub_shared", "t.sku, t.name, t.stamp, t.text, t.corrected", "t.sku = given.sku", "sku"
+        )
+        stored = run(query, list({(update.sku,) for update in updates}), source)
+        old = {(sku, name): Value(*value) for sku, name, *value in stored}
+        if new := offer(old, [replace(update) for update in updates])[0]:
+            serials = enumerate(new.items(), cls.last_serial(source) + 1)
+            values = [(*key, v.stamp, v.text, v.corrected, serial) for serial, (key, v) in serials]
+            run(
+                upsert("bundlehub_shared", ["sku", "name"], ["stamp#", "text", "corrected", "serial#"]),
+                source,
+                values,
+            )
+
+    @classmethod
+    def last_serial(cls, source: str) -> int:
+        return int(cls.select(peewee.fn.max(cls.serial)).where(cls.place == source).scalar() or 0)
+
+
+class Heir(Model):
+    """How far a place has been compared with what was sent by one of its bindings."""
+
+    place = Key()
+    source = Key()
+    serial = peewee.BigIntegerField()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("place", "source")
+
+
+def inherit(heirs: Iterable[tuple[Ledger, str]]) -> Iterator[None]:
+    """Give each place what its binding brought before it was there. Yields after each transaction.
+
+    It never replaces what the place's own queue brought, which was all sent later.
+    """
+    done = {
+        (place, source): n for place, source, n in tuples(Heir.select(Heir.place, Heir.source, Heir.serial))
+    }
+    last: dict[str, int] = {}
+    for ledger, binding in heirs:
+        source = f"{ledger.kind} {binding}"
+        if source not in last:
+            last[source] = Shared.last_serial(source)
+        serial = done.get((ledger.place, source), 0)
+        while serial < last[source]:
+            with transaction():
+                lock_place(ledger.kind, ledger.place)
+                serial = _inherit_some(ledger, source, serial)
+                row = Heir.insert(place=ledger.place, source=source, serial=serial)
+                row.on_conflict(conflict_target=[Heir.place, Heir.source], preserve=[Heir.serial]).execute()
+            yield
+
+
+def _inherit_some(ledger: Ledger, source: str, after: int) -> int:
+    columns = (Shared.serial, Shared.sku, Shared.name, Shared.stamp, Shared.text, Shared.corrected)
+    query = Shared.select(*columns).where(Shared.place == source, Shared.serial > after)
+    found = list(tuples(query.order_by(Shared.serial).limit(ROWS_AT_A_TIME)))
+    table = LISTINGS[ledger.kind]
+    old, new = table.read(ledger.place, {row[1] for row in found}), {}
+    for _, sku, name, stamp, text, corrected in found:
+        own = old.get((sku, name))
+        if own is None or (own.inherited and own.stamp <= stamp):
+            new[sku, name] = Value(stamp, text, corrected, inherited=True)
+    if new:
+        table.write(ledger, old, new)
+    return int(found[-1][0])

@@ -1,0 +1,182 @@
+"""Applies a snapshot: all that a location held at one time.
+
+Its parts wait in a table until the last is there. They are then applied in one transaction, so that a reader
+sees all of the snapshot or none of it.
+"""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from hashlib import blake2b
+
+import msgspec
+import peewee
+
+from ...clock import NEVER, stamp_now
+from ...errors import BadInput
+from ...stock.level import ZERO
+from ...stock.updates import Count, Message, Snapshot
+from ..database import Model, engine, transaction
+from ..failures import Failure
+from ..fields import Text
+from ..rows import tuples
+from ..sql import Key
+from .inventory import count_levels
+from .levels import Levels, Stock, sku_pages
+from .place import Ledger
+
+#: A snapshot may zero this many SKUs without question, however few the location has.
+FEW = 3
+HELD = "the snapshot would zero"
+
+Counts = list[tuple[str, Decimal]]
+
+
+class Part(Model):
+    """Once its snapshot is applied, `counts` is dropped, and the digest tells a repeat from a mistake."""
+
+    place = Key()
+    snapshot = Key()
+    part = peewee.IntegerField()
+    parts = peewee.IntegerField()
+    name = Text()
+    at = peewee.BigIntegerField(null=True)
+    stamp = peewee.BigIntegerField()
+    digest = Text()
+    counts = Text(null=True)
+    received = peewee.BigIntegerField()
+    reported = peewee.SmallIntegerField()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("place", "snapshot", "part")
+
+    @classmethod
+    def stalled(cls, before: int) -> Iterator[tuple["Part", int]]:
+        """For each snapshot that lacks parts and has had none since then: one part, and how many it has.
+
+        Each is given once, and not at all if a later snapshot has made it needless.
+        """
+        waiting = cls.select(cls.place, cls.snapshot, peewee.fn.count(cls.part)).where(
+            cls.counts.is_null(False)
+        )
+        quiet = (peewee.fn.max(cls.received) < before) & (peewee.fn.min(cls.reported) == 0)
+        for place, snapshot, found in list(tuples(waiting.group_by(cls.place, cls.snapshot).having(quiet))):
+            these = (cls.place == place) & (cls.snapshot == snapshot)
+            with transaction():
+                part = cls.select().where(these).order_by(cls.stamp).get()
+                if found < part.parts and Ledger("inventory", place).marks.swept_at < part.stamp:
+                    yield part, found
+                cls.update(reported=1).where(these).execute()
+
+    @classmethod
+    def forget(cls, before: int) -> None:
+        with transaction():
+            cls.delete().where(cls.received < before).execute()
+
+    def read(self) -> Counts:
+        return msgspec.json.decode(self.counts, type=Counts)
+
+
+def apply_snapshot(ledger: Ledger, message: Message) -> None:
+    """Raises BadInput, having changed no stock, if the snapshot cannot be applied or must wait."""
+    snapshot = message.snapshot
+    assert snapshot
+    counts = [(count.sku, count.quantity) for count in message.updates]
+    stamp = message.stamp if snapshot.at is None else snapshot.at
+    if snapshot.parts == 1:
+        _apply(ledger, snapshot, [counts], stamp, message.reach)
+        return
+    key = f"{snapshot.at} {snapshot.parts} {snapshot.name}"
+    these = (Part.place == ledger.place) & (Part.snapshot == key)
+    if _keep(ledger.place, key, message, counts, stamp):
+        found, first = (
+            Part.select(peewee.fn.count(Part.part), peewee.fn.min(Part.stamp))
+            .where(these)
+            .scalar(as_tuple=True)
+        )
+        if found == snapshot.parts:
+            parts = (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
+            _apply(ledger, snapshot, parts, first, NEVER)
+            Part.update(counts=None).where(these).execute()
+
+
+def held_snapshot(queue: str) -> Failure | None:
+    held = Failure.select().where(Failure.queue == queue, Failure.reason.startswith(HELD))
+    return held.order_by(Failure.id.desc()).first()
+
+
+def would_zero_most(lacking: int, in_stock: int, listed: int) -> bool:
+    return lacking * 2 > in_stock and (lacking > FEW or not listed)
+
+
+def skus_in_stock(place: str, before: int) -> int:
+    """How many SKUs have stock, and have had no update since then."""
+    in_stock = Stock.counted.cast("numeric") + Stock.moved.cast("numeric") != 0
+    older = (Stock.counted_at < before) & (Stock.moved_at < before)
+    return int(Stock.select().where(Stock.place == place, older, in_stock).count())
+
+
+def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) -> bool:
+    """Returns whether the snapshot is worth a try."""
+    snapshot = message.snapshot
+    assert snapshot
+    text = msgspec.json.encode(counts)
+    digest, this = (
+        blake2b(text, digest_size=16).hexdigest(),
+        {"place": place, "snapshot": key, "part": snapshot.part},
+    )
+    known = Part.select(Part.digest, Part.counts.is_null()).filter(**this).tuples().first()
+    if known is None:
+        about = {"parts": snapshot.parts, "name": snapshot.name, "at": snapshot.at, "stamp": stamp}
+        Part.insert(
+            **this, **about, digest=digest, counts=text.decode(), received=stamp_now(), reported=0
+        ).execute()
+        return True
+    if known[0] != digest:
+        fix = 'give a corrected snapshot a name of its own, as "snapshot": "second try"'
+        raise BadInput(f"part {snapshot.part} of this snapshot is known with other counts; {fix}")
+    if message.replayed:
+        Part.update(reported=0).where(
+            *(getattr(Part, name) == value for name, value in this.items())
+        ).execute()
+    return message.replayed and not known[1]
+
+
+def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: int, reach: int) -> None:
+    mark, at = secrets.randbits(62) + 1, snapshot.at
+    reach = NEVER if at is not None else reach
+
+    def count(counts: Counts) -> tuple[int, int]:
+        """Returns how many of these SKUs had stock, and how many of those have changed."""
+        levels = Levels(ledger, dict(counts))
+        before = {sku: quantity for sku, level in levels.items() if (quantity := level.quantity)}
+        updates = {}
+        for i, (sku, quantity) in enumerate(counts):
+            level = levels[sku]
+            if level.listed == mark:
+                raise BadInput(f"the snapshot counts {sku!r} in two of its parts")
+            level.listed = mark
+            updates[i] = update = Count(sku, at, stamp, quantity, reach=reach)
+            level.order(update)
+        for i, reason in count_levels(levels, updates).items():
+            raise BadInput(f"{counts[i][0]}: {reason}")
+        levels.store()
+        return len(before), sum(levels[sku].quantity != quantity for sku, quantity in before.items())
+
+    with engine().savepoint():
+        listed = in_stock = lacking = 0
+        for counts in parts:
+            listed += len(counts)
+            in_stock += count(counts)[0]
+        for skus in sku_pages(
+            [ledger.place], (Stock.listed != mark) & (Stock.counted_at <= max(stamp, reach))
+        ):
+            had_stock, zeroed = count([(sku, ZERO) for sku in skus])
+            in_stock, lacking = in_stock + had_stock, lacking + zeroed
+        if would_zero_most(lacking, in_stock, listed) and not snapshot.forced:
+            raise BadInput(
+                f"{HELD} {lacking:,} of the {in_stock:,} SKUs in stock, as a cut-off export would;"
+                f" if it is right, run: bundlehub location accept-snapshot {ledger.place}"
+            )
+    ledger.marks.swept_at = max(ledger.marks.swept_at, stamp)
+    ledger.save_marks()

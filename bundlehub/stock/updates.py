@@ -1,0 +1,91 @@
+"""What a message says, once it has been read and checked."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from ..clock import NEVER
+
+
+@dataclass(slots=True)
+class Update:
+    """`stamp` is the body's `at`. Without one, `timing.py` sets it, and `reach` with it."""
+
+    sku: str
+    at: int | None
+    stamp: int
+    reach: int = field(default=NEVER, kw_only=True)
+
+
+@dataclass(slots=True)
+class Count(Update):
+    quantity: Decimal
+
+
+@dataclass(slots=True)
+class Move(Update):
+    change: Decimal
+    id: str
+
+
+@dataclass(slots=True)
+class PriceUpdate(Update):
+    price: Decimal
+    currency: str
+
+
+@dataclass(slots=True)
+class Entry(Update):
+    fields: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """Says that a message's counts, with those of its other parts, are all that the location holds."""
+
+    at: int | None
+    name: str = ""
+    part: int = 1
+    parts: int = 1
+    forced: bool = False
+
+
+@dataclass(slots=True)
+class Message:
+    updates: list[Any]
+    snapshot: Snapshot | None = None
+    #: Whether one refused update refuses them all. The rows of a file only travel together.
+    atomic: bool = True
+    #: The binding by which it came, if a place that is added later would have it too.
+    shared: str | None = None
+
+    #: When a worker first took it from a queue.
+    arrival: int = 0
+    #: Whether that was another queue or another try: it was kept, or set aside and `retried`.
+    replayed: bool = False
+    retried: bool = False
+    #: When our own `publish` sent it, or else AMQP's timestamp, both as stamps.
+    sent: int | None = None
+    timestamp: int | None = None
+    #: What it is known by if it is published again.
+    receipt: str | None = None
+    #: The time of whatever in it has no `at`.
+    stamp: int = 0
+    reach: int = NEVER
+
+    def is_undated(self) -> bool:
+        if self.snapshot:
+            return self.snapshot.at is None
+        return any(update.at is None for update in self.updates)
+
+
+def identity(update: Update) -> tuple[Any, ...]:
+    """Two updates of one message or file that have the same identity would overwrite or hide each other."""
+    if type(update) is Count:
+        return update.sku, update.at
+    if isinstance(update, Move):
+        return update.sku, update.id
+    if isinstance(update, PriceUpdate):
+        return update.sku, update.at, update.currency
+    assert isinstance(update, Entry)
+    return update.sku, update.at, frozenset(update.fields)
