@@ -1,7 +1,10 @@
 """Reads the head of a repository: its README, its composer.json and its traits."""
 
 import re
+from contextlib import suppress
 
+from ...composer.manifest import parse_manifest
+from ...errors import BadInput, LimitExceeded
 from ..facts import Contents
 from .bundle_class import find_bundle_class
 from .reading import Node, Objects, Reader, children, content, find, need, read_file, root_of, together
@@ -38,13 +41,14 @@ _ENTRY_POINT = re.compile(r"(public|web)/(index|app)(_dev)?\.php|(bin|app)/conso
 def read_contents(objects: Objects, commit: bytes) -> Reader[Contents]:
     root = yield from root_of(objects, commit)
     top = yield from children(objects, root)
-    (readme_path, readme), composer_json, paths = yield from together(
-        _readme(objects, root, top), read_file(objects, commit, "composer.json"), _paths(objects, top)
+    usual, composer_json, paths = yield from together(
+        _usual_readme(objects, root, top), read_file(objects, commit, "composer.json"), _paths(objects, top)
     )
+    readme = (yield from _named_readme(objects, root, composer_json)) or usual
     application = _has(_KERNEL, paths) and _has(_ENTRY_POINT, paths)
     return Contents(
-        readme_path=readme_path,
-        readme=readme,
+        readme_path=readme.path if readme else None,
+        readme=(yield from content(objects, readme)) if readme else None,
         composer_json=composer_json,
         bundle_class=(yield from find_bundle_class(objects, top, composer_json, application)),
         application=application,
@@ -55,7 +59,15 @@ def read_contents(objects: Objects, commit: bytes) -> Reader[Contents]:
     )
 
 
-def _readme(objects: Objects, root: Node, top: list[Node]) -> Reader[tuple[str | None, bytes | None]]:
+def _named_readme(objects: Objects, root: Node, composer_json: bytes | None) -> Reader[Node | None]:
+    path = None
+    if composer_json and b'"readme"' in composer_json:  # Few have the key, so few are parsed twice.
+        with suppress(BadInput, LimitExceeded):
+            path = parse_manifest(composer_json, objects.limits.json_depth).readme
+    return (yield from _file(objects, root, path)) if path else None
+
+
+def _usual_readme(objects: Objects, root: Node, top: list[Node]) -> Reader[Node | None]:
     named = {node.name.lower(): node for node in top}
     # The root's README nearly always wins, so it comes in the same round as the folders that could beat it.
     early = _readmes(top)[:1] + [named[name] for name in (".github",) if name in named]
@@ -65,12 +77,12 @@ def _readme(objects: Objects, root: Node, top: list[Node]) -> Reader[tuple[str |
         found = _readmes((yield from children(objects, folder)))
         others += [node for node in found if node.name.lower() not in _README_RANKS]
         for node in found:
-            if node not in others and (file := (yield from _file(objects, root, node))):
-                return file.path, (yield from content(objects, file))
+            if node not in others and (file := (yield from _file(objects, root, node.path))):
+                return file
     for node in others:  # Such as README.fr.md, which must not hide a README.md elsewhere.
-        if file := (yield from _file(objects, root, node)):
-            return file.path, (yield from content(objects, file))
-    return None, None
+        if file := (yield from _file(objects, root, node.path)):
+            return file
+    return None
 
 
 def _readmes(nodes: list[Node]) -> list[Node]:
@@ -80,9 +92,12 @@ def _readmes(nodes: list[Node]) -> list[Node]:
     ]
 
 
-def _file(objects: Objects, root: Node, node: Node) -> Reader[Node | None]:
-    target = yield from find(objects, root, node.path)
-    return target if target and not target.is_folder else None
+def _file(objects: Objects, root: Node, path: str) -> Reader[Node | None]:
+    target = yield from find(objects, root, path)
+    if not target or target.is_folder:
+        return None
+    yield from need(objects, [target.sha])  # Now, so that it shares a round with the other readers.
+    return target
 
 
 def _paths(objects: Objects, top: list[Node]) -> Reader[dict[str, Node]]:

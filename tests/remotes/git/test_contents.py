@@ -113,3 +113,13 @@ def test_traits(contents, paths, traits):
     found = contents(dict.fromkeys(paths, ""))
     names = ("application", "docs", "tests", "ci", "license_file")
     assert {name for name in names if getattr(found, name)} == traits
+
+
+@pytest.mark.parametrize(
+    ("named", "winner"),
+    [("./docs/index.rst", "docs/index.rst"), *((path, "README.md") for path in ("no.md", "docs", "../x", 7))],
+)
+def test_composer_json_may_name_the_readme(contents, named, winner):
+    files = {path: path for path in ("README.md", "docs/index.rst")}
+    found = contents({**files, "composer.json": composer_json("acme/foo-bundle", readme=named)})
+    assert (found.readme_path, found.readme) == (winner, winner.encode())
