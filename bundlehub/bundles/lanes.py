@@ -14,7 +14,7 @@ REQUESTS = Lane("requests", 0)
 URGENT = Lane("pipeline", 0)
 DISCOVERY = Lane("discovery", 5)
 BULK = Lane("pipeline.bulk", 10)
-BACKLOG = Lane("backlog", 20)
+BACKLOG = Lane("backlog", 20, prefetch=2)  # Batches take turns at GitHub, and must not fill every thread.
 
 BATCH = 50  # Bundles to a message, and so to a GraphQL request.
 

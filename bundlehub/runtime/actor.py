@@ -26,6 +26,7 @@ class Lane(NamedTuple):
 
     name: str
     priority: int
+    prefetch: int | None = None  # How many of its messages a process may hold, and so threads they may take.
 
     def queue(self, settings: Settings) -> str:
         return f"{settings.namespace}.{self.name}"

@@ -178,6 +178,11 @@ class _Lifecycle(dramatiq.Middleware):
             companion.start()
             worker.workers.append(companion)
 
+    def after_consumer_thread_boot(self, broker: dramatiq.Broker, thread: Any) -> None:
+        for actor in self.app.actors.values():
+            if actor.queue_name == thread.queue_name and actor.lane.prefetch:
+                thread.prefetch = min(thread.prefetch, actor.lane.prefetch)
+
     def before_worker_shutdown(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:
         self.app.stopping.set()
 

@@ -23,6 +23,8 @@ KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by h
 GITHUB_API = "GitHub's API"  # Its name as a Service.
 TURN_SECONDS = 11  # GitHub ends a request after 10. A worker that dies holds up the others this long.
 
+_LOOK_SECONDS = 0.04
+_give_way_at = 0.0
 _in_line = threading.Lock()  # So that only one thread of a process asks the database whose turn it is.
 
 
@@ -81,23 +83,11 @@ class Ledger:
     def request(self, resource: str) -> Iterator[None]:
         # Somebody's single bundle is too little to strain a limit, and should not queue behind the night.
         in_turn = resource == "graphql" or not self.urgent
-        with self._turn(resource) if in_turn else nullcontext(), calling(GITHUB_API):
+        if in_turn:
+            self.check(resource)
+        with _turn(f"github:{self.account}") if in_turn else nullcontext(), calling(GITHUB_API):
             self._spend(resource)
             yield
-
-    @contextmanager
-    def _turn(self, resource: str) -> Iterator[None]:
-        """GitHub asks for one request at a time. That also keeps within its server time for a minute."""
-        self.check(resource)
-        with _in_line:
-            while not Lease.take(f"github:{self.account}", TURN_SECONDS):
-                time.sleep(0.05)
-            started = time.monotonic()
-            try:
-                yield
-            finally:
-                if time.monotonic() - started < TURN_SECONDS:  # After that it may be another worker's.
-                    Lease.release(f"github:{self.account}")
 
     def _spend(self, resource: str) -> None:
         # Counting a request before it is sent keeps many workers from overshooting together.
@@ -128,6 +118,25 @@ class Ledger:
         while (quota := locked(Quota.select().where(Quota.key == key)).first()) is None:
             insert_rows(Quota, [{"key": key, "account": self.account, "resource": resource}], "DO NOTHING")
         return quota
+
+
+@contextmanager
+def _turn(name: str) -> Iterator[None]:
+    """GitHub asks for one request at a time. That also keeps within its server time for a minute."""
+    global _give_way_at
+    with _in_line:
+        if time.monotonic() > _give_way_at:
+            time.sleep(1.5 * _LOOK_SECONDS)  # Or a busy process would never let another have a turn.
+            _give_way_at = time.monotonic() + 1
+        while not Lease.take(name, TURN_SECONDS):
+            time.sleep(_LOOK_SECONDS)
+            _give_way_at = time.monotonic() + 1
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            if time.monotonic() - started < TURN_SECONDS:  # After that it may be another worker's.
+                Lease.release(name)
 
 
 class Outage(NamedTuple):
