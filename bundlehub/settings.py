@@ -263,8 +263,8 @@ def _check_url(name: str, url: str | None, schemes: tuple[str, ...]) -> None:
         raise SettingsError(f"{name} is no URL; percent-encode any / ? # or @ in its password") from None
     if parts.scheme not in schemes:
         raise SettingsError(f"{name} must start with {' or '.join(f'{s}://' for s in schemes)}")
-    if name.startswith("github") and parts.username:
-        raise SettingsError(f"{name} must hold no credentials; set GITHUB_TOKEN instead")
+    if name.startswith(("github", "sources.organisations")) and parts.username:
+        raise SettingsError(f"{name} must hold no credentials; set GITHUB_TOKEN, or use git_hosts")
 
 
 def _check_zone(name: str, zone: str | None) -> None:

@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from typing import NoReturn
 
-from ..errors import BadReference
+from ..errors import BadReference, SettingsError, Unavailable
 from ..models.bundles import catalogue
 from ..models.bundles.bundle import LISTED, PENDING, Bundle
-from ..models.bundles.identity import exclusively, relocate
+from ..models.bundles.identity import exclusively, has_one_name, relocate
 from ..models.bundles.runs import Depth, Run, Superseded
 from ..models.bundles.services import calling
 from ..models.rows import assign
@@ -35,15 +35,18 @@ def move(run: Run, reference: Reference) -> NoReturn:
 def follow_package_name(run: Run, settings: Settings) -> None:
     """GitHub has no repository of this name. If a package has, `move` to that package's repository."""
     bundle = run.bundle
-    if not may_be_a_package_name(bundle):
+    if not _may_be_a_package_name(bundle):
         return
     name = bundle.name.lower()
     if (known := catalogue.by_package(name)) and known.status in LISTED and not known.fork:
         move(run, parse_reference(known.url, settings))
     if bundle.status != PENDING and run.depth == Depth.QUICK:
         return  # Packagist was asked when the name was new, and need not be every night.
-    with calling("Packagist"):
-        url = packagist.repository_of(name, settings)
+    try:
+        with calling("Packagist"):
+            url = packagist.repository_of(name, settings)
+    except (Unavailable, SettingsError) as error:
+        raise Unavailable(f"GitHub shows no such repository, and it may be a package: {error}") from None
     reference = None
     with suppress(BadReference):  # Anybody may register a package, so its address is a stranger's.
         reference = parse_public_reference(url or "", settings)
@@ -53,6 +56,9 @@ def follow_package_name(run: Run, settings: Settings) -> None:
         raise BadReference(f"Packagist has it at {url[:200]}, which is not among the allowed_hosts; add that")
 
 
-def may_be_a_package_name(bundle: Bundle) -> bool:
+def _may_be_a_package_name(bundle: Bundle) -> bool:
     never_seen = bundle.github_id is None and bundle.score is None and bundle.rejection is None
-    return bool(bundle.on_github and never_seen and _PACKAGE.fullmatch(bundle.name.lower()))
+    # Only a name as it was given, or two packages that point at each other would be followed for ever.
+    return bool(
+        bundle.on_github and never_seen and _PACKAGE.fullmatch(bundle.name.lower()) and has_one_name(bundle)
+    )

@@ -108,8 +108,14 @@ def _github(settings: Settings) -> str:
 def _git(host: Host, settings: Settings) -> str:
     """We know of no repository there. Being told so shows the way to the host, and may show a bad token."""
     channel = HttpChannel(f"{host.url}/bundlehub/doctor.git", True, settings)
-    with suppress(RepositoryNotFound, AccessDenied), channel.request(None):
-        pass
+    try:
+        with suppress(RepositoryNotFound), channel.request(None):
+            pass
+    except AccessDenied as error:
+        if "HTTP 403" in str(error):
+            raise SettingsError(
+                "git is forbidden there (HTTP 403); check the token, proxy and firewall"
+            ) from None
     return "answers; only a private repository can prove the token" if host.has_token else "answers"
 
 

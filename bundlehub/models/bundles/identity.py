@@ -148,6 +148,10 @@ def owns_its_name(bundle: Bundle) -> bool:
     return Alias.select().where(Alias.key == github_key(bundle.name), Alias.bundle == bundle.id).exists()
 
 
+def has_one_name(bundle: Bundle) -> bool:
+    return bool(Alias.select().where(Alias.bundle == bundle.id).count() == 1)
+
+
 def remove(bundle: Bundle) -> None:
     """Delete all that we know of the bundle but its identity, which keeps it out. `added_at` tells when."""
     identity = ("id", "name", "url", "owner", "on_github", "trusted", "github_id", "node_id")

@@ -1,5 +1,6 @@
 """Runs readers on a cache entry, and fetches what they lack in the cheapest way that the server allows."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ from .records import Record
 from .store import Store
 
 MAX_HAVES = 256
+
+_ONLY_TIPS = re.compile(r"not our ref|not valid|unadvertised|filter|left out objects")
 
 
 class Remote:
@@ -45,7 +48,7 @@ class Remote:
 
     def _supply(self, want: Want, roots: set[bytes]) -> None:
         server = self._server
-        if not self._notes.refuses_ids and isinstance(server, HttpServer) and server.filters:
+        if not self._notes.sends_only_tips and isinstance(server, HttpServer) and server.filters:
             try:
                 return self._fetch_some(server, want)
             except (Garbled, RepositoryNotFound) as error:
@@ -56,7 +59,9 @@ class Remote:
                     raise StaleRefs from None
                 if server.filters and not isinstance(error, Refused):
                     raise
-                self._notes.refuses_ids, self._haves = server.filters, []
+                # Any other complaint may be a passing one, so it costs one full fetch and is forgotten.
+                self._notes.sends_only_tips = server.filters and bool(_ONLY_TIPS.search(str(error)))
+                self._haves = []
         return self._fetch_all(want, roots)
 
     def _fetch_some(self, server: HttpServer, want: Want) -> None:

@@ -24,7 +24,7 @@ class Notes(msgspec.Struct):
     largest_object: int
     fingerprint: str = ""  # Of the refs for which everything has been fetched.
     tips: list[bytes] = []  # What those refs pointed at, the head first.
-    refuses_ids: bool = False  # The server offers filters, but sends only what its refs point at.
+    sends_only_tips: bool = False  # The server offers filters, but sends only what its refs point at.
     oversized: set[bytes] = set()
     shallow: set[bytes] = set()
 
@@ -93,7 +93,7 @@ class Store(ExitStack):
         """Once packs have piled up, keep only what has been used since the entry was opened."""
         if len(self.packs) > MAX_PACKS:
             self._replace(list(self.packs), sorted(self._used))
-            self.notes.refuses_ids = False  # It may have been a passing fault.
+            self.notes.sends_only_tips = False  # It may have been a passing fault.
 
     def merge(self) -> None:
         """Join the smallest packs, of which there is one for each file that users' stages have read."""

@@ -126,6 +126,9 @@ def _service_paths() -> dict[str, Any]:
         "/health": _get("getHealth", "Whether the site can answer", record(healthy={"type": "boolean"})),
         "/api/openapi.json": _get("getDocument", "This document", {"type": "object"}),
         "/webhooks/github": _webhook("GitHub", "X-Hub-Signature-256"),
+        "/webhooks/gitlab": _webhook("GitLab", "X-Gitlab-Token"),
+        "/webhooks/gitea": _webhook("Gitea", "X-Hub-Signature-256"),
+        "/webhooks/forgejo": _webhook("Forgejo", "X-Hub-Signature-256"),
     }
 
 

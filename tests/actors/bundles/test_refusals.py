@@ -142,3 +142,26 @@ def test_a_package_name_leads_to_its_repository_and_leaves_no_row(served, world,
     assert served.json("failures") == []
     assert len(world.packagist.requests) == 1
     assert "https://git.example/acme/far" in served.run("add", "acme/far-bundle", status=1, env=env).stderr
+
+
+@embedded_only
+def test_packages_that_point_at_each_other_are_followed_once(hub, world):
+    world.list_on_packagist("acme/a", "acme/b")
+    world.list_on_packagist("acme/b", "acme/a")
+    assert "does not exist" in hub.run("add", "acme/a", status=1).stderr
+    assert statuses() == {"acme/b": "gone"}
+
+
+def test_batches_that_wait_for_github_leave_threads_for_a_bundle_added_by_hand(
+    hub, world, configure, tmp_path
+):
+    configure(github_token=world.token)
+    world.github.hanging = True
+    hub.worker(threads=3)
+    hub.run("add", *(f"acme/b{number}" for number in range(250)), "--no-wait")
+    wait_for(lambda: world.github.requests)
+
+    hub.run("add", make_bundle(tmp_path / "disk", NAME).path)
+
+    assert len(world.github.requests) == 1
+    world.github.hanging = False

@@ -164,3 +164,13 @@ def test_an_application_shares_the_port(remote, bundle, server):
     server.mount("/acme", app)
     with pytest.raises(Throttled, match="429"):
         remote.fetch()
+
+
+def test_a_passing_complaint_does_not_end_partial_fetches(remote, bundle, server):
+    faults = iter([(200, GIT_REPLY, b"0013ERR out of disk")])
+    server.fault = lambda request: next(faults, None) if b"want " in request.body else None
+    assert_matches_git(remote, bundle)
+    bundle.commit({"README.md": "New"})
+    server.reset_counts()
+    assert_matches_git(remote, bundle)
+    assert {b"filter " in request.body for request in server.requests if b"want " in request.body} == {True}
