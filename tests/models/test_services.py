@@ -79,3 +79,11 @@ def test_a_request_that_fails_gives_up_its_turn(database):
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(ask, range(6)))
     assert engine().execute_sql("SELECT count(*) FROM bundlehub_turn").fetchone() == (0,)
+
+
+def test_githubs_git_being_down_is_an_outage_and_only_a_bad_token_is_remembered_long(database):
+    for error, lasts in ((Unavailable("down"), False), (BadToken("refused"), True)):
+        fail(error, "github.com")
+        assert github_outage(get_settings()).reason == str(error)
+        Service.update(problem_at=in_seconds(-3600)).execute()
+        assert bool(github_outage(get_settings())) == lasts

@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 import peewee
 
 from ...clock import now
 from ...errors import QuotaSpent
+from ...remotes.references import host_of
 from ...settings import Settings
 from ..database import Model, transaction
 from ..fields import Moment, Text
@@ -83,10 +84,9 @@ class Ledger:
     def request(self, resource: str) -> Iterator[None]:
         # Somebody's single bundle is too little to strain a limit, and should not queue behind the night.
         in_turn = resource == "graphql" or not self.urgent
-        if in_turn:
-            self.check(resource)
+        check_pause(GITHUB_API)
+        self._spend(resource)  # Outside the turn, for which everybody waits.
         with _turn(f"github:{self.account}") if in_turn else nullcontext(), calling(GITHUB_API):
-            self._spend(resource)
             yield
 
     def _spend(self, resource: str) -> None:
@@ -145,15 +145,13 @@ class Outage(NamedTuple):
 
 
 def github_outage(settings: Settings) -> Outage | None:
-    """Why GitHub's API would not describe any repository now, if it would not."""
+    """Why no repository on GitHub could be fetched or described now, if none could."""
     try:
-        service = check_pause(GITHUB_API)
+        services = [check_pause(name) for name in (GITHUB_API, host_of(settings.github_url))]
         Ledger(settings, urgent=True).check("core")
     except QuotaSpent as error:
         return Outage(str(error), error.until)
-    if service and service.problem and now() - service.problem_at < timedelta(minutes=5):
-        return Outage(service.problem, None)
-    return None
+    return next((Outage(each.problem, None) for each in services if each and each.is_failing), None)
 
 
 def _account(settings: Settings, token: str | None) -> str:

@@ -32,6 +32,13 @@ class Service(Model):
     def is_paused(self) -> bool:
         return bool(self.paused_until and self.paused_until > now())
 
+    @property
+    def is_failing(self) -> bool:
+        """A problem that no request has met for long says nothing of today. A bad token does not heal."""
+        return bool(self.problem) and now() - self.problem_at < (
+            timedelta(days=2) if self.refuses_token else RELAPSE
+        )
+
     def waiting(self) -> QuotaSpent:
         until: datetime = self.paused_until
         return QuotaSpent(f"{self.problem}; no worker asks it until {until:%H:%M:%S} UTC", until)
@@ -66,7 +73,7 @@ def troubles() -> list[str]:
     for service in Service.select().where(Service.problem.is_null(False)).order_by(Service.name):
         if service.is_paused and service.paused_until - service.problem_at > LONG_PAUSE:
             found.append(str(service.waiting()))
-        elif service.refuses_token and now() - service.problem_at < timedelta(days=2):  # Or it is out of use.
+        elif service.refuses_token and service.is_failing:
             found.append(service.problem)
     return found
 

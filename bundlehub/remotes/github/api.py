@@ -70,22 +70,27 @@ class Api:
 
     def call(self, resource: str, work: Callable[[Github], T]) -> T:
         """Run `work`, which makes one request, and turn what goes wrong into our errors."""
-        with self._ledger.request(resource):
-            return self._call(resource, work)
-
-    def _call(self, resource: str, work: Callable[[Github], T]) -> T:
         seconds = self.settings.limits.network_seconds
-        owner = os.getpid(), threading.get_ident()
-        github = _client(owner, self.settings.github_api_url, self.token, seconds)
+        github = _client(
+            (os.getpid(), threading.get_ident()), self.settings.github_api_url, self.token, seconds
+        )
         github.requester.rate_limiting = (-1, -1)  # Or a reply that names no quota would repeat the last.
         try:
-            try:
-                return work(github)
-            finally:
-                spent_until = self._record(resource, github)
+            with self._ledger.request(resource):
+                return self._send(resource, work, github)
+        finally:
+            remaining, limit, reset = _quota(github)
+            if limit >= 0:
+                self._ledger.record(resource, limit, remaining, reset)
+
+    def _send(self, resource: str, work: Callable[[Github], T], github: Github) -> T:
+        try:
+            return work(github)
         except GithubException as error:
-            raise self._explain(resource, error, spent_until) from None
+            remaining, _, reset = _quota(github)
+            raise self._explain(resource, error, spent_until=reset if remaining == 0 else None) from None
         except ReadTimeout:
+            seconds = self.settings.limits.network_seconds
             raise TimedOut(f"GitHub did not answer within {seconds:g} seconds") from None
         except RequestException as error:
             raise Unavailable(f"cannot reach GitHub's API: {type(error).__name__}") from None
@@ -95,14 +100,6 @@ class Api:
             ) from None
         except _MISSHAPEN as error:
             raise Unavailable(f"GitHub's answer is not one of its API ({type(error).__name__})") from None
-
-    def _record(self, resource: str, github: Github) -> datetime | None:
-        """Keep what the reply said of the quota. If none is left, returns when there will be."""
-        remaining, limit = github.requester.rate_limiting
-        reset = datetime.fromtimestamp(github.requester.rate_limiting_resettime, UTC)
-        if limit >= 0:
-            self._ledger.record(resource, limit, remaining, reset)
-        return reset if remaining == 0 else None
 
     def _explain(self, resource: str, error: GithubException, spent_until: datetime | None) -> Exception:
         status, reason, wait = error.status, reason_in(error.data), (error.headers or {}).get("retry-after")
@@ -142,6 +139,12 @@ def checked(**facts: Any) -> GitHubRepository:
     if facts["license"] == "NOASSERTION":  # A licence that GitHub does not recognise.
         blanks["license"] = None
     return msgspec.convert(facts | blanks | {"topics": sorted(facts["topics"])}, GitHubRepository)
+
+
+def _quota(github: Github) -> tuple[int, int, datetime]:
+    """What the last reply said is left, of which limit, until when."""
+    requester = github.requester
+    return *requester.rate_limiting, datetime.fromtimestamp(requester.rate_limiting_resettime, UTC)
 
 
 @lru_cache(maxsize=64)
