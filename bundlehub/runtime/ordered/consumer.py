@@ -163,9 +163,8 @@ class Consumer:
         take_stamps = partial(journal.stamp, deliveries)
         batch = Batch(self.queue, deliveries, take_stamps, journal.inherited, journal.committed)
         if deliveries[0].routing_key == NUDGE:
-            with (
-                transaction()
-            ):  # This fails if messages were handed over since the claim, so it claims again.
+            # This fails if messages were handed over since the claim, and then it claims again.
+            with transaction():
                 batch.take_stamps(self.queue)
         elif (seconds := self._process(batch)) is not None:
             return seconds

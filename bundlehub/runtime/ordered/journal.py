@@ -122,7 +122,7 @@ class Journal:
         return end
 
     def _redelivered(self) -> list[Delivery]:
-        """As many of the redelivered deliveries as the subscription can hold."""
+        """As many of the redelivered messages as the subscription can hold."""
         while True:
             to_come, _ = self.subscription.probe()
             self.subscription.probe()  # What was on its way at the first answer is here at the second.
