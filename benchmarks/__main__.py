@@ -24,6 +24,7 @@ NAMES = (
     "scaling",
     "backlog",
     "requests",
+    "upgrade",
 )
 
 
@@ -35,7 +36,12 @@ NAMES = (
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="A folder with the real bundles, as OWNER/NAME.git.",
 )
-def main(names, quick, repositories):
+@click.option(
+    "--applications",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A folder with real applications and their packages; see docs/upgrade.md.",
+)
+def main(names, quick, repositories, applications):
     """Run these benchmarks, or all. They need RabbitMQ and PostgreSQL, found as the tests find them."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that workers and queues are cleared away.
     print(describe_machine())
@@ -44,7 +50,7 @@ def main(names, quick, repositories):
         print(f"\n### {name}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
         started = time.monotonic()
         psutil.cpu_times_percent()
-        print_tables(benchmark.run(Options(quick, repositories)))
+        print_tables(benchmark.run(Options(quick, repositories, applications)))
         seconds, stolen = time.monotonic() - started, psutil.cpu_times_percent().steal
         print(
             f"\nThat took {seconds:.0f} s. Other virtual machines took {stolen:.0f}% of the CPU.", flush=True

@@ -30,6 +30,7 @@ LEFT_OUT = ("BUNDLEHUB_", "GITHUB_", "PYTHONDONTWRITEBYTECODE")  # An installed 
 class Options:
     quick: bool
     repositories: Path | None
+    applications: Path | None = None
 
     @property
     def runs(self):

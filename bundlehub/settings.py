@@ -38,6 +38,7 @@ class Limits(Section, frozen=True):
     message_kb: Amount = 256
     stage_seconds: Amount = 600
     network_seconds: Amount = 20
+    plan_seconds: Amount = 120
     cache_mb: Amount = 10_240
 
 

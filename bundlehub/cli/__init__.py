@@ -19,7 +19,7 @@ COMMANDS = {
     "show": ("catalogue", "Show one bundle, by repository or package name."),
     "search": ("search", "Search the catalogue."),
     "rules": ("extensions", "List the rules of the score, or retire one of yours."),
-    "upgrade": ("upgrade", "Check a composer.lock against a Symfony version."),
+    "upgrade": ("upgrade", "Plan an application's upgrade to a Symfony version."),
     "discover": ("nightly", "Find new bundles."),
     "schedule": ("nightly", "Run the nightly job, on its timetable or once now."),
     "queues": ("locations", "List the queues that the settings generate."),

@@ -1,89 +1,125 @@
-"""`upgrade`. It imports the actors only if it has something to fetch."""
+"""`upgrade`. It imports the actors only if it has a fork or a private bundle to fetch."""
 
 import sys
-from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..clock import now
-from ..composer.lock import MAX_BYTES, Installed, read_lock
+from ..composer.lock import MAX_BYTES
+from ..composer.plan.report import FAILING, WARNINGS, Plan
+from ..composer.plan.rows import VERDICTS
 from ..errors import BadInput, LimitExceeded
 from ..models.bundles import catalogue
 from ..models.bundles.releases import Entry
 from ..settings import get_settings
-from .output import complain, json_option, note, print_json, print_table
+from ..upgrade import plan_upgrade
+from .output import complain, json_option, note, print_json, print_line, print_table
 from .search import SymfonyVersion
 
 MAX_FETCHES = 300
 SOURCE = "a lock file"
-WORST_FIRST = ("blocked", "unknown", "upgrade", "undeclared", "ready")
+
+
+def _split(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [part.strip().lower() for value in values for part in value.split(",") if part.strip()]
 
 
 @click.command("upgrade")
-@click.argument("lock", default="composer.lock", type=click.Path(exists=True, allow_dash=True))
+@click.argument(
+    "path", metavar="[FOLDER or LOCK]", default="composer.lock", type=click.Path(exists=True, allow_dash=True)
+)
 @click.option("--to", "target", required=True, type=SymfonyVersion(), help="The Symfony version to go to.")
-@click.option("--no-fetch", is_flag=True, help="Answer from the index as it is.")
+@click.option("--php", metavar="X.Y", help="Plan for this PHP, instead of the lowest that will do.")
+@click.option(
+    "--write", type=click.Path(dir_okay=False), help="Write composer.json with the plan applied here."
+)
+@click.option(
+    "--fail-on",
+    metavar="VERDICT,…",
+    multiple=True,
+    default=[",".join(FAILING)],
+    show_default=True,
+    callback=_split,
+    help=f"Verdicts that exit with 1; also {' and '.join(WARNINGS)}, or none.",
+)
+@click.option(
+    "--ignore", metavar="PACKAGE", multiple=True, callback=_split, help="Never fail for this package."
+)
+@click.option("--no-dev", is_flag=True, help="Neither list nor fail for development packages.")
+@click.option("--no-fetch", is_flag=True, help="Answer from the cache and the index as they are.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @json_option
-def upgrade_command(lock: str, target: str, no_fetch: bool, as_json: bool) -> None:
-    """Says which of an application's bundles allow that version.
+def upgrade_command(
+    path: str,
+    write: str | None,
+    fail_on: list[str],
+    ignore: list[str],
+    markdown: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Finds the fewest changes to composer.json with which `composer update` reaches that version.
 
-    Exits with 1 if any is blocked, or is unknown because fetching it failed.
-    It reads each bundle's own constraints and is no dependency solver.
-    Bundles that the index lacks, or is behind on, are fetched first.
+    Exits with 0 if the plan is complete, and with 1 if a package is blocked or unknown.
     """
-    started = now()
+    if markdown and as_json:
+        raise click.UsageError("give --json or --markdown, not both")
+    if wrong := [word for word in fail_on if word not in (*VERDICTS, *WARNINGS, "none")]:
+        raise click.UsageError(
+            f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
+        )
     try:
-        entries = [Entry.of(each) for each in _read(lock) if not each.is_symfony]
-        troubles = {} if no_fetch else _fetch([entry for entry in entries if entry.needs_fetching()])
+        plan = _plan(path, write, **options)
     except (BadInput, LimitExceeded) as error:
         complain(str(error))
-        sys.exit(2)  # To CI, 1 speaks of the bundles.
-    if troubles:
-        entries = [Entry.of(entry.installed) for entry in entries]
+        sys.exit(2)  # To CI, 1 speaks of the packages.
 
-    rows: list[dict[str, Any]] = []
-    for entry in entries:
-        if entry.is_bundle:
-            verdict = entry.verdict(target, started, troubles.get(entry.installed.name))
-            rows.append(
-                {
-                    "package": entry.installed.name,
-                    "installed": entry.installed.version,
-                    "verdict": verdict.verdict,
-                    "version": verdict.version,
-                    "reason": verdict.reason,
-                    "abandoned": entry.abandoned,
-                    "replacement": entry.replacement,
-                    "dev": entry.installed.dev,
-                    "bundle": entry.bundle and entry.bundle.name,
-                }
-            )
-    if as_json:
-        print_json(rows)
+    if markdown:
+        for line in plan.markdown().splitlines():
+            print_line(line)
     else:
-        _print(rows, target)
-    failed = [row["package"] for row in rows if row["verdict"] == "unknown" and troubles.get(row["package"])]
-    for package in failed:
-        complain(f"{package} could not be checked: {troubles[package]}")
-    sys.exit(1 if failed or any(row["verdict"] == "blocked" for row in rows) else 0)
+        if as_json:
+            print_json([asdict(row) for row in plan.rows])
+        else:
+            _print(plan)
+        for line in (*plan.notes, plan.summary):
+            note(line)
+    sys.exit(1 if plan.failures(fail_on, ignore) else 0)
 
 
-def _read(path: str) -> list[Installed]:
-    if Path(path).is_dir():
-        path = str(Path(path, "composer.lock"))
+def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bool, no_fetch: bool) -> Plan:
+    lock = Path(path, "composer.lock") if Path(path).is_dir() else Path(path)
+    # Composer names the lock file after the manifest, whatever that is called.
+    beside = [] if path == "-" else [lock.with_suffix(".json"), lock.with_name("composer.json")]
+    manifest = next((each for each in beside if each != lock and each.is_file()), None)
+    if write and not manifest:
+        raise BadInput("--write needs the composer.json beside the lock file")
+    if write and Path(write).resolve() == lock.resolve():
+        raise BadInput("--write gives a composer.json, and would overwrite the lock file")
+    files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
+    plan = plan_upgrade(
+        *files, target, get_settings(), php=php, dev=not no_dev, offline=no_fetch, fetch=_fetch
+    )
+    if write and plan.composer_json:
+        try:
+            with click.open_file(write, "wb", atomic=True) as file:
+                file.write(plan.composer_json)
+        except OSError as error:
+            raise BadInput(f"cannot write {write}: {error.strerror}") from None
+    return plan
+
+
+def _read(path: Path | str) -> bytes:
     try:
-        with click.open_file(path, "rb") as file:
-            return read_lock(file.read(MAX_BYTES + 1), get_settings().limits.json_depth)
+        with click.open_file(str(path), "rb") as file:
+            return bytes(file.read(MAX_BYTES + 1))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def _fetch(entries: list[Entry]) -> dict[str, str | None]:
-    """Index or refresh these and wait. Returns what went wrong, or None, for each package."""
-    if not entries:
-        return {}
+def _fetch(entries: list[Entry]) -> None:
     if len(entries) > MAX_FETCHES:
         raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
     from ..bundles import updates
@@ -97,24 +133,13 @@ def _fetch(entries: list[Entry]) -> dict[str, str | None]:
     admitted = updates.admit(new, SOURCE, urgent=True)
     updates.refresh(list(known))
     wait_for_bundles([*known.values(), *admitted.ids])
-    runs = {entry.installed.name: Entry.of(entry.installed).run for entry in entries}
-    return {package: run.trouble if run else None for package, run in runs.items()}
 
 
-def _print(rows: list[dict[str, Any]], target: str) -> None:
-    if not rows:
-        note("the lock file holds no bundles but Symfony's own")
-        return
-    rows = sorted(rows, key=lambda row: WORST_FIRST.index(row["verdict"]))
-    print_table(("Package", "Installed", "Verdict", "Move to", "Notes"), map(_cells, rows))
-    counts = ", ".join(f"{count} {name}" for name, count in Counter(row["verdict"] for row in rows).items())
-    note(f"Symfony {target}: {counts}.")
-    note("This reads each bundle's own constraints and is no dependency solver; Composer has the last word.")
-
-
-def _cells(row: dict[str, Any]) -> tuple[Any, ...]:
-    notes = [row["reason"]] if row["verdict"] not in ("ready", "upgrade") or ";" in row["reason"] else []
-    if row["abandoned"]:
-        notes.insert(0, f"abandoned, use {row['replacement']}" if row["replacement"] else "abandoned")
-    package = f"{row['package']} (dev)" if row["dev"] else row["package"]
-    return package, row["installed"], row["verdict"], row["version"], "; ".join(notes)
+def _print(plan: Plan) -> None:
+    if plan.rows:
+        print_table(*plan.table())
+    if plan.commands:
+        print_line()
+        print_line("To carry it out:", bold=True)
+        for command in plan.commands:
+            print_line(command)

@@ -5,6 +5,7 @@ would rule out every Symfony version, while to miss a component seldom changes t
 """
 
 import re
+from functools import lru_cache
 
 from .patches import patches, series
 
@@ -60,6 +61,7 @@ _BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-pr
 _BEFORE_6_4 = (series(6, 4) & -series(6, 4)) - 1
 
 
+@lru_cache(maxsize=8192)
 def component(package: str, constraint: str) -> str | None:
     """The package's short name, if this constraint on it speaks of Symfony's version."""
     match = _PACKAGE.fullmatch(package.lower())

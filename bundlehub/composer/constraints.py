@@ -8,6 +8,7 @@ from ..errors import BadInput
 from .versions import FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
 
 MAX_LENGTH = 2000
+MAX_TERMS = 50  # In one alternative, whose terms take the square of the time to join.
 LOWEST: Key = ()
 HIGHEST: Key = (2**128,)
 
@@ -86,6 +87,8 @@ def _parse(text: str) -> Constraint | None:
     whole = NOTHING
     try:
         for alternative in terms(text):
+            if len(alternative) > MAX_TERMS:
+                return None
             part = ANYTHING
             for term in alternative:
                 part &= _term(term)

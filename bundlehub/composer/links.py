@@ -17,10 +17,10 @@ _PLATFORM = re.compile(
 class Links(NamedTuple):
     """Each maps a package's name, in lower case, to a constraint."""
 
-    require: Mapping[str, str] = {}
-    conflict: Mapping[str, str] = {}
-    replace: Mapping[str, str] = {}
-    provide: Mapping[str, str] = {}
+    require: dict[str, str] = {}
+    conflict: dict[str, str] = {}
+    replace: dict[str, str] = {}
+    provide: dict[str, str] = {}
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Links":

@@ -37,7 +37,7 @@ class Manifest:
 
 def parse_manifest(data: bytes, max_depth: int) -> Manifest:
     fields = load_object("composer.json", data, max_depth)
-    return replace(manifest_from(fields), flaw=_flaw(data, fields))
+    return replace(_manifest(fields), flaw=_flaw(data, fields))
 
 
 def load_object(file_name: str, data: bytes, max_depth: int) -> dict[str, Any]:
@@ -50,20 +50,18 @@ def load_object(file_name: str, data: bytes, max_depth: int) -> dict[str, Any]:
     return fields
 
 
-def manifest_from(fields: Mapping[str, Any]) -> Manifest:
-    """Read a composer.json's object, or a lock file's entry, which has the same fields."""
+def _manifest(fields: Mapping[str, Any]) -> Manifest:
     links, readme, version = Links.of(fields), one_line(fields.get("readme"), 1000), fields.get("version")
-    kind, homepage = one_line(fields.get("type")), one_line(fields.get("homepage"), 2000)
-    abandoned = fields.get("abandoned")
+    kind, (abandoned, replacement) = one_line(fields.get("type")), abandonment(fields.get("abandoned"))
     return Manifest(
         name=_package_name(fields.get("name")),
         type=kind and kind.lower(),
         description=one_line(fields.get("description"), 2000),
-        homepage=homepage if homepage and homepage.lower().startswith(("https://", "http://")) else None,
+        homepage=web_address(fields.get("homepage")),
         keywords=_words(fields.get("keywords")),
         license=one_line(" OR ".join(_words(fields.get("license")))),
-        abandoned=abandoned is True or (one_line(abandoned) or "false").lower() != "false",
-        replacement=_package_name(abandoned),
+        abandoned=abandoned,
+        replacement=replacement,
         php=one_line(links.require.get("php") or links.require.get("php-64bit")),
         symfony=Requirements.from_links(links.require, links.conflict),
         readme=(readme or "").removeprefix("./").lstrip("/") or None,
@@ -71,6 +69,22 @@ def manifest_from(fields: Mapping[str, Any]) -> Manifest:
         version=None if version is None else one_line(str(version)) or "",
         branch_aliases=links_in(dig(fields, "extra", "branch-alias")),
     )
+
+
+def abandonment(value: Any) -> tuple[bool, str | None]:
+    """Whether `abandoned` says so, and the replacement that it names."""
+    return value is True or (one_line(value) or "false").lower() != "false", _package_name(value)
+
+
+def web_address(value: Any) -> str | None:
+    address = one_line(value, 2000)
+    return address if address and address.lower().startswith(("https://", "http://")) else None
+
+
+def objects_in(value: Any) -> list[dict[str, Any]]:
+    """Those of a list, or of an object, which is how PHP writes a list with gaps or names."""
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [member for member in members if isinstance(member, dict)]
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -27,6 +27,9 @@ _OTHER_WORD = -6
 
 Key = tuple[int, ...]
 
+STABLE, DEV = 0, 4
+STABILITIES = {"stable": STABLE, "rc": 1, "beta": 2, "alpha": 3, "dev": DEV}
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Version:
@@ -57,6 +60,7 @@ def in_order(tag_names: Iterable[str]) -> list[str]:
     return [name for _, name in versions] + sorted(name for key, name in keys if not key)
 
 
+@lru_cache(maxsize=16_384)
 def normalise(text: str) -> str | None:
     """Composer's full spelling of a version or branch: `v1.2-b3` is `1.2.0.0-beta3`."""
     text = text.strip(" \t\n\r")
@@ -84,6 +88,12 @@ def normalise(text: str) -> str | None:
     return f"{numbers}-dev" if match["dev"] else numbers
 
 
+def branch_version(branch: str) -> str:
+    """What Composer calls a branch: `main` is `dev-main`, and `2.1` is `2.1.x-dev`."""
+    numbers = _SERIES.fullmatch(f"{branch}-dev")
+    return f"{re.sub(r'(?:[.][xX*])+$', '', branch)}.x-dev" if numbers else f"dev-{branch}"
+
+
 def without_alias(text: str) -> str:
     """`dev-main as 1.0.0` is `dev-main`."""
     return match[1] if (match := _ALIAS.fullmatch(text)) else text
@@ -96,7 +106,14 @@ def sort_key(normalised: str) -> Key:
 
 
 def is_stable(normalised: str) -> bool:
-    return not any(word in normalised for word in ("dev", "alpha", "beta", "RC"))
+    return stability(normalised) == STABLE
+
+
+def stability(normalised: str) -> int:
+    """One of STABILITIES: the higher, the less stable."""
+    if "-" not in normalised:
+        return STABLE
+    return max((rank for word, rank in STABILITIES.items() if word in normalised.lower()), default=STABLE)
 
 
 @lru_cache(maxsize=16_384)

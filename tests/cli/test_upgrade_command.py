@@ -4,19 +4,34 @@ import pytest
 
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
+from bundlehub.settings import get_settings
+from bundlehub.upgrade import plan_upgrade
+from tests.plans.judge import Judge
+from tests.support.composer import needs_composer
 from tests.support.repos import composer_json, days_ago
 from tests.support.servers import embedded_only
+
+FRAMEWORK = "symfony/framework-bundle"
+
+
+@pytest.fixture
+def symfony(world):
+    """The lock file's entry for Symfony 6.4."""
+    world.packagist.publish(FRAMEWORK, "v7.4.0", require={"php": ">=8.2"})
+    return world.packagist.publish(FRAMEWORK, "v6.4.0", require={"php": ">=8.1"})
 
 
 @pytest.fixture
 def locked(world):
+    """An entry for a bundle that comes from its own repository."""
+
     def entry(short, symfony="^6.4", *, url=None, **fields):
         return {
             "name": f"acme/{short.lower()}-bundle",
             "version": "v1.0.0",
             "type": "symfony-bundle",
             "source": {"type": "git", "url": url or f"{world.git.url}/acme/{short}Bundle.git"},
-            "require": {"symfony/framework-bundle": symfony} if symfony else {},
+            "require": {FRAMEWORK: symfony},
             "time": days_ago(60).isoformat(),
             **fields,
         }
@@ -24,69 +39,135 @@ def locked(world):
     return entry
 
 
-def check(hub, packages, *options, dev=(), status=0):
-    hub.write("composer.lock", json.dumps({"packages": packages, "packages-dev": list(dev)}))
-    rows = hub.json("upgrade", "composer.lock", "--to", "7.4", *options, status=status)
-    return {row["package"].removeprefix("acme/").removesuffix("-bundle"): row for row in rows}
+@pytest.fixture
+def check(hub, symfony):
+    def run(packages, *options, status=0):
+        hub.write("composer.lock", json.dumps({"packages": [*packages, symfony]}))
+        rows = hub.json("upgrade", "composer.lock", "--to", "7.4", *options, status=status)
+        rows = [row for row in rows if row["package"].startswith("acme/")]
+        return {row["package"].removeprefix("acme/").removesuffix("-bundle"): row for row in rows}
+
+    return run
 
 
 def verdicts(rows):
     return {name: (row["verdict"], row["version"]) for name, row in rows.items()}
 
 
-def release(repo, package, tag, symfony):
-    repo.commit({"composer.json": composer_json(package, symfony)}, f"Release {tag}", date=days_ago(0))
+def release(repo, package, tag, symfony, **fields):
+    repo.commit(
+        {"composer.json": composer_json(package, symfony, **fields)}, f"Release {tag}", date=days_ago(0)
+    )
     repo.tag(tag)
 
 
-def test_a_first_run_indexes_and_judges_every_bundle(served, world, locked):
+@pytest.fixture
+def application(hub, world, symfony):
+    """With one bundle that needs a new major, and one for development that has none."""
+    bundle = {"type": "symfony-bundle", "require": {FRAMEWORK: "^6.4"}}
+    later = world.packagist.publish("acme/later-bundle", "v1.0.0", **bundle)
+    world.packagist.publish("acme/later-bundle", "v2.0.0", type="symfony-bundle", require={FRAMEWORK: "^7.0"})
+    stuck = world.packagist.publish("acme/stuck-bundle", "v1.0.0", abandoned="acme/later-bundle", **bundle)
+    hub.write("composer.lock", json.dumps({"packages": [later, symfony], "packages-dev": [stuck]}))
+    manifest = {
+        "require": {FRAMEWORK: "6.4.*", "acme/later-bundle": "^1.0"},
+        "require-dev": {"acme/stuck-bundle": "^1.0"},
+        "config": {"platform": {"php": "8.1.0"}},
+        "extra": {"symfony": {"require": "6.4.*"}},
+    }
+    return hub.write("composer.json", json.dumps(manifest, indent="\t") + "\n")
+
+
+@embedded_only
+def test_a_first_run_needs_no_index_and_gates_as_it_is_told(hub, world, application):
+    done = hub.run("upgrade", ".", "--to", "7.4", "--write", "new.json", status=1)
+    assert "abandoned, use acme/later-bundle" in done.stdout.splitlines()[1]
+    assert "composer require --no-update" in done.stdout and "is not complete" in done.stderr
+    assert not (Bundle.select().count() or world.github.requests)
+    expected = application.read_text().replace('\n\t\t"acme/stuck-bundle": "^1.0"', "")
+    for old, new in (("6.4.*", "7.4.*"), ("^1.0", "^2.0"), ("8.1.0", "8.2.0")):
+        expected = expected.replace(old, new)
+    assert (hub.folder / "new.json").read_text() == expected
+
+    assert not any(row["dev"] for row in hub.json("upgrade", "--to", "7.4", "--no-dev"))
+    assert (
+        "| acme/stuck-bundle (dev) |"
+        in hub.run("upgrade", "--to", "7.4", "--ignore", "acme/stuck-*", "--markdown").stdout
+    )
+    hub.run("upgrade", "--to", "7.4", "--no-dev", "--fail-on", "Blocked, upgrade", status=1)
+
+
+@embedded_only
+@needs_composer
+def test_composer_accepts_the_plan_needs_each_change_and_runs_the_commands(hub, application, tmp_path):
+    lock, before = (hub.folder / "composer.lock").read_bytes(), application.read_bytes()
+    plan = plan_upgrade(lock, before, "7.4", get_settings())
+    judge = Judge(tmp_path / "judged", get_settings().packagist_url, [FRAMEWORK], "7.4", plan.php)
+    assert judge.accepts(json.loads(plan.composer_json))
+    assert judge.needless_changes(json.loads(before), json.loads(plan.composer_json)) == []
+    installed = judge.installs(json.loads(before), lock, plan.commands)
+    assert installed == {FRAMEWORK: "v7.4.0", "acme/later-bundle": "v2.0.0"}, judge.said
+
+
+def test_private_bundles_are_indexed_and_judged_by_their_own_repositories(served, world, locked, check):
     world.bundle("acme/ReadyBundle")
     later = world.bundle("acme/LaterBundle", symfony="^6.4")
+    release(later, "acme/later-bundle", "v1.9.0", "^7.0", version="1.8.0")
     release(later, "acme/later-bundle", "v2.0.0", "^7.0")
-    release(later, "acme/later-bundle", "v2.1.0", "^7.0")
-    world.bundle("acme/StuckBundle", symfony="^6.4", abandoned="acme/ready-bundle")
-    world.bundle("acme/OpenBundle", symfony="*")
-    packages = [locked("Ready", "^7.0"), locked("Later"), locked("Open", "*"), locked("Missing")]
-    packages.append(locked("Framework", name="symfony/framework-bundle", version="v6.4.1"))
+    world.bundle("acme/StuckBundle", symfony="^6.4").commit(
+        {"composer.json": composer_json("acme/stuck-bundle")}
+    )
+    world.bundle("acme/HeadBundle", symfony="^6.4").commit(
+        {"composer.json": composer_json("acme/head-bundle")}
+    )
+    packages = [locked("Ready", "^7.0"), locked("Later"), locked("Stuck"), locked("Missing")]
 
-    rows = check(served, packages, dev=[locked("Stuck")], status=1)
+    rows = check([*packages, locked("Head", version="dev-main")], status=1)
     assert verdicts(rows) == {
         "ready": ("ready", None),
         "later": ("upgrade", "v2.0.0"),
-        "open": ("undeclared", None),
+        "head": ("upgrade", "dev-main"),
         "missing": ("unknown", None),
         "stuck": ("blocked", None),
     }
     assert "does not exist" in rows["missing"]["reason"]
-    assert [rows["stuck"][key] for key in ("dev", "abandoned", "replacement")] == [
-        True,
-        True,
-        "acme/ready-bundle",
-    ]
-
-    world.reset_counts()
-    done = served.run("upgrade", "--to", "7.4", "--no-fetch", status=1)
-    assert "abandoned, use acme/ready-bundle" in done.stdout.splitlines()[1]
-    assert "no dependency solver" in done.stderr
-    assert not world.github.requests
-    assert [row["name"] for row in served.json("search", "later", "--symfony", "7.4")] == ["acme/LaterBundle"]
-    assert served.json("search", "stuck", "--symfony", "7.4") == []
+    assert "the branch dev-main would do" in rows["stuck"]["reason"]
+    assert rows["later"]["bundle"] == "acme/LaterBundle"
 
 
 @embedded_only
-def test_libraries_count_only_if_they_hold_a_bundle(hub, world, locked):
-    world.bundle("acme/UntypedBundle", type="library")
-    world.bundle("acme/KnownBundle", type="library", package="acme/known")
-    world.repository("acme/CaBundle", {"composer.json": composer_json("acme/ca-bundle", type="library")})
-    hub.run("add", "acme/KnownBundle")
-    packages = [locked(short, "^7.0", type="library") for short in ("Untyped", "Ca")]
-    packages += [locked(short, "^7.0", type="library", name=f"acme/{short}") for short in ("known", "plain")]
-    assert verdicts(check(hub, packages)) == {"untyped": ("ready", None), "known": ("ready", None)}
-    assert Bundle.select().count() == 3
+def test_a_fork_is_judged_by_itself_whatever_packagist_lists(hub, world, locked, check):
+    world.bundle("other/FooBundle", symfony="^6.4", package="acme/foo-bundle")
+    world.list_on_packagist("acme/foo-bundle", "other/FooBundle")
+    world.packagist.publish("acme/foo-bundle", "v1.0.0", require={FRAMEWORK: "^6.4"})
+    release(
+        world.bundle("acme/FooBundle", symfony="^6.4", facts={"fork": True}),
+        "acme/foo-bundle",
+        "v2.0.0",
+        "^7.0",
+    )
+    assert verdicts(check([locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
+    hub.run("discover")
+    assert verdicts(check([locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
 
 
 @embedded_only
-def test_a_strangers_lock_file_reaches_no_path_other_host_or_removed_bundle(hub, world, locked):
+def test_a_visitor_cannot_tell_a_private_bundle_from_none(hub, world, locked, symfony):
+    def rows(visitor):
+        lock = json.dumps({"packages": [locked("Foo"), symfony]}).encode()
+        return plan_upgrade(lock, None, "7.4", get_settings(), visitor=visitor).rows
+
+    release(world.bundle("acme/FooBundle", symfony="^6.4"), "acme/foo-bundle", "v2.0.0", "^7.0")
+    absent = rows(True)
+    assert not Bundle.select().count()
+    hub.run("add", "acme/FooBundle")
+    assert rows(True) == rows(False) != absent
+    Bundle.update(public=False).execute()
+    assert rows(False) != rows(True) == absent
+
+
+@embedded_only
+def test_a_strangers_lock_file_reaches_no_path_other_host_or_removed_bundle(hub, world, locked, check):
     local = world.bundle("acme/LocalBundle").path
     world.bundle("acme/RemovedBundle")
     hub.run("add", "acme/RemovedBundle")
@@ -95,7 +176,7 @@ def test_a_strangers_lock_file_reaches_no_path_other_host_or_removed_bundle(hub,
     other_host = world.git.url.replace("127.0.0.1", "localhost")
     urls = [str(local), f"file://{local}", "acme/LocalBundle", f"{other_host}/acme/LocalBundle.git"]
 
-    rows = check(hub, [locked("Removed"), *(locked(f"N{n}", url=url) for n, url in enumerate(urls))])
+    rows = check([locked("Removed"), *(locked(f"N{n}", url=url) for n, url in enumerate(urls))], status=1)
     assert set(verdicts(rows).values()) == {("unknown", None)}
     assert "`bundlehub add acme/RemovedBundle`" in rows["removed"]["reason"]
     assert all("no remote git URL" in rows[name]["reason"] for name in ("n0", "n1", "n2"))
@@ -105,7 +186,7 @@ def test_a_strangers_lock_file_reaches_no_path_other_host_or_removed_bundle(hub,
 
 
 @embedded_only
-def test_credentials_reach_no_output_or_storage(hub, world, locked):
+def test_credentials_reach_no_output_or_storage(hub, world, locked, check):
     world.bundle("acme/FooBundle")
     host = world.git.url.removeprefix("http://")
     urls = {
@@ -113,81 +194,65 @@ def test_credentials_reach_no_output_or_storage(hub, world, locked):
         "Slash": f"http://ci:1/hunter2@{host}/acme/SlashBundle.git",
         "Other": f"http://hunter2@{host.replace('127.0.0.1', 'localhost')}/acme/OtherBundle.git",
     }
-    rows = check(hub, [locked(short, "^7.0", url=url) for short, url in urls.items()])
+    rows = check([locked(short, "^7.0", url=url) for short, url in urls.items()], status=1)
     assert rows["foo"]["verdict"] == "ready"
     assert "hunter2" not in json.dumps(rows)
     assert not any(b"hunter2" in p.read_bytes() for p in (hub.folder / "home").rglob("*") if p.is_file())
 
 
 @embedded_only
-def test_an_entry_older_than_the_installed_version_is_refreshed_or_not_used(hub, world, locked):
+def test_an_entry_older_than_the_installed_version_is_refreshed_or_not_used(hub, world, locked, check):
     repo = world.bundle("acme/FooBundle", symfony="^6.4")
     hub.run("add", "acme/FooBundle")
+    check([locked("Foo")], status=1)
     release(repo, "acme/foo-bundle", "v1.2.0", "^6.4")
     release(repo, "acme/foo-bundle", "v2.0.0", "^7.0")
     packages = [locked("Foo", version="v1.2.0")]
-    row = check(hub, packages, "--no-fetch")["foo"]
+    row = check(packages, "--no-fetch", status=1)["foo"]
     assert row["verdict"] == "unknown" and "older than v1.2.0" in row["reason"]
-    assert verdicts(check(hub, packages)) == {"foo": ("upgrade", "v2.0.0")}
+    assert verdicts(check(packages)) == {"foo": ("upgrade", "v2.0.0")}
+
     world.reset_counts()
-    assert verdicts(check(hub, packages)) == {"foo": ("upgrade", "v2.0.0")}
+    check(packages)
+    Run.update(succeeded_at=days_ago(10)).execute()
+    assert "as of 20" in check(packages, "--no-fetch")["foo"]["reason"]
     assert not world.github.requests
 
 
 @embedded_only
-def test_an_entry_that_no_night_has_refreshed_does_not_block(hub, world, locked):
-    repo = world.bundle("acme/FooBundle", symfony="^6.4")
-    hub.run("add", "acme/FooBundle")
-    Run.update(succeeded_at=days_ago(10)).execute()
-    release(repo, "acme/foo-bundle", "v2.0.0", "^7.0")
-    assert "as of 20" in check(hub, [locked("Foo")], "--no-fetch", status=1)["foo"]["reason"]
-    assert verdicts(check(hub, [locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
-    Run.update(succeeded_at=days_ago(10)).execute()
-    assert "as of 20" in hub.run("upgrade", "--to", "7.4", "--no-fetch").stdout
+def test_a_blocked_bundle_that_is_gone_still_fails_the_gate(hub, world, locked, check):
+    world.bundle("acme/FooBundle", symfony="^6.4")
+    assert verdicts(check([locked("Foo")], status=1)) == {"foo": ("blocked", None)}
+    Bundle.update(status="gone").execute()
+    assert verdicts(check([locked("Foo")], "--no-fetch", status=1)) == {"foo": ("unknown", None)}
 
 
 @embedded_only
-def test_an_outage_fails_the_check_and_a_missing_repository_does_not(hub, world, locked):
-    world.bundle("acme/NewBundle")
-    world.bundle("acme/OldBundle")
-    hub.run("add", "acme/OldBundle")
-    assert verdicts(check(hub, [locked("Missing")])) == {"missing": ("unknown", None)}
-    world.git.fault = "down"
-    hub.write("composer.lock", json.dumps({"packages": [locked("New"), locked("Old", version="v9.0.0")]}))
-    done = hub.run("upgrade", "--to", "7.4", "--json", status=1)
-    assert [row["verdict"] for row in json.loads(done.stdout)] == ["unknown", "unknown"]
-    assert all(f"acme/{name}-bundle could not be checked" in done.stderr for name in ("new", "old"))
-    hub.run("upgrade", "--to", "7.4", "--no-fetch")
+def test_a_renamed_package_is_found_by_its_source(world, locked, check):
+    release(world.bundle("acme/FooBundle", symfony="^6.4"), "acme/new-bundle", "v1.2.0", "^7.0")
+    row = check([locked("Foo")])["foo"]
+    assert row["version"] == "v1.2.0" and "now holds the package acme/new-bundle" in row["reason"]
 
 
 @embedded_only
-def test_an_indexed_fork_does_not_speak_for_its_original(hub, world, locked):
-    original = world.bundle("acme/FooBundle", symfony="^6.4")
-    release(original, "acme/foo-bundle", "v2.0.0", "^7.0")
-    world.bundle("other/FooBundle", symfony="^6.4", package="acme/foo-bundle", facts={"fork": True})
-    hub.run("add", "other/FooBundle")
-    assert verdicts(check(hub, [locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
+def test_bad_input_exits_with_2_and_indexes_nothing(hub, locked):
+    def refusal(*arguments):
+        return hub.run("upgrade", *arguments, status=2).stderr
 
-
-@embedded_only
-def test_a_default_branch_with_no_readable_manifest_promises_nothing(hub, world, locked):
-    world.bundle("acme/FooBundle", symfony="^6.4").commit({"composer.json": "{"})
-    assert "default branch" not in check(hub, [locked("Foo")], status=1)["foo"]["reason"]
-
-
-@embedded_only
-def test_a_renamed_package_is_found_by_its_source(hub, world, locked):
-    world.bundle("acme/FooBundle", package="acme/new-bundle")
-    row = check(hub, [locked("Foo")])["foo"]
-    assert row["version"] == "v1.1.0" and "now holds the package acme/new-bundle" in row["reason"]
-
-
-@embedded_only
-def test_bad_input_exits_with_2_and_fetches_nothing(hub, locked):
-    hub.write("composer.json", composer_json("acme/app"))
     hub.write("many.lock", json.dumps({"packages": [locked(f"N{n}") for n in range(301)]}))
-    assert "composer.lock beside it" in hub.run("upgrade", "composer.json", "--to", "7.4", status=2).stderr
-    assert "no Symfony version" in hub.run("upgrade", "many.lock", "--to", "7.5", status=2).stderr
-    assert "more than 300" in hub.run("upgrade", "many.lock", "--to", "7.4", status=2).stderr
-    assert "cannot read" in hub.run("upgrade", ".", "--to", "7.4", status=2).stderr
+    assert "needs the composer.json" in refusal("many.lock", "--to", "7.4", "--write", "new.json")
+    assert "no Symfony version" in refusal("many.lock", "--to", "7.5")
+    assert "no PHP version" in refusal("many.lock", "--to", "7.4", "--php", "eight")
+    assert "not 'red'" in refusal("many.lock", "--to", "7.4", "--fail-on", "red")
+    assert "more than 300" in refusal("many.lock", "--to", "7.4")
+    assert "cannot read" in refusal(".", "--to", "7.4")
+    hub.write("composer.json", composer_json("acme/app"))
+    assert "composer.lock beside it" in refusal("composer.json", "--to", "7.4")
     assert not Bundle.select().count()
+
+
+@embedded_only
+def test_no_other_command_loads_the_solver(hub):
+    hub.fresh = True
+    imports = "import sys, bundlehub.actors, bundlehub.cli.catalogue, bundlehub.web.app"
+    assert hub.python(f"{imports}; print('pysat' in sys.modules)") == "False\n"

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bundlehub.composer.lock import MAX_BYTES, Installed, read_lock
+from bundlehub.composer.lock import MAX_BYTES, read_lock
 from bundlehub.composer.symfony import Requirements
 from bundlehub.errors import BadInput, LimitExceeded
 
@@ -19,29 +19,23 @@ def test_every_package_is_read():
         "abandoned": "acme/tree-bundle",
     }
     tool = {"name": "acme/tool", "version": "dev-main", "source": None, "time": "soon"}
-    assert read_lock(json.dumps({"packages": [menu], "packages-dev": [tool]}).encode(), 64) == [
-        Installed(
-            name="acme/menu-bundle",
-            version="v1.2.0",
-            type="symfony-bundle",
-            source_url="https://example.org/menu.git",
-            symfony=Requirements(require=(("config", "^7.0"),)),
-            time=datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC),
-            abandoned=True,
-            replacement="acme/tree-bundle",
-        ),
-        Installed("acme/tool", "dev-main", dev=True),
-    ]
-
-
-def test_the_frameworks_own_bundles_are_not_checked():
-    assert Installed("symfony/monolog-bundle", "v3.10.0", "symfony-bundle").is_bundle
-    assert not Installed("symfony/twig-bundle", "v6.4.1", "symfony-bundle").is_bundle
-    assert not Installed("twig/twig", "v3.10.0").is_bundle
+    lock = read_lock(json.dumps({"packages": [menu], "packages-dev": [tool]}).encode(), 64)
+    menu, tool = lock.packages["acme/menu-bundle"], lock.packages["acme/tool"]
+    assert (menu.version, menu.has_bundle_type, menu.source_url) == (
+        "v1.2.0",
+        True,
+        "https://example.org/menu.git",
+    )
+    assert menu.symfony == Requirements(require=(("config", "^7.0"),))
+    assert (menu.time, menu.abandonment) == (
+        datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC),
+        (True, "acme/tree-bundle"),
+    )
+    assert (tool.is_branch, tool.source_url, tool.time, lock.dev) == (True, None, None, {"acme/tool"})
 
 
 def test_an_old_lock_has_null_for_its_dev_packages():
-    assert read_lock(b'{"packages": [], "packages-dev": null}', 64) == []
+    assert read_lock(b'{"packages": [], "packages-dev": null}', 64).packages == {}
 
 
 @pytest.mark.parametrize(

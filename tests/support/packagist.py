@@ -2,10 +2,11 @@
 
 import re
 
-from .http import FakeService, json_response
+from .composer_repository import ComposerRepository
+from .http import json_response
 
 
-class FakePackagist(FakeService):
+class FakePackagist(ComposerRepository):
     """`packages` maps a name to its facts, which may be changed or deleted at any time."""
 
     def __init__(self):
@@ -26,7 +27,7 @@ class FakePackagist(FakeService):
             return json_response({"package": {"name": details[1], **self.packages[details[1]]}})
         asked = re.search(r"/packages/([^/]+/[^/]+)/stats\.json$", request.path)
         if not asked or asked[1] not in self.packages:
-            return json_response({"status": "error", "message": "Package not found"}, 404)
+            return super().answer(request)
         monthly = self.packages[asked[1]]["downloads"]
         return json_response(
             {"downloads": {"total": monthly * 20, "monthly": monthly, "daily": monthly // 30}}

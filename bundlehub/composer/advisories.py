@@ -1,0 +1,52 @@
+"""Security advisories, as Packagist publishes them."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from .constraints import MAX_LENGTH, parse_constraint
+from .manifest import objects_in, one_line, web_address
+
+
+@dataclass(frozen=True, slots=True)
+class Advisory:
+    """A package's own file has only the first two fields; the API has the rest."""
+
+    id: str
+    affected: str  # A constraint.
+    title: str | None = None
+    link: str | None = None
+    cve: str | None = None
+    severity: str | None = None
+    reported_at: str | None = None
+
+    def affects(self, normalised: str) -> bool:
+        constraint = parse_constraint(self.affected)
+        return constraint is not None and constraint.admits(normalised)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def advisories_in(entries: Any) -> list[Advisory]:
+    return list(filter(None, map(_advisory, objects_in(entries))))
+
+
+def _advisory(entry: dict[str, Any]) -> Advisory | None:
+    id, affected = one_line(entry.get("advisoryId")), one_line(entry.get("affectedVersions"), MAX_LENGTH)
+    if not id or not affected:
+        return None
+    reported_at = None
+    with suppress(KeyError, TypeError, ValueError):
+        time = datetime.fromisoformat(entry["reportedAt"])
+        reported_at = time.replace(tzinfo=time.tzinfo or UTC).isoformat(timespec="seconds")
+    return Advisory(
+        id,
+        affected,
+        title=one_line(entry.get("title"), 500),
+        link=web_address(entry.get("link")),
+        cve=one_line(entry.get("cve")),
+        severity=one_line(entry.get("severity")),
+        reported_at=reported_at,
+    )

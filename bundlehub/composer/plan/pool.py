@@ -1,0 +1,153 @@
+"""The releases that an application could come to install on the target."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from ...errors import LimitExceeded
+from ..application import Application
+from ..components import DISCONTINUED, IN_EVERY_APPLICATION, MONOLITH, component
+from ..constraints import NOTHING, parse_constraint
+from ..links import is_platform
+from ..lock import MAX_PACKAGES
+from ..releases import Release
+from ..versions import DEV
+from .goal import Goal, Lookup, Package
+
+
+class Pool:
+    """It starts with the likely releases, and `widen` adds those that only a blocked plan has a use for."""
+
+    def __init__(self, application: Application, goal: Goal, lookup: Lookup) -> None:
+        self.application, self.goal = application, goal
+        self.series = parse_constraint(f"{goal.target}.*") or NOTHING
+        self.packages: dict[str, Package] = {}
+        self.held: set[str] = set()  # Symfony's own packages, which must be at the target.
+        self.releases: dict[str, list[Release]] = {}  # Lowest first.
+        self.hints: set[Release] = set()  # These are never chosen, only named as a way out.
+        self.dead_ends: dict[Release, str] = {}  # Each needs this component from another Symfony.
+        self._lookup = lookup
+        self._wide = False
+        self._stuck: Collection[str] = ()
+        self._released = True
+
+        self._load({*application.requirements, *application.locked})
+        self._released = any(self._reaches_target(name) for name in self.packages)
+        self._fill()
+
+    def widen(self, stuck: Collection[str]) -> None:
+        """Add releases from below the direct constraints, and these packages' branches and pre-releases."""
+        self._wide, self._stuck = True, stuck
+        self._load(stuck)
+        self._fill()
+
+    def is_step_back(self, release: Release) -> bool:
+        locked = self.application.locked.get(release.name)
+        return locked is not None and release.name not in self.held and release.is_older_than(locked)
+
+    def _load(self, names: Iterable[str]) -> None:
+        application = self.application
+        wanted = {
+            name: name in self._stuck or application.least_stable(name) == DEV
+            for name in sorted(names)
+            if name not in application.supplied
+        }
+        if len(self.packages.keys() | wanted.keys()) > MAX_PACKAGES:
+            raise LimitExceeded(f"the application's requirements lead to more than {MAX_PACKAGES} packages")
+        for name, package in self._lookup(wanted).items():
+            aliases = application.requirements[name].aliases if name in application.requirements else {}
+            releases = [
+                replace(each, alias=aliases[each.normalised]) if each.normalised in aliases else each
+                for each in package.releases
+            ]
+            self.packages[name] = replace(package, releases=releases)
+
+    def _fill(self) -> None:
+        """Follow requirements from the application's own, as Composer does, but whatever those say."""
+        self.releases, self.hints, self.dead_ends = {}, set(), {}
+        left: dict[str, list[Release]] = {}
+        followed: set[tuple[str, str]] = set()
+        wave = {(name, "*") for name in (*self.application.requirements, *self._stuck)}
+        while wave:
+            followed |= wave
+            self._load({name for name, _ in wave} - self.packages.keys())
+            self.held = set(filter(self._is_held, self.packages))
+            found: list[Release] = []
+            for name, text in wave:
+                self.goal.deadline.check()
+                if name not in left:
+                    left[name] = self._candidates(name)
+                constraint, others = parse_constraint(text) or NOTHING, list[Release]()
+                for release in left[name]:
+                    (found if release.satisfies(constraint) else others).append(release)
+                left[name] = others
+            wave = {link for release in found for link in self._add(release)} - followed
+        self.releases = {
+            name: sorted(releases, key=lambda release: (release.key, release.normalised))
+            for name, releases in sorted(self.releases.items())
+        }
+
+    def _add(self, release: Release) -> list[tuple[str, str]]:
+        """Returns the requirements that are worth following."""
+        self.releases.setdefault(release.name, []).append(release)
+        required = [link for link in release.links.require.items() if not is_platform(link[0])]
+        for name, text in required:
+            self.goal.deadline.check()
+            if name in self.held and component(name, text) and not self._allows_target(name, text):
+                self.dead_ends[release] = name
+                return []
+        return required
+
+    def _allows_target(self, name: str, text: str) -> bool:
+        constraint = parse_constraint(text) or NOTHING
+        aliased = name in self.application.requirements and self.application.requirements[name].aliases
+        return bool(constraint & self.series or constraint.branches or aliased)
+
+    def _candidates(self, name: str) -> list[Release]:
+        candidates = []
+        requirement = self.application.requirements.get(name)
+        least_stable = self.application.least_stable(name)
+        for release in self.packages[name].releases if name in self.packages else ():
+            if name in self.held and not release.satisfies(self.series) and component(name, release.version):
+                continue
+            asked_for = requirement is None or release.satisfies(requirement.constraint)
+            below = not asked_for and self.is_step_back(release)
+            if below and not self._wide:
+                continue
+            too_unstable = release.stability > (
+                least_stable if asked_for else self.application.minimum_stability
+            )
+            if too_unstable or (below and self.is_trap(release)):
+                if name not in self._stuck or (too_unstable and self.is_step_back(release)):
+                    continue
+                self.hints.add(release)
+            candidates.append(release)
+        return candidates
+
+    def is_trap(self, release: Release) -> bool:
+        """An old release often installs anywhere, only because its author set Symfony no upper bound."""
+        uses_symfony = self.is_step_back(release) and self.application.locked[release.name].symfony.require
+        return bool(uses_symfony) and not release.declares(self.goal.target, self.goal.today)
+
+    def _is_held(self, name: str) -> bool:
+        """As with Flex, a component with no release for the target is free, if the target is out at all."""
+        if not name.startswith("symfony/"):
+            return False
+        if name.removeprefix("symfony/") in DISCONTINUED and not self.application.flex:
+            return False  # It is on its way out, and nothing makes it move.
+        if self._reaches_target(name):
+            return True
+        package = self.packages[name]
+        short = package.releases and component(name, max(package.releases, key=_tags_first).version)
+        if short in (MONOLITH, *IN_EVERY_APPLICATION):
+            return True
+        return bool(short) and short not in DISCONTINUED and bool(package.doubt or not self._released)
+
+    def _reaches_target(self, name: str) -> bool:
+        releases = self.packages[name].releases
+        return bool(component(name, self.goal.target)) and any(
+            each.satisfies(self.series) for each in releases
+        )
+
+
+def _tags_first(release: Release) -> tuple[bool, tuple[int, ...]]:
+    return not release.is_branch, release.key

@@ -1,0 +1,128 @@
+"""A finished plan, and how it reads in a terminal and in a pull request."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .php import PHP
+from .rows import VERDICTS, Row
+
+HEADERS = ("Package", "Installed", "Verdict", "Move to", "Constraint", "Notes")
+FAILING = ("blocked", "unknown")
+WARNINGS = ("abandoned", "advisory")  # A gate may fail on these too, though they are no verdicts.
+
+Cells = tuple[str | None, ...]
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: str
+    php: str  # The version that the plan is for.
+    rows: list[Row]  # Worst first.
+    composer_json: bytes | None  # With the plan applied, without what is blocked. None for a lock alone.
+    changes: int
+    commands: list[str]
+    notes: list[str]
+    components: frozenset[str]  # Symfony's own packages.
+
+    @property
+    def complete(self) -> bool:
+        return not self.failures()
+
+    def failures(self, fail_on: Collection[str] = FAILING, ignore: Collection[str] = ()) -> list[Row]:
+        """The rows that fail a gate. An indirect blocker fails it through the requirement that it blocks."""
+        rows = [
+            row for row in self.rows if not any(fnmatchcase(row.package, each.lower()) for each in ignore)
+        ]
+        any_direct = any(row.direct and row.verdict in FAILING for row in rows)
+
+        def marks(row: Row) -> set[str | bool]:
+            counts = row.verdict != "blocked" or row.direct or any_direct
+            is_open = any(not advisory["fixed"] for advisory in row.advisories)
+            return {counts and row.verdict, row.abandoned and "abandoned", is_open and "advisory"}
+
+        return [row for row in rows if marks(row).intersection(fail_on)]
+
+    @property
+    def summary(self) -> str:
+        verdicts = Counter(row.verdict for row in self.rows)
+        counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
+        changes = f"{self.changes or 'no'} change{'' if self.changes == 1 else 's'} to composer.json"
+        state = "complete" if self.complete else "not complete"
+        return f"The plan for Symfony {self.target} is {state}, with {changes}{counts and f': {counts}'}."
+
+    def table(self) -> tuple[tuple[str, ...], list[Cells]]:
+        """Symfony's own packages share a line where they share a verdict and have nothing to warn of."""
+        groups: dict[tuple[str, ...], list[Row]] = {}
+        for row in self.rows:
+            plain = row.package in self.components and not (row.advisories or row.abandoned)
+            groups.setdefault((row.verdict,) if plain else (row.verdict, row.package), []).append(row)
+        return HEADERS, [self._together(rows) if rows[1:] else _cells(rows[0]) for rows in groups.values()]
+
+    def markdown(self) -> str:
+        headers, lines = self.table()
+        table = [
+            headers,
+            ["---"] * len(headers),
+            *([_escaped(cell or "") for cell in line] for line in lines),
+        ]
+        parts = [f"## Upgrade to Symfony {self.target}", self.summary]
+        parts += ["\n".join(f"| {' | '.join(map(str, line))} |" for line in table)] if lines else []
+        advisories = [
+            f"- {_escaped(row.package)}: {_advisory(advisory)}"
+            for row in self.rows
+            for advisory in row.advisories
+        ]
+        parts += ["### Advisories", "\n".join(advisories)] if advisories else []
+        parts += ["### Commands", "\n".join(["```sh", *self.commands, "```"])] if self.commands else []
+        return "\n\n".join([*parts, *map(_escaped, self.notes)]) + "\n"
+
+    def _together(self, rows: list[Row]) -> Cells:
+        first = rows[0]
+        installed = sorted(
+            {".".join((row.installed or "").lstrip("v").split(".")[:2]) for row in rows} - {""}
+        )
+        constraints = sorted({row.constraint for row in rows if row.constraint})
+        moves = first.verdict == "upgrade"
+        cells = (
+            ", ".join(installed),
+            first.verdict,
+            self.target if moves else None,
+            ", ".join(constraints) or None,
+        )
+        return f"symfony/* ({len(rows)} packages)", *cells, "" if moves else f"for one, {first.reason}"
+
+
+def _cells(row: Row) -> Cells:
+    notes = []
+    if row.abandoned:
+        notes.append(f"abandoned, use {row.replacement}" if row.replacement else "abandoned")
+    if (
+        row.verdict not in ("ready", "upgrade")
+        or row.package == PHP
+        or (row.verdict == "upgrade" and not row.version)
+    ):
+        notes.append(row.reason)
+    else:
+        notes += row.reason.split("; ")[1:]  # The first part only spells the verdict out.
+    for fixed, word in ((False, "affected by"), (True, "fixes")):
+        if names := [each["cve"] or each["id"] for each in row.advisories if each["fixed"] == fixed]:
+            notes.append(f"{word} {', '.join(names)}")
+    package = f"{row.package} (dev)" if row.dev else row.package
+    return package, row.installed, row.verdict, row.version, row.constraint, "; ".join(notes)
+
+
+def _advisory(advisory: dict[str, str]) -> str:
+    name = _escaped(advisory["cve"] or advisory["id"])
+    link = re.sub(r"[\s<>\\]", lambda match: f"%{ord(match[0]):02X}", advisory["link"] or "")
+    facts = [_escaped(advisory[key]) for key in ("title", "severity") if advisory[key]]
+    state = "the plan fixes it" if advisory["fixed"] else "**still open**"
+    return ", ".join([f"[{name}](<{link}>)" if link else name, *facts, state])
+
+
+def _escaped(text: str) -> str:
+    """Names, versions and titles come from strangers."""
+    return _MARKUP.sub(lambda match: f"\\{match[0]}", " ".join(text.split()))

@@ -1,0 +1,1 @@
+"""A client of Composer's repository protocol, which Packagist, Satis and their like speak."""

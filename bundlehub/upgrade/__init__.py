@@ -1,0 +1,57 @@
+"""Plans an application's upgrade to a Symfony version. Importing this loads the solver."""
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from ..clock import now
+from ..composer.application import read_application
+from ..composer.lock import read_lock
+from ..composer.plan.goal import Deadline, Goal, parse_php
+from ..composer.plan.planning import make_plan
+from ..composer.plan.report import Plan
+from ..composer.plan.rows import Row
+from ..composer.symfony import parse_minor
+from ..remotes.composer.files import Files
+from ..remotes.composer.repository import Repository
+from ..remotes.references import without_credentials
+from ..settings import Settings
+from .origins import Fetch, Origins
+
+__all__ = ["Plan", "Row", "plan_upgrade"]
+
+
+def plan_upgrade(
+    lock: bytes,
+    composer_json: bytes | None,
+    target: str,
+    settings: Settings,
+    *,
+    php: str | None = None,
+    dev: bool = True,
+    visitor: bool = False,
+    offline: bool = False,
+    seconds: float | None = None,
+    fetch: Fetch | None = None,
+) -> Plan:
+    """The fewest changes to composer.json with which `composer update` reaches that Symfony.
+
+    A `visitor` learns nothing of a private bundle or of a repository that needs a password, and leaves
+    nothing behind but public packages in the cache. `offline` asks no server. `fetch` brings forks and
+    private bundles into the index; without it, the index is used as it is.
+
+    Raises BadInput, and LimitExceeded for a file that is too large or after `seconds`.
+    """
+    started = now()
+    deadline = Deadline(seconds or settings.limits.plan_seconds)
+    goal = Goal(parse_minor(target), started.date(), deadline, parse_php(php) if php else None, dev)
+    depth = settings.limits.json_depth
+    application = read_application(read_lock(lock, depth), composer_json, depth)
+    if visitor:
+        settings = structs.replace(settings, packagist_url=without_credentials(settings.packagist_url))
+    repository = Repository(Files(settings, deadline, offline=offline, discreet=visitor))
+    origins = Origins(
+        application, repository, deadline, None if visitor or offline else fetch, public_only=visitor
+    )
+    plan = make_plan(application, composer_json, goal, origins.lookup)
+    return replace(plan, notes=[*plan.notes, *origins.notes()])

@@ -1,0 +1,40 @@
+from markdown_it import MarkdownIt
+
+
+def test_the_commands_make_the_same_changes(app):
+    app.has("a/b", v1_0="^6.4", v2_0="^7.0")
+    app.has("a/tool", dev=True, v1_0="^6.4")
+    assert app.plan().commands == [
+        "composer config extra.symfony.require '7.4.*'",
+        "composer require --no-update 'symfony/framework-bundle:7.4.*' 'a/b:^2.0'",
+        "composer remove --no-update --dev a/tool",
+        "composer update --with-all-dependencies a/b:2.0.0 a/tool 'symfony/*'",
+    ]
+    assert app.plan("6.4").commands == []
+    del app.manifest["extra"]
+    assert app.plan().commands[-1].endswith("a/b:2.0.0 a/tool symfony/framework-bundle:v7.4.3")
+
+
+def test_symfonys_own_packages_share_a_line(app):
+    app.install("symfony/serializer", "v6.4.0", "6.4.*")
+    assert app.plan(php="8.2").table()[1][1:] == [
+        ("symfony/* (2 packages)", "6.4", "upgrade", "7.4", "7.4.*", "")
+    ]
+
+
+def test_a_gate_can_fail_on_more(app):
+    app.has("a/open-bundle", v1_0="*")
+    app.has("a/x", v1_0=None)
+    app.advise("a/x", "A-1", "*")
+    plan = app.plan()
+    assert plan.complete
+    assert [row.package for row in plan.failures(["undeclared", "advisory"])] == ["a/open-bundle", "a/x"]
+    assert not plan.failures(["undeclared", "advisory"], ignore=["a/*"])
+
+
+def test_a_strangers_words_stay_text_in_markdown(app):
+    app.has("a/x", v1_0=None)
+    app.advise("a/x", "A|1", "*", title="<img src=x> [here](//evil) @all", link="https://example.org/a>b")
+    html = MarkdownIt("commonmark").enable("table").render(app.plan().markdown())
+    assert "<td>affected by A|1</td>" in html
+    assert '<a href="https://example.org/a%3Eb">A|1</a>, &lt;img src=x&gt; [here](//evil) @all' in html

@@ -1,0 +1,76 @@
+"""Small random worlds of packages, each with an application, on which we and Composer must agree."""
+
+import json
+import random
+
+from bundlehub.upgrade import plan_upgrade
+
+from .judge import Judge
+
+TARGET, PHP = "7.4", "8.2.0"
+_VERSIONS = ("1.0.0", "1.1.0", "1.2.0-beta1", "2.0.0", "2.1.0", "3.0.0-RC1", "3.300.0", "dev-main")
+_CONSTRAINTS = (
+    "^1.0",
+    "^2.0",
+    "^1.1 || ^2.1",
+    ">=2.0",
+    "<2.0",
+    "~2.0.0",
+    "*",
+    "!=2.1.0",
+    "1.1 - 2.0",
+    "^3.0",
+)
+_SYMFONY = ("^6.4", "^7.0", "^6.4 || ^7.0", "^6.4 || ^7.0", "~7.4.1")
+
+
+def generate(seed, repository):
+    """Publishes a world under a vendor of its own, and returns its lock, composer.json and components."""
+    dice = random.Random(seed)
+    names = [f"seed{seed}/{letter}" for letter in "abcdef"]
+    components, virtual = ["symfony/config", "symfony/yaml"], f"seed{seed}/virtual"
+    locked = []
+    for name in components:
+        locked.append(repository.publish(name, "v6.4.0"))
+        for version in ("v7.4.0", "v7.4.1", "v8.0.0"):
+            repository.publish(name, version)
+
+    def some(chance, targets, texts):
+        return {target: dice.choice(texts) for target in targets if dice.random() < chance}
+
+    for name in names:
+        others, releases = [other for other in names if other != name], []
+        for version in ("1.0.0", *dice.sample(_VERSIONS[1:], dice.randint(2, 5))):
+            links = {
+                "require": some(0.15, [*others, virtual], _CONSTRAINTS)
+                | some(0.3, components, _SYMFONY)
+                | some(0.2, ["php"], (">=8.1", "^7.4", ">=8.3")),
+                "conflict": some(0.05, [*others, virtual], _CONSTRAINTS) | some(0.05, components, (">=7",)),
+                "replace": some(0.03, others, ("self.version", "*", "^1.0")),
+                "provide": some(0.15, [virtual], ("1.0", "2.1.0", "1.0|2.0")),
+                "extra": {"branch-alias": {"dev-main": "2.x-dev"}} if dice.random() < 0.5 else {},
+            }
+            releases.append(repository.publish(name, version, **{k: v for k, v in links.items() if v}))
+        locked.append(releases[0])
+
+    direct = {name: dice.choice(("^1.0", "^1.0", "1.0.0", "^1.0 || ^2.0")) for name in dice.sample(names, 3)}
+    manifest = {
+        "minimum-stability": dice.choice(("stable", "stable", "RC", "dev")),
+        "require": {"symfony/config": "6.4.*", **direct},
+        "conflict": some(0.1, names, _CONSTRAINTS[:6]),
+        "provide": some(0.1, [virtual], ("1.0",)),
+    }
+    return {"packages": locked, "packages-dev": []}, manifest, components
+
+
+def disagreements(seed, repository, settings, scratch):
+    """Returns whether the plan is complete, and where Composer says otherwise."""
+    lock, before, components = generate(seed, repository)
+    plan = plan_upgrade(json.dumps(lock).encode(), json.dumps(before).encode(), TARGET, settings, php=PHP)
+    judge = Judge(scratch, settings.packagist_url, components, TARGET, PHP)
+    after = json.loads(plan.composer_json)
+
+    faults = [] if judge.accepts(after) else [f"Composer refuses the plan: {judge.said}"]
+    if not plan.complete and judge.accepts({**before, "require": dict.fromkeys(before["require"], "*")}):
+        faults.append(f"Composer finds a solution: {judge.said}")
+    return plan.complete, faults

@@ -1,0 +1,131 @@
+import json
+import time
+
+import pytest
+
+from bundlehub.errors import LimitExceeded
+from bundlehub.settings import get_settings
+from bundlehub.upgrade import plan_upgrade
+from tests.support.composer_repository import ComposerRepository
+from tests.support.http import json_response, serve
+
+
+@pytest.fixture
+def repository(configure):
+    repository = ComposerRepository()
+    with serve(repository) as repository.url:
+        configure(packagist_url=repository.url)
+        yield repository
+
+
+@pytest.fixture
+def locked(repository):
+    """Symfony 6.4, and a bundle whose next major is for Symfony 7."""
+    repository.publish("symfony/config", "v7.4.0")
+    bundle = {"type": "symfony-bundle", "require": {"symfony/config": "^6.4"}}
+    entries = [repository.publish("a/b", "1.0.0", **bundle), repository.publish("symfony/config", "v6.4.0")]
+    repository.publish("a/b", "2.0.0", type="symfony-bundle", require={"symfony/config": "^7.0"})
+    return entries
+
+
+def plan(entries, manifest=None, **options):
+    files = json.dumps({"packages": entries}).encode(), manifest and json.dumps(manifest).encode()
+    return plan_upgrade(*files, "7.4", get_settings(), **options)
+
+
+def row(entries, manifest=None, **options):
+    return next(row for row in plan(entries, manifest, **options).rows if row.package == "a/b")
+
+
+def without(entry, *keys):
+    return {key: value for key, value in entry.items() if key not in keys}
+
+
+def cached(tmp_path):
+    return [path.read_text() for path in (tmp_path / "home/composer").iterdir()]
+
+
+def test_a_second_run_downloads_only_what_has_changed(repository, locked):
+    assert row(locked).version == "2.0.0"
+    repository.requests.clear()
+    assert row(locked).version == "2.0.0"
+    assert [each.status for each in repository.requests if "/p2/" in each.path] == [304, 304]
+    repository.publish("a/b", "1.1.0", require={"symfony/config": "^7.0"})
+    repository.requests.clear()
+    assert (row(locked, offline=True).version, repository.requests) == ("2.0.0", [])
+    assert row(locked).version == "1.1.0"
+
+
+@pytest.mark.parametrize("fault", [503, 429, 401, 200])
+def test_an_outage_is_bridged_by_the_cache_or_fails_the_plan(repository, locked, fault):
+    repository.down = fault
+    assert {each.verdict for each in plan(locked).rows} == {"unknown"}
+    assert len(repository.requests) == 1
+    repository.down = False
+    plan(locked)
+    repository.down = fault
+    assert plan(locked).complete and "are as of 20" in plan(locked).notes[-1]
+
+
+def test_a_server_that_hangs_does_not_outlast_the_time_limit(repository, locked):
+    repository.delay, started = 3, time.monotonic()
+    with pytest.raises(LimitExceeded, match="time limit"):
+        plan(locked, seconds=0.3)
+    assert time.monotonic() - started < 3
+
+
+def test_a_repository_may_list_its_packages_inline_or_in_included_files(repository, locked):
+    inline = {"symfony/config": repository.releases["symfony/config"]}
+    repository.script(
+        json_response({"packages": inline, "includes": {"include/all$1.json": {"sha1": "1"}}}),
+        json_response({"packages": {"a/b": repository.releases["a/b"]}}),
+    )
+    assert row(locked).version == "2.0.0"
+    assert repository.requests[1].path == "/include/all$1.json"
+
+
+def test_a_minified_release_inherits_and_unsets(repository, locked):
+    repository.publish("a/b", "1.1.0", require={"symfony/config": "^7.0"}, conflict={"symfony/config": "*"})
+    repository.publish("a/b", "1.2.0", require={"symfony/config": "^7.0"})
+    assert row(locked).version == "1.2.0"
+
+
+@pytest.mark.parametrize("in_files", [True, False])
+def test_advisories_come_with_their_details_even_offline(repository, locked, in_files):
+    repository.advisories_in_files = in_files
+    repository.advise("a/b", "PKSA-1", ">=1,<1.5|>=3", cve="CVE-2026-1", link="javascript:alert(1)")
+    for offline in (False, True):
+        [advisory] = row(locked, offline=offline).advisories
+        assert (advisory["cve"], advisory["link"], advisory["fixed"]) == ("CVE-2026-1", None, True)
+
+
+def test_a_path_package_is_not_judged_by_a_stranger_with_its_name(repository, locked):
+    locked[0] = {**without(locked[0], "source", "notification-url"), "dist": {"type": "path", "url": "b"}}
+    assert (row(locked).verdict, row(locked).newest) == ("blocked", None)
+    locked[0]["require"] = {"symfony/config": "^6.4 || ^7.0"}
+    assert row(locked).verdict == "ready"
+    assert not any("a/b" in each.path for each in repository.requests)
+
+
+def test_nor_is_a_fork_or_a_private_package_but_a_repository_may_move(locked):
+    moved = {**locked[0], "source": {"type": "git", "url": "https://git.invalid/other/b.git"}}
+    assert row([moved, locked[1]]).verdict == "upgrade"
+    assert row([without(moved, "notification-url"), locked[1]]).verdict == "unknown"
+    private = {**without(moved, "source"), "notification-url": "https://satis.invalid/downloads"}
+    assert row([private, locked[1]]).verdict == "unknown"
+
+
+def test_a_package_that_the_repository_has_dropped_is_unknown_though_it_fits(repository, locked):
+    locked[0]["require"] = {"symfony/config": "^6.4 || ^7.0"}
+    repository.releases.pop("a/b")
+    assert row(locked).verdict == "unknown" and "is not in the repository" in row(locked).reason
+
+
+def test_a_visitor_sends_no_password_and_leaves_no_private_name(repository, locked, configure, tmp_path):
+    configure(packagist_url=repository.url.replace("://", "://ci:hunter2@"))
+    plan([*locked, {"name": "secret/project", "version": "1.0.0"}], visitor=True)
+    assert not any("Authorization" in each.headers for each in repository.requests)
+    assert len(cached(tmp_path)) == 3  # The list of packages, and the two public ones.
+    plan(locked)
+    assert "Authorization" in repository.requests[-1].headers
+    assert "hunter2" not in "".join(cached(tmp_path))
