@@ -7,11 +7,14 @@ from typing import Any
 from ..bundles.github import client
 from ..bundles.hosts import repositories_of
 from ..bundles.sources import Find, source
+from ..clock import now
 from ..errors import BundlehubError, Passing, Postponed
+from ..models.bundles.advisories import Advisory
 from ..models.bundles.packages import Package
 from ..models.bundles.scores import rescore
 from ..redaction import explain
 from ..remotes import packagist as packagist_api
+from ..remotes.composer.advisories import changed_since
 from ..remotes.facts import Package as Listing
 from ..remotes.feeds import feed_links
 from ..remotes.mastodon import mastodon_links
@@ -74,23 +77,33 @@ def _from_each(urls: Iterable[str], read: Callable[[str, Settings], Iterator[Fin
         raise next((error for error in errors if isinstance(error, Passing | Postponed)), errors[0])
 
 
-def _refresh_downloads(settings: Settings) -> None:
-    """One request for each package, so each night does a share. What is left goes first the next night."""
+def _after_packagist(settings: Settings) -> None:
+    _refresh_use(settings)
+    asked_at, since = now(), Advisory.known_until()
+    if (found := changed_since(since, settings)) is not None:
+        rescore(Advisory.store(found, asked_at, whole=since is None), settings.weights)
+
+
+def _refresh_use(settings: Settings) -> None:
+    """Two requests for each package, so each night does a share. What is left goes first the next night."""
     Package.forget_unlisted()
     until, changed = time.monotonic() + settings.limits.stage_seconds / 2, []
     for package in Package.with_stale_downloads():
+        downloads = None
         try:
             downloads = packagist_api.monthly_downloads(package.name, settings)
+            dependents = packagist_api.dependents(package.name, settings)
         except BundlehubError as error:
-            log.warning("source packagist: downloads of %s: %s", package.name, explain(error))
-            package.record_downloads(None)  # Or this one would stand first, and fail, every night.
+            log.warning("source packagist: the use of %s: %s", package.name, explain(error))
+            # Or this one would stand first, and fail, every night.
+            changed += package.record_use(downloads=downloads)
             break
-        changed += package.record_downloads(downloads)
+        changed += package.record_use(downloads=downloads, dependents=dependents)
         if time.monotonic() > until:
             break
     rescore(changed, settings.weights)
 
 
-packagist.afterwards = _refresh_downloads
+packagist.afterwards = _after_packagist
 mastodon.needs, x.needs, searxng.needs, feeds.needs = "mastodon_url", "x_token", "searxng_url", "feeds"
 organisations.needs = "organisations"

@@ -108,9 +108,16 @@ def print_bundle(bundle: dict[str, Any]) -> None:
         points = [(d["points"], d.get("most"), d["rule"], d["reason"]) for d in details]
         print_table((">Points", ">Of", "Rule", "Why"), points)
         print_line(f"Score: {bundle['score']} of 100", bold=True)
+    if advisories := bundle["advisories"]:
+        print_line()
+        flaws = [
+            (a["cve"] or a["id"], a["severity"], "yes" if a["open"] else "no", a["affected"], a["title"])
+            for a in advisories
+        ]
+        print_table(("Advisory", "Severity", "Open", "Affects", "Title"), flaws)
     if tags := bundle["tags"][:5]:
         print_line()
-        rows = [(tag["name"], tag["date"][:10], tag["php"], _spans(tag["symfony"])) for tag in tags]
+        rows = [(tag["name"], tag["date"][:10], tag["php"], _support(tag)) for tag in tags]
         print_table((f"Tag ({len(tags)} of {len(bundle['tags'])})", "Date", "PHP", "Symfony"), rows)
     if commits := bundle["commits"][:5]:
         print_line()
@@ -120,6 +127,10 @@ def print_bundle(bundle: dict[str, Any]) -> None:
 
 def _subject(message: str) -> str:
     return textwrap.shorten(message.partition("\n")[0], 60, placeholder="...")
+
+
+def _support(tag: dict[str, Any]) -> str | None:
+    return f"no release: {tag['skipped']}" if tag["skipped"] else _spans(tag["symfony"])
 
 
 def _spans(minors: list[str]) -> str | None:

@@ -3,6 +3,7 @@
 import peewee
 
 from .arrivals import Arrival, Binding, QueueLog, Receipt
+from .bundles.advisories import Advisory
 from .bundles.bundle import Alias, Bundle, Finding, Owner
 from .bundles.fulltext import create_index
 from .bundles.nights import Night, Source
@@ -32,7 +33,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
-    *(Package, Quota, Service, Source, Night, KnownRule),
+    *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, Heir),
 ]

@@ -38,11 +38,24 @@ class Commit(Record):
 class Tag(Record):
     name: str
     version: str | None
+    skipped: str | None  # Why Composer takes it for no release.
     sha: str
     date: datetime
     php: str | None
     symfony: tuple[str, ...]
     declared: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Advisory(Record):
+    id: str
+    affected: str  # A Composer constraint.
+    title: str | None
+    link: str | None
+    cve: str | None
+    severity: str | None
+    reported_at: datetime | None
+    open: bool  # It affects the latest release.
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +86,7 @@ class Bundle(BundleSummary):
     archived: bool
     fork: bool
     downloads: int | None
+    dependents: int | None
     replacement: str | None
     branch: str | None
     head: str | None
@@ -80,6 +94,7 @@ class Bundle(BundleSummary):
     readme: str | None
     commits: tuple[Commit, ...]
     tags: tuple[Tag, ...]
+    advisories: tuple[Advisory, ...]
     score_details: tuple[Points, ...]
     extras: Mapping[str, Any]
     reason: str | None

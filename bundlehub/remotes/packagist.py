@@ -1,7 +1,8 @@
-"""Packagist's lists of Symfony bundles, their repositories and their downloads."""
+"""Packagist's lists of Symfony bundles, their repositories and their use."""
 
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
+from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
@@ -31,8 +32,12 @@ class _Stats(msgspec.Struct):
     downloads: _Downloads
 
 
+class _Described(_Entry):
+    dependents: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] | None = None
+
+
 class _Details(msgspec.Struct):
-    package: _Entry
+    package: _Described
 
 
 class _Names(msgspec.Struct):
@@ -69,8 +74,17 @@ def monthly_downloads(name: str, settings: Settings) -> int | None:
 
 def repository_of(name: str, settings: Settings) -> str | None:
     """The address of a package's repository. None if Packagist does not know the package."""
+    return _described(name, settings).repository
+
+
+def dependents(name: str, settings: Settings) -> int | None:
+    """How many packages require it. Packagist does not always say."""
+    return _described(name, settings).dependents
+
+
+def _described(name: str, settings: Settings) -> _Described:
     reply = get("Packagist", f"{settings.packagist_url}/packages/{quote(name)}.json", settings)
-    return None if reply.status == 404 else reply.json(_Details).package.repository
+    return _Described() if reply.status == 404 else reply.json(_Details).package
 
 
 def probe(settings: Settings) -> None:

@@ -30,6 +30,8 @@ class Facts:
     watchers: int | None = None
     open_issues: int | None = None
     downloads: int | None = None
+    dependents: int | None = None
+    advisories: Sequence[Mapping[str, Any]] = ()
     archived: bool = False
     fork: bool = False
     public: bool = False

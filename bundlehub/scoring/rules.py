@@ -69,7 +69,12 @@ def stars(bundle: Facts) -> Mark:
 
 @rule(weight=10)
 def downloads(bundle: Facts) -> Mark:
-    return _popularity(bundle, "downloads")
+    """Both counts tell of use on Packagist, by applications and by other packages."""
+    share, reason = _popularity(bundle, "downloads")
+    if bundle.dependents is None:
+        return share, reason
+    share = 0.75 * share + 0.25 * _log_share(bundle.dependents, 200)
+    return share, f"{reason}; {_count(bundle.dependents, 'dependent package')}"
 
 
 @rule(weight=2)

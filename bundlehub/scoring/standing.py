@@ -13,10 +13,16 @@ DORMANT_AFTER = 2 * YEAR
 
 
 def standing(bundle: Facts) -> tuple[float, str | None]:
-    """The share of its points that a bundle keeps, and why not all.
+    """The share of its points that a bundle keeps, and why not all."""
+    kept, why = _upkeep(bundle)
+    if not (names := [each["cve"] or each["id"] for each in bundle.advisories if each["open"]]):
+        return kept, why
+    flaws = f"{names[0]} and {len(names) - 1} more are" if names[1:] else f"{names[0]} is"
+    return 0.75 * kept, "; ".join(filter(None, (why, f"{flaws} open against {bundle.latest}")))
 
-    Fame and polish outlast a bundle, so they count for less once it is given up, openly or not.
-    """
+
+def _upkeep(bundle: Facts) -> tuple[float, str | None]:
+    """Fame and polish outlast a bundle, so they count for less once it is given up, openly or not."""
     if bundle.abandoned:
         return 0.4, "abandoned"
     day = last_commit_day(bundle)

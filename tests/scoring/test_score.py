@@ -41,6 +41,18 @@ BEST = Facts(
 SMALL = replace(BEST, stars=50, forks=3, downloads=None, activity={"2026-12-29": 1}, authors=1, docs=False)
 
 
+def test_dependents_are_a_quarter_of_the_downloads_rule():
+    assert [total(replace(BEST, downloads=0, dependents=count)) for count in (0, 200)] == [90, 92]
+
+
+def test_only_an_open_advisory_costs_points():
+    advisory = {"id": "PKSA-1", "cve": None}
+    assert [total(replace(BEST, advisories=[advisory | {"open": is_open}])) for is_open in (False, True)] == [
+        100,
+        75,
+    ]
+
+
 def idle(facts, days, **changes):
     return replace(facts, last_commit_at=ago(days), last_release_at=ago(days), activity={}, **changes)
 

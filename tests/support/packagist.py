@@ -13,10 +13,11 @@ class FakePackagist(ComposerRepository):
         super().__init__()
         self.packages = {}
 
-    def add(self, name, repository, abandoned=False, downloads=0, type="symfony-bundle"):
+    def add(self, name, repository, abandoned=False, downloads=0, type="symfony-bundle", **more):
         """`abandoned` is False, True or the replacement's name; `downloads` are a month's."""
         facts = {"repository": repository, "abandoned": abandoned, "downloads": downloads, "type": type}
         self.packages[name] = facts
+        facts.update(more)
         return facts
 
     def answer(self, request):

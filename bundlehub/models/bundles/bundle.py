@@ -56,6 +56,7 @@ class Bundle(Model):
     license = Text(null=True)
     replacement = Text(null=True)
     downloads = peewee.BigIntegerField(null=True)
+    dependents = peewee.IntegerField(null=True)
     score = peewee.IntegerField(null=True)
     trend = peewee.IntegerField(default=0)  # Stars gained in the last 30 days.
     indexed = Text(null=True)  # A digest of the texts that the search index holds.

@@ -13,6 +13,7 @@ from ...remotes.references import Reference, parse_reference
 from ...settings import Settings
 from ..database import engine
 from ..rows import tuples
+from .advisories import Advisory
 from .bundle import GONE, LISTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
 from .repository import Checkout, Commit, Readme, Tag, written
@@ -117,7 +118,7 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
     """The bundle as `show --json` prints it."""
     plain = ["name", "url", "status", "package", "description", "homepage", "stars", "forks", "watchers"]
     plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"]
-    plain += ["replacement", "latest", "score", "score_details", "extras", "trend"]
+    plain += ["replacement", "latest", "score", "score_details", "extras", "trend", "dependents"]
     readme = Readme.get_or_none(Readme.bundle == bundle.id)
     checkout = Checkout.select(Checkout.branch, Checkout.head).where(Checkout.bundle == bundle.id).first()
     aliases = Alias.select().where(Alias.bundle == bundle.id).order_by(Alias.key)
@@ -137,6 +138,7 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
         "readme": readme and readme.text,
         "commits": commits_of(bundle),
         "tags": tags_of(bundle),
+        "advisories": Advisory.of([bundle])[bundle.id],
         **freshness(Run.get_by_id(bundle.id)),
     }
 
@@ -155,13 +157,14 @@ def tags_of(bundle: Bundle) -> list[dict[str, Any]]:
     """Highest version first."""
     today, tags = now().date(), []
     for tag in Tag.select().where(Tag.bundle == bundle.id).order_by(Tag.position):
-        version, requirements = parse_version(tag.name), tag.requirements
+        version, requirements = None if tag.skipped else parse_version(tag.name), tag.requirements
         allowed = requirements.minors(today) if requirements else []
         declared = requirements.declared(written(tag.date)) if requirements else []
         tags.append(
             {
                 "name": tag.name,
                 "version": version and version.text,
+                "skipped": tag.skipped,
                 "sha": tag.sha,
                 "date": iso(tag.date),
                 "php": tag.php,

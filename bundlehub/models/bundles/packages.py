@@ -1,4 +1,4 @@
-"""Packagist's word on which repository owns a package name, and on its abandonment and downloads."""
+"""Packagist's word on which repository owns a package name, and on its abandonment and use."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -27,6 +27,7 @@ class Package(Model):
     replacement = Text(null=True)
     listed_at = Moment()
     downloads = peewee.BigIntegerField(null=True)
+    dependents = peewee.IntegerField(null=True)
     downloads_at = Moment(null=True)
 
     bundle_id: int | None  # Set by `concerning`.
@@ -76,8 +77,11 @@ class Package(Model):
         order = (cls.downloads_at.asc(nulls="first"), Bundle.stars.desc(nulls="last"), cls.name)
         return list(query.order_by(*order).limit(max(cls.select().count() // 7, 100)))
 
-    def record_downloads(self, downloads: int | None) -> list[int]:
-        assign(self, downloads=self.downloads if downloads is None else downloads, downloads_at=now())
+    def record_use(self, **counts: int | None) -> list[int]:
+        """Store `downloads` and `dependents`. One that is unknown leaves the last count standing."""
+        assign(
+            self, **{name: count for name, count in counts.items() if count is not None}, downloads_at=now()
+        )
         save_all([self])
         return _bundles([], [self.repository])
 

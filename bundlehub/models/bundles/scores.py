@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from types import MappingProxyType
+from typing import Any
 
 import peewee
 
@@ -15,6 +16,7 @@ from ...scoring.total import FAILED, Score, Scorer
 from ..database import Model, transaction
 from ..fields import Text
 from ..rows import assign, insert_rows, save_all, tuples
+from .advisories import Advisory
 from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
 from .catalogue import commits_of, readme_of, tags_of
 from .packages import Package
@@ -83,7 +85,9 @@ def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> li
     scores = []
     for bundle in bundles:
         _settle(bundle, packages)
-        result = scorer.score(_facts(bundle, today))
+    advisories = Advisory.of(bundles)
+    for bundle in bundles:
+        result = scorer.score(_facts(bundle, today, advisories[bundle.id]))
         scores.append(result)
         gained = (bundle.stars or 0) - earlier_stars.get(bundle.id, bundle.stars or 0)
         assign(bundle, score=result.total, score_details=result.details, trend=gained)
@@ -132,17 +136,20 @@ def _settle(bundle: Bundle, packages: list[Package]) -> None:
         package=own.name if own else None if taken else bundle.composer_name,
         replacement=(own and own.replacement) or manifest.get("replacement"),
         downloads=own and own.downloads,
+        dependents=own and own.dependents,
         description=github.get("description") or manifest.get("description"),
         homepage=github.get("homepage") or manifest.get("homepage"),
         license=github.get("license") or manifest.get("license"),
     )
 
 
-def _facts(bundle: Bundle, today: date) -> Facts:
+def _facts(bundle: Bundle, today: date, advisories: list[dict[str, Any]]) -> Facts:
     releases, traits = bundle.releases, bundle.traits
     branch = Requirements.from_json(bundle.manifest.get("symfony", {}))
     return Facts(
         today=today,
+        dependents=bundle.dependents,
+        advisories=advisories,
         extras=MappingProxyType(bundle.extras),
         **{name: getattr(bundle, name) for name in _PLAIN_FACTS},
         activity=bundle.activity.get("days", {}),

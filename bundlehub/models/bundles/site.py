@@ -29,7 +29,7 @@ _SUMMARY = (
 _FOR_ANYONE = {"name", "status", "package", "description", "homepage", "stars", "forks", "watchers"}
 _FOR_ANYONE |= {"open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"}
 _FOR_ANYONE |= {"replacement", "latest", "score", "score_details", "owner", "branch", "head", "symfony"}
-_FOR_ANYONE |= {"readme_path", "readme", "commits", "tags", "last_success"}
+_FOR_ANYONE |= {"readme_path", "readme", "commits", "tags", "advisories", "dependents", "last_success"}
 
 
 @dataclass(frozen=True)

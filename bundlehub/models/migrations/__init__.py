@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...errors import SettingsError
 from ..engines import Engine
-from . import events_and_rules, installation, run_depth, services, skipped_tags, snapshots
+from . import advisories, events_and_rules, installation, run_depth, services, skipped_tags, snapshots
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
 # A step names its tables and columns itself, because the models move on.
@@ -15,6 +15,7 @@ STEPS: list[Callable[[Engine], None]] = [
     events_and_rules.migrate,
     services.migrate,
     snapshots.migrate,
+    advisories.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

@@ -97,7 +97,10 @@ def test_packagist_decides_who_owns_a_name_and_feeds_the_score(served, world):
 
     shown = served.json("show", "acme/foo-bundle")
     assert (shown["status"], shown["replacement"]) == ("abandoned", "acme/bar-bundle")
-    assert {request.path for request in world.packagist.requests} == {"/packagist/packages/list.json"}
+    assert {request.path for request in world.packagist.requests} == {
+        "/packagist/packages/list.json",
+        "/packagist/api/security-advisories/",
+    }
 
 
 @pytest.mark.parametrize("token", [True, False])

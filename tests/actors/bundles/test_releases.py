@@ -1,4 +1,3 @@
-from bundlehub.models.bundles.repository import Tag
 from tests.support.repos import composer_json
 from tests.support.servers import embedded_only
 
@@ -17,9 +16,9 @@ def test_a_tag_that_composer_skips_is_listed_but_is_no_release(hub, world):
 
     shown = hub.json("show", "acme/FooBundle")
     assert (shown["latest"], shown["symfony"]) == ("v1.0.0", ["6.4"])
-    assert [(tag.name, tag.skipped) for tag in Tag.select().order_by(Tag.position)] == [
-        ("v1.2.0", "it has no readable composer.json"),
-        ("v1.1.0", "its composer.json says that it is version '1.0.0'"),
-        ("v1.0.0", None),
+    assert [(tag["name"], tag["version"], tag["skipped"]) for tag in shown["tags"]] == [
+        ("v1.2.0", None, "it has no readable composer.json"),
+        ("v1.1.0", None, "its composer.json says that it is version '1.0.0'"),
+        ("v1.0.0", "1.0.0", None),
     ]
     assert "1 stable release, up to v1.0.0" in [each["reason"] for each in shown["score_details"]]

@@ -1,0 +1,99 @@
+"""Every security advisory that Packagist knows, so that a bundle which is added later has its own at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import peewee
+
+from ...clock import now
+from ...composer import advisories
+from ...composer.versions import parse_version
+from ..database import Model, transaction
+from ..events import record
+from ..fields import Json, Moment, Text
+from ..rows import insert_rows, tuples
+from .bundle import LISTED, Bundle
+
+RELOAD_AFTER = timedelta(days=7)  # The list of changes does not tell of an advisory that was withdrawn.
+OVERLAP = timedelta(hours=1)  # For a clock that runs ahead of Packagist's.
+
+
+class Advisory(Model):
+    package = Text()
+    id = Text()
+    facts = Json()
+    fetched_at = Moment()
+
+    class Meta:
+        primary_key = peewee.CompositeKey("package", "id")
+
+    @classmethod
+    def known_until(cls) -> datetime | None:
+        """From when on to ask for changes. None if it is time to ask for all."""
+        first, last = (
+            cls.select(cls.fetched_at).order_by(order).first() for order in (cls.fetched_at, -cls.fetched_at)
+        )
+        return last.fetched_at - OVERLAP if first and first.fetched_at > now() - RELOAD_AFTER else None
+
+    @classmethod
+    def store(
+        cls, found: Mapping[str, Sequence[advisories.Advisory]], asked_at: datetime, *, whole: bool
+    ) -> list[int]:
+        """Returns the ids of the listed bundles whose advisories have changed."""
+        fresh = {(package, each.id): each.to_json() for package in found for each in found[package]}
+        with transaction():
+            known = {(row.package, row.id): row.facts for row in cls.select()}
+            changed = {key[0] for key, facts in fresh.items() if known.get(key) != facts}
+            if whole and fresh:  # An empty list is likelier a fault than the end of all flaws.
+                changed |= {package for package, _ in known.keys() - fresh.keys()}
+                cls.delete().execute()
+            rows = [
+                {"package": key[0], "id": key[1], "facts": fresh[key], "fetched_at": asked_at}
+                for key in fresh
+            ]
+            insert_rows(
+                cls,
+                rows,
+                "(package, id) DO UPDATE SET facts = excluded.facts, fetched_at = excluded.fetched_at",
+            )
+
+            bundles = _holding(changed)
+            record(
+                ["bundle.advisory"],
+                lambda: [
+                    ("bundle.advisory", {"name": bundle.name, "advisory": _shown(each, bundle)})
+                    for bundle in bundles
+                    for each in found.get(bundle.package, ())
+                    if (bundle.package, each.id) not in known
+                ],
+            )
+        return [bundle.id for bundle in bundles]
+
+    @classmethod
+    def of(cls, bundles: Sequence[Bundle]) -> dict[int, list[dict[str, Any]]]:
+        """Each bundle's, newest first."""
+        names = [bundle.package for bundle in bundles if bundle.package]
+        by_package = defaultdict(list)
+        for package, facts in (
+            tuples(cls.select(cls.package, cls.facts).where(cls.package.in_(names))) if names else ()
+        ):
+            by_package[package].append(advisories.Advisory(**facts))
+        for known in by_package.values():
+            known.sort(key=lambda each: (each.reported_at or "", each.id), reverse=True)
+        return {
+            bundle.id: [_shown(each, bundle) for each in by_package[bundle.package]] for bundle in bundles
+        }
+
+
+def _holding(packages: Iterable[str]) -> list[Bundle]:
+    found: list[Bundle] = []
+    for names in peewee.chunked(sorted(packages), 500):
+        found.extend(Bundle.select().where(Bundle.package.in_(names), Bundle.status.in_(LISTED)))
+    return found
+
+
+def _shown(advisory: advisories.Advisory, bundle: Bundle) -> dict[str, Any]:
+    latest = parse_version(bundle.latest or "")
+    return {**advisory.to_json(), "open": latest is not None and advisory.affects(latest.normalised)}
