@@ -126,6 +126,8 @@ class Hub:
     def worker(self, *arguments, processes=1, threads=4, env=None, wait=True):
         """Start `dramatiq bundlehub.actors ARGUMENTS`."""
         sizes = ("--processes", str(processes), "--threads", str(threads))
+        if not wait:  # Dramatiq would wait 30 seconds before it notices a process that dies as it boots.
+            arguments += ("--worker-fork-timeout", "500")
         worker = self.start("-m", "dramatiq", "bundlehub.actors", *arguments, *sizes, env=env)
         if wait:
             wait_for(
