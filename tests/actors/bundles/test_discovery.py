@@ -106,6 +106,7 @@ def test_packagist_decides_who_owns_a_name_and_feeds_the_score(served, world):
 @pytest.mark.parametrize("token", [True, False])
 def test_a_rejected_repository_is_read_again_only_after_it_changes(hub, world, configure, token):
     configure(github_token=world.token if token else "")
+    world.github.set_quota("search", 100)  # Three nights take more than a minute's anonymous searches.
     repo = world.repository("acme/LaterBundle", {"README.md": "soon"})
     hub.worker()
     hub.run("schedule", "--once")
