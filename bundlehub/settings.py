@@ -71,9 +71,11 @@ class GitHost(Section, frozen=True, forbid_unknown_fields=True):
 
 class Web(Section, frozen=True):
     operator_password: str | None = None
+    colleague_password: str | None = None
     webhook_secret: str | None = None
     api_token: str | None = None
     adds_per_hour: Count = 10
+    plans_per_hour: Count = 20
     hosts: tuple[str, ...] = ()
     proxies: Annotated[int, Meta(ge=0)] = 0
 
@@ -117,10 +119,11 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     def secrets(self) -> Iterator[str]:
         """Every token and password, so that text can be cleared of them."""
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)
+        web = (self.web.operator_password, self.web.colleague_password, self.web.webhook_secret)
         urls = (self.database_url, *(self.broker_url or "").split(";"))
         passwords = (urlsplit(url).password for url in urls if url)
         yield from filter(None, (host.token for host in self.git_hosts.values()))
-        yield from filter(None, (*tokens, self.web.operator_password, self.web.webhook_secret, *passwords))
+        yield from filter(None, (*tokens, *web, *passwords))
 
 
 _given: list[Settings] = []
