@@ -62,10 +62,13 @@ class _Renderer:
     def _ask(self, job: str) -> bytes:
         if self.child is None or self.child.poll() is not None:
             self._end()
-            command = [sys.executable, "-P", str(Path(__file__).with_name("markup.py"))]
             # It ends when its input does, so it needs no signal from the terminal.
             self.child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+                [sys.executable, "-m", "bundlehub.markup"],
+                cwd=Path(__file__).parents[2],  # So it finds this very package, however we were imported.
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
             )
         assert self.child.stdin and self.child.stdout
         timer = threading.Timer(SECONDS, self.child.kill)

@@ -30,6 +30,10 @@ def addresses(html):
         (f"![a]({HOME}/blob/3.x/logo.png)", f"{HOME}/raw/3.x/logo.png"),
         ("[a](//other.example/x)", "https://other.example/x"),
         ("[a](#Usage)", "#readme-usage"),
+        ("[a](#user-content-usage)", "#readme-usage"),
+        ("[a](#État)", "#readme-état"),
+        ("![a](http://other.example/x.png)", "https://other.example/x.png"),
+        ("[a](http://other.example/x)", "http://other.example/x"),
     ],
 )
 def test_addresses_are_resolved_against_the_folder_and_branch(text, address):
@@ -50,8 +54,36 @@ def test_markdown_has_githubs_additions():
         "\ufeff# Set `up`!\n# Set up\n\n|a|\n|-:|\n|~~b~~|\n\n> [!NOTE]\n> c\n\n<details>d</details>"
     )
     assert re.findall(r'id="(.*?)"', html) == ["readme-set-up", "readme-set-up-1"]
-    for part in ('<td align="right"><s>b</s>', "<strong>Note</strong>", "<details>d</details>"):
+    for part in ('<td align="right"><s>b</s>', 'alert-title">Note<', "<details>d</details>"):
         assert part in html
+
+
+def test_footnotes_task_lists_and_emoji_codes_are_rendered():
+    html = render("- [x] a[^n] :tada: `:tada:` 10:30:00\n- [ ] b\n\n[^n]: The note.")
+    assert [" checked" in box for box in re.findall("<input[^>]* disabled[^>]*>", html)] == [True, False]
+    assert addresses(html) == ["#readme-fn1", "#readme-fnref1"] and 'id="readme-fn1"' in html
+    assert "🎉 <code>:tada:</code> 10:30:00" in html
+
+
+def test_headings_in_html_get_githubs_anchors_too():
+    html = render('<h2 align="center">Q &amp; <b>A</b></h2>\n\n## Q & A\n## :tada: Go\n<h3 id="Own">B</h3>')
+    assert re.findall('id="readme-(.*?)"', html) == ["q--a", "q--a-1", "tada-go", "own", "b"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("README.md", "```php\nreturn '<b>';\n```\n\n```nonsense\n<b>\n```"),
+        ("README.rst", ".. code:: php\n\n    return '<b>';\n\n.. code-block:: nonsense\n\n    <b>"),
+    ],
+)
+def test_code_is_highlighted_and_stays_text(path, text):
+    html = render(text, path)
+    assert '<span class="hl-k">return</span>' in html and html.count("&lt;b&gt;") == 2
+
+
+def test_an_image_on_the_repositorys_own_host_keeps_plain_http():
+    assert addresses(render("![a](a.png)", url="http://gitlab.com/a/b"))[0].startswith("http://gitlab.com/")
 
 
 def test_bare_urls_become_links_but_file_names_and_code_do_not():
@@ -66,7 +98,7 @@ def test_sphinx_directives_and_roles_keep_their_content():
 Title
 =====
 
-Use :class:`Menu`, see :doc:`the manual </manual>` and `setup <setup.rst>`_.
+Use :class:`Menu` or ``new Menu()``, see :doc:`the manual </manual>` and `setup <setup.rst>`_.
 
 .. configuration-block::
 
@@ -88,11 +120,12 @@ Use :class:`Menu`, see :doc:`the manual </manual>` and `setup <setup.rst>`_.
     A *new* option.
 """
     html = render(text, "README.rst")
-    assert re.findall(r"<pre[^>]*>(.*?)</pre>", html, re.S) == [
+    assert [re.sub("<.*?>", "", code) for code in re.findall(r"<pre[^>]*>(.*?)</pre>", html, re.S)] == [
         "menu: &lt;true&gt;\n\ntwig: ~",
         "first();\n\nsecond();",
     ]
-    assert "Use Menu, see the manual and setup." in re.sub("<.*?>", "", html)
+    assert "<code>new Menu()</code>" in html and "New in version 2.1" in html
+    assert "Use Menu or new Menu(), see the manual and setup." in re.sub("<.*?>", "", html)
     assert "<em>new</em>" in html and addresses(html) == [f"{HOME}/blob/3.x/setup.rst"]
 
 
