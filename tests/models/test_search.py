@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from bundlehub.models.bundles import catalogue, identity
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.near_misses import near_misses
 from bundlehub.models.bundles.repository import record_contents
 from bundlehub.models.bundles.scores import rescore, score_bundles
 from bundlehub.models.bundles.search import README_BYTES, search
@@ -82,7 +83,7 @@ def test_no_score_lifts_a_readme_above_a_name_or_description():
     index("acme/UploaderBundle", "image")
     Bundle.update(score=0).execute()
     Bundle.update(score=100).where(Bundle.id == queue.id).execute()
-    assert names("image upload") == ["acme/FilterBundle", "acme/UploaderBundle", "acme/QueueBundle"]
+    assert names("image upload") == ["acme/UploaderBundle", "acme/FilterBundle", "acme/QueueBundle"]
     assert names("image")[0] == "acme/FilterBundle"
 
 
@@ -108,11 +109,29 @@ def test_filters_narrow_the_result():
     assert names("pdf", symfony="7.4") == names("", symfony="v7.4.1") == ["acme/NewPdfBundle"]
 
 
-def test_a_symfony_version_among_the_words_hides_no_bundle():
-    index("acme/PdfBundle")
-    for words in ("pdf symfony 7.4", "Symfony7 pdf", "pdf for Symfony 6.x"):
-        assert names(words) == ["acme/PdfBundle"], words
-    assert names("pdf 7") == []
+def test_a_symfony_version_among_the_words_is_the_filter():
+    index("acme/OldPdfBundle", symfony=" 6.4 ")
+    index("acme/NewPdfBundle", symfony=" 7.4 ")
+    assert names("pdf symfony 7.4") == names("pdf 7.4") == names("7.4") == ["acme/NewPdfBundle"]
+    assert names("pdf 7.4", symfony="6.4") == ["acme/OldPdfBundle"]
+
+
+def test_words_with_one_stem_match_and_the_typed_one_ranks_first():
+    index("acme/OneBundle", "It generates caches of uploads, with authentication and a rating.")
+    for words in ("generation", "caching", "uploading", "uploader", "authenticate", "rates"):
+        assert names(words) == ["acme/OneBundle"], words
+    assert names("general") == names("rats") == []
+    index("acme/CustomBundle", stars=5)
+    index("acme/CustomerBundle")
+    assert names("customer") == ["acme/CustomerBundle", "acme/CustomBundle"]
+
+
+def test_a_typo_gets_the_spelling_that_most_bundles_have():
+    bundles = [index(f"acme/{name}") for name in ("MailBundle", "MailQueueBundle", "MainBundle")]
+    for typo in ("maik", "mial", "maiil"):
+        assert near_misses(typo) == ("mail", [bundles[0].id, bundles[1].id])
+    assert near_misses("mial qeue") == ("mail queue", [bundles[1].id, bundles[0].id])
+    assert near_misses("mail") == near_misses("zzzz") == (None, [])
 
 
 def test_operators_are_plain_text():
@@ -130,7 +149,7 @@ def test_operators_are_plain_text():
     ):
         assert names(words) == ["acme/PdfBundle"], words[:20]
     for words in ("🎉", "\0", "%", "\ud800", "x" * 100_000, " ".join(map(str, range(20_000)))):
-        assert names(words) == []
+        assert names(words) == [] and near_misses(words) == (None, [])
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -3,6 +3,7 @@
 Terms hold only letters and digits, and neither database parses or stems them, so both match alike.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 
 import peewee
@@ -47,3 +48,15 @@ def matching(groups: Sequence[Sequence[str]]) -> peewee.SQL:
     query = " & ".join(f"({' | '.join(group)})" for group in groups).replace("*", ":*")
     # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
     return peewee.SQL(f"(SELECT rowid FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery))", [query])
+
+
+def existing(terms: Iterable[str]) -> list[str]:
+    """Those that any bundle has. Asking for each is much quicker than one query with hundreds of ORs."""
+    if isinstance(engine(), Sqlite):
+        probe = f"EXISTS (SELECT 1 FROM {_TABLE} WHERE {_TABLE} MATCH value)"
+        sql = f"SELECT value FROM json_each(?) WHERE {probe}"
+    else:
+        # With EXISTS, the planner would hope for an early match and pass over the index.
+        probe = f"(SELECT count(*) FROM {_TABLE} WHERE terms @@ value::tsquery) > 0"
+        sql = f"SELECT value FROM json_array_elements_text(%s::json) WHERE {probe}"
+    return [term for (term,) in engine().execute_sql(sql, [json.dumps(list(terms))]).fetchall()]

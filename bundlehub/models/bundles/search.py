@@ -15,8 +15,9 @@ from ..rows import assign, tuples
 from . import fulltext
 from .bundle import LISTED, Bundle
 from .catalogue import BEST_FIRST
+from .english import forms
 from .repository import Readme
-from .words import forms, name_words, query_words, text_words, whole_name
+from .words import name_words, query_words, split_version, text_words, whole_name
 
 README_BYTES = 32_000
 OFTEN = 4
@@ -37,29 +38,34 @@ RELEVANCE = (
 # For any of the words outside the README. It is more than a README and a score can make up for.
 PROMINENT_POINTS = 150
 NAMED_POINTS = 15  # For any of several words in the names.
+AS_TYPED_POINTS = 20  # For all the words outside the README, since "customer" and "custom" share a stem.
 WHOLE_NAME_POINTS = 1000
 
 
 def search(words: str, *, symfony: str | None = None) -> peewee.ModelSelect:
     """The listed bundles that have all the words, best first. With no words, that is all of them.
 
-    Raises BadInput if `symfony` is no Symfony version.
+    A Symfony version among the words stands in for `symfony`. Raises BadInput if that is no version.
     """
-    query: Any = Bundle.select().where(Bundle.status.in_(LISTED))
-    if symfony:
-        # The substring test that both databases have. PostgreSQL's ILIKE would take longer than the search.
-        query = query.where(
-            Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {parse_minor(symfony)} ", "")
-        )
+    words, typed_version = split_version(words)
+    query = listed(symfony or typed_version)
     wanted = query_words(words)
     order: tuple[Any, ...] = BEST_FIRST
     if wanted is None:
         query = query.where(Bundle.id.is_null())
     elif wanted:
-        query = query.where(_has(_groups(wanted, ANYWHERE, prefix=True)))
-        order = ((_relevance(wanted, whole_name(words)) + Bundle.score).desc(), *order)
+        query = query.where(has(groups(wanted, ANYWHERE, prefix=True)))
+        order = ((relevance(wanted, whole_name(words)) + Bundle.score).desc(), *order)
     ordered: peewee.ModelSelect = query.order_by(*order)
     return ordered
+
+
+def listed(symfony: str | None = None) -> Any:
+    query = Bundle.select().where(Bundle.status.in_(LISTED))
+    if not symfony:
+        return query
+    # The substring test that both databases have. PostgreSQL's ILIKE would take longer than the search.
+    return query.where(Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {parse_minor(symfony)} ", ""))
 
 
 def index_bundles(bundles: Sequence[Bundle]) -> None:
@@ -74,31 +80,43 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
         assign(bundle, indexed=_digest(bundle))
 
 
-def _relevance(words: list[str], name: str) -> Any:
-    cases = [(_has([[f"{WHOLE_NAME}{name}"]]), WHOLE_NAME_POINTS)] if name else []
-    cases += [(_has(_groups(words, level, prefix=prefix)), points) for level, prefix, points in RELEVANCE]
-    prominent = (*_groups(words, DESCRIPTION, prefix=False), *_groups(words, NAME, prefix=True))
-    relevance: Any = peewee.Case(None, cases, 0) + _for_any(prominent, PROMINENT_POINTS)
+def relevance(words: list[str], name: str) -> Any:
+    cases = [(has([[f"{WHOLE_NAME}{name}"]]), WHOLE_NAME_POINTS)] if name else []
+    cases += [(has(groups(words, level, prefix=prefix)), points) for level, prefix, points in RELEVANCE]
+    total: Any = peewee.Case(None, cases, 0) + points_for(features_any(words), PROMINENT_POINTS)
     if len(words) > 1:
-        relevance += _for_any(_groups(words, NAME, prefix=False), NAMED_POINTS)
-    return relevance
+        total += points_for(_has_any(groups(words, NAME, prefix=False)), NAMED_POINTS)
+    as_typed = [[f"{DESCRIPTION}{word}", f"{DESCRIPTION}{word}s"] for word in words]
+    return total + points_for(has(as_typed), AS_TYPED_POINTS)
 
 
-def _for_any(groups: Sequence[list[str]], points: int) -> Any:
-    return peewee.Case(None, [(_has([[term for group in groups for term in group]]), points)], 0)
+def points_for(condition: Any, points: int) -> Any:
+    return peewee.Case(None, [(condition, points)], 0)
 
 
-def _groups(words: list[str], level: int, *, prefix: bool) -> list[list[str]]:
+def features_any(words: list[str]) -> Any:
+    """Whether a bundle has any of the words outside its README."""
+    return _has_any([*groups(words, DESCRIPTION, prefix=False), *groups(words, NAME, prefix=True)])
+
+
+def groups(words: list[str], level: int, *, prefix: bool) -> list[list[str]]:
     """For each word, the terms that stand for it."""
-    groups = [[f"{level}{form}" for form in forms(word)] for word in words]
-    for word, group in zip(words, groups, strict=True):
-        if prefix and len(word) >= SHORTEST_PREFIX:
-            group[:] = [f"{group[0]}*", *(term for term in group if not term.startswith(group[0]))]
-    return groups
+    return [[f"{level}{form}" for form in _forms(word, prefix=prefix)] for word in words]
 
 
-def _has(groups: list[list[str]]) -> Any:
-    return Bundle.id.in_(fulltext.matching(groups))
+def has(term_groups: list[list[str]]) -> Any:
+    return Bundle.id.in_(fulltext.matching(term_groups))
+
+
+def _forms(word: str, *, prefix: bool) -> Sequence[str]:
+    found = forms(word)
+    if not prefix or len(word) < SHORTEST_PREFIX or found[0].endswith("*"):
+        return found
+    return [f"{word}*", *(form for form in found if not form.startswith(word))]
+
+
+def _has_any(term_groups: list[list[str]]) -> Any:
+    return has([[term for group in term_groups for term in group]])
 
 
 def _digest(bundle: Bundle) -> str:

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from ...clock import now
+from ...composer.symfony import RELEASE_DATES, is_long_term, released
+
 MAX_WORD = 64
 MAX_QUERY = 500
 MAX_QUERY_WORDS = 8
@@ -22,7 +25,11 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=\D)|(?<=[A-Z])(?=[A-Z]{1,2}
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _STROKED = dict(zip("øØłŁđĐıæÆœŒ", [*"oOlLdDi", "ae", "Ae", "oe", "Oe"], strict=True))
 _URL = re.compile(r"https?://[^\s)>\"']+")
-_SYMFONY_VERSION = re.compile(r"(?<!\S)symfony ?v?\d(?:\.[\dx*]+)*\+?(?!\S)", re.I)
+_VERSION = re.compile(
+    r"(?<![^\s(])(?:(?P<of>symfony|sf|php)[ :-]{0,3})?(?:[v^~]|>=)?"
+    r"(?P<major>\d\d?)(?:\.(?P<minor>\d|[x*])(?:\.[\dx*]{1,3})?)?\+?(?![^\s,)?])",
+    re.I | re.ASCII,
+)
 _ADDRESS = re.compile(r"(?:\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)([^/\s]+/[^/\s#?]+)\S*", re.I)
 
 
@@ -44,9 +51,25 @@ def text_words(text: str) -> Counter[str]:
     return counts
 
 
+def split_version(query: str) -> tuple[str, str | None]:
+    """The query without its versions of Symfony and PHP, and the last of Symfony's."""
+    minors: list[str] = []
+
+    def take(found: re.Match[str]) -> str:
+        product = (found["of"] or "").lower()
+        if product != "php" and (minor := _minor(found["major"], found["minor"], named=bool(product))):
+            minors.append(minor)
+        elif product != "php":
+            return found[0]
+        return ""
+
+    rest = " ".join(_VERSION.sub(take, query.strip()[:MAX_QUERY]).split())
+    return rest.replace("()", "").strip(" ,"), minors[-1] if minors else None
+
+
 def query_words(query: str) -> list[str] | None:
     """The words that a bundle must have. None where the query has text but no word, as with an emoji."""
-    text = _SYMFONY_VERSION.sub("symfony", _plain(_bare(query)))  # Few READMEs spell out what they support.
+    text = _plain(_bare(query))
     words = [word.casefold()[:MAX_WORD] for word in _WORD.findall(text)]
     words = [word if word in COMMON else word.removesuffix("bundle") for word in words]
     words += [run[n : n + 2] for run in _UNSPACED_RUN.findall(text) for n in range(max(len(run) - 1, 1))]
@@ -61,22 +84,16 @@ def whole_name(text: str) -> str:
     return "" if " " in text else "".join(_WORD.findall(text)).casefold()[: 2 * MAX_WORD]
 
 
-def forms(word: str) -> list[str]:
-    """The word with its English singular or plural. A form that is no word merely matches nothing."""
-    found = [word]
-    if len(word) < 3 or not word.isascii():
-        return found
-    hissing = ("s", "x", "z", "ch", "sh")
-    found.append(f"{word}es" if word.endswith(hissing) else f"{word}s")
-    if word.endswith("y"):
-        found.append(f"{word[:-1]}ies")
-    if len(word) > 3 and word.endswith("s") and not word.endswith("ss") and word != "news":
-        found.append(word[:-1])
-        if word.endswith("ies"):
-            found.append(f"{word[:-3]}y")
-        elif word.endswith("es") and word[:-2].endswith(hissing):
-            found.append(word[:-2])
-    return found
+def _minor(major: str, minor: str | None, *, named: bool) -> str | None:
+    """`named` says that the word Symfony stands before it. A major alone means its newest minor."""
+    if minor is None or not minor.isdigit():
+        series = [each for each in released(now().date()) if each.startswith(f"{major}.")]
+        return series[-1] if named and series else None
+    if (version := f"{major}.{minor}") not in RELEASE_DATES:
+        return None
+    # Low numbers are mostly another product's, as in "oauth 2.0" and "bootstrap 5.3".
+    likely = version in released(now().date()) and (int(major) >= 6 or is_long_term(version))
+    return version if named or likely else None
 
 
 def _bare(query: str) -> str:
