@@ -38,7 +38,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
             if serve:
                 history.invent_history()
                 note("the stars and the score history are made up")
-                print_line(f"password for /operations, with any name: {get_settings().web.operator_password}")
+                print_line(f"the operator's password: {get_settings().web.operator_password}")
                 serve()
                 return
         listed, rejected = catalogue.best_first(), catalogue.best_first(("rejected",))

@@ -1,75 +1,79 @@
-"""Lets a visitor add a bundle, and shows its stages as they finish.
+"""Lets a visitor add a bundle."""
 
-Our token may read private repositories. So until a repository is known to be public, what a visitor sees
-depends on the clock alone, and is the same for one that is private, missing, removed or merely slow.
-"""
-
-import secrets
+import re
 import time
+from datetime import datetime
 
-from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ..clock import in_seconds
 from ..errors import BadReference
+from ..models import visits
 from ..models.bundles import site
-from ..models.bundles.bundle import LISTED, REJECTED
-from ..models.bundles.runs import BEGIN, Run
-from ..remotes.references import Reference, host_of, parse_public_reference, without_credentials
+from ..remotes.references import (
+    Reference,
+    host_of,
+    parse_public_reference,
+    parse_remote_reference,
+    without_credentials,
+)
 from ..settings import get_settings
-from .guards import client, same_secret, view
+from . import forms
+from .guards import client, too_many
+from .progress import LOOKING_SECONDS
 
 routes = Blueprint("adding", __name__)
+routes.before_request(forms.check)
 
-COOKIE = "bundlehub_form"
 HOUR = 3600
-LOOKING_SECONDS, WATCHING_SECONDS = 30, 600
-STAGES = {
-    "clone": "Fetch the repository",
-    "metadata": "Ask its host about it",
-    "contents": "Read the README and composer.json",
-    "history": "Read the commits and releases",
-    "score": "Work out the score",
-}
+TRIES_PER_ADD = 5
+_AROUND_A_PACKAGE = re.compile(r"^\s*(composer require\s|(https?://)?packagist\.org/packages/)")
 
 
 @routes.get("/add")
-def form() -> Response:
+def form() -> str:
     return _form()
 
 
 @routes.post("/add")
 def add() -> ResponseReturnValue:
-    if not _comes_from_our_form():
-        abort(403, "That did not come from this site's form. Open the form again, with cookies allowed.")
-    text = request.form.get("repository", "")
+    text = _AROUND_A_PACKAGE.sub("", request.form.get("repository", ""))
     try:
         reference = parse_public_reference(text, get_settings())
     except BadReference:
-        return _form(text, "That is no repository on a host that this site accepts.", 400)
-    if not (g.operator or site.spend(f"add {client()}", get_settings().web.adds_per_hour, HOUR)):
-        response = _form(text, "You have added as many bundles as one visitor may in an hour.", 429)
-        response.headers["Retry-After"] = str(HOUR)
-        return response
+        return _form(text, _fault(text)), 400
+    if not g.operator and (until := _spend(reference)):
+        error = too_many("You have added as many bundles as one visitor may in an hour.", until)
+        return _form(text, error.description), 429, error.get_headers()
     _queue(reference)
     name = reference.name if reference.on_github else reference.url
-    return redirect(url_for(".progress", repository=name, since=int(time.time())), 303)
+    return redirect(url_for("progress.page", repository=name, since=int(time.time())), 303)
 
 
-@routes.get("/add/progress")
-def progress() -> str:
-    reference = parse_public_reference(request.args.get("repository", ""), get_settings())
-    waited = int(time.time()) - request.args.get("since", 0, type=int)
-    run = view().run(reference.key)
-    state = _state(run) if run else "working" if waited < LOOKING_SECONDS else "unseen"
-    return render_template(
-        "progress.html",
-        name=run.bundle.name if run else reference.name,
-        state=state,
-        watching=state in ("working", "delayed") and waited < WATCHING_SECONDS,
-        steps=_steps(run, working=state in ("working", "delayed")),
-        bundle=run and run.bundle,
-        trouble=run and g.operator and (run.problem or run.delayed_by),
-    )
+def _fault(text: str) -> str:
+    try:
+        host = parse_remote_reference(text, get_settings()).host
+    except BadReference:
+        return "That names no repository or package. Write it in two parts, as in KnpLabs/KnpMenuBundle."
+    if host in get_settings().allowed_hosts:
+        return "Give the repository's https:// address."
+    return f"This site takes no repositories from {host}."
+
+
+def _spend(reference: Reference) -> datetime | None:
+    """When this visitor may add again, or None if now. Typos count only against a much wider limit."""
+    adds = get_settings().web.adds_per_hour
+    added, tried = f"add {client()}", f"try {client()}"
+    until = visits.spent_until(added, adds, _not_typos) or visits.spend(tried, adds * TRIES_PER_ADD, HOUR)
+    return until or visits.spend(added, adds, HOUR, reference.key, _not_typos)
+
+
+def _not_typos(uses: visits.Uses) -> visits.Uses:
+    """A private repository passes for a typo, or the limit would tell that it exists."""
+    found = site.View(operator=False).known_keys(list(uses))
+    too_soon_to_tell = in_seconds(HOUR - LOOKING_SECONDS)
+    return {key: until for key, until in uses.items() if key in found or until > too_soon_to_tell}
 
 
 def _queue(reference: Reference) -> None:
@@ -80,50 +84,7 @@ def _queue(reference: Reference) -> None:
         updates.refresh(list(found.ids.values()))  # Its author may have made it public, or a bundle, since.
 
 
-def _state(run: Run) -> str:
-    if run.stage is not None:
-        return "delayed" if run.delayed_by else "working"
-    return (
-        "listed" if run.bundle.status in LISTED else "rejected" if run.bundle.status == REJECTED else "failed"
-    )
-
-
-def _steps(run: Run | None, *, working: bool) -> list[tuple[str, str]]:
-    """Each stage's label, and whether it is done, current or waiting. Users' own stages are not named."""
-    names = list(STAGES)
-    done = (
-        []
-        if run is None or run.stage == BEGIN
-        else [name for name in names if name in run.stage_fingerprints]
-    )
-    if run and run.stage in STAGES:
-        done = names[: names.index(run.stage)]
-    current = next((name for name in names if working and name not in done), None)
-    return [
-        (label, "done" if name in done else "current" if name == current else "waiting")
-        for name, label in STAGES.items()
-    ]
-
-
-def _form(text: str = "", problem: str | None = None, status: int = 200) -> Response:
+def _form(text: str = "", problem: str | None = None) -> str:
     settings = get_settings()
-    token = request.cookies.get(COOKIE) or secrets.token_urlsafe()
     hosts = dict.fromkeys((host_of(settings.github_url), *settings.allowed_hosts))
-    page = render_template(
-        "add.html", token=token, text=without_credentials(text[:500]), problem=problem, hosts=hosts
-    )
-    response = Response(page, status)
-    response.set_cookie(
-        COOKIE, token, path=url_for(".form"), secure=request.is_secure, httponly=True, samesite="Lax"
-    )
-    return response
-
-
-def _comes_from_our_form() -> bool:
-    """A neighbouring site can set our cookie, but cannot forge the headers. Old browsers send no headers."""
-    if fetched_from := request.headers.get("Sec-Fetch-Site"):
-        same_origin = fetched_from == "same-origin"
-    else:
-        same_origin = request.origin is None or request.origin.partition("://")[2] == request.host
-    token = request.cookies.get(COOKIE)
-    return bool(same_origin and token and same_secret(request.form.get("token", ""), token))
+    return render_template("add.html", text=without_credentials(text[:500]), problem=problem, hosts=hosts)

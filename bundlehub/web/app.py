@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from urllib.parse import quote
 
 from dramatiq.errors import BrokerConnectionError
-from flask import Flask, Request, Response, jsonify, render_template, request
+from flask import Flask, Request, Response, jsonify, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -12,26 +13,48 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from ..errors import BadInput, DatabaseUnavailable
 from ..redaction import explain, redact_record
 from ..settings import get_settings
-from . import adding, api, guards, operations, pages, webhook, wording
+from . import (
+    access,
+    adding,
+    api,
+    bundle,
+    forms,
+    guards,
+    lists,
+    operations,
+    progress,
+    upgrade,
+    webhook,
+    wording,
+)
 
 log = logging.getLogger(__name__)
 log.addFilter(redact_record)  # Flask logs its tracebacks under this name too.
 
 
-def create_app(is_operator: Callable[[Request], bool] | None = None) -> Flask:
+RoleCheck = Callable[[Request], bool]
+
+
+def create_app(is_operator: RoleCheck | None = None, is_colleague: RoleCheck | None = None) -> Flask:
     """The site, to serve or to mount under any prefix.
 
     `is_operator` takes the place of `web.operator_password`: it says whether a request may see the
-    operations page and private bundles.
+    operations pages and private bundles. `is_colleague` does so for `web.colleague_password`, which
+    opens private bundles alone.
     """
+    checks = {access.OPERATOR: is_operator, access.COLLEAGUE: is_colleague}
     app = Flask(__name__)
-    app.config.update(MAX_CONTENT_LENGTH=16 * 1024, SEND_FILE_MAX_AGE_DEFAULT=600, IS_OPERATOR=is_operator)
+    app.config.update(MAX_CONTENT_LENGTH=16 * 1024, SEND_FILE_MAX_AGE_DEFAULT=600)
+    app.config["ROLE_CHECKS"] = {role: check for role, check in checks.items() if check}
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(wording.FILTERS)
-    app.jinja_env.globals.update(has_operator=guards.has_operator)
-    app.before_request(guards.admit)
+    app.jinja_env.globals.update(passwords=access.passwords, here=access.here, form_token=forms.token)
+    app.jinja_env.globals.update(symfony_versions=wording.symfony_versions)
+    for step in (guards.admit, _without_trailing_slash, access.identify):
+        app.before_request(step)
     app.after_request(guards.protect)
-    for module in (pages, adding, operations, api, webhook):
+    app.after_request(forms.send_token)
+    for module in (lists, bundle, access, adding, progress, upgrade, operations, api, webhook):
         app.register_blueprint(module.routes)
     app.register_error_handler(HTTPException, _refusal)
     app.register_error_handler(BadInput, lambda error: _refusal(BadRequest(str(error))))
@@ -40,6 +63,14 @@ def create_app(is_operator: Callable[[Request], bool] | None = None) -> Flask:
     if proxies := get_settings().web.proxies:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=1)  # type: ignore[method-assign]
     return app
+
+
+def _without_trailing_slash() -> ResponseReturnValue | None:
+    if request.path == "/" or not request.path.endswith("/"):
+        return None
+    query = quote(request.query_string, safe="%&=+")
+    # One slash at its start, since two would name another host.
+    return redirect(f"{request.script_root}/{quote(request.path.strip('/'))}{query and '?'}{query}", 308)
 
 
 def _outage(error: Exception) -> ResponseReturnValue:

@@ -1,19 +1,20 @@
-"""What every request goes through: which host it names, who sends it, and what a browser may do with it."""
+"""What every request goes through: which host it names, and what a browser may do with the reply."""
 
 import hashlib
 import hmac
 import ipaddress
+import math
 import re
+from datetime import datetime
 from urllib.parse import urlsplit
 
-from flask import Response, abort, current_app, g, request
-from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import TooManyRequests, Unauthorized
+from flask import Response, g, request
+from werkzeug.exceptions import TooManyRequests
 
+from ..clock import now
 from ..models.bundles import site
 from ..settings import get_settings
-
-GUESSES, GUESS_SECONDS = 10, 600
+from .wording import count
 
 
 def admit() -> Response | None:
@@ -23,30 +24,17 @@ def admit() -> Response | None:
         )
     if request.endpoint != "static":
         site.drop_dead_connection()
-        # Other sites embed badges, and could tell from one that loads what the operator has.
-        g.operator = request.endpoint != "api.badge" and _is_operator()
     return None
 
 
 def view() -> site.View:
-    return site.View(operator=g.operator)
+    return site.View(operator=g.operator, sees_private=g.sees_private)
 
 
-def has_operator() -> bool:
-    return bool(current_app.config["IS_OPERATOR"] or get_settings().web.operator_password)
-
-
-def require_operator() -> None:
-    if g.operator:
-        return
-    if not has_operator():
-        abort(404)
-    if current_app.config["IS_OPERATOR"]:
-        abort(403, "This page is for the operator.")
-    if site.is_spent(f"guess {client()}", GUESSES):
-        raise TooManyRequests("Too many wrong passwords. Try again later.", retry_after=GUESS_SECONDS)
-    challenge = WWWAuthenticate("basic", {"realm": "bundlehub operator", "charset": "UTF-8"})
-    raise Unauthorized("This page needs the operator's password.", www_authenticate=challenge)
+def too_many(why: str, until: datetime) -> TooManyRequests:
+    seconds = max(1, math.ceil((until - now()).total_seconds()))
+    wait = count(math.ceil(seconds / 60), "minute")
+    return TooManyRequests(f"{why} Try again in {wait}.", retry_after=seconds)
 
 
 def client() -> str:
@@ -69,11 +57,12 @@ def same_secret(given: str, expected: str) -> bool:
 def protect(response: Response) -> Response:
     github = urlsplit(get_settings().github_url)
     images = f"'self' https: {github.scheme}://{github.netloc}"
+    ancestors = "self" if g.get("framed") else "none"
     response.headers.update(
         {
             "Content-Security-Policy": (
                 f"default-src 'none'; style-src 'self'; img-src {images}; "
-                "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+                f"form-action 'self'; base-uri 'none'; frame-src 'self'; frame-ancestors '{ancestors}'"
             ),
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "same-origin",
@@ -82,7 +71,7 @@ def protect(response: Response) -> Response:
     )
     response.headers.setdefault("Cross-Origin-Resource-Policy", "same-origin")
     response.headers.setdefault("Cache-Control", "private, no-cache")
-    if g.get("operator"):
+    if g.get("sees_private"):
         response.headers["Cache-Control"] = "private, no-store"
     return response
 
@@ -95,18 +84,3 @@ def _is_our_host() -> bool:
     except ValueError:
         return name in {"localhost", *(host.lower() for host in get_settings().web.hosts)}
     return True
-
-
-def _is_operator() -> bool:
-    if check := current_app.config["IS_OPERATOR"]:
-        return bool(check(request))
-    password, given = get_settings().web.operator_password, request.authorization
-    if not (password and given and given.type == "basic" and given.password):
-        return False
-    allowance = f"guess {client()}"
-    if site.is_spent(allowance, GUESSES):
-        return False
-    if same_secret(given.password, password):
-        return True
-    site.spend(allowance, GUESSES, GUESS_SECONDS)
-    return False

@@ -9,12 +9,11 @@ from flask import request, url_for
 
 from ..composer.symfony import parse_minor
 from ..errors import BadInput
-from ..models.bundles import site
-from .guards import view
 
 PER_PAGE = 30
 LONGEST_QUERY = 200
 LAST_PAGE = 1_000_000
+LARGEST_ID = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -37,22 +36,25 @@ class Page:
         return f"{url_for(request.endpoint or '', **(request.view_args or {}))}?{query}"
 
 
-def read_filter(sort: str, owner: str | None) -> site.Filter:
-    if sort not in site.SORTS:
-        raise BadInput(f"sort must be one of {', '.join(site.SORTS)}")
-    symfony = request.args.get("symfony", "").strip()
-    words = request.args.get("q", "").strip()[:LONGEST_QUERY]
-    return site.Filter(words, sort, parse_minor(symfony) if symfony else None, owner)
+def read_symfony() -> str | None:
+    text = request.args.get("symfony", "").strip()
+    return parse_minor(text) if text else None
 
 
 def read_number(name: str, default: int, most: int) -> int:
-    text = request.args.get(name) or str(default)
-    if not re.fullmatch("[0-9]{1,9}", text) or not 1 <= int(text) <= most:
+    text = request.values.get(name) or str(default)
+    if not re.fullmatch("[0-9]{1,19}", text) or not 1 <= int(text) <= most:
         raise BadInput(f"{name} must be a whole number from 1 to {most}")
     return int(text)
 
 
-def page_of_bundles(wanted: site.Filter, size: int = PER_PAGE) -> Page:
+def page_of(results: Any, size: int = PER_PAGE) -> Page:
+    """The page that is asked for, or else the last one. `results` can be sliced and counted."""
     number = read_number("page", 1, LAST_PAGE)
-    bundles, total = view().bundles(wanted, (number - 1) * size, size)
-    return Page(bundles, total, number, size)
+    items = results[(number - 1) * size : number * size]
+    whole = number == 1 and len(items) < size  # Counting would repeat the search.
+    total = len(items) if whole else len(results) if isinstance(results, list) else results.count()
+    page = Page(items, total, number, size)
+    if number > page.last:
+        return Page(results[(page.last - 1) * size : page.last * size], page.total, page.last, size)
+    return page

@@ -1,15 +1,21 @@
 """The templates' filters."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
+from itertools import groupby
 
 from markupsafe import Markup
 
 from ..clock import now
+from ..composer.symfony import RELEASE_DATES, released
 from ..models.bundles.site import slug_of
+from ..reading.bundle_records import BundleSummary
 from ..redaction import printable
+from ..scoring.standing import is_dormant
 
-_UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
+_UNITS = (("year", 365 * 86400), ("month", 365 * 7200), ("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def count(number: int, noun: str) -> str:
@@ -31,6 +37,25 @@ def grade(score: int | None) -> str:
     return "good" if (score or 0) >= 70 else "fair" if (score or 0) >= 40 else "poor"
 
 
+def dormant(bundle: BundleSummary) -> bool:
+    return is_dormant(bundle.last_commit_at, bundle.symfony, now().date())
+
+
+def spans(minors: Sequence[str]) -> str:
+    """5.4 6.0 6.1 7.0 -> 5.4–6.1, 7.0"""
+    runs = (list(run) for inside, run in groupby(RELEASE_DATES, key=minors.__contains__) if inside)
+    return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else run[0] for run in runs)
+
+
+def symfony_versions() -> list[str]:
+    return released(now().date())[::-1]
+
+
+def quantity(number: Decimal | int | str) -> str:
+    """With no exponent, and no separator that a reader elsewhere would take for the decimal point."""
+    return f"{Decimal(number):f}"
+
+
 def line(text: str | None) -> str:
     """One line with nothing that XML forbids, or that would reverse the text around it."""
     return re.sub("[\ufffe\uffff]", "", printable(text or ""))
@@ -43,9 +68,12 @@ def web_address(text: str | None) -> str | None:
 FILTERS = {
     "amount": "{:,}".format,
     "counted": count,
+    "dormant": dormant,
     "grade": grade,
     "line": line,
+    "quantity": quantity,
     "slug": slug_of,
+    "spans": spans,
     "web_address": web_address,
     "when": when,
 }

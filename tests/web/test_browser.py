@@ -1,5 +1,6 @@
 """The main paths in Chromium."""
 
+import json
 import re
 import shutil
 from contextlib import ExitStack
@@ -7,8 +8,11 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bundlehub.models.kept import Kept
+from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, skip_or_fail
-from tests.web.samples import store
+from tests.support.warehouse import Warehouse
+from tests.web.samples import PAGINATOR, PASSWORD, application, store
 
 pytestmark = embedded_only
 
@@ -36,23 +40,49 @@ README = f"""# main
 """
 
 
-@pytest.fixture
-def visit():
-    """Opens a page that can reach the site under test and nothing else."""
+PHONE = {"width": 360, "height": 700}
+# Whether the page, or any table on it, has more to its right than is shown.
+OVERFLOWS = (
+    "[...document.querySelectorAll('html, .scroll')].some(each => each.scrollWidth > each.clientWidth)"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         skip_or_fail("Chromium is not on PATH")
-    with sync_playwright() as playwright, ExitStack() as stack:
-        flags = [f"--disable-{flag}" for flag in FLAGS.split()]
-        browser = stack.enter_context(playwright.chromium.launch(executable_path=chromium, args=flags))
+    flags = [f"--disable-{flag}" for flag in FLAGS.split()]
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium, args=flags) as it,
+    ):
+        yield it
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page that can reach the site under test and nothing else."""
+    with ExitStack() as stack:
 
         def open_page(site, path="/", **options):
-            context = browser.new_context(base_url=site, **options)
+            context = stack.enter_context(browser.new_context(base_url=site, **options))
             context.route(lambda url: not url.startswith(f"{site}/"), lambda route: route.abort())
             page = context.new_page()
             page.goto(path)
             return page
 
         yield open_page
+
+
+def follow(page, role, name):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).click()
+    assert not page.evaluate(OVERFLOWS), page.url
+
+
+def sign_in(page, password=PASSWORD):
+    page.get_by_label("Password").fill(password)
+    follow(page, "button", "Sign in")
 
 
 def tab_to(page, target):
@@ -74,9 +104,18 @@ def test_add_find_and_read_a_bundle_by_keyboard_without_javascript(world, start_
 
     press("link", "Add a bundle")
     expect(page.get_by_label("Repository")).to_be_focused()
-    page.keyboard.type("acme/MenuBundle\n")
-    expect(page.get_by_role("link", name="See the bundle")).to_be_visible(timeout=60_000)
-    expect(page.get_by_role("img", name="done")).to_have_count(5)
+    with page.expect_navigation():
+        page.keyboard.type("acme/MenuBundel\n")
+    correction = page.get_by_label("Correct the name")
+    tab_to(page, correction)
+    with page.expect_event("framenavigated"):
+        page.keyboard.type("acme/Menu")
+    expect(correction).to_be_focused()
+    with page.expect_navigation():
+        page.keyboard.type("Bundle\n")
+    stages = page.frame_locator("iframe") if page.locator("iframe").count() else page
+    expect(stages.get_by_role("link", name="See the bundle")).to_be_visible(timeout=60_000)
+    expect(stages.get_by_role("img", name="done")).to_have_count(5)
 
     tab_to(page, page.get_by_role("searchbox"))
     with page.expect_navigation():
@@ -89,12 +128,93 @@ def test_add_find_and_read_a_bundle_by_keyboard_without_javascript(world, start_
     manual = f"{world.git.url}/acme/MenuBundle/blob/main/docs/index.md"
     expect(page.get_by_role("link", name="the manual")).to_have_attribute("href", manual)
     expect(page.get_by_role("img", name="Score history")).to_be_visible()
+    command = page.get_by_label("Composer command")
+    tab_to(page, command)
+    expect(command).to_have_value(re.compile(r"composer require 'acme/menu-bundle:\^1"))
+
+
+def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
+    every_symfony = {"v2.0.0": "^2.1 || ^3.0 || ^4.0", "v1.0.0": "~2.0"}
+    readme = "[Go](#user-content-end)\n\n```php\nreturn 1;\n```\n" + "\nText\n" * 99 + "\n<h2>End</h2>"
+    store("acme/PaginatorBundle", tags=PAGINATOR | every_symfony, readme=readme)
+    store("acme/FreshBundle", tags={"v1.0.0": "^5.4"}, idle=0)
+    store("acme/NewBundle", stars=3000)
+    page = visit(start_site(), "/updated", viewport={"width": 1280, "height": 800})
+    page.get_by_label("Symfony version").select_option("5.4")
+    follow(page, "button", "Search")
+    expect(page.locator("[aria-current]")).to_have_text("Recently updated")
+    expect(page.locator(".bundles h2")).to_have_text(["acme/FreshBundle", "acme/PaginatorBundle"])
+
+    page.get_by_role("searchbox").fill("pagniator symfony 5.4")
+    follow(page, "button", "Search")
+    follow(page, "link", "paginator")
+    expect(page.get_by_text("v5.9.0 for Symfony 5.4")).to_be_visible()
+    follow(page, "link", re.compile("PaginatorBundle"))
+    page.set_viewport_size(PHONE)
+    expect(page.get_by_label("Composer command")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_label("Composer command")).to_have_value(re.compile(r"\^5\.9\.0"))
+    assert not page.evaluate(OVERFLOWS)
+    colour = "element => getComputedStyle(element).color"
+    assert page.locator("pre .hl-k").evaluate(colour) != page.locator("pre").evaluate(colour)
+    page.get_by_role("link", name="Go", exact=True).click()
+    expect(page.locator(".readme :target")).to_have_text("End")
+
+
+def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, visit):
+    files = application(world)
+    store("acme/MenuBundle")
+    page = visit(start_site(), viewport=PHONE, java_script_enabled=False)
+    follow(page, "link", "Plan an upgrade")
+    for name, data in files.items():
+        upload = {"name": f"composer.{name}", "mimeType": "application/json", "buffer": data}
+        page.get_by_label(upload["name"]).set_input_files(upload)
+    page.get_by_label("Symfony version").select_option("7.4")
+    follow(page, "button", "Make the plan")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert download.value.suggested_filename == "composer.json"
+    required = json.loads(download.value.path().read_text())["require"]
+    assert required == {"acme/menu-bundle": "^2.0", "symfony/config": "7.4.*"}
+    follow(page, "link", "acme/menu-bundle")
+    expect(page.get_by_label("Symfony version")).to_have_value("7.4")
+
+
+def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
+    configure(web_operator_password=PASSWORD)
+    warehouse, sku = Warehouse(hub), "A-VERY-LONG-STOCK-KEEPING-UNIT-OF-A-WHOLESALER"
+    warehouse.configure("wh_1")
+    page = visit(start_site(), "/operations/failures", viewport=PHONE)
+    warehouse.wait_for_consumers(warehouse.key())
+    warehouse.send(warehouse.key("wh1"), {"sku": sku, "quantity": 7})
+    warehouse.send(warehouse.key(), {"sku": "B", "quantity": "many"}, b"broken")
+    first, second = warehouse.failures(2)
+    wait_for(Kept.summary)
+    sign_in(page)
+
+    page.get_by_label(f"Failure {first.id}").check()
+    follow(page, "button", "Retry")
+    expect(page.get_by_role("status")).to_have_text("1 message queued again.")
+    page.get_by_label(f"Failure {second.id}").check()
+    follow(page, "button", "Drop")
+    follow(page, "button", "Drop for good")
+    assert [failure.body for failure in warehouse.failures(1)] == [first.body]
+
+    follow(page, "link", "Overview")
+    follow(page, "link", warehouse.key("wh1"))
+    follow(page, "button", "Move them")
+    wait_for(lambda: warehouse.stock() == {sku: 7})
+    follow(page, "link", "wh_1")
+    follow(page, "link", sku)
+    expect(page.get_by_role("heading", name="7 in stock")).to_be_visible()
+    follow(page, "button", "Sign out")
+    page.goto("/operations")
+    expect(page.get_by_label("Password")).to_be_visible()
 
 
 def test_a_hostile_bundle_stays_text_even_without_the_content_security_policy(start_site, visit):
     composer = {"description": DESCRIPTION, "homepage": f"javascript:{ATTACK}", "keywords": [DESCRIPTION]}
     store("acme/EvilBundle", readme=README, composer=composer)
-    page = visit(start_site(), bypass_csp=True, viewport={"width": 360, "height": 700})
+    page = visit(start_site(), bypass_csp=True, viewport=PHONE)
     for path in ("/", "/search?q=evil", "/owners/acme", "/bundles/acme/EvilBundle"):
         assert "default-src 'none'" in page.goto(path).headers["content-security-policy"]
         expect(page.get_by_text(DESCRIPTION)).to_be_visible()
@@ -110,17 +230,13 @@ def test_a_hostile_bundle_stays_text_even_without_the_content_security_policy(st
 
 def test_the_demo_fits_a_phone_and_shows_the_operator_its_stock(hub, start_site, visit):
     site = start_site("demo", "--web")
-    operator = {"username": "anyone", "password": re.search(r"with any name: (\S+)", hub.processes[0].log)[1]}
-    page = visit(site, http_credentials=operator, viewport={"width": 360, "height": 700}, color_scheme="dark")
+    page = visit(site, "/sign-in", viewport=PHONE, color_scheme="dark")
+    sign_in(page, re.search(r"password: (\S+)", hub.processes[0].log)[1])
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("requestfailed", lambda request: complaints.append(request.url))
-    for link in ("Trending", re.compile("MenuBundle"), "acme", "Add a bundle", "Operator", "wh_2"):
-        page.get_by_role("link", name=link, exact=True).click()
-        page.wait_for_load_state()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, link
+    for link in ("Trending", re.compile("MenuBundle"), "acme", "Add a bundle", "Operations", "wh_2"):
+        follow(page, "link", link)
     expect(page.get_by_role("row").filter(has_text="A-1")).to_contain_text("10")
     assert not complaints
-    page.goto("/")
-    expect(page.get_by_role("link", name="Operations")).to_be_visible()
     assert hub.processes[0].stop() == 0

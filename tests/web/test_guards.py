@@ -18,6 +18,13 @@ PATHS = (
     *("/search?q=vault", "/search?q=bundle", "/api/bundles?q=vault", "/owners/acme", "/owners/secret"),
     *("/bundles/secret/VaultBundle", "/bundles/secret/vault-bundle", "/bundles/old/Name"),
     *("/bundles/-/srv/git/VaultBundle", "/api/bundles/acme/VaultBundle", "/badges/acme/VaultBundle.svg"),
+    *(
+        "/search?q=valut",
+        "/search?q=vault+menu",
+        "/search?q=vault+secret&symfony=7.4",
+        "/bundles/acme/MenuBundle",
+    ),
+    "/add/progress/stages?repository=secret/vaultbundle",
     "/add/progress?repository=secret/vaultbundle",
     "/add/progress?repository=secret/vaultbundle&since=9999999999",
 )
@@ -29,6 +36,7 @@ def test_private_and_local_bundles_change_nothing_that_a_visitor_gets(client):
         return [(each.status, each.text, sorted(each.headers)) for each in responses]
 
     store("acme/MenuBundle")
+    client.get("/add")  # It sets the forms' cookie.
     before = everything()
     for name in ("acme/VaultBundle", "/srv/git/VaultBundle", "secret/VaultBundle"):
         change(bundle := store(name, public=False), trend=5)
@@ -72,7 +80,7 @@ def test_guessing_the_password_shuts_out_that_client_alone(client):
         return client.get("/api/bundles", auth=auth, environ_base={"REMOTE_ADDR": address}).json["total"]
 
     for n in range(10):
-        total(("operator", "wrong"), f"2001:db8::{n}")
+        total(("operator", f"wrong {n}"), f"2001:db8::{n}")
     assert (total(OPERATOR, "2001:db8::ff"), total(OPERATOR, "2001:db8:1::1")) == (0, 1)
 
 
@@ -82,7 +90,9 @@ def test_forwarded_addresses_count_only_behind_a_proxy(client, configure, proxie
     client = create_app().test_client()
     store("acme/VaultBundle", public=False)
     for n in range(10):
-        client.get("/", auth=("operator", "wrong"), headers={"X-Forwarded-For": f"192.0.2.{n}, 192.0.2.100"})
+        client.get(
+            "/", auth=("operator", f"wrong {n}"), headers={"X-Forwarded-For": f"192.0.2.{n}, 192.0.2.100"}
+        )
 
     def total(address):
         return client.get("/api/bundles", auth=OPERATOR, headers={"X-Forwarded-For": address}).json["total"]
@@ -116,7 +126,7 @@ def test_a_post_from_elsewhere_or_of_a_bad_reference_adds_nothing(client, tmp_pa
 
     assert post(token="") == 403
     client.get("/add")
-    token = client.get_cookie("bundlehub_form", path="/add").value
+    token = client.get_cookie("bundlehub_token").value
     assert post(token="another") == 403
     for headers in ({"Sec-Fetch-Site": "same-site"}, {"Origin": "https://other.example"}, {"Origin": "null"}):
         assert post(headers, token=token) == 403

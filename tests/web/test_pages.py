@@ -13,11 +13,7 @@ from bundlehub.models.bundles.bundle import Alias
 from bundlehub.models.bundles.scores import ScorePoint
 from bundlehub.models.rows import insert_rows
 from bundlehub.web import create_app
-from tests.web.samples import change, store
-
-
-def names(response):
-    return re.findall(r'<h2><a href="/bundles/([^"]+)"', response.text)
+from tests.web.samples import change, names, store
 
 
 def test_each_list_has_its_own_order(client):
@@ -70,12 +66,13 @@ def test_the_page_has_reasons_history_and_commits(client):
 
 
 def test_the_grid_tells_declared_from_allowed_and_folds_400_tags(client):
-    tags = {f"v2.{n}.0": "7.0.*" for n in range(399)} | {"v1.0.0": "*", "v1.0.0-beta1": "*", "nightly": "*"}
+    tags = {f"v2.{n}.0": "7.4.*" for n in range(399)} | {"v1.0.0": "*", "v1.0.0-beta1": "*", "nightly": "*"}
     store("acme/MenuBundle", tags=tags)
     grid = re.search(r"<tbody>.*?</tbody>", client.get("/bundles/acme/MenuBundle").text, re.S)[0]
     new, old = grid.split("<tr>")[1:]
     assert "v2.0.0 – v2.398.0" in new and "399 releases" in new
     assert (new.count('"declared"'), new.count("only allowed")) == (1, 0)
+    assert '<td class="words">7.4</td>' in new
     assert '"declared"' not in old and old.count("only allowed") == old.count('role="img"')
 
 

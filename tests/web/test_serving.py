@@ -6,6 +6,7 @@ import re
 import socket
 from urllib.parse import urlencode
 
+import pytest
 import requests
 
 from bundlehub.models.bundles import catalogue
@@ -42,7 +43,7 @@ def idle():
 
 
 def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, start_site):
-    configure(github_token=world.token, web_adds_per_hour=5)
+    configure(github_token=world.token)
     if hub.on_servers:
         hub.worker()
     world.bundle("acme/OpenBundle")
@@ -56,9 +57,9 @@ def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, sta
     assert catalogue.find("acme/HiddenBundle", get_settings()).status == "active"
     assert requests.get(pages["OpenBundle"]).text.count('aria-label="done"') == 5
     assert "This is not a Symfony bundle" in requests.get(pages["library"]).text
-    for since, words in ((9999999999, "refreshes itself"), (0, "no public repository")):
+    for since, words in ((9999999999, "takes a few seconds"), (0, "no public repository")):
         hidden, missing = (
-            requests.get(re.sub(r"\d+$", str(since), pages[name])).text.replace(name, "")
+            requests.get(re.sub(r"\?(.*=)\d+$", rf"/stages?\g<1>{since}", pages[name])).text
             for name in names[2:]
         )
         assert hidden == missing and words in hidden
@@ -66,8 +67,29 @@ def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, sta
     world.github["acme/HiddenBundle"].private = False
     add(site, "acme/HiddenBundle")
     wait_for(lambda: requests.get(f"{site}/bundles/acme/HiddenBundle").ok)
-    assert add(site, "acme/OneTooManyBundle").status_code == 429
-    assert catalogue.find("acme/OneTooManyBundle", get_settings()) is None
+
+
+@embedded_only
+@pytest.mark.parametrize("trouble", ["down", "token", "quota"])
+def test_while_github_does_not_answer_a_name_is_queued_and_not_blamed(world, configure, start_site, trouble):
+    configure(github_token="ghp_revoked" if trouble == "token" else world.token)
+    world.bundle("acme/FooBundle")
+    if trouble == "down":
+        world.git.fault = "down"
+        world.github.script(*[503] * 100)
+    if trouble == "quota":
+        for resource in ("core", "graphql"):
+            world.github.set_quota(resource, 0)
+    page = re.sub(r"\d+$", "0", add(start_site(), "acme/FooBundle").url)
+    wait_for(lambda: "GitHub is not answering" in requests.get(page).text, 30)
+
+
+@embedded_only
+def test_a_package_name_leads_to_its_bundle(world, start_site):
+    world.bundle("KnpLabs/KnpMenuBundle")
+    world.list_on_packagist("knplabs/knp-menu-bundle", "KnpLabs/KnpMenuBundle")
+    page = add(start_site(), "https://packagist.org/packages/knplabs/knp-menu-bundle").url
+    wait_for(lambda: 'href="/bundles/KnpLabs/KnpMenuBundle"' in requests.get(page).text)
 
 
 def test_a_burst_of_pushes_makes_one_update(served, world, configure, start_site):

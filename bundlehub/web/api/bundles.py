@@ -5,10 +5,11 @@ from typing import Any
 from flask import Response, abort, render_template, request, url_for
 
 from ...clock import now
-from ...models.bundles.bundle import ABANDONED
+from ...models.bundles.bundle import ABANDONED, Bundle
 from ...models.bundles.site import slug_of
 from ...reading.bundle_records import BundleSummary
 from ...reading.bundles import find_bundles
+from ...scoring.standing import is_dormant
 from ..guards import view
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number
 from .routes import routes
@@ -25,7 +26,7 @@ def bundles() -> dict[str, Any]:
         lacks_symfony=request.args.get("lacks_symfony", "").strip(),
         owner=request.args.get("owner"),
         sort=request.args.get("sort") or "best",
-        public_only=not view().operator,
+        public_only=not view().sees_private,
     )
     number, size = read_number("page", 1, LAST_PAGE), read_number("per_page", PER_PAGE, MOST_PER_PAGE)
     page = Page(found[(number - 1) * size : number * size], found.count(), number, size)
@@ -45,7 +46,7 @@ def bundle(slug: str) -> dict[str, Any]:
 
 @routes.get("/feed.atom")
 def feed() -> Response:
-    newest = find_bundles(sort="newest", public_only=not view().operator)[:FEED_ENTRIES]
+    newest = find_bundles(sort="newest", public_only=not view().sees_private)[:FEED_ENTRIES]
     text = render_template("feed.xml", bundles=newest, updated=newest[0].added_at if newest else now())
     return Response(text, mimetype="application/atom+xml")
 
@@ -53,10 +54,18 @@ def feed() -> Response:
 @routes.get("/badges/<path:slug>.svg")
 def badge(slug: str) -> Response:
     found = view().bundle(slug)
-    text = "unknown" if not found else "abandoned" if found.status == ABANDONED else f"{found.score}/100"
-    svg = render_template("badge.svg", text=text, score=found and found.score)
+    svg = render_template(
+        "badge.svg", text=_standing(found) if found else "unknown", score=found and found.score
+    )
     headers = {"Cache-Control": "public, max-age=300", "Cross-Origin-Resource-Policy": "cross-origin"}
     return Response(svg, 200 if found else 404, headers, mimetype="image/svg+xml")
+
+
+def _standing(bundle: Bundle) -> str:
+    if bundle.status == ABANDONED:
+        return "abandoned"
+    dormant = is_dormant(bundle.last_commit_at, bundle.symfony.split(), now().date())
+    return "dormant" if dormant else f"{bundle.score}/100"
 
 
 def _summary(bundle: BundleSummary) -> dict[str, Any]:

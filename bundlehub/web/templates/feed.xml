@@ -3,11 +3,11 @@
   <title>New Symfony bundles</title>
   <id>{{ url_for('api.feed', _external=true) }}</id>
   <link rel="self" href="{{ url_for('api.feed', _external=true) }}"/>
-  <link href="{{ url_for('pages.ranking', sort='newest', _external=true) }}"/>
+  <link href="{{ url_for('lists.ranking', sort='newest', _external=true) }}"/>
   <author><name>bundlehub</name></author>
   <updated>{{ updated.isoformat(timespec="seconds") }}</updated>
   {% for bundle in bundles %}
-  {% set url = url_for('pages.bundle', slug=bundle.name|slug, _external=true) %}
+  {% set url = url_for('bundle.page', slug=bundle.name|slug, _external=true) %}
   <entry>
     <title>{{ bundle.name|line }}</title>
     <id>{{ url }}</id>

@@ -1,0 +1,53 @@
+"""What the site remembers of its visitors, for all its processes: sessions, and what rate limits count."""
+
+import uuid
+from collections.abc import Callable
+from datetime import datetime
+
+from ..clock import in_seconds, now
+from .database import engine, transaction
+from .leases import Lease
+from .rows import tuples
+
+Uses = dict[str, datetime]  # What an allowance was used for, and until when that counts.
+
+
+def remember(name: str, seconds: float) -> None:
+    lease = Lease.insert(name=name, until=in_seconds(seconds))
+    with transaction():
+        lease.on_conflict(conflict_target=[Lease.name], preserve=[Lease.until]).execute()
+
+
+def is_remembered(name: str) -> bool:
+    return bool(Lease.select().where(Lease.name == name, Lease.until > now()).exists())
+
+
+def forget(name: str) -> None:
+    with transaction():
+        Lease.delete().where(Lease.name == name).execute()
+
+
+def spent_until(allowance: str, limit: int, counted: Callable[[Uses], Uses] = dict) -> datetime | None:
+    """When the allowance has room again, or None if it has some now. `counted` picks the uses that count."""
+    prefix = f"{allowance}#"
+    leases = Lease.select(Lease.name, Lease.until).where(Lease.name.startswith(prefix), Lease.until > now())
+    ends = sorted(counted({name.removeprefix(prefix): until for name, until in tuples(leases)}).values())
+    return ends[-limit] if len(ends) >= limit else None
+
+
+def spend(
+    allowance: str, limit: int, seconds: float, use: str = "", counted: Callable[[Uses], Uses] = dict
+) -> datetime | None:
+    """Take one of `limit` turns for so many seconds, or else return when the next is free.
+
+    The same `use` again takes no further turn.
+    """
+    with transaction():
+        engine().lock(allowance)
+        if (until := spent_until(allowance, limit, counted)) is None:
+            remember(f"{allowance}#{use or uuid.uuid4().hex}", seconds)
+        return until
+
+
+def give_back(allowance: str, use: str) -> None:
+    forget(f"{allowance}#{use}")

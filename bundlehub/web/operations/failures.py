@@ -1,0 +1,72 @@
+"""Reads, retries and drops what was set aside."""
+
+from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from ...errors import BadInput
+from ...models.failures import Failure
+from ...models.previews import Previews
+from ..paging import LARGEST_ID, page_of, read_number
+
+routes = Blueprint("failures", __name__)
+
+PER_PAGE = 25
+MOST_AT_ONCE = 500  # What one request gets through in a few seconds.
+
+
+@routes.get("/failures")
+def page() -> str:
+    found = Previews.of_failures(_text() or "")
+    return render_template(
+        "operations/failures.html",
+        text=_text(),
+        page=page_of(found, PER_PAGE),
+        newest=found[0:1],
+        most_at_once=MOST_AT_ONCE,
+    )
+
+
+@routes.get(f"/failures/<int(max={LARGEST_ID}):id>")
+def body(id: int) -> Response:
+    text = Previews.of_failures().body(id)
+    return abort(404) if text is None else Response(text, mimetype="text/plain")
+
+
+@routes.post("/failures/retry")
+def retry() -> ResponseReturnValue:
+    from ... import actors  # noqa: F401 - importing them declares their queues, on the host's broker
+    from ...operations.replay import replay
+
+    done, problems = 0, []
+    for failure in Failure.oldest_first(_chosen()):
+        try:
+            replay(failure)
+            done += 1
+        except BadInput as error:
+            problems.append(f"Failure {failure.id}: {error}.")
+    if problems:
+        abort(409, " ".join([f"Queued again: {done}. Not queued: {len(problems)}.", *problems[:10]]))
+    return _back(retried=done)
+
+
+@routes.post("/failures/drop")
+def drop() -> ResponseReturnValue:
+    ids = _chosen()
+    if ids and "confirmed" not in request.form:
+        return render_template("operations/confirm.html", number=len(ids), back=url_for(".page", q=_text()))
+    return _back(dropped=len(Failure.drop_many(ids)))
+
+
+def _chosen() -> list[int]:
+    """Those that were ticked, or all that the filter showed."""
+    if "up_to" in request.form:
+        return Previews.of_failures(_text() or "").ids(read_number("up_to", 1, LARGEST_ID), MOST_AT_ONCE)
+    return [id for id in request.form.getlist("id", type=int) if 0 < id <= LARGEST_ID][:MOST_AT_ONCE]
+
+
+def _text() -> str | None:
+    return request.values.get("q", "").strip() or None
+
+
+def _back(*, retried: int | None = None, dropped: int | None = None) -> ResponseReturnValue:
+    return redirect(url_for(".page", q=_text(), retried=retried, dropped=dropped), 303)

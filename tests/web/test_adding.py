@@ -1,0 +1,57 @@
+"""The form and the progress page, with no worker."""
+
+import pytest
+
+from bundlehub.clock import in_seconds
+from bundlehub.models.bundles import identity
+from bundlehub.models.leases import Lease
+from bundlehub.web import adding
+from tests.support.servers import embedded_only
+from tests.web.samples import OPERATOR, change, post, store, text_of
+
+pytestmark = embedded_only
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("KnpMenuBundle", "Write it in two parts"),
+        ("https://github.com/KnpLabs", "Write it in two parts"),
+        ("https://other.example/a/b", "takes no repositories from other.example"),
+    ],
+)
+def test_a_refused_name_gets_its_own_cause_and_stays_in_the_field(client, text, advice):
+    response = post(client, "/add", repository=text)
+    assert response.status_code == 400 and advice in response.text and f'value="{text}"' in response.text
+
+
+def test_typos_and_private_names_do_not_use_up_the_limit_which_says_when_it_ends(
+    client, configure, monkeypatch
+):
+    def add(name):
+        response = post(client, "/add", repository=f"acme/{name}")
+        Lease.update(until=in_seconds(20 * 60)).execute()  # Forty minutes pass.
+        return response
+
+    monkeypatch.setattr(adding, "_queue", lambda reference: None)
+    configure(web_adds_per_hour=1)
+    store("acme/MenuBundle")
+    store("acme/VaultBundle", public=False)
+    assert [add(name).status_code for name in ("Typo", "VaultBundle", "MenuBundle")] == [303] * 3
+    refused = add("Another")
+    assert refused.status_code == 429 and "Try again in 20 minutes" in refused.text
+    assert 1100 < int(refused.headers["Retry-After"]) <= 1200
+    Lease.delete().execute()
+    assert [add(f"Typo{n}").status_code for n in range(6)] == [303] * 5 + [429]
+
+
+def test_the_operator_is_told_what_is_missing_and_what_was_removed(client):
+    change(store("acme/MissingBundle"), status="gone", public=False)
+    identity.remove(store("acme/RemovedBundle"))
+    missing, removed = (
+        client.get(f"/add/progress?repository=acme/{name}Bundle", auth=OPERATOR)
+        for name in ("Missing", "Removed")
+    )
+    assert "No repository or package has that name" in missing.text and "✓" not in missing.text
+    assert "bundlehub add acme/RemovedBundle brings it back" in text_of(removed)
+    assert "removed" not in client.get("/add/progress?repository=acme/RemovedBundle").text
