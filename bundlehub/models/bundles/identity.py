@@ -135,7 +135,8 @@ def relocate(run: Run, reference: Reference) -> Bundle:
     insert_rows(Alias, [alias], "(key) DO UPDATE SET name = excluded.name")
     old_owner, owner = bundle.owner_id, _owners([reference]).get(_owner_key(reference))
     assign(bundle, name=reference.name, url=reference.url, on_github=reference.on_github, owner=owner)
-    assign(bundle, status=PENDING if bundle.status == GONE else bundle.status)
+    # The new name may be private. The next run tells.
+    assign(bundle, public=False, status=PENDING if bundle.status == GONE else bundle.status)
     save_all([bundle])
     _drop_unused_owners({old_owner})
     return bundle
