@@ -63,7 +63,7 @@ class Sources(Section, frozen=True):
 
 
 class GitHost(Section, frozen=True, forbid_unknown_fields=True):
-    kind: Literal["gitlab", "gitea", "forgejo", "git"] = "git"
+    kind: str = "git"
     token_env: str | None = None
     token: str | None = None
     user: str = "x-access-token"  # GitLab, Gitea and GitHub take any name with a token.
@@ -245,6 +245,8 @@ def _completed_host(key: str, host: GitHost) -> GitHost:
     _check_url("a key of git_hosts", key if "://" in key else f"https://{key}", ("https", "http"))
     if "@" in key:
         raise SettingsError("a key of git_hosts must hold no credentials; use token_env")
+    if host.kind.lower() not in ("gitlab", "gitea", "forgejo", "git"):
+        raise SettingsError(f"git_hosts.{key}.kind is {host.kind!r}; write gitlab, gitea, forgejo or git")
     if host.token_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", host.token_env):
         raise SettingsError(f"git_hosts.{key}.token_env must be a variable's name in capitals, not a token")
     token = os.environ.get(host.token_env or "", "").strip() or host.token
@@ -252,7 +254,7 @@ def _completed_host(key: str, host: GitHost) -> GitHost:
         raise SettingsError(
             f"git_hosts.{key}: the token holds a space or another character that no token has"
         )
-    return structs.replace(host, token=token)
+    return structs.replace(host, kind=host.kind.lower(), token=token)
 
 
 def _check_url(name: str, url: str | None, schemes: tuple[str, ...]) -> None:

@@ -11,7 +11,14 @@ from functools import partial
 from dramatiq.errors import BrokerConnectionError
 
 from ..brokers import build_broker
-from ..errors import AccessDenied, BundlehubError, DatabaseUnavailable, RepositoryNotFound, SettingsError
+from ..errors import (
+    AccessDenied,
+    BundlehubError,
+    DatabaseUnavailable,
+    RepositoryNotFound,
+    SettingsError,
+    Unavailable,
+)
 from ..models.engines import Sqlite, open_engine
 from ..redaction import explain, printable, redact
 from ..remotes import mastodon, packagist, searxng, x
@@ -42,7 +49,8 @@ def examine(settings: Settings) -> list[Result]:
         try:
             return Result(service, True, check(settings) or "answers")
         except BundlehubError as error:
-            return Result(service, False, explain(error))
+            hint = "; check its address, the network and https_proxy" if type(error) is Unavailable else ""
+            return Result(service, False, explain(error) + hint)
         except BrokerConnectionError as error:
             return Result(service, False, f"{printable(redact(str(error)))}; check broker_url")
 

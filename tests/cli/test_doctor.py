@@ -59,7 +59,7 @@ def test_each_fault_says_what_to_change(services, world, configure):
 
     host = services["forge"].git.host
     hints = {"database": "database_url", "broker": "broker_url", "GitHub's API": "GITHUB_TOKEN"}
-    hints |= {"source searxng": "limiter", "Packagist": "Packagist at", f"the API of {host}": "read_api"}
+    hints |= {"source searxng": "limiter", "Packagist": "its address", f"the API of {host}": "read_api"}
     hints[f"organisation http://{host}/platform"] = "FORGE_TOKEN"
     assert {name: hints.get(name, "?") in detail for name, detail in failed.items()} == dict.fromkeys(
         hints, True

@@ -95,7 +95,7 @@ def test_the_token_goes_to_its_host_alone(forge):
     ],
 )
 def test_which_addresses_get_a_token(configure, key, url, gets_token):
-    host = find_host(url, with_hosts(configure, f'{{"{key}": {{token: secret}}}}'))
+    host = find_host(url, with_hosts(configure, f'{{"{key}": {{kind: GitLab, token: secret}}}}'))
     assert bool(host and host.holds(url)) == gets_token
 
 
