@@ -9,6 +9,7 @@ pytestmark = embedded_only
 
 @pytest.mark.parametrize("servers", [False, True])
 def test_importing_opens_no_connection_and_writes_no_file(hub, servers):
+    hub.fresh = True
     hub.write_settings(locations={"paris": ["wh_1"]})
     urls = {
         "BUNDLEHUB_BROKER_URL": "amqp://127.0.0.1:9",

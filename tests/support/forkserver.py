@@ -1,7 +1,8 @@
 """Starts Python processes as forks of one that has imported the large libraries already.
 
 Importing them is most of what a command costs. Each fork is a process of its own, with its own environment,
-folder and process group, and it imports bundlehub and Dramatiq itself. This file is also the server's script.
+folder and process group, and it imports Dramatiq and our upper layers itself.
+This file is also the server's script.
 """
 
 import atexit
@@ -9,6 +10,7 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import runpy
 import select
 import signal
@@ -27,6 +29,7 @@ LIBRARIES = """
     platformdirs playhouse.migrate playhouse.pool psycopg requests rich.console rich.progress rich.table
     sqlite3 yaml zoneinfo
 """
+LOWER_LAYERS = ("composer", "models", "remotes", "scoring")
 # An interpreter reads these only as it starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 
@@ -160,8 +163,32 @@ def _become(line, *streams):
         exec(compile(target, "<string>", "exec"), vars(main))
 
 
-if __name__ == "__main__":
+def _preload():
     for library in LIBRARIES.split():
         importlib.import_module(library)
+    for layer in LOWER_LAYERS:
+        package = importlib.import_module(f"bundlehub.{layer}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    assert "dramatiq" not in sys.modules and threading.active_count() == 1
     gc.freeze()  # Or else each fork copies all this memory at its first collection.
-    _become(*_serve())
+
+
+def _leave():
+    """Runs after all threads and other exit handlers. Freeing every object would cost more than most work."""
+    if isinstance(status, int):
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    status = None
+    atexit.register(_leave)
+    _preload()
+    try:
+        _become(*_serve())
+        status = 0
+    except SystemExit as end:
+        status = end.code or 0
+        raise

@@ -80,7 +80,7 @@ class Process:
 class Hub:
     """Commands and workers inherit this process's environment, so tests can read the same database.
 
-    They are forks of a process that has the large libraries loaded. A test of what gets imported, or of
+    They are forks of a process that has our lower layers loaded. A test of what importing does, or of
     what a process costs, sets `hub.fresh = True` and gets new interpreters.
     """
 

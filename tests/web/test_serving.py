@@ -148,6 +148,7 @@ def test_a_taken_port_gets_one_line_and_sigterm_ends_the_site(hub, start_site):
 
 @embedded_only
 def test_without_the_extra_only_the_site_is_missing(hub):
+    hub.fresh = True
     printed = hub.python("""
         import sys
         sys.modules.update(dict.fromkeys(["flask", "waitress", "werkzeug", "markdown_it", "nh3", "docutils"]))
