@@ -12,7 +12,7 @@ def sweep():
 
 
 def receipts():
-    _replace("locations.storing._receipt", lambda *_: None)
+    _replace("models.arrivals.Receipt.first_stamps", dict)
 
 
 def failures():
