@@ -2,10 +2,9 @@
 
 import subprocess
 import sys
-import time
 
-from .harness import SETUPS, Installation, wait_for
-from .report import alone
+from .harness import Installation, wait_for
+from .report import figure, verdict
 
 # The peak that the system reports for a child can be its parent's, so the command reports its own.
 MEASURED = """
@@ -17,15 +16,14 @@ main()
 
 
 def measure(hub, what, command, least_bytes=0):
-    arguments, started = [sys.executable, "-c", MEASURED, *command.split()], time.monotonic()
+    arguments = [sys.executable, "-c", MEASURED, *command.split()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(arguments, cwd=hub.folder, env=hub.environment, **pipes) as process:
         printed = sum(map(len, iter(lambda: process.stdout.read(65536), b"")))
         report = process.stderr.read().decode()
     assert process.returncode == 0 and printed >= least_bytes, report
     peak = int(report.partition("VmHWM:")[2].split()[0]) / 1024
-    work = f"`{command}`, {what}, {'servers' if hub.on_servers else 'embedded'}"
-    return alone(work, peak, "MB", at_most=150) | {"Time": f"{time.monotonic() - started:.0f} s"}
+    return f"`{command}`, {what}", peak
 
 
 def multiply(hub, table, count, **changed):
@@ -51,6 +49,7 @@ def listings(hub, options):
 
     store(queue, {"sku": "A", "quantity": 5})
     store(queue, "x" * 10_000)
+    store("misspelt", "x" * 10_000)
     store(pricing, {"sku": "A", "price": "12.50", "currency": "EUR"})
     store(catalog, {"sku": "A", "name": "Bolt"})
     tables = [f"bundlehub_{name}" for name in ("stock", "price", "product", "failure")]
@@ -58,6 +57,7 @@ def listings(hub, options):
     rows, products, failures = (options.size(full, full // 50) for full in (1_000_000, 20_000, 50_000))
     with hub.worker(processes=1):
         wait_for(lambda: all(hub.value(f"SELECT count(*) FROM {table}") for table in tables))
+        wait_for(lambda: hub.value("SELECT count(*) FROM bundlehub_kept WHERE routing_key = 'misspelt'"))
         multiply(hub, "bundlehub_product", products, sku="'B' || n")
         store(catalog, {"sku": "C", "name": "x" * 100_000})
         wait_for(lambda: hub.value("SELECT count(*) FROM bundlehub_product") > products)
@@ -72,11 +72,26 @@ def listings(hub, options):
     multiply(hub, "bundlehub_failure", failures, key="'k' || n")
     yield measure(hub, what, "failures", 40 * failures)
     yield measure(hub, what, "failures --json", 10_000 * failures)
-    yield measure(hub, what, "failures drop --all")
-    assert not hub.value("SELECT count(*) FROM bundlehub_failure")
+    hub.sql("CREATE TABLE spare AS SELECT * FROM bundlehub_failure")
+    for command in ("failures drop --all", "failures retry"):
+        yield measure(hub, what, command)
+        assert not hub.value("SELECT count(*) FROM bundlehub_failure")
+        hub.sql("INSERT INTO bundlehub_failure SELECT * FROM spare")
+    multiply(hub, "bundlehub_kept", failures, stamp="stamp + n")
+    yield measure(hub, what, "queues --show-kept misspelt", 10_000 * failures)
 
 
 def run(options):
-    for on_servers in SETUPS.values():
+    peaks = []
+    for on_servers in (False, True):
         with Installation(on_servers) as hub:
-            yield from listings(hub, options)
+            peaks.append(dict(listings(hub, options)))
+    for work, embedded in peaks[0].items():
+        servers = peaks[1][work]
+        target = verdict(max(embedded, servers), " MB", at_most=150)
+        yield {
+            "Command": work,
+            "Embedded": figure(embedded, "MB"),
+            "Servers": figure(servers, "MB"),
+            "Target": target,
+        }
