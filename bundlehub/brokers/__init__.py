@@ -41,9 +41,9 @@ def queue_states(broker: dramatiq.Broker, names: Iterable[str]) -> list[QueueSta
     return broker.queue_states(names) if isinstance(broker, HubBroker) else []
 
 
-def declare_on_server(broker: dramatiq.Broker, name: str) -> bool:
-    """Make a Dramatiq queue exist now, if the broker is our own on RabbitMQ."""
-    return isinstance(broker, HubBroker) and broker.declare_on_server(name)
+def on_our_server(broker: dramatiq.Broker) -> HubBroker | None:
+    """The broker, if it is our own on RabbitMQ."""
+    return broker if isinstance(broker, HubBroker) and not broker.embedded else None
 
 
 def is_embedded(broker: dramatiq.Broker) -> bool:

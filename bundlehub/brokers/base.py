@@ -21,8 +21,8 @@ class HubBroker(dramatiq.Broker):
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         raise NotImplementedError
 
-    def declare_on_server(self, name: str) -> bool:
-        return False
+    def declare_now(self, name: str) -> None:
+        """Make a queue exist on the server, if there is one."""
 
     def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
         actor = self.actors.get(message.actor_name)

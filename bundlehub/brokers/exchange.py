@@ -68,6 +68,10 @@ class Subscription(ABC):
     def probe(self) -> tuple[int, int]:
         """Prove that it still stands. Returns how many deliveries are yet to come, and possible rivals."""
 
+    def check(self) -> None:
+        """End it soon, if the broker has forgotten it without a word."""
+        return
+
     @abstractmethod
     def close(self) -> None:
         """Give back what is not acknowledged, in its order."""

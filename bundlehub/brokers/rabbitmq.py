@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ from .rabbitmq_admin import Admin, delivery_count, type_arguments
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 # Well below the 20 at which a quorum queue gives up, and above the five deaths that set a message aside.
 MOST_RETURNS = 10
+CHECK_SECONDS = 10
 
 # pika below 2 is pinned for the BlockingConnection that Dramatiq needs, so users can do nothing about this.
 warnings.filterwarnings("ignore", message=".*BlockingConnection.*", category=DeprecationWarning)
@@ -89,7 +91,7 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
             return super().enqueue(message, delay=delay)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
-        self.declare_on_server(queue_name)  # A consumer starts again when its queue is deleted.
+        self.declare_now(queue_name)  # A consumer starts again when its queue is deleted.
         with self.server.faults():
             return _Consumer(self.server, queue_name, prefetch, timeout / 1000)
 
@@ -99,10 +101,9 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
             self._ensure(self.connection, q_name(queue_name))
             self.ensured[self.connection].add(queue_name)
 
-    def declare_on_server(self, name: str) -> bool:
+    def declare_now(self, name: str) -> None:
         with self.server.faults(), self.server.connect() as connection:
             self._ensure(connection, q_name(name))
-        return True
 
     def get_queue_message_counts(self, queue_name: str) -> tuple[int, int, int]:
         ready, late, dead = self.server.queue_states([queue_name, dq_name(queue_name), xq_name(queue_name)])
@@ -132,6 +133,7 @@ class _Consumer(dramatiq.Consumer):
         self.channel.confirm_delivery()
         self.channel.basic_qos(prefetch_count=prefetch)
         self.deliveries = self.channel.consume(queue, inactivity_timeout=timeout)
+        self.check_at = time.monotonic() + CHECK_SECONDS
 
     def __next__(self) -> Received | None:
         with self.server.faults():
@@ -140,6 +142,7 @@ class _Consumer(dramatiq.Consumer):
             raise ConnectionFailed(f"the queue {self.queue} was deleted")
         method, properties, body = delivered
         if method is None:
+            self._check()
             return None
         if method.redelivered and delivery_count(properties) >= MOST_RETURNS:
             with self.server.faults():  # A copy starts its count afresh.
@@ -147,6 +150,15 @@ class _Consumer(dramatiq.Consumer):
                 self.channel.basic_ack(method.delivery_tag)
             return None
         return Received(self, method.delivery_tag, self.queue, body, method.redelivered)
+
+    def _check(self) -> None:
+        """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
+        if time.monotonic() >= self.check_at:
+            self.check_at = time.monotonic() + CHECK_SECONDS
+            with self.server.faults():
+                found = self.channel.queue_declare(self.queue, passive=True)
+            if not found.method.consumer_count:
+                raise ConnectionFailed(f"the queue {self.queue} has forgotten its consumer")
 
     def ack(self, message: Any) -> None:
         # If the delivering channel is gone, RabbitMQ has already put the message back.

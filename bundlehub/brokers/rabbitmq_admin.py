@@ -7,7 +7,7 @@ from typing import Any
 
 from pika.exceptions import ChannelClosedByBroker
 
-ACCESS_REFUSED, NOT_FOUND, LOCKED, DIFFERS = 403, 404, 405, 406
+ACCESS_REFUSED, NOT_FOUND, DIFFERS = 403, 404, 406
 
 SINGLE_ACTIVE = {"x-single-active-consumer": True}
 # RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. Its -1 for "never" is unknown to 3.x.

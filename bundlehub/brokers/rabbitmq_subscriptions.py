@@ -46,7 +46,7 @@ class RabbitSubscription(Subscription):
         self.deliveries: list[Delivery] = []
         self.tags: list[int] = []
         self.last_tag = self.bytes_in = self.bytes_out = 0
-        self.deleted = False
+        self.consuming = self.deleted = False
         self.answer: Future[tuple[int, int] | None] = Future()
 
     def peek(self, limit: int) -> list[Delivery]:
@@ -78,6 +78,16 @@ class RabbitSubscription(Subscription):
         self.close()
         raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
 
+    def check(self) -> None:
+        """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
+
+        def reply(frame: Any) -> None:
+            if not frame.method.consumer_count:
+                self.close()
+
+        if self.consuming and not self.deliveries:
+            self.connection.call(lambda: self.channel.queue_declare(self.queue, passive=True, callback=reply))
+
     def close(self) -> None:
         self.alive = False
         self.connection.call(lambda: self.channel.close())
@@ -102,6 +112,7 @@ class RabbitSubscription(Subscription):
         channel.add_on_cancel_callback(self._cancelled)
         channel.basic_qos(prefetch_count=self.prefetch)
         channel.basic_consume(self.queue, self._receive)
+        self.consuming = True
 
     def _cancelled(self, frame: Any) -> None:
         """The queue was deleted. The messages here are the only copies left, so they are worked off."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
-from ..brokers import declare_on_server
+from ..brokers import on_our_server
 from ..brokers.exchange import Declared, Taken
 from ..clock import now
 from ..errors import DatabaseUnavailable
@@ -28,14 +28,15 @@ class Declarer:
     """
 
     def __init__(self, topology: Topology, broker: dramatiq.Broker) -> None:
-        self.topology, self.exchange, self.broker = topology, topology.exchange, broker
+        self.topology, self.exchange, self.broker = topology, topology.exchange, on_our_server(broker)
+        self.requests = f"{topology.settings.namespace}.requests"
         self.missing: set[str] = set()  # The foreign exchanges that could not be bound.
         self.unreported: dict[str, str] = {}
 
-    def refuse_if_taken(self) -> None:
+    def refuse_if_taken(self, *, each_queue: bool = True) -> None:
         """Raise Taken, having claimed nothing. What a server that is down cannot tell is found out later."""
         with suppress(BrokerConnectionError):
-            names = {queue: f"the queue {queue}" for queue in self.topology.queues}
+            names = {queue: f"the queue {queue}" for queue in self.topology.queues if each_queue}
             owners = dict.fromkeys(names, self.exchange.name)
             with suppress(DatabaseUnavailable):
                 names = (ours := self._of_the_database()) | names
@@ -44,15 +45,18 @@ class Declarer:
                 raise Taken([names[queue] for queue in taken])
 
     def take_over(self) -> None:
-        Installation.identity()  # Without a database they would be left to whoever comes first.
-        for queue in [*self._of_the_database(), *self.topology.queues]:
+        owners = dict.fromkeys(self._of_the_database(), Installation.identity())
+        self.find_deleted()
+        for queue, owner in (owners | dict.fromkeys(self.topology.queues, self.exchange.name)).items():
             self.exchange.release(queue)
+            self.exchange.claim(queue, owner)
 
     def find_deleted(self) -> bool:
         """Whether an exchange was deleted since anybody looked. If so, every queue must be declared."""
+        foreign = {source for queue in self.topology.queues.values() for source, _ in queue.foreign}
+        self.missing &= foreign
         if not self.topology.queues:
             return False
-        foreign = {source for queue in self.topology.queues.values() for source, _ in queue.foreign}
         deleted = self.exchange.find_deleted(sorted(foreign - self.missing))
         for name in deleted:
             text = (
@@ -86,6 +90,8 @@ class Declarer:
         if names := self._of_the_database():
             identity = Installation.identity()
             self.exchange.declare([])
+            if self.broker:
+                self.broker.declare_now(self.requests)
             for queue, what in names.items():
                 if not self.exchange.claim(queue, identity):
                     raise Taken([what])
@@ -95,8 +101,8 @@ class Declarer:
         settings, names = self.topology.settings, {}
         if settings.broker_url and self.topology.queues:
             names[self.exchange.unrouted] = f"the exchange {self.exchange.name}"
-        if declare_on_server(self.broker, requests := f"{settings.namespace}.requests"):
-            names[requests] = f"the namespace {settings.namespace} (the queue {requests})"
+        if self.broker:
+            names[self.requests] = f"the namespace {settings.namespace} (the queue {self.requests})"
         return names
 
 

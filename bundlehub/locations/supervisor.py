@@ -39,7 +39,7 @@ HANDLER_PREFETCH = 8
 class Supervisor(Companion):
     def __init__(self, worker: dramatiq.Worker, topology: Topology) -> None:
         super().__init__("locations")
-        self.broker, self.only = worker.broker, worker.consumer_whitelist
+        self.worker, self.broker, self.only = worker, worker.broker, worker.consumer_whitelist
         self.topology, self.exchange = topology, topology.exchange
         self.consumers: dict[str, Consumer] = {}
         self.served: dict[str, Queue] = {}  # What each consumer was made for.
@@ -48,6 +48,7 @@ class Supervisor(Companion):
         self.installed: dict[str, Queue] = {}
         self.taken: set[str] = set()  # The queues that belong to another installation.
         self.refusal: str | None = None  # Why nothing at all can be consumed.
+        self.ousted = False
         self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
         self.alerts = Alerts()
         self.unrepaired: list[str] = []
@@ -64,6 +65,12 @@ class Supervisor(Companion):
         super().start()
 
     def step(self) -> float:
+        if not self.ousted:
+            self._supervise()
+        self.alerts.show(self._problems())
+        return TICK_SECONDS
+
+    def _supervise(self) -> None:
         try:
             self.reloader.look()
             self._follow_layout()
@@ -72,17 +79,28 @@ class Supervisor(Companion):
                 self._connect()
                 self.faults, self.refusal = 0, None
             self._look_after_consumers()
+        except Taken as error:
+            self._give_up(error)
         except Exception as error:
             self.retry_at = time.monotonic() + outage_pause(self.faults)
             self.faults += 1
             if isinstance(error, SettingsError):
                 self.refusal = f"the location queues are not served: {explain(error)}"
-            if isinstance(error, Taken):
-                self._leave_queues(None)
             if not self.stopping.is_set():
                 report("location queues", error)
-        self.alerts.show(self._problems())
-        return TICK_SECONDS
+
+    def _give_up(self, error: Taken) -> None:
+        """What would have refused the worker at its start was found out later. A host's actors go on."""
+        self.ousted, self.refusal = True, f"a worker has stopped consuming until it is restarted: {error}"
+        log.error("%s", self.refusal)
+        self._leave_queues(None)
+        prefix = f"{self.topology.settings.namespace}."
+        pipeline = [thread for queue, thread in self.worker.consumers.items() if queue.startswith(prefix)]
+        for thread in pipeline:
+            thread.stop()
+        for thread in pipeline:
+            thread.join()
+            thread.close()
 
     def stop(self) -> None:
         super().stop()
@@ -138,6 +156,9 @@ class Supervisor(Companion):
         """Declare what is new or may have been lost. With no location to consume, messages are still kept."""
         if repair := time.monotonic() >= self.repair_at:
             self.taken = set()
+            for consumer in filter(None, [self.keeper, *self.consumers.values()]):
+                if consumer.subscription:
+                    consumer.subscription.check()
         queues = self.topology.queues
         closed = {
             name: consumer
@@ -165,7 +186,7 @@ class Supervisor(Companion):
             self._open([consumer for name, consumer in closed.items() if name not in self.taken])
         self.installed = queues
         if repair:
-            self.repair_at = time.monotonic() + (2 if self.declarer.missing else REPAIR_SECONDS)
+            self.repair_at = time.monotonic() + (5 if self.declarer.missing else REPAIR_SECONDS)
 
     def _keep_unrouted(self, *, wait: bool) -> None:
         """With `wait`, return once some worker has stored all that was unrouted until now."""

@@ -12,6 +12,7 @@ from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, only_on_servers
 
 COUNT = {"sku": "A", "quantity": 5}
+HASTY = "from bundlehub.locations import supervisor; supervisor.REPAIR_SECONDS = 1"
 
 
 def problems(part):
@@ -83,7 +84,8 @@ def test_a_queue_behind_a_retrying_handler_is_reported_until_it_moves(hub, wareh
 
 @only_on_servers
 def test_another_installation_is_refused_by_name_until_it_takes_over(hub, warehouse, other_database):
-    warehouse.configure("wh_1")
+    hub.write("hasty.py", HASTY)
+    warehouse.configure("wh_1", modules=["hasty"])
     prod = hub.worker()
     name = f"{hub.namespace}_staging"
     hub.queues |= {queue.replace(hub.namespace, name) for queue in hub.queues}
@@ -107,8 +109,11 @@ def test_another_installation_is_refused_by_name_until_it_takes_over(hub, wareho
     # An index with no locations shares the virtual host by its namespace alone.
     hub.run("queues", env=own_namespace | {"BUNDLEHUB_CONFIG": str(hub.write("index.yml", "timezone: UTC"))})
 
-    prod.kill()
     hub.run("queues", "--take-over", env=other_database)
+    wait_for(lambda: problems("has stopped consuming"))
+    for queue in (warehouse.key(), f"{hub.namespace}.requests"):
+        warehouse.wait_for_consumers(queue, 0)
+    assert prod.stop() == 0 and "Traceback" not in prod.log
     hub.run("queues", status=2)
     servers.delete_queues(hub.queues)  # A claim goes with its queue.
     hub.run("queues")
@@ -155,7 +160,7 @@ def test_a_deleted_exchange_is_bound_again_and_reported_also_if_no_worker_ran(hu
 
 @only_on_servers
 def test_a_worker_puts_back_a_binding_that_somebody_removed(hub, warehouse):
-    hub.write("hasty.py", "from bundlehub.locations import supervisor\nsupervisor.REPAIR_SECONDS = 0.3")
+    hub.write("hasty.py", HASTY)
     warehouse.configure("wh_1", modules=["hasty"])
     hub.worker()
     queue, claims = warehouse.key(), f"{get_settings().exchange}.claims"
