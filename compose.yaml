@@ -1,7 +1,7 @@
 # RabbitMQ and PostgreSQL for development and tests, reachable from this machine only.
 services:
   rabbitmq:
-    image: rabbitmq:4
+    image: rabbitmq:4.0
     hostname: rabbitmq # RabbitMQ files its data under the host's name.
     ports: ["127.0.0.1:5672:5672"]
     volumes: ["rabbitmq:/var/lib/rabbitmq"]

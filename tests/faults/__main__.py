@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from .rig import Rig
+from .rig import Rig, Servers
 from .run import LONG, SHORT, FaultRun
 from .safeguards import REMOVALS
 from .servers import missing_programs
@@ -20,6 +20,8 @@ TRACES = {
     "held messages": "holding a message",
     "refused publishes": "NackError",
     "full disks": "No space left",
+    "deleted exchanges": "was deleted, and found",
+    "refused installations": "another installation",
     "sweeps": "runs again",
     "retries": "next try in",
 }
@@ -31,12 +33,22 @@ TRACES = {
 )
 @click.option("--seed", default=1, show_default=True)
 @click.option("--embedded", is_flag=True, help="SQLite and the embedded broker, not RabbitMQ and PostgreSQL.")
+@click.option("--queue-type", type=click.Choice(["classic", "quorum"]), help="The setting `queue_type`.")
+@click.option(
+    "--cluster", is_flag=True, help="Three nodes, whose default is quorum queues. Needs RabbitMQ 4."
+)
+@click.option(
+    "--debian",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="Run the servers of the Debian in this folder, under chroot. Needs root.",
+)
+@click.option("--pgbouncer", is_flag=True, help="Reach PostgreSQL through PgBouncer in transaction mode.")
 @click.option("--without", multiple=True, type=click.Choice(REMOVALS), help="Take out a safeguard.")
 @click.option(
     "--patience", default=150, show_default=True, help="Seconds of no progress that count as stuck."
 )
 @click.option("--logs", type=click.Path(path_type=Path), help="Keep the workers' logs in this folder.")
-def main(long, seed, embedded, without, patience, logs):
+def main(long, seed, embedded, without, patience, logs, **servers):
     """Run the fault suite. The last line is the result as JSON. The exit status is 1 if a check failed."""
     if not embedded and (missing := missing_programs()):
         raise click.UsageError(f"cannot find {', '.join(missing)}; install them, or give --embedded")
@@ -46,7 +58,7 @@ def main(long, seed, embedded, without, patience, logs):
     form, began = LONG if long else SHORT, time.monotonic()
     with (
         tempfile.TemporaryDirectory(prefix="bundlehub-faults-") as name,
-        Rig(Path(name), not embedded) as rig,
+        Rig(Path(name), None if embedded else Servers(**servers)) as rig,
     ):
         rig.folder.chmod(0o711)
         if logs:

@@ -12,6 +12,7 @@ from bundlehub.models.bundles.runs import Run
 from bundlehub.models.failures import Failure
 from bundlehub.models.kept import Kept
 from bundlehub.models.stock import Price, Stock
+from bundlehub.operations.health import report
 from bundlehub.settings import get_settings
 
 from .stock import PLACES
@@ -19,7 +20,10 @@ from .stock import PLACES
 
 def unfinished(run):
     """The work that is still under way."""
-    queues = [f"{kind}.city.{place}" for kind in ("inventory", "pricing") for place in PLACES] + ["orders"]
+    queues = [f"{kind}.city.{place}" for kind in ("inventory", "pricing") for place in PLACES] + [
+        "orders",
+        "audit",
+    ]
     states = build_broker(get_settings()).queue_states(queues)
     return [
         *(f"{each.bundle.name} is at {each.stage}" for each in Run.with_bundles(Run.stage.is_null(False))),
@@ -70,6 +74,19 @@ def handler(run):
     ]
 
 
+def audit(run):
+    """The queue that only listens heard of every message under its binding."""
+    heard = _notes(run, "audit")
+    return [
+        each.id for each in run.stock.messages if each.key == "pricing.city.stamped" and each.id not in heard
+    ]
+
+
+def status(run):
+    """It is unhealthy for the broken messages and a deleted exchange, and for nothing that is over."""
+    return [each for each in report()["problems"] if not ("set aside;" in each or "was deleted" in each)]
+
+
 def stock(run):
     stored = {(row["location"], row["sku"]): row["quantity"] for row in Stock.rows()}
     return _differences(stored, run.stock.expected("inventory"))
@@ -88,7 +105,7 @@ def failures(run):
     return surplus + [f"not set aside: {key}" for key in wanted - stored]
 
 
-CHECKS = (unfinished, bundles, stage, handler, stock, prices, failures)
+CHECKS = (unfinished, bundles, stage, handler, audit, stock, prices, failures, status)
 
 
 def ask_git(repo):

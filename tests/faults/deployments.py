@@ -1,8 +1,7 @@
-"""Servers as larger installations have them: another RabbitMQ, a cluster of it, and PgBouncer."""
+"""Servers as larger installations have them: a cluster of RabbitMQ, and PgBouncer."""
 
 import json
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -11,47 +10,15 @@ import psycopg
 
 from .servers import RabbitMQ, Server
 
-# The folder appears under the root by the same path, and only this process and its children see that.
-_ENTER = 'mkdir -p "$1$2" && mount --bind "$2" "$1$2" && root=$1 && shift 2 && exec chroot "$root" "$@"'
-
-
-class Node(RabbitMQ):
-    """With `root`, it runs the RabbitMQ of the Debian that is installed in that folder."""
-
-    def __init__(self, folder, root=None, queue_type=None):
-        super().__init__(folder)
-        self.root, self.name = root, self.environment["RABBITMQ_NODENAME"]
-        self.configure("total_memory_available_override_value = 4GB")  # A chroot has no /proc to ask.
-        if queue_type:
-            self.configure(f"default_queue_type = {queue_type}")
-
-    def configure(self, *lines):
-        with (self.folder / "rabbitmq.conf").open("a") as file:
-            print(*lines, sep="\n", file=file)
-
-    def spawn(self, program, *arguments):
-        if not self.root:
-            return super().spawn(program, *arguments)
-        assert not self.closed, "a restart that was under way must not outlive the run"
-        enter = ["unshare", "--mount", "sh", "-c", _ENTER, "sh", self.root, self.folder]
-        with (self.folder / "output.log").open("ab") as log:
-            return subprocess.Popen(
-                [*enter, program, *map(str, arguments)],
-                env=self.environment | {"PATH": "/usr/lib/rabbitmq/bin:/usr/bin:/usr/sbin"},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
 
 class Cluster:
     """Three nodes whose queues are quorum queues."""
 
-    def __init__(self, folder, root=None):
-        self.nodes = [Node(folder / f"rabbitmq-{number}", root, "quorum") for number in range(3)]
+    def __init__(self, folder, debian=None):
+        self.nodes = [RabbitMQ(folder / f"rabbitmq-{number}", debian) for number in range(3)]
         first = self.nodes[0]
         for node in self.nodes:
+            node.configure("default_queue_type = quorum")
             node.environment["ERL_EPMD_PORT"] = first.environment["ERL_EPMD_PORT"]
             node.environment["RABBITMQ_ERLANG_COOKIE"] = "faults"
         for node in self.nodes[1:]:
@@ -67,7 +34,7 @@ class Cluster:
         for node in others:
             node.epmd = first.epmd
         with ThreadPoolExecutor() as pool:
-            list(pool.map(Node.start, others))
+            list(pool.map(RabbitMQ.start, others))
         first.run("rabbitmqctl", "await_online_nodes", len(self.nodes))
 
     def leader_of(self, queue):

@@ -23,21 +23,26 @@ class Fault:
     lane: str
     weight: float
     setup: str | None  # The only one to which it applies.
+    long_only: bool
 
 
 FAULTS = {}
 
 
-def fault(lane, weight, setup=None):
+def fault(lane, weight, setup=None, long_only=False):
     def register(strike):
-        FAULTS[strike.__name__] = Fault(strike, lane, weight, setup)
+        FAULTS[strike.__name__] = Fault(strike, lane, weight, setup, long_only)
         return strike
 
     return register
 
 
-def kinds_for(rig):
-    kinds = [name for name, each in FAULTS.items() if each.setup in (None, rig.setup)]
+def kinds_for(rig, long):
+    kinds = [
+        name
+        for name, each in FAULTS.items()
+        if each.setup in (None, rig.setup) and (long or not each.long_only)
+    ]
     return [name for name in kinds if name != "full_disk" or rig.disk_is_small]
 
 
@@ -62,14 +67,16 @@ def _end_worker(run, rng, number):
 
 @server_fault("broker", 0.4)
 def restart_rabbitmq(run, rng):
-    run.rig.rabbitmq.stop(signal.SIGTERM)
-    run.rig.rabbitmq.start()
+    node = run.rig.busiest_node(rng)
+    node.stop(signal.SIGTERM)
+    node.start()
 
 
-@server_fault("broker", 0.4)
+@server_fault("broker", 0.6)
 def kill_rabbitmq(run, rng):
-    run.rig.rabbitmq.kill()
-    run.rig.rabbitmq.start()
+    node = run.rig.busiest_node(rng)
+    node.kill()
+    node.start()
 
 
 @server_fault("database", 1)
@@ -90,12 +97,14 @@ def _restart(postgres, mode, rng):
 
 @server_fault("network", 3)
 def cut_broker_connections(run, rng):
-    run.rig.proxies[0].cut(rng.choice([None, "requests", "replies"]), rng.uniform(0.3, 1.5))
+    rng.choice(run.rig.broker_proxies[:2]).cut(
+        rng.choice([None, "requests", "replies"]), rng.uniform(0.3, 1.5)
+    )
 
 
 @server_fault("network", 3)
 def cut_database_connections(run, rng):
-    run.rig.proxies[1].cut(rng.choice([None, "requests", "replies"]), rng.uniform(0.3, 1.5))
+    run.rig.database_proxy.cut(rng.choice([None, "requests", "replies"]), rng.uniform(0.3, 1.5))
 
 
 @fault("network", 1)
@@ -147,7 +156,7 @@ def _delete(run, *queues):
             for queue in queues:
                 build_broker(get_settings()).flush(queue)
             return True
-        with run.rig.rabbitmq.connect() as connection:
+        with run.rig.connect() as connection:
             channel = connection.channel()
             return [channel.queue_delete(queue + end) for queue in queues for end in ("", ".DQ")]
 

@@ -21,6 +21,10 @@ def take_order(body, origin):
     _note("handler", origin.id, body["order"], refuse=body["order"] % 100 == 0)
 
 
+def audit(body, origin):
+    _note("audit", origin.id, body["sku"], refuse=False)
+
+
 def _note(who, id, work, *, refuse):
     """Work that is refused once for each id would never get done if its id changed from try to try."""
     if refuse:

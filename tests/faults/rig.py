@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pika
@@ -21,6 +22,7 @@ from tests.support.gitserver import GitServer
 from tests.support.hub import Process
 from tests.support.world import World
 
+from .deployments import Cluster, PgBouncer
 from .proxy import Proxy
 from .servers import Postgres, RabbitMQ
 
@@ -34,11 +36,28 @@ SETTINGS = {
         "inventory": {"per": "location"},
         "pricing": {"per": "location"},
         "orders": {"per": "once", "handler": "tests.faults.plugin:take_order"},
+        "audit": {"per": "once", "handler": "tests.faults.plugin:audit", "bindings": ["pricing.*.stamped"]},
     },
     "sources": {"disabled": ["github"]},  # Its search would find a bundle whose message was lost.
     "sweep_seconds": 4,
     "limits": {"network_seconds": 4},
 }
+
+# These exist before any worker starts, as another consumer left them.
+ADOPTED = {
+    "inventory.city.bare": {"x-dead-letter-exchange": "dead"},
+    "inventory.city.unstamped": {"x-queue-type": "quorum"},
+}
+
+
+@dataclass(frozen=True)
+class Servers:
+    """Which RabbitMQ and PostgreSQL a run has."""
+
+    debian: Path | None = None
+    queue_type: str | None = None
+    cluster: bool = False
+    pgbouncer: bool = False
 
 
 def insist(condition):
@@ -98,10 +117,10 @@ class Worker:
 class Rig(ExitStack):
     """Sets this process's environment, so that it can be a producer and read the database."""
 
-    def __init__(self, folder, on_servers):
+    def __init__(self, folder, servers):
         super().__init__()
-        self.folder, self.on_servers = folder, on_servers
-        self.setup = "servers" if on_servers else "embedded"
+        self.folder, self.servers, self.on_servers = folder, servers, servers is not None
+        self.setup = "servers" if servers else "embedded"
         self.disk, self.ended = folder / "disk", threading.Event()
 
     def __exit__(self, *error):
@@ -123,7 +142,9 @@ class Rig(ExitStack):
         settings = SETTINGS | self.world.settings | {"github_token": self.world.token}
         if self.on_servers:
             settings |= self._start_servers()
-        (self.folder / "bundlehub.yml").write_text(yaml.safe_dump(settings))
+        self.settings = settings
+        for name in ("bundlehub.yml", "whole.yml"):
+            (self.folder / name).write_text(yaml.safe_dump(settings))
         (self.folder / "refused").mkdir()
 
         # With servers, each worker stands for a machine with a cache of its own.
@@ -139,33 +160,66 @@ class Rig(ExitStack):
             "FAULTS_WITHOUT": ",".join(without),
             "dramatiq_restart_delay": "1000",
         }
-        self.workers = []
+        self.workers, self.environment = [], {**os.environ, **more}
         for number, home in enumerate(self.homes):
-            environment = {**os.environ, **more, "BUNDLEHUB_HOME": str(home)}
+            environment = self.environment | {"BUNDLEHUB_HOME": str(home)}
             self.workers.append(Worker(self.folder, f"worker-{number}", environment))
             self.callback(self.workers[-1].close)
         for worker in self.workers:
             insist(worker.is_ready)
         self.command("queues")
 
-    def command(self, *arguments):
-        """Run `bundlehub ARGUMENTS` until it succeeds. An outage must not end it in a traceback."""
+    def attempt(self, *arguments, env=None):
+        """Run `bundlehub ARGUMENTS` once. An outage must not end it in a traceback."""
+        command, environment = [sys.executable, "-m", "bundlehub", *arguments], os.environ | (env or {})
+        done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr and done.returncode in (0, 1), done.stderr
+        return done
 
-        def succeeds():
-            command = [sys.executable, "-m", "bundlehub", *arguments]
-            done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-            assert "Traceback" not in done.stderr and done.returncode in (0, 1), done.stderr
-            return done.returncode == 0
+    def command(self, *arguments, env=None):
+        insist(lambda: self.attempt(*arguments, env=env).returncode == 0)
 
-        insist(succeeds)
+    def connect(self):
+        """To any node of RabbitMQ, past the proxies."""
+        return pika.BlockingConnection([pika.URLParameters(node.url()) for node in self.nodes])
+
+    def busiest_node(self, rng):
+        """The only one, or the leader of a location's queue."""
+        if not self.servers.cluster:
+            return self.rabbitmq
+        return insist(
+            lambda: self.cluster.leader_of(f"inventory.city.{rng.choice(SETTINGS['locations']['city'])}")
+        )
 
     def _start_servers(self):
-        self.rabbitmq, self.postgres = RabbitMQ(self.folder / "rabbitmq"), Postgres(self.folder / "postgres")
-        self.proxies = [Proxy(self.rabbitmq.port), Proxy(self.postgres.port)]
-        for each in (self.rabbitmq, self.postgres, *self.proxies):
+        servers, self.postgres = self.servers, Postgres(self.folder / "postgres", self.servers.debian)
+        if servers.cluster:
+            broker = self.cluster = Cluster(self.folder, servers.debian)
+            self.nodes = broker.nodes
+        else:
+            broker = RabbitMQ(self.folder / "rabbitmq", servers.debian)
+            self.nodes = [broker]
+        self.rabbitmq, database = self.nodes[0], [self.postgres]
+        if servers.pgbouncer:
+            database.append(PgBouncer(self.folder / "pgbouncer", self.postgres.url()))
+        self.broker_proxies, self.database_proxy = (
+            [Proxy(node.port) for node in self.nodes],
+            Proxy(database[-1].port),
+        )
+        for each in (*self.nodes, *database, *self.broker_proxies, self.database_proxy):
             self.callback(each.close)
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda server: server.start(), (self.rabbitmq, self.postgres)))
+            starting = pool.submit(broker.start)
+            for server in database:
+                server.start()
+            starting.result()
         self.rabbitmq.limit_stage_queues(None)
-        self.broker_url = self.rabbitmq.url(self.proxies[0].port)
-        return {"broker_url": self.broker_url, "database_url": self.postgres.url(self.proxies[1].port)}
+        with self.connect() as connection:
+            for queue, arguments in ADOPTED.items():
+                connection.channel().queue_declare(queue, durable=True, arguments=arguments)
+        self.broker_urls = [self.rabbitmq.url(proxy.port) for proxy in self.broker_proxies]
+        return {
+            "broker_url": ";".join(self.broker_urls),
+            "database_url": database[-1].url(self.database_proxy.port),
+            "queue_type": servers.queue_type,
+        }

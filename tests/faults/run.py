@@ -13,6 +13,7 @@ from bundlehub.settings import get_settings
 from . import checks
 from .bundles import BundleStream
 from .faults import FAULTS, kinds_for
+from .operators import retry_after_folding
 from .rig import insist
 from .stock import StockStream
 
@@ -38,7 +39,7 @@ class FaultRun:
     def play(self):
         """The seed fixes the data and the plan. How they meet the workers' timing differs each time."""
         rng = Random(f"{self.seed} faults")
-        kinds = kinds_for(self.rig)
+        kinds = kinds_for(self.rig, self.form is LONG)
         weights = [FAULTS[name].weight for name in kinds]
         lanes = defaultdict(list)
         for name in kinds + rng.choices(kinds, weights, k=self.form.faults - len(kinds)):
@@ -61,8 +62,11 @@ class FaultRun:
                 last, changed_at = found, time.monotonic()
             # A pass must hold for a while too, since a late repeat could still undo it.
             if time.monotonic() - changed_at > (patience if any(found.values()) else 3):
-                return {name: problems for name, problems in found.items() if problems}
+                break
             time.sleep(1 + self.form.bundles / 250)
+        if not any(found.values()):
+            found["retry_after_folding"] = retry_after_folding(self)
+        return {name: problems for name, problems in found.items() if problems}
 
     def say(self, text):
         print(f"{time.strftime('%H:%M:%S')} {time.monotonic() - self.began:5.0f} s  {text}", flush=True)

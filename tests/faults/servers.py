@@ -18,12 +18,17 @@ import psycopg
 from tests.support.hub import wait_for
 
 # Debian's scripts on the PATH change user and use the system's own node, so the real ones come first.
-PLACES = ("/usr/lib/rabbitmq/bin", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/sbin")
+PLACES = ("/usr/lib/rabbitmq/bin", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/sbin", "/usr/bin")
 START_SECONDS = 240
+# A server's folder appears under the other Debian by the same path, to that server alone.
+ENTER = """debian=$1 folder=$2 && shift 2 &&
+mkdir -p "$debian$folder" && mount --bind "$folder" "$debian$folder" &&
+exec chroot --userspec=nobody:nogroup "$debian" env --chdir="$folder" "$@"
+"""
 
 
-def find(program):
-    folders = [folder for place in PLACES for folder in sorted(glob.glob(place), reverse=True)]
+def find(program, debian=""):
+    folders = [folder for place in PLACES for folder in sorted(glob.glob(f"{debian}{place}"), reverse=True)]
     return shutil.which(program, path=os.pathsep.join([*folders, os.environ["PATH"]]))
 
 
@@ -42,26 +47,34 @@ def free_port():
 
 
 class Server:
-    """Others must be allowed to enter the folder's parents, since root runs a server as its own user."""
+    """Others must be allowed to enter the folder's parents, since root runs a server as its own user.
+
+    With `debian`, the programs are those of the Debian that is installed in that folder.
+    """
 
     user = ""
 
-    def __init__(self, folder):
-        self.folder, self.port, self.process = Path(folder), free_port(), None
+    def __init__(self, folder, debian=None):
+        self.folder, self.debian, self.port, self.process = Path(folder), debian, free_port(), None
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
         self.identity, self.closed = {}, False
         self.folder.mkdir()
         if os.geteuid() == 0:
             known = {account.pw_name for account in pwd.getpwall()}
-            account = pwd.getpwnam(self.user if self.user in known else "nobody")
-            self.identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+            account = pwd.getpwnam(self.user if self.user in known and not debian else "nobody")
+            if not debian:
+                self.identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             os.chown(folder, account.pw_uid, account.pw_gid)
 
     def spawn(self, program, *arguments):
         assert not self.closed, "a restart that was under way must not outlive the run"
+        command = [find(program)]
+        if self.debian:
+            inside = find(program, self.debian).removeprefix(str(self.debian))
+            command = ["unshare", "--mount", "sh", "-c", ENTER, "sh", self.debian, self.folder, inside]
         with (self.folder / "output.log").open("ab") as log:
             return subprocess.Popen(
-                [find(program), *map(str, arguments)],
+                [*command, *map(str, arguments)],
                 cwd=self.folder,
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
@@ -98,6 +111,7 @@ class Postgres(Server):
             self.run("initdb", "data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync")
         # It is never the machine that crashes, so syncing the whole folder at each start would prove nothing.
         options = ("listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", f"port={self.port}")
+        options += ("dynamic_shared_memory_type=mmap",)  # A chroot has no /dev/shm.
         self.process = self.spawn("postgres", "-D", "data", *(f"--{option}" for option in options))
         self.wait_until_up()
 
@@ -114,10 +128,11 @@ class Postgres(Server):
 class RabbitMQ(Server):
     user = "rabbitmq"
 
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.epmd = None
-        (self.folder / "rabbitmq.conf").write_text(f"listeners.tcp.only = 127.0.0.1:{self.port}\n")
+    def __init__(self, folder, debian=None):
+        super().__init__(folder, debian)
+        self.epmd, self.name = None, f"faults{self.port}@localhost"
+        self.configure(f"listeners.tcp.only = 127.0.0.1:{self.port}")
+        self.configure("total_memory_available_override_value = 4GB")  # A chroot has no /proc to ask.
         (self.folder / "plugins").write_text("[].\n")
         paths = {
             "CONFIG_FILE": "rabbitmq.conf",
@@ -129,13 +144,17 @@ class RabbitMQ(Server):
         }
         self.environment |= {f"RABBITMQ_{name}": str(self.folder / path) for name, path in paths.items()}
         self.environment |= {
-            "RABBITMQ_NODENAME": f"faults{self.port}@localhost",
+            "RABBITMQ_NODENAME": self.name,
             "RABBITMQ_DIST_PORT": str(free_port()),
             "ERL_EPMD_PORT": str(free_port()),
             "ERL_EPMD_ADDRESS": "127.0.0.1",
             "ERL_FLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
             " +S 2 +sbwt none +sbwtdcpu none +sbwtdio none",
         }
+
+    def configure(self, *lines):
+        with (self.folder / "rabbitmq.conf").open("a") as file:
+            print(*lines, sep="\n", file=file)
 
     def url(self, port=None):
         return f"amqp://guest:guest@127.0.0.1:{port or self.port}/%2F"

@@ -1,6 +1,7 @@
 """The stream of stock messages, and a model of what they must leave behind."""
 
 import json
+import random
 import threading
 import time
 from collections import Counter, defaultdict
@@ -75,6 +76,16 @@ class StockStream:
         sku = f"mark-{self.marks}"
         self.publish([self._message(f"inventory.city.{place}", {"sku": sku, "quantity": 0}, sku)])
         insist(lambda: list(Stock.rows(sku)))
+
+    def probe(self):
+        """A new price that the audit must hear of."""
+        self.marks += 1
+        body = {"sku": f"mark-{self.marks}", "price": "1", "currency": "EUR"}
+        return self._message("pricing.city.stamped", body, body["sku"])
+
+    def was_audited(self, message):
+        path = self.rig.folder / "audit.jsonl"
+        return path.exists() and f'["{message.id}",' in path.read_text()
 
     def expected(self, kind):
         """A body's time is its `at`, or else its place in the stream."""
@@ -152,7 +163,7 @@ def _to_rabbitmq(rig, messages):
             connection.close()
 
     connection = pika.SelectConnection(
-        pika.URLParameters(rig.broker_url),
+        pika.URLParameters(random.choice(rig.broker_urls)),
         on_open_callback=lambda _: connection.channel(on_open_callback=send),
         on_open_error_callback=lambda *_: connection.ioloop.stop(),
         on_close_callback=lambda *_: connection.ioloop.stop(),

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.faults.faults import FAULTS
 from tests.faults.rig import ROOT
+from tests.faults.run import FAULTS
 from tests.faults.servers import missing_programs
 from tests.support.servers import skip_or_fail
 
@@ -23,6 +23,10 @@ def run_suite(*options):
     return suite.returncode, json.loads(output.splitlines()[-1])
 
 
+def short_kinds(setup):
+    return {name for name, fault in FAULTS.items() if fault.setup in (None, setup) and not fault.long_only}
+
+
 def assert_passed(status, result, kinds):
     assert (status, result["wrong"]) == (0, {})
     assert result["faults"].keys() >= kinds - {"full_disk"}
@@ -34,12 +38,11 @@ def assert_passed(status, result, kinds):
 def test_nothing_is_lost_on_rabbitmq_and_postgresql():
     if missing := missing_programs():
         skip_or_fail(f"cannot find {', '.join(missing)}")
-    assert_passed(*run_suite(), FAULTS.keys() - {"lock_store"})
+    assert_passed(*run_suite(), short_kinds("servers"))
 
 
 def test_nothing_is_lost_on_the_embedded_stores():
-    kinds = {name for name, fault in FAULTS.items() if fault.setup != "servers"}
-    assert_passed(*run_suite("--embedded"), kinds)
+    assert_passed(*run_suite("--embedded"), short_kinds("embedded"))
 
 
 def test_the_suite_fails_without_the_safeguards():

@@ -1,0 +1,140 @@
+"""What operators do to an installation that is at work."""
+
+import json
+import time
+
+import yaml
+
+from bundlehub.clock import stamp_now
+from bundlehub.models.failures import Failure
+from bundlehub.models.stock import Movement, Stock
+from tests.support.hub import Process
+
+from .faults import fault, server_fault
+from .rig import insist
+from .stock import Message
+
+
+def _older(run):
+    """The settings before the audit had its binding, and before there was a third location."""
+    settings = yaml.safe_load(yaml.safe_dump(run.rig.settings))
+    del settings["builders"]["audit"]["bindings"]
+    settings["locations"]["city"].pop()
+    return yaml.safe_dump(settings)
+
+
+def _older_file(run):
+    path = run.rig.folder / "older.yml"
+    if not path.exists():
+        path.write_text(_older(run))
+    return {"BUNDLEHUB_CONFIG": str(path)}
+
+
+def _run_worker(run, name, environment, seconds):
+    rig = run.rig
+    worker = Process(
+        rig.workers[0].command, rig.folder, rig.folder / f"{name}.log", rig.environment | environment
+    )
+    try:
+        until = time.monotonic() + seconds
+        while worker.popen.poll() is None and time.monotonic() < until:
+            rig.sleep_until(time.monotonic() + 0.2)
+    finally:
+        worker.kill()
+
+
+@fault("operator", 0.5)
+def declare_older_settings(run, rng):
+    run.rig.command("queues", env=_older_file(run))
+
+
+@fault("operator", 0.5, long_only=True)
+def run_older_worker(run, rng):
+    _run_worker(run, "older", _older_file(run), rng.uniform(4, 8))
+
+
+@fault("settings", 0.5)
+def half_write_settings(run, rng):
+    path, next_path = run.rig.folder / "bundlehub.yml", run.rig.folder / "next.yml"
+    for text, seconds in ((_older(run), rng.uniform(0.5, 3)), (yaml.safe_dump(run.rig.settings), 0)):
+        next_path.write_text(text)
+        next_path.replace(path)  # A worker that starts meanwhile must still find the servers.
+        time.sleep(seconds)
+
+
+@server_fault("operator", 0.5, long_only=True)
+def start_second_installation(run, rng):
+    """Whatever it consumed would be missing from our stock."""
+    database = run.rig.folder / "staging.sqlite3"
+    staging = {"BUNDLEHUB_NAMESPACE": "staging", "BUNDLEHUB_DATABASE_URL": f"sqlite:///{database}"}
+    _run_worker(run, "staging", staging, 8)
+
+
+@fault("operator", 0.5, setup="embedded")
+def back_up_and_restore(run, rng):
+    backup = str(run.rig.folder / "backup.zip")
+    run.rig.command("backup", backup)
+    insist(lambda: "Nothing was changed" in run.rig.attempt("restore", backup).stderr)
+    run.rig.command("restore", backup, env={"BUNDLEHUB_HOME": str(run.rig.folder / "restored")})
+
+
+@fault("operator", 0.3, long_only=True)
+def retry_all_failures(run, rng):
+    run.rig.command("failures", "retry")
+
+
+@server_fault("deletion", 0.5)
+def delete_exchange(run, rng):
+    """What is sent before a worker has bound it again would be lost, so the stream waits for that."""
+    with run.stock.paused:
+        insist(lambda: _declare_exchange_anew(run))
+        probe = run.stock.probe()
+        while not run.stock.was_audited(probe):
+            run.stock.publish([probe])
+            run.rig.sleep_until(time.monotonic() + 0.5)
+
+
+@server_fault("database", 0.3, long_only=True)
+def declare_without_database(run, rng):
+    """Once `queues` has said that it declared them, the stream goes on."""
+    with run.stock.paused:
+        run.rig.postgres.stop(run.rig.postgres.FAST)
+        insist(lambda: _declare_exchange_anew(run))
+        whole = {"BUNDLEHUB_CONFIG": str(run.rig.folder / "whole.yml")}
+        insist(lambda: "were declared" in run.rig.attempt("queues", env=whole).stderr)
+    time.sleep(rng.uniform(0.5, 2))
+    run.rig.postgres.start()
+
+
+def _declare_exchange_anew(run):
+    with run.rig.connect() as connection:
+        channel = connection.channel()
+        channel.exchange_delete("bundlehub")
+        return channel.exchange_declare("bundlehub", "topic", durable=True)
+
+
+def retry_after_folding(run):
+    """A movement that was set aside as a repeat must not apply once the first is folded.
+
+    Returns what is wrong. It folds every movement, so it comes after all else.
+    """
+    key, sku = "inventory.city.stamped", "folded"
+    bodies = [
+        {"quantity": 100, "at": "2025-06-01T00:00:00Z"},
+        {"change": -10, "id": "x", "at": "2025-06-02T00:00:00Z"},
+        {"change": -10, "id": "x", "at": "2025-06-03T00:00:00Z"},
+    ]
+    messages = [
+        Message(key, json.dumps({"sku": sku, **body}).encode(), f"f{n}") for n, body in enumerate(bodies)
+    ]
+    run.stock.publish(messages)
+    run.stock.drain("stamped")
+    while Movement.fold(stamp_now() + 10**6, 5000):
+        pass
+    ids = [str(each.id) for each in Failure.oldest_first() if bytes(each.body) == messages[2].body]
+    if not ids:
+        return ["the repeat was not set aside"]
+    run.rig.command("failures", "retry", *ids)
+    run.stock.drain("stamped")
+    (quantity,) = (row["quantity"] for row in Stock.rows(sku))
+    return [] if quantity == 90 else [f"{quantity}, not 90"]
