@@ -34,7 +34,7 @@ class Previews:
     def of_failures(cls, text: str = "") -> "Previews":
         """Newest first: those whose queue or reason has this text."""
         query = Failure.select(Failure.id, Failure.failed_at, Failure.queue, Failure.reason)
-        if text:
+        if text := Failure.reason.db_value(text):
             query = query.where(Failure.queue.contains(text) | Failure.reason.contains(text))
         return cls(query.order_by(Failure.id.desc()))
 

@@ -74,6 +74,7 @@ def test_every_failure_can_be_reached_and_read_whole(operator):
     whole = operator.get(re.search('href="([^"]*)">… and', last.text)[1])
     assert (whole.mimetype, whole.text) == ("text/plain", f"<i>{'x' * 1000}\\xff")
     assert "11 messages set aside" in operator.get("/operations/failures?q=REASON+5").text
+    assert "No failure has that text" in operator.get("/operations/failures?q=%25%00").text
 
 
 def test_dropping_asks_first_and_spares_what_the_operator_has_not_seen(operator):

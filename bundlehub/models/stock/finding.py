@@ -9,6 +9,6 @@ def find_skus(text: str, limit: int) -> list[str]:
     found: set[str] = set()
     for model in (Stock, Price, Product):
         skus = model.select(model.sku).distinct().order_by(model.sku).limit(limit)
-        for which in (model.sku == text, model.sku.contains(text)):
+        for which in (model.sku == text, model.sku.contains(model.sku.db_value(text))):
             found.update(sku for (sku,) in tuples(skus.where(which)))
     return sorted(found, key=lambda sku: (sku.lower() != text.lower(), sku))[:limit]
