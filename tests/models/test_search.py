@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from bundlehub.models.bundles import catalogue, identity
@@ -8,6 +8,7 @@ from bundlehub.models.bundles.near_misses import near_misses
 from bundlehub.models.bundles.repository import record_contents
 from bundlehub.models.bundles.scores import rescore, score_bundles
 from bundlehub.models.bundles.search import README_BYTES, search
+from bundlehub.models.bundles.words import split_version
 from bundlehub.models.database import engine, transaction
 from bundlehub.models.rows import assign, save_all
 from bundlehub.remotes.facts import Contents
@@ -155,6 +156,7 @@ def test_operators_are_plain_text():
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text(max_size=30))
 def test_any_text_finds_a_bundle_that_has_it(text):
+    assume(split_version(f"marker {text}")[1] is None)  # A version would filter.
     index("acme/FooBundle", f"marker {text}")
     assert names(f"marker {text}") == ["acme/FooBundle"]
 
