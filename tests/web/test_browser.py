@@ -154,6 +154,7 @@ def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
     expect(page.get_by_label("Composer command")).to_be_in_viewport(ratio=1)
     expect(page.get_by_label("Composer command")).to_have_value(re.compile(r"\^5\.9\.0"))
     assert not page.evaluate(OVERFLOWS)
+    expect(page.get_by_text("PHP >=8.1").first).to_be_visible()
     colour = "element => getComputedStyle(element).color"
     assert page.locator("pre .hl-k").evaluate(colour) != page.locator("pre").evaluate(colour)
     page.get_by_role("link", name="Go", exact=True).click()
