@@ -6,9 +6,13 @@ Each name's module is imported at its first use, so that a program that only rea
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import errors as errors
+
 if TYPE_CHECKING:
     from .actors import source as source
     from .actors import stage as stage
+    from .events.event import Event as Event
+    from .events.subscribers import on as on
     from .locations.handlers import Origin as Origin
     from .locations.publishing import publish as publish
     from .reading.bundle_records import Bundle as Bundle
@@ -28,9 +32,12 @@ if TYPE_CHECKING:
     from .reading.stock_records import Total as Total
     from .scoring.facts import Facts as Facts
     from .scoring.registry import rule as rule
+    from .waiting import index as index
 
 _NAMES = {
     "actors": ("source", "stage"),
+    "events.event": ("Event",),
+    "events.subscribers": ("on",),
     "locations.handlers": ("Origin",),
     "locations.publishing": ("publish",),
     "reading.bundles": ("find_bundles", "get_bundle"),
@@ -40,6 +47,7 @@ _NAMES = {
     "reading.stock_records": ("Price", "Product", "Stock", "Total"),
     "scoring.facts": ("Facts",),
     "scoring.registry": ("rule",),
+    "waiting": ("index",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -47,12 +47,24 @@ class EmptyRepository(Lasting):
     """The repository has no commit on a default branch."""
 
 
+class NotABundle(Lasting):
+    """The repository was read, and holds no bundle."""
+
+
+class IndexingFailed(Lasting):
+    """The bundle that somebody was waiting for could not be indexed."""
+
+
 class BadToken(Lasting):
     """A service refused our credentials."""
 
 
 class Unavailable(Passing):
     """A server, or this machine's disk, failed or gave an answer that makes no sense."""
+
+
+class TimedOut(Passing, TimeoutError):
+    """The work was not finished in the time that its caller would wait. It stays queued."""
 
 
 class MissingRule(Passing):

@@ -93,6 +93,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     timezone: str | None = None
     sweep_seconds: Amount = 20
     prometheus: bool = False
+    events: bool = False
 
     github_token: str | None = None
     github_url: str = PUBLIC_GITHUB

@@ -7,7 +7,7 @@ from ..bundles.stages import stage
 from ..locations.handlers import Origin
 from ..locations.publishing import publish
 from ..runtime.app import app
-from . import discovery, locations, night, sweep  # noqa: F401 - importing them declares their actors
+from . import discovery, events, locations, night, sweep  # noqa: F401 - importing them declares their actors
 from .pipeline import clone, contents, history, metadata, score
 from .update import update_bundle
 

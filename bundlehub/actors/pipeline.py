@@ -1,19 +1,30 @@
 """The five stages."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ..bundles import github, hosts, judging, missing
 from ..bundles.job import Job
 from ..bundles.stages import built_in, has_work_left
-from ..errors import AccessDenied, BadToken, EmptyRepository, QuotaSpent, RepositoryNotFound, Unavailable
+from ..errors import (
+    AccessDenied,
+    BadToken,
+    DatabaseUnavailable,
+    EmptyRepository,
+    QuotaSpent,
+    RepositoryNotFound,
+    Unavailable,
+)
 from ..models.bundles.bundle import REJECTED
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.repository import record_contents, record_history, record_refs
+from ..models.bundles.rules import KnownRule
 from ..models.bundles.scores import score_runs
 from ..models.rows import assign
 from ..remotes.git import trim_cache
 from ..runtime.actor import log
 from ..runtime.app import app
+from ..scoring.registry import RULES
 from ..scoring.total import Scorer
 
 
@@ -88,4 +99,12 @@ def trim_git_cache() -> None:
     trim_cache(app.settings)
 
 
+def enrol_rules() -> None:
+    """From now on, a worker that lacks one of this one's rules scores nothing."""
+    with suppress(DatabaseUnavailable):  # Its first score does the same.
+        if not all(each.built_in for each in RULES.values()):
+            KnownRule.enrol()
+
+
 app.check(lambda: Scorer(app.settings.weights))
+app.boot_checks.append(enrol_rules)

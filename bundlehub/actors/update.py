@@ -3,6 +3,7 @@
 import time
 
 from ..bundles import batches, github, updates
+from ..bundles.completion import CompletingActor
 from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT
 from ..models.bundles.runs import Run, Ticket
 from ..remotes.references import parse_reference
@@ -10,7 +11,7 @@ from ..runtime.app import app
 from ..runtime.periodic import heartbeat
 
 
-@app.actor(REQUESTS, kind=updates.RequestActor)
+@app.actor(REQUESTS, kind=CompletingActor)
 def update_bundle(reference: str, force: bool = False) -> None:
     """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
     repository = parse_reference(reference, app.settings)

@@ -58,6 +58,13 @@ class Job:
                 self.move_on(run)
         self.finished = True
 
+    def leads_to(self, stage: str) -> bool:
+        """Whether the run will go on from this job to that stage."""
+        options = self.successor.options if self.successor and not self.detached else None
+        while options and options["stage"] != stage:
+            options = options.get("pipe_target", {}).get("options")
+        return bool(options)
+
     def end_run(self) -> None:
         """Leave out the stages that follow."""
         self.successor = None

@@ -10,8 +10,10 @@ from dramatiq.middleware import TimeLimitExceeded
 
 from ..errors import BadInput, DatabaseUnavailable, LimitExceeded, Postponed
 from ..models.bundles import catalogue
+from ..models.bundles.bundle import LISTED
 from ..models.bundles.repository import record_refs
 from ..models.bundles.runs import Run, Superseded, Ticket
+from ..models.bundles.scores import score_runs
 from ..models.database import transaction
 from ..models.rows import assign
 from ..redaction import explain
@@ -138,7 +140,11 @@ class CustomStageActor(StageActor):
     def work(self, job: Job) -> None:
         result = _storable(self.fn(BundleView(job)), self.settings.limits)
         with job.finishing() as run:
-            assign(run.bundle, extras={**run.bundle.extras, self.stage: result})
+            before = run.bundle.extras
+            assign(run.bundle, extras={**before, self.stage: result})
+            # A rule may read it, so the score must not be older.
+            if run.bundle.extras != before and run.bundle.status in LISTED and not job.leads_to("score"):
+                score_runs([run], self.settings.weights)
 
 
 def _storable(result: Any, limits: Limits) -> Any:

@@ -30,6 +30,8 @@ COMMANDS = {
     "products": ("stock", "Show catalog entries by channel."),
     "doctor": ("doctor", "Try each configured service, and say what to change."),
     "status": ("status", "Show queues, workers, quota and the last night; exit 1 if unwell."),
+    "metrics": ("status", "Print what `status` knows as Prometheus gauges."),
+    "subscribers": ("extensions", "List the subscribers to events, or end a subscription."),
     "failures": ("failures", "List, retry or drop what was set aside."),
     "backup": ("backup", "Write the embedded database and the waiting messages to one file."),
     "restore": ("backup", "Go back to a backup."),

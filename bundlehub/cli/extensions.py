@@ -1,4 +1,4 @@
-"""`rules`: what users' code has added to the installation."""
+"""`rules` and `subscribers`: what users' code has added to the installation."""
 
 from collections.abc import Collection
 
@@ -6,6 +6,7 @@ import click
 
 from ..errors import BadInput
 from ..models.bundles.rules import KnownRule
+from ..models.events import Subscription
 from ..runtime.app import app
 from ..scoring.registry import RULES
 from .output import json_option, note, print_json, print_table
@@ -32,6 +33,32 @@ def rules_command(forget: str | None, as_json: bool) -> None:
     elif not forget:
         lines = ([*list(row.values())[:3], "yes" if row["loaded"] else "no"] for row in rows)
         print_table(("Rule", ">Weight", "Module", "Loaded here"), lines)
+
+
+@click.command("subscribers")
+@click.option("--forget", metavar="NAME", help="End a subscription whose code is gone, and drop its events.")
+@json_option
+def subscribers_command(forget: str | None, as_json: bool) -> None:
+    """Events are recorded for each of these, whether or not a worker runs it."""
+    if forget:
+        _check_known("subscriber", forget, [row["subscriber"] for row in Subscription.summary()])
+        Subscription.forget(forget)
+        note(f"forgot {forget}; a process that still loads it brings it back")
+    rows = Subscription.summary()
+    if as_json:
+        print_json(rows)
+    elif not forget:
+        lines = (
+            (
+                row["subscriber"],
+                "yes" if row["served"] else "no",
+                row["waiting"],
+                row["since"],
+                " ".join(row["events"]),
+            )
+            for row in rows
+        )
+        print_table(("Subscriber", "Served", ">Waiting", "Since", "Events"), lines, empty="No subscribers.")
 
 
 def _check_known(what: str, name: str, known: Collection[str]) -> None:

@@ -24,6 +24,15 @@ def status_command(as_json: bool) -> None:
     sys.exit(0 if found["healthy"] else 1)
 
 
+@click.command("metrics")
+def metrics_command() -> None:
+    """The site serves the same text at /metrics."""
+    from ..operations.metrics import exposition
+
+    app.import_modules()
+    click.echo(exposition(), nl=False)
+
+
 def _print(found: dict[str, Any]) -> None:
     last = {row["queue"]: row["last_message"] for row in found["locations"]}
     queues = [{**row, "last": last.get(row["queue"])} for row in found["queues"]]

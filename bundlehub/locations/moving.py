@@ -18,10 +18,11 @@ from ..runtime.ordered.consumer import Consumer
 from ..runtime.ordered.pool import Pool
 from ..runtime.ordered.processors import Batches
 from ..stock.layout import Queue, build_layout
+from .changes import watcher
 from .intake import Intake
 from .keeping import hand_over_kept
 from .publishing import as_retry
-from .storing import store, store_now, watcher
+from .storing import store, store_now
 from .topology import Topology, recorded_bindings
 
 PATIENCE_SECONDS = 30

@@ -11,7 +11,6 @@ from ..errors import BadInput, Lasting
 from ..models.arrivals import QueueLog
 from ..models.database import transaction
 from ..models.sql import lock_place
-from ..models.stock.changes import Watch
 from ..models.stock.listings import LISTINGS
 from ..models.stock.place import Ledger
 from ..models.stock.shared import inherit
@@ -23,17 +22,13 @@ from ..runtime.ordered.processors import set_aside
 from ..stock.bodies import CHECKED, encode
 from ..stock.layout import Queue
 from ..stock.updates import Message, Move
+from .changes import watcher
 from .intake import Intake
 from .topology import Topology
 
 # Updates take twenty times the memory of their JSON, so a batch is read and applied in pieces.
 BYTES_AT_A_TIME = 256 * 1024
 _YEAR_2001 = 10**9
-
-
-def watcher(kind: str) -> Watch:
-    """Whoever is to be told of changes to this type."""
-    return None
 
 
 def store(

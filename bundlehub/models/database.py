@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -70,6 +70,10 @@ class _OnFirstUse(peewee.DatabaseProxy):
 
 
 class Model(peewee.Model):
+    @classmethod
+    def before_saving(cls, rows: Sequence[Any]) -> None:
+        """`rows.save_all` is about to write these rows' changed fields."""
+
     class Meta:
         database = _OnFirstUse()
         legacy_table_names = False

@@ -54,7 +54,8 @@ class Subscription(Model):
     def hold(cls, subscriber: str, holder: str, seconds: float) -> tuple[bool, bool]:
         """Take or renew the lease. Returns whether that worked, and whether another holder let it run out."""
         row = cls.select().where(cls.subscriber == subscriber)
-        if (seen := row.first()) is None:
+        seen = row.first()
+        if seen is None or (not seen.is_held and set(seen.events.split()) != DECLARED[subscriber]):
             cls.enrol(subscriber)
         elif seen.is_held and seen.holder != holder:
             return False, False

@@ -64,8 +64,10 @@ def save_all(rows: Iterable[Any]) -> None:
     for row in rows:
         if row._dirty:
             groups[type(row), tuple(sorted(row._dirty))].append(row)
-            row._dirty.clear()
     for (model, names), group in groups.items():
+        model.before_saving(group)
+        for row in group:
+            row._dirty.clear()
         *changed, key = fields = [*(model._meta.fields[name] for name in names), model._meta.primary_key]
         mark = engine().param
         columns = ", ".join(f'"{field.column_name}" = {mark}' for field in changed)

@@ -1,7 +1,7 @@
 """How the installation is doing, and what needs a person."""
 
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from dramatiq.errors import BrokerConnectionError
@@ -18,6 +18,7 @@ from ..models.bundles.nights import Night, Source
 from ..models.bundles.quota import Quota
 from ..models.bundles.runs import Run
 from ..models.bundles.services import troubles
+from ..models.events import Subscription
 from ..models.failures import Failure
 from ..models.installation import Alert
 from ..models.kept import Kept
@@ -28,14 +29,22 @@ from ..settings import Settings
 NIGHT_OVERDUE = timedelta(hours=26)
 NIGHT_TOO_LONG = timedelta(hours=12)
 STALE = timedelta(days=3)
+EVENTS_OVERDUE = timedelta(minutes=5)
 
 
 def report() -> dict[str, Any]:
     """What `bundlehub status --json` prints. A server that is down is a problem, not an error."""
     problems: list[str] = []
     found: dict[str, Any] = {"queues": [], "quota": [], "night": None, "sources": [], "stalest": []}
-    found |= {"bundles": {}, "failures": None, "locations": [], "unrouted": [], "left_over": []}
-    for part in (_queues, _alerts, _bundles, _locations):
+    found |= {
+        "bundles": {},
+        "failures": None,
+        "locations": [],
+        "unrouted": [],
+        "left_over": [],
+        "subscribers": [],
+    }
+    for part in (_queues, _alerts, _bundles, _locations, _subscribers):
         try:
             found |= part(problems, app.settings)
         except (BrokerConnectionError, DatabaseUnavailable) as error:
@@ -108,6 +117,17 @@ def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
         )
     extra = [{"queue": queue, "binding": binding} for queue, binding in left_over]
     return {"locations": rows, "unrouted": unrouted, "left_over": extra}
+
+
+def _subscribers(problems: list[str], settings: Settings) -> dict[str, Any]:
+    rows = Subscription.summary()
+    for row in rows:
+        if row["since"] and now() - datetime.fromisoformat(row["since"]) > EVENTS_OVERDUE:
+            name = row["subscriber"]
+            away = f"no worker runs it; start one, or run: bundlehub subscribers --forget {name}"
+            cause = "it is slow or failing; see its worker's log" if row["served"] else away
+            problems.append(f"events have waited for {name} since {row['since']}: {cause}")
+    return {"subscribers": rows}
 
 
 def _quota(quota: Quota) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import dramatiq
 from dramatiq.errors import DecodeError
 
 from ..bundles import updates
-from ..bundles.sources import start_sources
 from ..errors import BadInput
+from ..events import outboxes
 from ..locations import publishing
 from ..locations.topology import topology_of
 from ..models.failures import Failure
@@ -18,7 +18,11 @@ def replay(failure: Failure) -> None:
     if failure.kind == "location":
         publishing.replay(topology_of(app.settings), failure)
     elif failure.kind == "source":
-        start_sources([failure.body.decode()])
+        # By name, since only the workers may have loaded it. With no argument, it starts a new request.
+        name = f"bundlehub.source.{failure.body.decode()}"
+        app.broker.enqueue(dramatiq.Message(failure.queue, name, (), {}, {}))
+    elif failure.kind == "event":
+        outboxes.replay(failure)
     elif failure.kind == "message":
         _send_again(failure)
     else:

@@ -100,7 +100,9 @@ class App:
         self, queues: Iterable[str] | None = None, *, grace_seconds: float = 1
     ) -> Iterator[None]:
         """Work on these queues, or all, in this process. What is unfinished at the end stays queued."""
-        self.broker.emit_after("process_boot")
+        middleware = self.broker.middleware
+        if not any(isinstance(each, _Lifecycle) and each.booted for each in middleware):
+            self.broker.emit_after("process_boot")
         only = None if queues is None else set(queues)
         worker = dramatiq.Worker(self.broker, queues=only, worker_threads=LOCAL_THREADS, worker_timeout=100)
         worker.start()
@@ -108,6 +110,8 @@ class App:
             yield
         finally:
             worker.stop(timeout=int(grace_seconds * 1000))
+            # A worker leaves a middleware behind, which would start a consumer for any queue declared later.
+            middleware[:] = [each for each in middleware if getattr(each, "worker", None) is not worker]
 
     @contextmanager
     def installed(self, settings: Settings, broker: dramatiq.Broker) -> Iterator[None]:
@@ -150,10 +154,11 @@ class _Lifecycle(dramatiq.Middleware):
     """Refuses to start a worker that is set up wrongly, and starts our threads beside one that is not."""
 
     def __init__(self, app: App) -> None:
-        self.app = app
+        self.app, self.booted = app, False
         self.unbooted: list[dramatiq.Middleware] = []  # What we added, perhaps after the process had booted.
 
     def after_process_boot(self, broker: dramatiq.Broker) -> None:
+        self.booted = True
         self.unbooted.clear()
 
     def before_worker_boot(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> None:

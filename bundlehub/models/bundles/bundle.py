@@ -1,5 +1,6 @@
 """A bundle, its owner, the names that lead to it, and who found it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import peewee
@@ -10,6 +11,7 @@ from ..database import Model
 from ..fields import Json, Moment, Text
 from ..rows import assign
 from . import fulltext
+from .changes import announce_changes
 
 PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.
@@ -82,6 +84,10 @@ class Bundle(Model):
     class Meta:
         # Lists and searches filter and sort by this alone, without reading the wide rows.
         indexes = ((("status", "score", "stars", "public", "symfony"), False),)
+
+    @classmethod
+    def before_saving(cls, rows: Sequence[Any]) -> None:
+        announce_changes(rows)
 
     def __str__(self) -> str:
         return str(self.name)

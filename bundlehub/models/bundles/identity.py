@@ -18,6 +18,7 @@ from ..database import engine, transaction
 from ..rows import assign, defaults, insert_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
+from .changes import announce_status
 from .repository import Checkout, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
@@ -159,6 +160,7 @@ def remove(bundle: Bundle) -> None:
     with transaction():
         run = Run.with_bundles(Run.bundle == bundle.id, lock=True)[0]
         run.forget_failures()
+        announce_status(run.bundle, REMOVED)
         blank_run = defaults(Run, but=("bundle",)) | {"number": run.number + 1}
         Run.update(blank_run).where(Run.bundle == bundle.id).execute()
         Bundle.update(defaults(Bundle, but=identity) | {"status": REMOVED}).where(
@@ -177,6 +179,8 @@ def _trust(id: int, status: str, reference: Reference) -> None:
     if status == REMOVED:
         changes |= {"status": PENDING, "added_at": now()}
     Run.in_locking_order(Run.bundle == id).execute()
+    if status == REMOVED:
+        announce_status(Bundle.get_by_id(id), PENDING)
     Bundle.update(changes).where(Bundle.id == id).execute()
 
 

@@ -16,6 +16,7 @@ from ..database import Model
 from ..fields import Bytes, Json, Moment, Text
 from ..rows import assign, insert_rows, load_rows
 from .bundle import Bundle
+from .changes import announce_releases
 
 
 class Checkout(Model):
@@ -118,8 +119,7 @@ def record_contents(bundle: Bundle, contents: facts.Contents, manifest: Manifest
 
 
 def record_history(bundle: Bundle, history: facts.History) -> None:
-    for model in (Commit, Tag):
-        model.delete().where(model.bundle == bundle.id).execute()
+    Commit.delete().where(Commit.bundle == bundle.id).execute()
     commits = [
         {
             "bundle": bundle.id,
@@ -135,9 +135,11 @@ def record_history(bundle: Bundle, history: facts.History) -> None:
     by_name = {tag.name: tag for tag in history.tags}
     tags = [by_name[name] for name in in_order(by_name)]
     skipped = skipped_tags({tag.name: tag.manifest for tag in tags}, bundle.composer_name)
+    releases = [tag for tag in tags if tag.name not in skipped]
+    announce_releases(bundle, lambda: _new_among(releases, bundle))
+    Tag.delete().where(Tag.bundle == bundle.id).execute()
     insert_rows(Tag, [_tag_row(bundle, place, tag, skipped.get(tag.name)) for place, tag in enumerate(tags)])
 
-    releases = [tag for tag in tags if tag.name not in skipped]
     stable = [tag for tag in releases if (version := parse_version(tag.name)) and version.stable]
     declared = {
         minor for tag in stable if tag.manifest for minor in tag.manifest.symfony.declared(written(tag.date))
@@ -161,6 +163,12 @@ def record_history(bundle: Bundle, history: facts.History) -> None:
 def written(date: datetime) -> Day:
     """When a constraint was written. A date in the future must not vouch for a coming Symfony."""
     return min(date, now()).date()
+
+
+def _new_among(releases: list[facts.Tag], bundle: Bundle) -> list[str]:
+    """The names that are not stored yet, lowest version first."""
+    known = {tag.name for tag in Tag.select(Tag.name).where(Tag.bundle == bundle.id)}
+    return [tag.name for tag in reversed(releases) if tag.name not in known and parse_version(tag.name)]
 
 
 def _recency(tag: facts.Tag) -> tuple[bool, datetime]:

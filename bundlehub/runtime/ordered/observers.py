@@ -13,7 +13,7 @@ from dramatiq.worker import WorkerThread
 
 from ...brokers.exchange import Delivery
 from ...errors import BadInput
-from .actor import OrderedActor, ordered_broker, pending_call
+from .actor import ordered_broker, pending_call
 
 #: What the work on a batch did not take, by index: the error, or None for a message that was skipped.
 Refusals = dict[int, BaseException | None]
@@ -54,7 +54,7 @@ class Observation:
     between the two, each message's actor therefore processes the next, and the last does the work.
     """
 
-    def __init__(self, actor: OrderedActor, deliveries: Sequence[Delivery]) -> None:
+    def __init__(self, actor: dramatiq.Actor[..., Any], deliveries: Sequence[Delivery]) -> None:
         self.messages = [_Proxy(_message(actor, delivery)) for delivery in deliveries]
         self.refusals: Refusals = {}
         self.fault: BaseException | None = None
@@ -108,7 +108,7 @@ class Observation:
             self._process(index + 1, work)
 
 
-def _message(actor: OrderedActor, delivery: Delivery) -> dramatiq.Message[Any]:
+def _message(actor: dramatiq.Actor[..., Any], delivery: Delivery) -> dramatiq.Message[Any]:
     options: dict[str, Any] = {}
     with suppress(ValueError, TypeError, RecursionError):
         options.update(json.loads((delivery.headers or {}).get("options", "{}")))

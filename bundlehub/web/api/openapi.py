@@ -124,6 +124,7 @@ def _stock_paths() -> dict[str, Any]:
 def _service_paths() -> dict[str, Any]:
     return {
         "/health": _get("getHealth", "Whether the site can answer", record(healthy={"type": "boolean"})),
+        "/metrics": _get("getMetrics", "Gauges for Prometheus", TEXT, "text/plain", errors=(401,), **_TOKEN),
         "/api/openapi.json": _get("getDocument", "This document", {"type": "object"}),
         "/webhooks/github": _webhook("GitHub", "X-Hub-Signature-256"),
         "/webhooks/gitlab": _webhook("GitLab", "X-Gitlab-Token"),

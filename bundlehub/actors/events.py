@@ -1,0 +1,33 @@
+"""With `events: true`, publishes every event on the exchange for programs in other languages."""
+
+from contextlib import suppress
+
+import dramatiq
+from dramatiq.errors import BrokerConnectionError
+
+from ..events.dispatcher import Dispatcher
+from ..events.event import NAMES
+from ..events.outboxes import ExchangeOutbox
+from ..events.subscribers import EVENTS, is_served_by
+from ..locations.topology import topology_of
+from ..models.events import DECLARED
+from ..runtime.app import app
+
+SUBSCRIBER = "events-exchange"
+
+
+def declare_exchange() -> None:
+    """So that others can bind to it before the first event. After an outage, that event declares it."""
+    with suppress(BrokerConnectionError):
+        topology_of(app.settings).exchange.broadcast([])
+
+
+def dispatcher(worker: dramatiq.Worker) -> Dispatcher:
+    outbox = ExchangeOutbox(SUBSCRIBER, topology_of(app.settings).exchange)
+    return Dispatcher([outbox] if is_served_by(worker, EVENTS.queue(app.settings)) else [])
+
+
+if app.settings.events and app.settings.broker_url:
+    DECLARED[SUBSCRIBER] = frozenset(NAMES)
+    app.boot_checks.append(declare_exchange)
+    app.companions.append(dispatcher)
