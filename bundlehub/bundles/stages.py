@@ -72,6 +72,12 @@ def stages() -> list[Stage]:
     return [each for anchor in _stages.values() if not anchor.urgent.optional for each in around(anchor)]
 
 
+def withdraw_stage(name: str) -> None:
+    """For a stage that one test has declared."""
+    _stages.pop(name, None)
+    stages.cache_clear()
+
+
 def has_work_left(run: Run, fingerprint: str) -> bool:
     """Whether any stage has yet to succeed with these refs."""
     return any(

@@ -1,13 +1,11 @@
-"""Helps to test your own stages, with no broker, database or repository."""
+"""A bundle to call a stage with, which needs no broker, database or repository."""
 
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from .models.bundles.bundle import Bundle
-from .models.rows import defaults
-
-__all__ = ["sample_bundle"]
+from ..models.bundles.bundle import Bundle
+from ..models.rows import defaults
 
 
 def sample_bundle(files: Mapping[str, str | bytes] | None = None, **fields: Any) -> Any:

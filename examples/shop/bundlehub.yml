@@ -1,0 +1,2 @@
+locations:
+  san_jose: [wh_1, wh_2]
