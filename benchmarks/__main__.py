@@ -15,6 +15,7 @@ NAMES = (
     "index",
     "night",
     "stock",
+    "snapshot",
     "latency",
     "idle",
     "commands",

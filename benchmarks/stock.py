@@ -2,8 +2,9 @@
 
 import time
 
-from .consumers import LOCATIONS, Bundlehub, Celery, Dramatiq, checked_rate, movements
+from .consumers import LOCATIONS, Bundlehub, Celery, Consumer, Dramatiq, checked_rate, movements
 from .harness import medians, wait_for
+from .peers.storing import SCHEMA
 from .report import versus
 
 
@@ -27,6 +28,29 @@ class BarePika(Bundlehub):
             return len(messages) / (max(float(each.log.split()[-1]) for each in processes) - started)
 
 
+class BatchingPika(Bundlehub):
+    """The same queues and messages as ours, into the peers' tables."""
+
+    SETTINGS = {
+        f"{label}, batches of {batch:,}": (processes, batch)
+        for label, (processes,) in Bundlehub.SETTINGS.items()
+        for batch in (1000, 2500)
+    }
+    movement_table = "movement"
+    stock = Consumer.stock
+
+    def __init__(self):
+        super().__init__()
+        self.sql(SCHEMA)
+
+    def commands(self, processes, batch):
+        shares = (self.inboxes[first::processes] for first in range(processes))
+        return [("python", "-m", "benchmarks.peers.batching_pika", batch, *share) for share in shares]
+
+
+NAMES = {BarePika: "bare pika", BatchingPika: "pika with batches"}
+
+
 def measure(kind, messages, label):
     if kind is not BarePika:
         return checked_rate(kind, messages, kind.SETTINGS[label])
@@ -37,7 +61,7 @@ def measure(kind, messages, label):
 def run(options):
     messages = movements(options.size(100_000, 10_000))
     # The peers take a transaction for each message, at one pace throughout, so a part shows their rate.
-    work = {Bundlehub: messages, BarePika: messages}
+    work = {Bundlehub: messages, BarePika: messages, BatchingPika: messages}
     work |= dict.fromkeys((Dramatiq, Celery), messages[: len(messages) // 5])
     best = {}
     for kind, own in work.items():
@@ -45,6 +69,6 @@ def run(options):
         best[kind] = max(labels, key=lambda label: measure(kind, own[: len(own) // 4], label))  # noqa: B023
     rates = medians({kind: measure(kind, work[kind], best[kind]) for kind in work} for _ in options.runs)
     title = f"{len(messages):,} messages, {best[Bundlehub]}"
-    for kind, target in ((Dramatiq, 5), (Celery, 5), (BarePika, 1 / 3)):
-        peer = f"{'bare pika' if kind is BarePika else kind.__name__} ({best[kind]})"
+    for kind, target in ((Dramatiq, 5), (Celery, 5), (BatchingPika, 0.8), (BarePika, 1 / 3)):
+        peer = f"{NAMES.get(kind, kind.__name__)} ({best[kind]})"
         yield versus(title, rates[Bundlehub], peer, rates[kind], "a second", at_least=target)
