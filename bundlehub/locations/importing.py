@@ -197,6 +197,7 @@ def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Impo
         form,
         to.queues,
         to.is_type,
+        next((place for place, queue in to.queues.items() if queue.queue == to.key), None),
         options.sum_over,
         options.at,
         options.snapshot,

@@ -26,7 +26,9 @@ _NAMED_DATES = [
 
 
 _TOTAL = r"(?P<total>'?(?i:(grand |sub)?totals?):?'?)"
-_IDENTIFIER = re.compile(rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\] .+')
+_IDENTIFIER = re.compile(
+    rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\]\s.+'
+)
 
 
 class Exact(str):

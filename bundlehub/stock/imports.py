@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from ..clock import NEVER
 from ..errors import BadInput, Lasting
 from .bodies import at_line, clash, elsewhere, unwrap
 from .cells import TotalRow
@@ -19,6 +20,7 @@ from .values import EXACT, read_time
 
 BUCKETS = 256
 ROUNDING = Decimal("0.01")
+_UNSEEN = (NEVER, None)
 
 #: A row's number, its place (None for the routing key as given), its values under our names, and itself.
 Row = tuple[int, str | None, dict[str, Any], dict[str, Any]]
@@ -26,12 +28,16 @@ Row = tuple[int, str | None, dict[str, Any], dict[str, Any]]
 
 @dataclass
 class Import:
-    """`places` are those that the rows may name. Unless `routed`, a row need not name any."""
+    """`places` are those that the rows may name. Unless `routed`, a row need not name any.
+
+    `only` is the place whose own routing key the file was sent to.
+    """
 
     source: Table | Documents
     form: Form
     places: Collection[str]
     routed: bool = False
+    only: str | None = None
     sum_over: Sequence[str] = ()
     at: str | None = None
     snapshot: bool = False
@@ -46,7 +52,6 @@ class Import:
 
     def __post_init__(self) -> None:
         self.unit = "line" if isinstance(self.source, Table) else self.source.unit
-        self.only = next(iter(self.places)) if len(self.places) == 1 and not self.routed else None
         self.lost: BadInput | None = None
         if self.at is not None:
             read_time(self.at, self.form.zone, self.form.counted if self.form.kind == "inventory" else "noon")
@@ -58,7 +63,9 @@ class Import:
         for number, place, given, row, update in self._checked():
             code = hash(self._identity(place, update, row))
             hashes[code % BUCKETS].append(code)
-            if self.snapshot:
+            if self.snapshot and not (
+                type(update) is Count and self.times.get(place, _UNSEEN)[0] == update.at
+            ):
                 self._check_snapshot(number, place, given, update)
             if not self.sum_over:
                 yield number, place, given, row
@@ -125,7 +132,8 @@ class Import:
     def _shaped(self) -> Iterator[tuple[int, dict[str, Any], Shape]]:
         if isinstance(self.source, Table):
             shape = self.source.shape
-            yield from ((number, row, shape) for number, row in self.source.rows())
+            for number, row in self.source.rows():
+                yield number, row, shape
             return
         for position, (number, body) in enumerate(self.source.rows()):
             try:
@@ -134,7 +142,10 @@ class Import:
                     if envelope.get("parts", 1) != 1 or sum(1 for _ in self.source.rows()) > 1:
                         raise BadInput("a snapshot must be a file's only object, in one part")
                     self.snapshot = True
-                self.form.counted = envelope.get("counted", self.form.counted)
+                counted = envelope.get("counted", self.form.counted)
+                if position and counted != self.form.counted:
+                    raise BadInput('all of a file must agree on "counted"')
+                self.form.counted = counted
                 if envelope and not position:
                     self.unit = "item"
                 for index, row in enumerate(items):
@@ -165,6 +176,8 @@ class Import:
     def _check_snapshot(self, number: int, place: str | None, given: dict[str, Any], update: Update) -> None:
         if type(update) is not Count:
             raise BadInput(f"{self.unit} {number}: a snapshot holds only counts")
+        if self.times and (place is None) != (None in self.times):
+            raise BadInput(f"{self.unit} {number}: in a snapshot, every row or none must name its location")
         if self.times.setdefault(place, (update.at, given.get("at")))[0] != update.at:
             fix = "--ignore that column, and give the time of the export with --at"
             raise BadInput(f"{self.unit} {number}: a snapshot has one time, but this row has another; {fix}")

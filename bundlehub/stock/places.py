@@ -1,5 +1,6 @@
 """Finds the location that somebody else's data names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -56,4 +57,4 @@ def is_in_city(place: str, city: Any) -> bool:
 
 
 def _loosely(name: str) -> str:
-    return name.casefold().replace(" ", "_")
+    return re.sub(r"[^\w./]+", "_", name.casefold())

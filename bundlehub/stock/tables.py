@@ -1,6 +1,7 @@
 """Reads a table as ERPs and spreadsheets export it, from CSV or XLSX."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from .forms import Form, Shape
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 20
 NUMBERS = ("quantity", "change", "price")
+CODES = ("hscode", "barcode", "gtin", "ean", "upc")
+_QUANTITY = re.compile(r"(?i)-?\d[\d.,\s]*|not stocked")
 
 #: Gives the rows that are not empty, each with its line, from the start at every call.
 Cells = Callable[[], Iterator[tuple[int, list[str]]]]
@@ -37,7 +40,9 @@ class Table:
             if names.count(name) > 1:
                 raise BadInput(f"it has two columns called {name!r}; keep one")
         self.shape = self.form.shape(tuple(names)) if self.form else Shape()
+        self.numbers = NUMBERS if self.form and self.form.kind != "catalog" else ()
         self.locations: list[str] = []
+        self.unknown: list[str] = []  # Columns that may be those of locations without an alias.
         if (
             self.form
             and self.form.kind == "inventory"
@@ -48,6 +53,10 @@ class Table:
         if self.form and self.locations:
             others = (name for name in names if name not in self.locations)
             self.shape = self.form.shape((*others, "location", "quantity"))
+            after_sku = names[names.index(self.shape.ours["sku"][0]) :]
+            self.unknown = [
+                name for name, simple, _ in self.shape.others if name in after_sku and simple not in CODES
+            ]
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         header, width = self.header, len(self.header)
@@ -55,26 +64,34 @@ class Table:
         for line, cells in islice(self.cells(), self.skip + 1, None):
             if cells == header:
                 continue
-            if any(cells[width:]) or (unnamed and any(cells[i] for i in unnamed if i < len(cells))):
+            if (len(cells) > width and any(cells[width:])) or (
+                unnamed and any(cells[i] for i in unnamed if i < len(cells))
+            ):
                 raise BadInput(
                     f"line {line}: it has a cell with no column; put quotes around a separator in a cell"
                 )
-            row = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
+            row = dict(zip(header, cells, strict=False))
+            if "" in cells or "" in row:
+                row = {name: cell for name, cell in row.items() if name and cell}
             if not self.locations:
                 yield line, row
                 continue
+            for name in self.unknown:
+                if _QUANTITY.fullmatch(row.get(name, "")):
+                    fix = "give it an alias, or --ignore it"
+                    raise BadInput(f"line {line}: {name!r} has a number, but is no known location; {fix}")
             quantities = {name: row.pop(name) for name in self.locations if name in row}
             for name, quantity in quantities.items():
                 yield line, {**row, "location": name, "quantity": quantity}
 
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
         """Cells under our names, as a message would hold them."""
-        values = dict(given)
+        values = given.copy()
         for name, cell in given.items():
             try:
                 if name == "sku" or name == "id":
                     values[name] = identifier(cell)
-                elif name in NUMBERS and self.form and self.form.kind != "catalog":
+                elif name in self.numbers:
                     is_whole = cell.isdigit() and cell.isascii() and len(cell) < 19
                     values[name] = int(cell) if is_whole else f"{self.settled.number(cell):f}"
                 elif name == "at":

@@ -65,6 +65,7 @@ def test_json_comes_as_lines_an_array_or_one_object(data):
         ("sku,quantity,date\nA,70,13.12.2020\n", "line 2: .* --counted"),
         ("sku,quantity\n,1\n", "line 2: .* --skip-missing-sku"),
         ("sku,quantity\n", "no rows"),
+        ("sku,wh_1,north\nA,1,2\n", "line 2: 'north' has a number, but is no known location"),
         ('[{"sku": "A", "quantity": 1}, {"sku": ', "not valid JSON after item 1"),
         (b"PK\x03\x04 cut off", "cannot be read as an XLSX"),
         ("sku,quantity,date,time\nA,1,2020-01-01,08:00\n", "both stand for 'at'"),
@@ -162,3 +163,9 @@ def test_a_handler_that_listens_in_still_gets_one_whole_row_a_message():
         ("B", None),
     ]
     assert [depot.read(body).updates[0].quantity for body in bodies] == [1, 2]
+
+
+def test_a_row_that_names_its_location_is_no_price_for_the_whole_city():
+    depot = Depot(locations={"paris": ["wh_1"]}, builders={"pricing": {"bindings": ["pricing.{city}.all"]}})
+    messages = depot.pack("sku,price,currency,location\nA,1,USD,\nB,2,USD,wh_1\n", "pricing.paris.all")
+    assert [key for key, _ in messages] == ["pricing.paris.all", "pricing.paris.wh_1"]
