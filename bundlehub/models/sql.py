@@ -24,27 +24,42 @@ def on_postgres() -> bool:
 
 
 def run(sql: str, *parameters: Any) -> list[Any]:
-    """Run SQL with `?` for parameters, and return its rows. A list goes as JSON, for `rows` to unpack."""
+    """Run SQL with `?` for parameters, and return its rows. One may be a list, for `rows` to unpack."""
     database = engine()
-    values = [msgspec.json.encode(each).decode() if isinstance(each, list) else each for each in parameters]
+    values = []
+    for each in parameters:
+        if not isinstance(each, list):
+            values.append(each)
+        elif isinstance(database, Postgres):
+            values += map(_array, zip(*each, strict=True)) if each else ["{}"] * sql.count("unnest(?")
+        else:
+            values.append(msgspec.json.encode(each).decode())
     cursor = database.execute_sql(sql.replace("?", database.param), values)
     with database.outages():
         return cursor.fetchall() if sql.lstrip().startswith(("SELECT", "WITH")) or "RETURNING" in sql else []
 
 
 def rows(*columns: str) -> str:
-    """A subquery over one parameter, a list of rows. A column is text, or an integer if it ends in `#`."""
+    """A subquery over one parameter, a list of rows.
+
+    A column is text with no control character, or an integer if its name ends in `#`.
+    """
     return _rows(columns, on_postgres())
 
 
 @cache
 def _rows(columns: Sequence[str], postgres: bool) -> str:
-    cell = "value->>{}" if postgres else "json_extract(value, '$[{}]')"
+    cell = "unnest(?::{kind}[])" if postgres else "CAST(json_extract(value, '$[{i}]') AS {kind})"
     selected = ", ".join(
-        f"CAST({cell.format(i)} AS {'BIGINT' if name.endswith('#') else 'TEXT'}) AS {name.rstrip('#')}"
+        f"{cell.format(i=i, kind='BIGINT' if name.endswith('#') else 'TEXT')} AS {name.rstrip('#')}"
         for i, name in enumerate(columns)
     )
-    return f"(SELECT {selected} FROM {'jsonb_array_elements(?::jsonb)' if postgres else 'json_each(?)'})"
+    return f"(SELECT {selected}{'' if postgres else ' FROM json_each(?)'})"
+
+
+def _array(column: Sequence[Any]) -> str:
+    """An array's text is JSON but for its brackets and control characters. psycopg is slow to write it."""
+    return f"{{{msgspec.json.encode(column)[1:-1].decode()}}}"
 
 
 def lookup(table: str, columns: str, condition: str, *given: str) -> str:

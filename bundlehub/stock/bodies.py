@@ -1,20 +1,22 @@
 """Reads message bodies. Whatever is wrong with one raises BadInput or LimitExceeded."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from ..errors import BadInput, Lasting, LimitExceeded
 from ..jsontext import load_json
 from ..settings import Settings
-from .forms import CATALOG_FIELDS, Form, MeaningLost, find_columns
+from .forms import Form, MeaningLost, find_columns
 from .places import NOWHERE
 from .updates import Count, Message, Move, Snapshot, Update, identity
 from .values import EXACT, encode, quote, read_key, read_time
 
 __all__ = [
-    "CATALOG_FIELDS",
     "CHECKED",
     "EXACT",
     "Reader",
@@ -28,6 +30,8 @@ __all__ = [
 CHECKED = b'{"bundlehub":1,'
 MOST_PARTS = 100_000
 _ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
+_INNER_OBJECT = re.compile(rb":\s*\{")
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def to_body(value: Any) -> bytes:
@@ -49,6 +53,13 @@ class Reader:
 
     def json(self, body: bytes) -> Any:
         self.check_size(body)
+        depth = self.limits.json_depth
+        # msgspec is several times quicker. What it refuses, or may be too deep, is read again for the reason.
+        if len(body) < 2 * depth or 2 * body.count(b"[") + len(_INNER_OBJECT.findall(body)) < depth:
+            try:
+                return _decoder.decode(body)
+            except (ValueError, ArithmeticError, msgspec.DecodeError):
+                pass
         try:
             return load_json(body, self.limits.json_depth, parse_float=Decimal)
         except (BadInput, LimitExceeded) as error:

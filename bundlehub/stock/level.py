@@ -1,8 +1,9 @@
 """The arithmetic of one SKU's stock at one location."""
 
 from collections import deque
-from dataclasses import dataclass
 from decimal import Decimal
+
+from msgspec import Struct
 
 from ..clock import NEVER
 from .timing import follow, is_within_second
@@ -16,8 +17,7 @@ CORRECTIONS_KEPT = 100
 CUT = "~"
 
 
-@dataclass(slots=True)
-class Level:
+class Level(Struct, gc=False):
     """Stock is `counted + moved`: the latest count, and the sum of the movements stamped after it.
 
     `baseline` is the part of `moved` whose movements were folded; none of those is later than `folded_until`.
@@ -46,15 +46,22 @@ class Level:
     def order(self, update: Update) -> None:
         """Where times cannot say whether an update follows those before it, the queue's order does."""
         if update.at is None:
-            follow(update, max(self.counted_at, self.moved_at, self.undated_at))
-            self.undated_at = max(self.undated_at, update.stamp)
-        elif is_within_second(self.undated_at, update.at) and update.at != self.counted_at:
+            if update.reach != NEVER:
+                follow(update, max(self.counted_at, self.moved_at, self.undated_at))
+            if update.stamp > self.undated_at:
+                self.undated_at = update.stamp
+        elif (
+            self.undated_at >= update.at
+            and is_within_second(self.undated_at, update.at)
+            and update.at != self.counted_at
+        ):
             update.stamp = self.undated_at + 1
 
     def move(self, move: Move) -> None:
         if move.stamp > self.counted_at:
             self.moved = EXACT.add(self.moved, move.change)
-            self.moved_at = max(self.moved_at, move.stamp)
+            if move.stamp > self.moved_at:
+                self.moved_at = move.stamp
 
     def splits_movements(self, count: Count) -> bool:
         return self.counted_at < count.stamp < self.moved_at

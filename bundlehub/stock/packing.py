@@ -18,14 +18,19 @@ ROOM_FOR_ENVELOPE = 300
 
 @dataclass
 class Parcel:
-    """The rows of one message. `last` is the number of its last row in the file."""
+    """The rows of one message, as they lie in the spool."""
 
     place: str | None
     rows: int
-    last: int
     start: int
     size: int
     part: int
+
+
+@dataclass(slots=True)
+class _Filling:
+    items: bytearray = field(default_factory=bytearray)
+    rows: int = 0
 
 
 @dataclass
@@ -43,23 +48,23 @@ class Packer:
 
     def pack(self) -> None:
         room = min(LARGEST_BODY, self.reader.limits.message_kb * 1024 - ROOM_FOR_ENVELOPE)
-        open_items: dict[str | None, list[bytes]] = defaultdict(list)
-        sizes: dict[str | None, int] = defaultdict(int)
-        lasts: dict[str | None, int] = {}
+        filling: dict[str | None, _Filling] = defaultdict(_Filling)
         for number, place, given, row in self.file.rows():
             if self.file.snapshot:
-                item = encode({"sku": given["sku"], "quantity": given["quantity"]})
+                item = encode(
+                    given if len(given) == 2 else {"sku": given["sku"], "quantity": given["quantity"]}
+                )
             else:
                 item = encode(self._with_others(row, given) if self.singly else given)
                 self._check(number, item)
-            if sizes[place] and (sizes[place] + len(item) > room or self._is_singly):
-                self._close(place, open_items.pop(place), lasts[place])
-                sizes[place] = 0
-            open_items[place].append(item)
-            sizes[place] += len(item) + 1
-            lasts[place] = number
-        for place, items in open_items.items():
-            self._close(place, items, lasts[place])
+            body = filling[place]
+            if body.items and (len(body.items) + len(item) > room or (self.singly and self._is_singly)):
+                self._close(place, body)
+                body = filling[place] = _Filling()
+            body.items += item + b","
+            body.rows += 1
+        for place, body in filling.items():
+            self._close(place, body)
 
     def bodies(self) -> Iterator[tuple[Parcel, bytes]]:
         for parcel in self.parcels:
@@ -98,7 +103,7 @@ class Packer:
             except Lasting as error:
                 raise at_line(f"{self.file.unit} {number}", error) from None
 
-    def _close(self, place: str | None, items: list[bytes], last: int) -> None:
+    def _close(self, place: str | None, body: _Filling) -> None:
         self.parts[place] += 1
-        start, size = self.spool.tell(), self.spool.write(b",".join(items))
-        self.parcels.append(Parcel(place, len(items), last, start, size, self.parts[place]))
+        start, size = self.spool.tell(), self.spool.write(body.items[:-1])
+        self.parcels.append(Parcel(place, body.rows, start, size, self.parts[place]))

@@ -1,46 +1,47 @@
-"""What a message says, once it has been read and checked."""
+"""What a message says, once it has been read and checked.
 
-from dataclasses import dataclass, field
+These are made by the million, so they are structs that the garbage collector need not visit.
+"""
+
 from decimal import Decimal
 from typing import Any
+
+from msgspec import Struct
 
 from ..clock import NEVER
 
 
-@dataclass(slots=True)
-class Update:
+class _Reach(Struct, kw_only=True, gc=False):
+    reach: int = NEVER
+
+
+class Update(_Reach):
     """`stamp` is the body's `at`. Without one, `timing.py` sets it, and `reach` with it."""
 
     sku: str
     at: int | None
     stamp: int
-    reach: int = field(default=NEVER, kw_only=True)
 
 
-@dataclass(slots=True)
 class Count(Update):
     quantity: Decimal
 
 
-@dataclass(slots=True)
 class Move(Update):
     change: Decimal
     id: str
 
 
-@dataclass(slots=True)
 class PriceUpdate(Update):
     price: Decimal
     currency: str
 
 
-@dataclass(slots=True)
 class Entry(Update):
     fields: dict[str, Any]
 
 
-@dataclass(slots=True)
-class Snapshot:
+class Snapshot(Struct):
     """Says that a message's counts, with those of its other parts, are all that the location holds."""
 
     at: int | None
@@ -50,8 +51,7 @@ class Snapshot:
     forced: bool = False
 
 
-@dataclass(slots=True)
-class Message:
+class Message(Struct, gc=False):
     updates: list[Any]
     snapshot: Snapshot | None = None
     #: Whether one refused update refuses them all. The rows of a file only travel together.
@@ -76,6 +76,8 @@ class Message:
     def is_undated(self) -> bool:
         if self.snapshot:
             return self.snapshot.at is None
+        if len(self.updates) == 1:
+            return self.updates[0].at is None
         return any(update.at is None for update in self.updates)
 
 

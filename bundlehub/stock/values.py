@@ -35,6 +35,8 @@ def encode(value: Any) -> bytes:
 
 
 def read_key(value: Any, name: str) -> str:
+    if type(value) is str and value.isprintable() and 0 < len(plain := value.strip()) <= 200:
+        return plain
     if value is None:
         raise BadInput(f'the body lacks "{name}"')
     text = str(value) if type(value) is int else value
@@ -62,22 +64,28 @@ def read_number(value: Any, name: str) -> Decimal:
 
 def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int:
     """The stamp of an `at`. A date alone means its `opening`, `noon` or `closing`, and is refused on None."""
-    if type(value) not in (str, int, Decimal) or len(text := str(value)) > 64:
+    if type(value) not in (str, int, Decimal):
         raise _no_time(value)
+    return _past_stamp(str(value), zone, part_of_day)
+
+
+@lru_cache(maxsize=4096)  # A time that has passed stays so, and a refusal is not kept.
+def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> int:
     earliest, stamp = _stamps(text, zone, part_of_day)
     if earliest > stamp_now() + HOUR:
-        raise BadInput(f'"at" is more than an hour ahead: {quote(value)}; check its clock and zone')
+        raise BadInput(f'"at" is more than an hour ahead: {quote(text)}; check its clock and zone')
     if stamp < 0:
-        raise BadInput(f'"at" is before 1970: {quote(value)}; leave it out if the time is unknown')
+        raise BadInput(f'"at" is before 1970: {quote(text)}; leave it out if the time is unknown')
     return stamp
 
 
-@lru_cache(maxsize=1024)
 def _stamps(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[int, int]:
     """The earliest moment that the text can mean, and the one that it is taken for."""
     if epoch := EPOCH.fullmatch(text):
         stamp = int(f"{epoch[1]}{epoch[2]}{epoch[3] or ''}"[:16].ljust(16, "0"))
         return stamp, stamp
+    if len(text) > 64:
+        raise _no_time(text)
     day = None
     if len(text) <= 10:
         with suppress(ValueError):

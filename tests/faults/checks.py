@@ -93,7 +93,7 @@ def stock(run):
 
 
 def prices(run):
-    stored = {(row["location"], row["sku"]): Decimal(row["price"]) for row in Price.rows()}
+    stored = {(row.place.partition(".")[2], row.sku): Decimal(row.price) for row in Price.select()}
     return _differences(stored, run.stock.expected("pricing"))
 
 

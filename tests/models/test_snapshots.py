@@ -3,10 +3,10 @@ from itertools import permutations
 import pytest
 
 from bundlehub.clock import stamp_now
-from bundlehub.locations.storing import report_stalled_snapshots
+from bundlehub.locations.storing import report_stalled_snapshots, store_now
 from bundlehub.models.failures import Failure
 from bundlehub.models.stock.relocating import drop
-from tests.support.depot import Depot, counted, move, snapshot
+from tests.support.depot import Depot, counted, delivery, move, snapshot
 
 TEN = dict.fromkeys("ABCDEFGHIJ", 5)
 
@@ -68,3 +68,12 @@ def test_a_file_larger_than_a_message_is_one_snapshot(depot):
     assert len(messages) > 3
     assert depot.send(*(body for _, body in messages)) == {}
     assert depot.stock() == {"gone": 0} | {str(n): n for n in range(100)}
+
+
+def test_a_held_snapshot_in_parts_is_held_again_on_a_retry_until_it_is_accepted(depot):
+    depot.send(snapshot(0, **TEN))
+    assert list(depot.send(part(1, A=1), part(2, B=2), part(3))) == [2]
+    retry = delivery(part(3), stamp=depot.last_stamp, headers={"retried": "1"})
+    assert "would zero 8 of the 10" in depot.send(retry)[0]
+    store_now(depot.intake(), retry, force=True)
+    assert depot.stock() == dict.fromkeys(TEN, 0) | {"A": 1, "B": 2}

@@ -11,7 +11,7 @@ from .place import Ledger
 
 def apply_stock(ledger: Ledger, updates: Sequence[Any], overdue: Container[int] = ()) -> dict[int, str]:
     """Returns the reason for each refused index. The `overdue` may repeat a movement that was folded."""
-    levels = Levels(ledger, dict.fromkeys(update.sku for update in updates))
+    levels = Levels(ledger, {update.sku: None for update in updates})
     moves: dict[int, Move] = {}
     counts: dict[int, Count] = {}
     doubtful = set()
@@ -28,8 +28,8 @@ def apply_stock(ledger: Ledger, updates: Sequence[Any], overdue: Container[int] 
     for move in new:
         levels[move.sku].move(move)
     refused |= count_levels(levels, counts)
-    touched = [*new, *(count for i, count in counts.items() if i not in refused)]
-    levels.store({update.sku: levels[update.sku] for update in touched})
+    touched = {move.sku for move in new} | {count.sku for i, count in counts.items() if i not in refused}
+    levels.store({sku: level for sku, level in levels.items() if sku in touched})
     return refused
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
-from operator import attrgetter
 from typing import Any
 
 import peewee
+from msgspec.structs import astuple
 
 from ...clock import NEVER, to_moment
 from ...stock.level import ZERO, Level, plain
@@ -22,7 +22,6 @@ _LEVEL = (
     *("counted_at#", "moved_at#", "folded_until#", "undated_at#", "listed#", "counts"),
 )
 _COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
-_values = attrgetter(*(name.rstrip("#") for name in _LEVEL))
 
 
 class Stock(Model):
@@ -50,8 +49,6 @@ class Stock(Model):
         *,
         city: str | None = None,
         location: str | None = None,
-        offset: int = 0,
-        limit: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """By SKU and then place. A quantity is an int, or a Decimal where it has a fraction."""
         query = cls.select(cls.sku, cls.place, cls.counted, cls.moved, cls.counted_at, cls.moved_at)
@@ -59,7 +56,7 @@ class Stock(Model):
             query = query.where(cls.sku == sku)
         if city is not None:
             query = query.where(cls.place == f"{city}.{location}")
-        query = query.order_by(cls.sku, cls.place).offset(offset or None).limit(limit)
+        query = query.order_by(cls.sku, cls.place)
         for name, place, counted, moved, *stamps in query.tuples().iterator():
             quantity = plain(EXACT.add(Decimal(counted), Decimal(moved)))
             at = to_moment(max(stamps)).isoformat()
@@ -95,7 +92,7 @@ class Levels(dict[str, Level]):
         """Store these, or all."""
         if not (levels := self if levels is None else levels):
             return
-        values = [(sku, *_values(level)) for sku, level in levels.items()]
+        values = [(sku, *astuple(level)) for sku, level in levels.items()]
         run(upsert("bundlehub_stock", ["sku"], _LEVEL), self.ledger.place, values)
         if self.ledger.watch:
             self.report({sku: level.quantity for sku, level in levels.items()})

@@ -8,8 +8,6 @@ from typing import Any
 
 import peewee
 
-from ...clock import to_moment
-from ...stock.forms import CATALOG_FIELDS
 from ...stock.newest import Value, newest
 from ...stock.updates import Entry, PriceUpdate
 from ...stock.values import encode
@@ -64,13 +62,6 @@ class Price(Model):
             if changes:
                 ledger.watch(changes)
 
-    @classmethod
-    def rows(cls, sku: str | None = None) -> Iterator[dict[str, Any]]:
-        query = cls.select().order_by(cls.sku, cls.place, cls.currency)
-        for row in (query if sku is None else query.where(cls.sku == sku)).iterator():
-            price = {"price": row.price, "currency": row.currency, "at": to_moment(row.stamp).isoformat()}
-            yield {"sku": row.sku, **place_json(row.place), **price}
-
 
 class Product(Model):
     """`fields` maps each field to its own `Value`, as a list, so a late partial update fills only gaps."""
@@ -119,17 +110,6 @@ class Product(Model):
             ]
             if changes:
                 ledger.watch(changes)
-
-    @classmethod
-    def rows(cls, sku: str | None = None) -> Iterator[dict[str, Any]]:
-        query = cls.select().order_by(cls.sku, cls.place)
-        for row in (query if sku is None else query.where(cls.sku == sku)).iterator():
-            fields = json.loads(row.fields)
-            entry = dict.fromkeys(CATALOG_FIELDS)
-            entry |= {name: json.loads(text, parse_float=Decimal) for name, (_, text, *_) in fields.items()}
-            lists = {name: entry[name] or [] for name in ("images", "packaging")}
-            at = to_moment(max(stamp for stamp, *_ in fields.values())).isoformat()
-            yield {"sku": row.sku, **place_json(row.place), **entry, **lists, "at": at}
 
 
 LISTINGS: dict[str, type[Price] | type[Product]] = {"pricing": Price, "catalog": Product}

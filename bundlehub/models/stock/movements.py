@@ -38,37 +38,31 @@ class Movement(Model):
         cls, place: str, moves: dict[int, Move], doubtful: Container[int]
     ) -> tuple[list[Move], dict[int, str]]:
         """Returns the new movements, and the reason for each refused index. A doubtful one is never new."""
-        firsts: dict[tuple[str, str], Move] = {}
-        for i, move in moves.items():
-            if i not in doubtful:
-                firsts.setdefault((move.sku, move.id), move)
-        inserted = run(
-            "INSERT INTO bundlehub_movement (place, received, sku, id, change, stamp, dated) SELECT ?, ?, *"
-            f" FROM {rows('sku', 'id', 'change', 'stamp#', 'dated#')} given"
-            " WHERE true ON CONFLICT DO NOTHING RETURNING sku, id",
-            place,
-            stamp_now(),
-            [(m.sku, m.id, m.change, m.stamp, int(m.at is not None)) for m in firsts.values()],
-        )
-        new = [firsts[key] for key in inserted]
-        if len(new) == len(moves):
-            return new, {}
-
-        known = {(move.sku, move.id): (move.change, move.at) for move in new}
-        others = list({(move.sku, move.id) for move in moves.values()} - known.keys())
         columns, match = "t.sku, t.id, t.change, t.stamp, t.dated", "t.sku = given.sku AND t.id = given.id"
-        for sku, name, change, stamp, dated in run(
-            lookup("bundlehub_movement", columns, match, "sku", "id"), others, place
-        ):
-            known[sku, name] = (Decimal(change), stamp if dated else None)
-        refused = {}
-        for i, move in moves.items():
-            first = known.get((move.sku, move.id))
-            if first is None:
+        keys = [(move.sku, move.id) for move in moves.values()]
+        stored = run(lookup("bundlehub_movement", columns, match, "sku", "id"), keys, place)
+        known = {
+            (sku, name): Move(sku, stamp if dated else None, stamp, Decimal(change), name)
+            for sku, name, change, stamp, dated in stored
+        }
+        new, refused = [], {}
+        for key, (i, move) in zip(keys, moves.items(), strict=True):
+            if (first := known.get(key)) is None and i not in doubtful:
+                known[key] = move
+                new.append(move)
+            elif first is None:
                 refused[i] = f"the movement {FOLDED}, so it may be a repeat of one; send a new count"
-            elif first != (move.change, move.at) and not _is_repeat(move, *first):
-                at = "no time" if first[1] is None else to_moment(first[1]).isoformat()
-                refused[i] = f"the id {move.id!r} is known with another body: change {first[0]}, {at}"
+            elif not _is_repeat(move, first):
+                at = "no time" if first.at is None else to_moment(first.at).isoformat()
+                refused[i] = f"the id {move.id!r} is known with another body: change {first.change}, {at}"
+        if new:  # The place's lock has kept others out since the look-up.
+            run(
+                "INSERT INTO bundlehub_movement (place, received, sku, id, change, stamp, dated)"
+                f" SELECT ?, ?, * FROM {rows('sku', 'id', 'change', 'stamp#', 'dated#')} given",
+                place,
+                stamp_now(),
+                [(m.sku, m.id, m.change, m.stamp, 0 if m.at is None else 1) for m in new],
+            )
         return new, refused
 
     @classmethod
@@ -117,14 +111,11 @@ _STAMPED = "stamp >= 0"
 Movement.add_index(Movement.place, Movement.sku, Movement.stamp, where=peewee.SQL(_STAMPED))
 
 
-def _is_repeat(move: Move, change: Decimal, stamp: int | None) -> bool:
-    """`Level.order` may have put the first a little later than its `at`."""
-    return (
-        change == move.change
-        and stamp is not None
-        and move.at is not None
-        and is_within_second(stamp, move.at)
-    )
+def _is_repeat(move: Move, first: Move) -> bool:
+    if move.at is None or first.at is None or move.at == first.at:
+        return (move.change, move.at) == (first.change, first.at)
+    # `Level.order` may have stored the first a little later than its `at`.
+    return move.change == first.change and is_within_second(first.at, move.at)
 
 
 def _fold(ledger: Ledger, keys: Collection[tuple[str, ...]], before: int) -> None:

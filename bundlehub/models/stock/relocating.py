@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
 
 import peewee
+from msgspec.structs import replace
 
 from ...clock import NEVER, stamp_now
 from ...errors import BadInput

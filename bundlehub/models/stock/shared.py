@@ -1,10 +1,10 @@
 """Prices and catalog entries that were sent to several places at once, kept for places that come later."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import peewee
+from msgspec.structs import replace
 
 from ...stock.newest import Value
 from ..database import Model, transaction

@@ -12,10 +12,13 @@ from bundlehub import publish
 from bundlehub.cli import main
 from bundlehub.clock import now
 from bundlehub.locations import importing
+from bundlehub.locations.keeping import hand_over_kept
+from bundlehub.locations.topology import topology_of
 from bundlehub.models.failures import Failure
 from bundlehub.models.stock import Price
+from bundlehub.settings import get_settings
 from tests.support.hub import wait_for
-from tests.support.servers import embedded_only
+from tests.support.servers import connect_to_rabbitmq, embedded_only, only_on_servers
 
 ADAPTER = """
     from xml.etree import ElementTree
@@ -114,7 +117,8 @@ def test_locations_are_renamed_merged_and_dropped_under_traffic(hub, warehouse):
     hub.run("location", "merge", small, new)
     hub.run("location", "drop", gone)
     expected = 1008 - next(picks)
-    wait_for(lambda: warehouse.stock("new") == {"A": expected})
+    topology = topology_of(get_settings())  # Workers hand over what was kept too, but only twice a minute.
+    wait_for(lambda: hand_over_kept(topology) or warehouse.stock("new") == {"A": expected})
     assert [row["location"] for row in hub.json("stock")] == ["new"]
     assert prices(new) == {old: "1000", small: "7"} and Price.select().count() == 2
     assert "left the settings" not in hub.run("queues").stderr
@@ -139,3 +143,21 @@ def test_an_interrupted_file_says_how_far_it_got(hub, warehouse, monkeypatch, fa
     done = CliRunner().invoke(main, ["publish", "inventory", "--file", "two.csv"])
     assert done.exit_code == 1
     assert "after 2 of 3 updates" in done.stderr and "Add --at 20" in done.stderr
+
+
+@only_on_servers
+def test_an_erps_own_exchange_feeds_a_location_through_a_rename(hub, warehouse):
+    hub.exchanges.add(erp := f"{warehouse.city}-erp")
+    builders = {"inventory": {"exchange": erp, "bindings": ["stock.{location}"]}}
+    with connect_to_rabbitmq() as connection:
+        channel = connection.channel()
+        channel.exchange_declare(erp, "direct")
+        channel.confirm_delivery()
+        warehouse.configure("old", builders=builders)
+        hub.run("queues")
+        channel.basic_publish(erp, "stock.old", '{"sku": "A", "quantity": 10}', mandatory=True)
+        warehouse.configure("new", builders=builders)
+        hub.run("location", "rename", f"{warehouse.city}.old", f"{warehouse.city}.new")
+        channel.basic_publish(erp, "stock.old", '{"sku": "A", "change": -1, "id": 1}', mandatory=True)
+    hub.worker()
+    assert warehouse.drain("new") == {"A": 9}
