@@ -7,9 +7,10 @@ from typing import Any
 from dramatiq.errors import BrokerConnectionError
 
 from ..brokers import is_embedded, queue_states
+from ..brokers.exchange import Taken
 from ..clock import now
 from ..errors import DatabaseUnavailable
-from ..locations.declaring import DELETED
+from ..locations.declaring import DELETED, Declarer
 from ..locations.topology import topology_of
 from ..models.arrivals import QueueLog
 from ..models.bundles import catalogue
@@ -70,6 +71,10 @@ def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
 def _alerts(problems: list[str], settings: Settings) -> dict[str, Any]:
     for key, text in Alert.standing().items():
         problems.append(f"{text}, then run: bundlehub queues" if key.startswith(DELETED) else text)
+    try:  # The owner's consumers would otherwise pass for ours.
+        Declarer(topology_of(settings), app.broker).refuse_if_taken(each_queue=False)
+    except Taken as error:
+        problems.append(str(error))
     return {}
 
 

@@ -103,6 +103,7 @@ def test_another_installation_is_refused_by_name_until_it_takes_over(hub, wareho
             in hub.run("publish", warehouse.key(), '{"sku": "B", "quantity": 1}', env=env, status=2).stderr
         )
     assert f"namespace {hub.namespace}" in hub.run("queues", env=other_database, status=2).stderr
+    assert "another installation" in hub.run("status", env=other_database, status=1).stdout
     warehouse.send(warehouse.key(), COUNT)
     assert warehouse.drain() == {"A": 5}
 
