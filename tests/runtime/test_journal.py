@@ -4,6 +4,7 @@ import pytest
 from dramatiq.errors import ConnectionFailed
 
 from bundlehub.brokers.exchange import Delivery, Subscription
+from bundlehub.models.arrivals import Arrival
 from bundlehub.models.database import transaction
 from bundlehub.runtime.ordered.journal import Journal, LeaseLost
 
@@ -55,6 +56,19 @@ def test_a_replay_longer_than_the_prefetch_is_known_by_its_ids():
     bodies = [body for n in range(10) for body in ("count", f'"id": {n}')]
     first = consume(ListSubscription(bodies, redelivered=False, prefetch=4))
     assert consume(ListSubscription(bodies[2:], prefetch=4)) == first[2:]
+
+
+def test_the_record_outlasts_a_backlog_whose_acknowledgements_a_crash_would_undo(monkeypatch):
+    monkeypatch.setattr("bundlehub.runtime.ordered.journal.UNWRITTEN_ACKS", 6)
+    book = Journal("queue", ListSubscription("abcdefghijkl", redelivered=False, prefetch=2), singly=False)
+    book.claim()
+    remembered = []
+    for step in range(8):
+        if step < 6:
+            book.ack(len(stamp(book, 2)))
+        book.settle()
+        remembered.append(len(Arrival.recent("queue")[0]))
+    assert remembered == [2, 4, 6, 6, 6, 2, 0, 0]
 
 
 def test_a_snapshot_sent_again_after_a_movement_is_new():

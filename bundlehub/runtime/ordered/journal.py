@@ -17,6 +17,8 @@ from ...models.arrivals import DIGEST_BYTES, Arrival, QueueLog
 
 # RabbitMQ writes acknowledgements to its disk lazily, so a crash of its own can bring back the latest ones.
 SETTLE_SECONDS = 5
+# A classic queue of RabbitMQ 4 writes them only at a pause, at a new message, or once it has thousands.
+UNWRITTEN_ACKS = 5000
 
 
 class LeaseLost(Postponed):
@@ -39,12 +41,15 @@ class Journal:
         self.committed = 0  # The last stamp that was in the database at the latest claim.
         self.digests: list[bytes] = []  # These two describe the subscription's oldest deliveries.
         self.stamps: list[int] = []
-        self.settling: tuple[float, int] | None = None
+        self.settle_at: float | None = None
+        self.acks = 0
+        self.marks: list[tuple[int, int]] = []  # What `acks` and `acked` were, once in each period.
+        self.had_backlog = False
 
     def claim(self) -> None:
         epoch = QueueLog.claim(self.queue)
         # A subscription that still stands after the claim is the active one; one that was cut off stops here.
-        self.subscription.probe()
+        self.had_backlog |= self.subscription.probe()[0] > 0
         digests, stamps, doubtful = Arrival.recent(self.queue)
         self.committed = stamps[-1] if stamps else 0
         if self.acked is None:
@@ -76,10 +81,12 @@ class Journal:
         self.subscription.ack(count)
         self.acked = self.stamps[count - 1]
         del self.digests[:count], self.stamps[:count]
-        self.settling = self.settling or (time.monotonic() + SETTLE_SECONDS, self.acked)
+        self.acks += count
+        if self.settle_at is None:
+            self._mark(self.acked)
 
     def is_due(self) -> bool:
-        return self.settling is not None and self.settling[0] <= time.monotonic()
+        return self.settle_at is not None and self.settle_at <= time.monotonic()
 
     def settle_if_due(self) -> None:
         if self.is_due():
@@ -87,11 +94,22 @@ class Journal:
 
     def settle(self, *, everything: bool = False) -> None:
         """Forget what the broker can no longer bring back, so that its like is never mistaken for it."""
-        if self.settling and self.acked:
-            self.subscription.probe()
-            until = self.acked if everything else self.settling[1]
+        if not (self.settle_at and self.acked):
+            return
+        backlog = self.subscription.probe()[0] > 0
+        limit = self.acks - (UNWRITTEN_ACKS if backlog or self.had_backlog else 0)
+        written = [stamp for acks, stamp in self.marks if acks <= limit]
+        if until := self.acked if everything else max(written, default=0):
             Arrival.forget(self.queue, until)
-            self.settling = None if until == self.acked else (time.monotonic() + SETTLE_SECONDS, self.acked)
+        self.marks = [mark for mark in self.marks if mark[1] > until]
+        self.had_backlog, self.settle_at = backlog, None
+        if until != self.acked:
+            self._mark(self.acked)
+
+    def _mark(self, acked: int) -> None:
+        self.settle_at = time.monotonic() + SETTLE_SECONDS
+        if (self.acks, acked) not in self.marks[-1:]:
+            self.marks.append((self.acks, acked))
 
     def _resume(self, recorded: list[bytes], doubtful: int) -> int:
         """Where in the record the subscription starts."""
