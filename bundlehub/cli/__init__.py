@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -37,6 +38,19 @@ COMMANDS = {
     "restore": ("backup", "Go back to a backup."),
     "web": ("web", "Serve the site, its JSON API and the GitHub webhook."),
 }
+SENDING = {"indexing", "nightly", "status", "failures", "upgrade", "web"}  # These use the pipeline's broker.
+
+
+def _load_the_hosts_broker() -> None:
+    """One of `modules` may set the broker, and must do that before a command imports the actors."""
+    from ..settings import get_settings
+
+    # A command that needs the settings or the modules reports what is wrong with them. Others go on.
+    with suppress(SettingsError):
+        if get_settings().modules:
+            from ..runtime.app import app
+
+            app.import_modules()
 
 
 class _Commands(click.Group):
@@ -47,6 +61,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, summary = COMMANDS[cmd_name]
+        if module in SENDING:
+            _load_the_hosts_broker()
         command: click.Command = getattr(
             importlib.import_module(f"{__name__}.{module}"), f"{cmd_name}_command"
         )

@@ -95,6 +95,11 @@ def test_the_pipeline_joins_a_hosts_broker_and_locations_use_ours(hub, warehouse
     assert warehouse.drain() == {"A": 3}
     assert wait_for(lambda: hub.json("list"))[0]["name"] == "acme/FooBundle"
 
+    world.bundle("acme/BarBundle")
+    warehouse.configure("wh_1", modules=["host"])
+    hub.fresh = True
+    assert hub.json("add", "acme/BarBundle")[0]["status"] == "active"
+
 
 def run_observed(hub, warehouse, world, before, after):
     world.bundle()
