@@ -80,7 +80,7 @@ class Level(Struct, gc=False):
                 self.counts = CUT
             if self.counts in ("", CUT) or count.quantity != EXACT.add(self.counted, included):
                 self._remember(count.stamp, count.quantity, COUNTS_KEPT)
-            self.moved = EXACT.subtract(self.moved, included)
+            self.moved = ZERO if included is self.moved else EXACT.subtract(self.moved, included)
             self.counted, self.counted_at, self.baseline = count.quantity, count.stamp, ZERO
 
     def fold(self, stamp: int, change: Decimal) -> None:

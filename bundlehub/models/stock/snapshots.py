@@ -146,10 +146,10 @@ def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: i
     mark, at = secrets.randbits(62) + 1, snapshot.at
     reach = NEVER if at is not None else reach
 
-    def count(counts: Counts) -> tuple[int, int]:
-        """Returns how many of these SKUs had stock, and how many of those have changed."""
+    def count(counts: Counts) -> tuple[Levels, dict[str, Decimal]]:
+        """Returns their levels, and the stock before of those that had any."""
         levels = Levels(ledger, dict(counts))
-        before = {sku: quantity for sku, level in levels.items() if (quantity := level.quantity)}
+        before = {sku: quantity for sku in levels.stored if (quantity := levels[sku].quantity)}
         updates = {}
         for i, (sku, quantity) in enumerate(counts):
             level = levels[sku]
@@ -161,18 +161,19 @@ def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: i
         for i, reason in count_levels(levels, updates).items():
             raise BadInput(f"{counts[i][0]}: {reason}")
         levels.store()
-        return len(before), sum(levels[sku].quantity != quantity for sku, quantity in before.items())
+        return levels, before
 
     with engine().savepoint():
         listed = in_stock = lacking = 0
         for counts in parts:
             listed += len(counts)
-            in_stock += count(counts)[0]
+            in_stock += len(count(counts)[1])
         for skus in sku_pages(
             [ledger.place], (Stock.listed != mark) & (Stock.counted_at <= max(stamp, reach))
         ):
-            had_stock, zeroed = count([(sku, ZERO) for sku in skus])
-            in_stock, lacking = in_stock + had_stock, lacking + zeroed
+            levels, before = count([(sku, ZERO) for sku in skus])
+            in_stock += len(before)
+            lacking += sum(levels[sku].quantity != quantity for sku, quantity in before.items())
         if would_zero_most(lacking, in_stock, listed) and not snapshot.forced:
             raise BadInput(
                 f"{HELD} {lacking:,} of the {in_stock:,} SKUs in stock, as a cut-off export would;"
