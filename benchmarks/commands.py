@@ -7,15 +7,17 @@ from .harness import Installation, medians, timed
 from .report import alone, versus
 
 QUERIES = ("pdf", "menu", "doctrine cache", "pagin", "user admin form", "config", "use the service class", "")
+QUERIES += ("uploading", "captca", "doctrine translatoin", "pdf zzzzzz")
 SEARCH = """
 import json, sys, time
-from bundlehub.models import catalogue
-from bundlehub.models.search import search
+from bundlehub import find_bundles
+from bundlehub.reading.suggestions import suggest
 
 for words, symfony in json.load(sys.stdin):
     started = time.perf_counter()
-    rows = catalogue.rows(search(words, symfony=symfony).select(*catalogue.ROW).limit(20))
-    print(json.dumps([(time.perf_counter() - started) * 1000, [row["name"] for row in rows]]))
+    found = find_bundles(words, symfony=symfony)[:20]
+    found += suggest(words, len(found), symfony=symfony).bundles
+    print(json.dumps([(time.perf_counter() - started) * 1000, [bundle.name for bundle in found]]))
 """
 
 
