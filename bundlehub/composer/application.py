@@ -49,6 +49,11 @@ class Application:
     def locked(self) -> dict[str, Release]:
         return self.lock.packages
 
+    @property
+    def is_held_by_flex(self) -> bool:
+        """Some applications keep the setting without the plugin."""
+        return bool(self.flex) and "symfony/flex" in self.locked
+
     def least_stable(self, name: str) -> int:
         return self.requirements[name].stability if name in self.requirements else self.minimum_stability
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from bundlehub.upgrade import plan_upgrade
 
@@ -72,5 +73,15 @@ def disagreements(seed, repository, settings, scratch):
 
     faults = [] if judge.accepts(after) else [f"Composer refuses the plan: {judge.said}"]
     if not plan.complete and judge.accepts({**before, "require": dict.fromkeys(before["require"], "*")}):
-        faults.append(f"Composer finds a solution: {judge.said}")
+        if not _is_accidental(judge.said, before, repository):
+            faults.append(f"Composer finds a solution: {judge.said}")
     return plan.complete, faults
+
+
+def _is_accidental(said, manifest, repository):
+    """Composer may install a provider that only some release which it did not choose asks for."""
+    chosen = dict(re.findall(r"Locking (\S+) \(([^ )]+)", said))
+    asked = set(manifest["require"])
+    for name, version in chosen.items():
+        asked |= repository.releases[name][version].get("require", {}).keys()
+    return bool(chosen.keys() - asked)

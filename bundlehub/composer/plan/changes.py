@@ -69,7 +69,7 @@ def _updated(choice: Choice) -> list[str]:
     application, held = choice.formula.application, choice.formula.pool.held
     arguments = []
     for name in filter(is_package_name, sorted({*application.locked, *application.requirements, *held})):
-        if name in held and application.flex:  # It holds these to the target, so one pattern will do.
+        if name in held and application.is_held_by_flex:  # So one pattern will do for them all.
             arguments += ["symfony/*"] if choice.moves(name) or _goes(choice, name) else []
         elif choice.moves(name):
             arguments.append(f"{name}:{choice.releases[name].version}")

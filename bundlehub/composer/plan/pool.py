@@ -132,7 +132,7 @@ class Pool:
         """As with Flex, a component with no release for the target is free, if the target is out at all."""
         if not name.startswith("symfony/"):
             return False
-        if name.removeprefix("symfony/") in DISCONTINUED and not self.application.flex:
+        if name.removeprefix("symfony/") in DISCONTINUED and not self.application.is_held_by_flex:
             return False  # It is on its way out, and nothing makes it move.
         if self._reaches_target(name):
             return True

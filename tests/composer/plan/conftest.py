@@ -24,6 +24,9 @@ class Application:
                 self.publish(name, version, require={"php": f">={php}"})
         self.install("symfony/framework-bundle", "v6.4.0", "6.4.*")
 
+    def use_flex(self):
+        self.has("symfony/flex", "^2.0", v2_0=None)
+
     def publish(self, name, version, symfony=None, *, require=None, **fields):
         require = {**(require or {}), **({"symfony/framework-bundle": symfony} if symfony else {})}
         kind = "symfony-bundle" if name.endswith("bundle") else "library"

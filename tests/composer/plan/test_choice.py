@@ -186,6 +186,13 @@ def test_a_discontinued_component_is_not_held_to_the_target(app):
     assert app.plan().complete and "symfony/templating" not in app.rows()
 
 
+def test_only_flex_takes_a_discontinued_component_along_to_its_last_minor(app):
+    app.has("symfony/templating", "5.4.*", v5_4=None, v6_4=None)
+    assert "symfony/templating" not in app.rows("6.4")
+    app.use_flex()
+    assert app.rows("6.4")["symfony/templating"].constraint == "6.4.*"
+
+
 def test_a_lock_alone_gives_a_plan_and_says_what_it_assumed(app):
     app.has("a/x", None, v1_0="^6.4", v1_1="^7.0")
     app.publish("a/b", "1.0.0", "^6.4", require={"a/x": "^1.0"})

@@ -2,6 +2,7 @@ from markdown_it import MarkdownIt
 
 
 def test_the_commands_make_the_same_changes(app):
+    app.use_flex()
     app.has("a/b", v1_0="^6.4", v2_0="^7.0")
     app.has("a/tool", dev=True, v1_0="^6.4")
     assert app.plan().commands == [
