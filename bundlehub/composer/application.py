@@ -54,6 +54,12 @@ class Application:
         """Some applications keep the setting without the plugin."""
         return bool(self.flex) and "symfony/flex" in self.locked
 
+    def is_for_development(self, name: str) -> bool:
+        """Where the lock file is behind composer.json, either one's word that production needs it counts."""
+        verdicts = [name in self.lock.dev] if name in self.locked else []
+        verdicts += [self.requirements[name].dev] if name in self.requirements else []
+        return bool(verdicts) and all(verdicts)
+
     def least_stable(self, name: str) -> int:
         return self.requirements[name].stability if name in self.requirements else self.minimum_stability
 

@@ -72,9 +72,9 @@ def disagreements(seed, repository, settings, scratch):
     after = json.loads(plan.composer_json)
 
     faults = [] if judge.accepts(after) else [f"Composer refuses the plan: {judge.said}"]
-    if not plan.complete and judge.accepts({**before, "require": dict.fromkeys(before["require"], "*")}):
-        if not _is_accidental(judge.said, before, repository):
-            faults.append(f"Composer finds a solution: {judge.said}")
+    anything = {**before, "require": dict.fromkeys(before["require"], "*")}
+    if not plan.complete and judge.accepts(anything) and not _is_accidental(judge.said, before, repository):
+        faults.append(f"Composer finds a solution: {judge.said}")
     return plan.complete, faults
 
 

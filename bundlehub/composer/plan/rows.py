@@ -47,11 +47,8 @@ def rows_of(choice: Choice, blocked: dict[str, Blocker]) -> list[Row]:
 
 def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     pool, application = choice.formula.pool, choice.formula.application
-    package, locked, chosen = (
-        pool.packages.get(name, Package()),
-        application.locked.get(name),
-        choice.releases.get(name),
-    )
+    package = pool.packages.get(name, Package())
+    locked, chosen = application.locked.get(name), choice.releases.get(name)
     requirement = application.requirements.get(name)
     is_bundle = name not in pool.held and _is_bundle(locked or chosen, package)
     abandoned, replacement = locked.abandonment if locked else (False, None)
@@ -79,7 +76,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         reason="; ".join(filter(None, (reason, package.note))),
         abandoned=abandoned,
         replacement=replacement,
-        dev=name in application.lock.dev if locked else bool(requirement and requirement.dev),
+        dev=application.is_for_development(name),
         bundle=package.bundle,
         direct=requirement is not None,
         advisories=advisories,

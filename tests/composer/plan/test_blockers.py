@@ -53,6 +53,8 @@ def test_a_discontinued_bundle_of_symfonys_own_can_block(app):
     row = app.rows()["symfony/web-server-bundle"]
     assert (row.verdict, row.abandoned, row.dev) == ("blocked", True, True)
     assert app.plan(dev=False).complete
+    app.manifest["require"] |= app.manifest.pop("require-dev")
+    assert not app.plan(dev=False).complete
 
 
 def test_the_applications_own_conflict_is_named(app):
