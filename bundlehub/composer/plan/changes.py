@@ -72,7 +72,9 @@ def _updated(choice: Choice) -> list[str]:
         if name in held and application.is_held_by_flex:  # So one pattern will do for them all.
             arguments += ["symfony/*"] if choice.moves(name) or _goes(choice, name) else []
         elif choice.moves(name):
-            arguments.append(f"{name}:{choice.releases[name].version}")
+            # Composer refuses a branch's name here if composer.json reaches the branch through its alias.
+            release = choice.releases[name]
+            arguments.append(name if release.is_branch else f"{name}:{release.version}")
         elif _goes(choice, name):
             arguments.append(name)
     return list(dict.fromkeys(arguments))

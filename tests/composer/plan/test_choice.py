@@ -104,6 +104,7 @@ def test_a_branch_moves_to_its_head_or_to_a_tag_of_another_branch(app):
     assert app.moves() == {"a/b": ("upgrade", "v2.0.0", "^2.0")}
     app.publish("a/b", "dev-main", "^6.4 || ^7.0", **alias)
     assert app.moves() == {"a/b": ("upgrade", "dev-main", None)}
+    assert " a/b " in app.plan().commands[-1]
 
 
 def test_an_inline_alias_satisfies_other_packages(app):
