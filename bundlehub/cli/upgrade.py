@@ -1,5 +1,6 @@
 """`upgrade`. It imports the actors only if it has a fork or a private bundle to fetch."""
 
+import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -70,6 +71,7 @@ def upgrade_command(
         raise click.UsageError(
             f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
         )
+    gc.set_threshold(100_000)  # A plan keeps what it makes, so looking for garbage is a tenth of its time.
     try:
         plan = _plan(path, write, **options)
     except (BadInput, LimitExceeded) as error:

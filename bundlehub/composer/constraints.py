@@ -41,7 +41,10 @@ class Constraint:
         if version.startswith("dev-"):
             return (version in self.branches) != self.other_branches
         key = sort_key(version)
-        return any(low <= key < high for low, high in self.ranges)
+        for low, high in self.ranges:  # noqa: SIM110 A plan asks this most, and `any` takes twice as long.
+            if low <= key < high:
+                return True
+        return False
 
     def __bool__(self) -> bool:
         return bool(self.ranges or self.branches or self.other_branches)

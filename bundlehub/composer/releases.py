@@ -109,7 +109,8 @@ class Release:
         return self.symfony.declares(minor, min(self.time.date(), today) if self.time else date.min)
 
     def satisfies(self, constraint: Constraint) -> bool:
-        return any(map(constraint.admits, self.versions))
+        versions = self.versions
+        return constraint.admits(versions[0]) if len(versions) == 1 else any(map(constraint.admits, versions))
 
     def is_older_than(self, other: "Release") -> bool:
         """A branch is ahead of the lower tags that were made before its commit, and of no others."""

@@ -63,7 +63,10 @@ class Advisory(Model):
             record(
                 ["bundle.advisory"],
                 lambda: [
-                    ("bundle.advisory", {"name": bundle.name, "advisory": _shown(each, bundle)})
+                    (
+                        "bundle.advisory",
+                        {"name": bundle.name, "public": bundle.public, "advisory": _shown(each, bundle)},
+                    )
                     for bundle in bundles
                     for each in found.get(bundle.package, ())
                     if (bundle.package, each.id) not in known

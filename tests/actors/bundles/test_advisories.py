@@ -34,7 +34,9 @@ def test_an_advisory_is_shown_told_once_and_costs_points_while_it_is_open(served
     )
     assert "CVE-2026-2" in served.run("show", PACKAGE).stdout.partition("Advisory")[2]
     events = [event["data"] for batch in EventBatch.select() for event in json.loads(bytes(batch.events))]
-    assert events == [{"name": "acme/FooBundle", "advisory": shown["advisories"][0]}]
+    assert events == [
+        {"name": "acme/FooBundle", "public": shown["public"], "advisory": shown["advisories"][0]}
+    ]
     asked = [
         int(each.args["updatedSince"]) for each in world.packagist.requests if "updatedSince" in each.args
     ]
