@@ -40,7 +40,7 @@ NAMES = (
 @click.option(
     "--applications",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A folder with real applications and their packages; see docs/upgrade.md.",
+    help="A folder of real applications; see `python -m tests.plans applications --help`.",
 )
 def main(names, quick, repositories, applications):
     """Run these benchmarks, or all. They need RabbitMQ and PostgreSQL, found as the tests find them."""
