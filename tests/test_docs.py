@@ -28,7 +28,7 @@ def examples(*languages):
 def test_each_example_of_settings_is_accepted(tmp_path):
     for page, text in examples("yaml"):
         # The other YAML files are for CI, Compose and Prometheus.
-        if not re.search(r"^(on|jobs|services|groups|steps):|^ *- ", text.partition("\n")[0]):
+        if not re.search(r"^(on|jobs|services|groups|steps|scrape_configs):|^ *- ", text.partition("\n")[0]):
             (path := tmp_path / f"{page}.yml").write_text(text)
             load_settings(path)
 

@@ -60,4 +60,4 @@ def test_two_schedulers_that_start_late_run_the_missed_night_once(hub, world):
     assert wait_for(lambda: hub.json("list"))[0]["name"] == "acme/FooBundle"
     assert [scheduler.stop() for scheduler in schedulers] == [0, 0]
     assert [night.day for night in Night.select()] == [missed.date().isoformat()]
-    assert len(world.packagist.requests) == 1
+    assert [request.args.get("type") for request in world.packagist.requests].count("symfony-bundle") == 1

@@ -23,9 +23,10 @@ RUN_A_WORKER = """
     from bundlehub.models.bundles import catalogue
     from bundlehub.models.stock import Stock
     import decimal, time
+    # Before the worker starts: django-dramatiq's "enqueued" could otherwise land after the outcome.
+    sent = actor.send(dict(sku="A", quantity=decimal.Decimal("1.5")))
+    broken = actor.send(dict(sku="B"))
     with app.local_worker():
-        sent = actor.send(dict(sku="A", quantity=decimal.Decimal("1.5")))
-        broken = actor.send(dict(sku="B"))
         bundlehub.publish(actor.queue_name, dict(sku="C", quantity=1), message_id="no UUID")
         update_bundle.send("acme/FooBundle")
         while len(list(Stock.rows())) < 2 or not catalogue.counts().get("active"):
