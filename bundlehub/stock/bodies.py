@@ -11,7 +11,7 @@ import msgspec
 from ..errors import BadInput, Lasting, LimitExceeded
 from ..jsontext import load_json
 from ..settings import Settings
-from .forms import Form, MeaningLost, find_columns
+from .forms import Form, MeaningLost, Shape, find_columns
 from .places import NOWHERE
 from .updates import Count, Message, Move, Snapshot, Update, identity
 from .values import EXACT, encode, quote, read_key, read_time
@@ -30,6 +30,9 @@ __all__ = [
 CHECKED = b'{"bundlehub":1,'
 MOST_PARTS = 100_000
 _ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
+_PAGING = re.compile(
+    r"(total|current|next|last)?(page|part|chunk)s?(no|number|index|count)?|has(more|next)|next(cursor)?"
+)
 _INNER_OBJECT = re.compile(rb":\s*\{")
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
 
@@ -107,6 +110,13 @@ def read_message(
         raise lost
     if shared and items and not updates and envelope.get("parts", 1) == 1:
         return Message([])
+    if not updates and (common := envelope.get("common")):
+        # Another location's snapshot must not become an empty snapshot, or an empty part, of this one.
+        shape = form.shape(tuple(common))
+        if (named := form.place(common, shape, place)) not in (None, place):
+            if shared or named == NOWHERE:
+                return Message([])
+            raise elsewhere(shape.places, named, place)
     snapshot = _snapshot(form, envelope, updates, {update.at for update in updates})
     return Message(updates, snapshot, shared=shared if is_for_all else None)
 
@@ -133,17 +143,33 @@ def unwrap(form: Form, body: Any) -> tuple[dict[str, Any], list[Any]]:
     found = find_columns(form.fields.get("items", "items"), list(body)) or find_columns("items", list(body))
     items = body[found[0]] if found else None
     if not isinstance(items, list) or (form.kind == "catalog" and "sku" in form.shape(tuple(body)).ours):
-        if body.get("snapshot") and form.kind != "catalog":
+        if form.kind != "catalog" and any(body[name] for name in find_columns("snapshot", list(body))):
             raise BadInput('a snapshot lists its counts under "items"')
         return {}, [body]
+    said = {name.lower(): value for name, value in body.items()}
     envelope = {
-        name: body[name] for name in _ENVELOPE if name in body and ("snapshot" in body or name == "counted")
+        name: said[name] for name in _ENVELOPE if name in said and ("snapshot" in said or name == "counted")
     }
     if envelope.get("counted") not in ("opening", "closing"):
         envelope.pop("counted", None)
-    common = {name: value for name, value in body.items() if name != found[0] and name not in envelope}
-    envelope["at"] = form.ours(common, form.shape(tuple(common))).get("at")
-    return envelope, [common | item if isinstance(item, dict) else item for item in items]
+    common = {name: body[name] for name in body if name != found[0] and name.lower() not in envelope}
+    shape = form.shape(tuple(common))
+    for name, simple, _ in shape.others if envelope.get("snapshot") and "parts" not in envelope else ():
+        if _PAGING.fullmatch(simple):
+            raise BadInput(
+                f'{name!r} suggests one page of a snapshot, which would zero the others; say "part" and'
+                ' "parts", or `ignore` that field'
+            )
+    envelope |= {"at": form.ours(common, shape).get("at"), "common": common}
+    return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
+
+
+def _filled(form: Form, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    """An item's own `qty` or `timestamp` beats the `quantity` or `at` that stands beside `items`."""
+    if shape.ours and (both := shape.ours.keys() & form.shape(tuple(item)).ours.keys()):
+        beaten = {names[0] for our in both if len(names := shape.ours[our]) == 1 and our not in form.fields}
+        common = {name: value for name, value in common.items() if name not in beaten}
+    return common | item
 
 
 def join_bodies(form: Form, bodies: list[Any]) -> Any:

@@ -35,6 +35,10 @@ class Exact(str):
     """A cell that a workbook holds as a number, so that its point can mean nothing else."""
 
 
+class Dated(Exact):
+    """A cell that a workbook holds as a date."""
+
+
 class TotalRow(BadInput):
     pass
 
@@ -67,7 +71,7 @@ class Spelling:
         )
 
     def number(self, text: str) -> Decimal:
-        if isinstance(text, Exact):
+        if type(text) is Exact:
             return Decimal(text)
         if text.lower() == "not stocked":  # Shopify's word for a location that does not carry it.
             return Decimal(0)
@@ -154,6 +158,8 @@ def listed(text: str, max_depth: int) -> Any:
 
 def identifier(cell: str) -> str:
     """A SKU or an id. Excel guards one as `="007"`, and Odoo writes a product as `[A-1] Mug`."""
+    if type(cell) is Dated:
+        raise BadInput(f"a spreadsheet has turned it into the date {cell}; format the column as text")
     if not (found := _IDENTIFIER.fullmatch(cell)):
         return cell
     if found["rounded"]:

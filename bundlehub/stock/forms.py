@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ..errors import BadInput
-from .meanings import COUNTERPART, LOCATION, MEANINGS, Meaning, could_be_at
+from .meanings import COUNTERPART, HAPPENED, LOCATION, MEANINGS, WRAPPER, Meaning, could_be_at
 from .places import NOWHERE, Places, is_in_city
 from .updates import Count, Entry, Move, PriceUpdate, Update
 from .values import encode, quote, read_key, read_number, read_time, simplify
@@ -37,6 +37,8 @@ class Shape:
     #: Each other name, with its simple spelling and what it may mean.
     others: list[tuple[str, str, list[Meaning]]] = field(default_factory=list)
     is_plain: bool = False
+    #: Whether a synonym stands in for `at`.
+    is_at_guessed: bool = False
 
 
 @dataclass
@@ -111,6 +113,12 @@ class Form:
 
     def check_others(self, row: dict[str, Any], shape: Shape, update: Update, place: str | None) -> None:
         """Refuse to drop a field that matters."""
+        for name in shape.places if type(update) is Count else ():
+            if self.places.is_within_one(row.get(name)):
+                raise MeaningLost(
+                    f"{name!r} is {quote(row[name])}, which makes it a count of only part of its location"
+                    " (--sum-over adds up a file's parts); if it is the whole, give that name an alias"
+                )
         for name, simple, meanings in shape.others:
             if (value := row.get(name)) is None or value == "":
                 continue
@@ -118,7 +126,14 @@ class Form:
                 if meaning.matters(value, update):
                     problem = f"{name!r} is {quote(value)}, which {meaning.effect}"
                     raise MeaningLost(f"{problem}; to store it all the same, `ignore` that field")
-            if "at" not in shape.ours and not meanings and could_be_at(self.kind, simple, value):
+            if isinstance(value, dict) and self.kind != "catalog" and WRAPPER.fullmatch(simple):
+                self._check_wrapper(name, row, shape, update, place)
+            may_be_at = (
+                "at" not in shape.ours
+                or (shape.is_at_guessed and HAPPENED.search(simple))
+                or (update.at is None and simple in SYNONYMS)
+            )
+            if may_be_at and not meanings and could_be_at(self.kind, simple, value):
                 raise MeaningLost(
                     f"{name!r} holds a date; rename it to `at` with `fields` or --column, or `ignore` it"
                 )
@@ -129,6 +144,20 @@ class Form:
                     f"{name!r} is {quote(value)}, which is another location; make it the `location` with"
                     " `fields` or --column, or `ignore` it"
                 )
+
+    def _check_wrapper(
+        self, name: str, row: dict[str, Any], shape: Shape, update: Update, place: str | None
+    ) -> None:
+        """The fields of a `header` or the like matter as much as those beside it, but are not read."""
+        flat = row[name] | {other: value for other, value in row.items() if other != name}
+        whole = self.shape(tuple(flat))
+        has_time = "at" in whole.ours and "at" not in shape.ours
+        if has_time or self.place(flat, whole, place) not in (None, place):
+            raise MeaningLost(
+                f"{name!r} holds {'its time' if has_time else 'another location'}, which is not read there;"
+                " move that up with an `adapter`, or `ignore` the field"
+            )
+        self.check_others(flat, whole, update, place)
 
     def _shape(self, names: tuple[str, ...]) -> Shape:
         shape, known = Shape(), (*FIELDS[self.kind], "city")
@@ -148,6 +177,7 @@ class Form:
                     )
                 if found and our not in shape.ours:
                     shape.ours[our] = found
+                    shape.is_at_guessed |= our == "at" and spelling is SYNONYMS
                     del left[found[0]]
         chosen = shape.ours.pop("location", [])
         per_channel = not any("." in place for place in self.places.places)

@@ -59,6 +59,7 @@ class Import:
     def rows(self) -> Iterator[Row]:
         """Nothing may be sent before the last, since the checks that compare rows are raised after it."""
         hashes = [array("q") for _ in range(BUCKETS)]  # A set of a million rows would take 100 MB.
+        recounts = [array("q") for _ in range(BUCKETS)]
         sums: dict[Any, tuple[int, str | None, dict[str, Any]]] = {}
         for number, place, given, row, update in self._checked():
             code = hash(self._identity(place, update, row))
@@ -68,12 +69,20 @@ class Import:
             ):
                 self._check_snapshot(number, place, given, update)
             if not self.sum_over:
+                if self.ignored and not self.snapshot and type(update) is Count:
+                    code = hash((place, update.sku))
+                    recounts[code % BUCKETS].append(code)
                 yield number, place, given, row
             elif isinstance(update, Count | Move):
                 name, amount = (
                     ("quantity", update.quantity) if isinstance(update, Count) else ("change", update.change)
                 )
-                earlier = sums.get(key := (place, identity(update)))
+                earlier = sums.get(key := (place, update.sku, getattr(update, "id", None)))
+                if earlier and earlier[2].get("at") != given.get("at"):
+                    raise BadInput(
+                        f"{self.unit} {earlier[0]} and {self.unit} {number} are parts of one sum, but have"
+                        " different times; give them one, or --ignore that column and use --at"
+                    )
                 sums[key] = (
                     number,
                     place,
@@ -85,6 +94,8 @@ class Import:
             self._name_clash(repeated)
         if self.lost:
             raise self.lost
+        if repeated := {code for bucket in recounts for code in _repeated(bucket)}:
+            self._check_recounts(repeated)
         if not any(hashes):
             raise BadInput("it has no rows")
         yield from ((*row, {}) for row in sorted(sums.values(), key=lambda row: row[0]))
@@ -123,7 +134,7 @@ class Import:
                 if place == NOWHERE:
                     self.skipped += 1
                     continue
-                if shape.others and not self.lost:
+                if (shape.others or shape.places) and not self.lost:
                     self._check_others(number, row, shape, update, place)
             except Lasting as error:
                 raise at_line(f"{self.unit} {number}", error) from None
@@ -197,6 +208,19 @@ class Import:
                 if key in firsts:
                     raise clash(update, firsts[key], (f"{self.unit} {number}", row))
                 firsts[key] = f"{self.unit} {number}", row
+
+    def _check_recounts(self, repeated: set[int]) -> None:
+        """A later count replaces an earlier one, which is wrong if a dropped column is their warehouse."""
+        firsts: dict[Any, tuple[int, dict[str, Any]]] = {}
+        for number, place, _, row, update in self._checked():
+            if type(update) is Count and hash(key := (place, update.sku)) in repeated:
+                line, first = firsts.setdefault(key, (number, row))
+                if names := [repr(name) for name in self.ignored if first.get(name) != row.get(name)]:
+                    raise BadInput(
+                        f"{self.unit} {line} and {self.unit} {number} both count {update.sku!r}, and differ"
+                        f" in {', '.join(names)}; if a column is the warehouse, use --column location=COLUMN;"
+                        " if the later count is to replace the earlier, --ignore them"
+                    )
 
 
 def _repeated(codes: Sequence[int]) -> list[int]:

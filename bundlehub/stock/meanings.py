@@ -13,28 +13,44 @@ from typing import Any
 
 from ..clock import now
 from .updates import Count, Move, PriceUpdate, Update
-from .values import EPOCH, simplify
+from .values import simplify
 
 LOCATION = re.compile(
-    r"(stock|storage|inventory)?(location|warehouse|whse?|wh|site|store|depot|plant|branch|facility)"
-    r"(id|code|name|no|number)?|sourcecode"
+    r"(stock|storage|inventory)?(location|warehouse|whse?|wh|loc|site|store|depot|plant|branch|facility)"
+    r"(id|code|name|no|num|nbr|number)?|sourcecode"
 )
 #: The other end of a transfer, which is rightly another location.
 COUNTERPART = re.compile(r"from|to|dest|target|origin|counterpart|transfer")
+#: An object that says more about the update itself, and not about a product or a buyer.
+WRAPPER = re.compile(r"(message)?headers?|meta(data)?|context|envelope|conditions?")
+#: A date under such a name has a better claim to be `at` than a bare `timestamp` has.
+HAPPENED = re.compile(r"count|stocktake|asof|post(ed|ing)|occurred")
 
-_DATE = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./ -])(\d\d?|[A-Za-z]{3,9})\2\d{4}(?!\d)")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?i:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_DATE = re.compile(
+    r"\d{4}([./-])\d\d?\1\d\d?(?!\d)|\d\d?([./ -])(\d\d?|[A-Za-z]{3,9})\2\d{4}(?!\d)|/Date\("
+    rf"|(\w{{3,9}},? )?(\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} \d\d?,? \d\d)"
+)
+#: These could be a shelf or an amount too, so they count only under a name that speaks of time.
+_SHORT_DATE = re.compile(r"\d\d?([./-])\d\d?\1\d\d(?!\d)|\d{8}")
+_SPREADSHEET_DAY = re.compile(r"4\d{4}(\.\d+)?")
 _TIME_NAME = re.compile(r"updated|modified|changed|posted|stamp|asof|^ts$|(?<!lead)time$|date$|edat$")
 _CHANGE_NAME = re.compile(r"updated|modified|changed|stamp|asof|^ts$")
 _OTHER_DATE = re.compile(r"expir|bestbefore|useby|due|^eta|scheduled|removal|restock|expected")
 _PIECES = re.compile(r"1|ea|each|pcs?|pce|pieces?|units?|items?|nos|st|stk|stück|c62")
 _NOT_ON_HAND = re.compile(
     r"damaged|defective|blocked|quarantined?|reserved|allocated|committed|expired|intransit|incoming"
+    r"|(on|qc|quality)?hold|(quality)?inspection|unavailable|unsellable"
     r"|onorder|cancell?ed|void(ed)?|deleted|draft|planned|pending|reversed|inactive"
 )
 _OUTWARD = re.compile(
-    r"-|out|outbound|outgoing|issued?|pick(ed)?|sale|sold|shipment|decrease|remove|subtract"
+    r"-|o|(goods|stock|material|inventory|transfer)?(out(bound|going|ward)?|issued?|pick(ed)?|sales?(order)?"
+    r"|sold|ship(ment|ped)?|dispatch(ed)?|scrap(ped)?|writeoff|decreased?|decrement(ed)?|removed?|subtract)"
 )
-_INWARD = re.compile(r"\+|in|inbound|receipt|received|increase|add|delta|movement|relative")
+_INWARD = re.compile(
+    r"\+|(goods|stock|material|inventory|transfer)?(in(bound|coming|ward)?|receipt|received|return(ed)?"
+    r"|purchase|increased?|increment(ed)?|add(ed)?|delta|movement|relative|adjust(ment)?|transfer)"
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +95,7 @@ def _meanings(*rows: tuple[str, Callable[[Any, Update], bool], str]) -> list[Mea
 
 _ANY_NUMBER = _meanings(
     (
-        r"(sales|price|quantity|qty)?(unit|uom|unitofmeasure)|per|packsize",
+        r"(sales|price|quantity|qty)?(unit|uom|unitofmeasure(ment)?)(code|name)?|(price)?per|packsize",
         lambda value, _: not (_PIECES.fullmatch(_word(value)) or _equals(value, 1)),
         "may put the number in another unit",
     ),
@@ -98,20 +114,25 @@ MEANINGS = {
     "inventory": _ANY_NUMBER
     + _meanings(
         (
-            r"(lot|batch|serial|lotserial|bin|pallet)(id|no|number|code|location)?",
+            r"(lot|batch|serial|lotserial|bin|pallet)(id|no|num|nbr|number|code|location)?",
             lambda _, update: isinstance(update, Count),
             "makes it a count of only part of the SKU (--sum-over adds up a file's parts)",
         ),
         (
-            r"(movement|transaction)?(direction|type|kind)|sign|operation|action|mode",
+            r"(movement|transaction|entry|event)?(direction|type|kind)|sign|operation|action|mode|event",
             _turns_the_sign,
             "says which way the stock moves",
+        ),
+        (
+            r"movement(type|code)",
+            lambda value, update: isinstance(update, Count) and "count" not in _word(value),
+            "makes it a movement, whose number is its `change`",
         ),
     ),
     "pricing": _ANY_NUMBER
     + _meanings(
         (
-            r"(min|minimum|from|tier|break)(order)?(qty|quantity)|(qty|quantity)(from|min|break)?|tier",
+            r"(min|minimum|from|tier|break)(order)?(qty|quantity|units)|(qty|quantity)(from|min|break)?|tier|moq",
             lambda value, _: not _equals(value, 0, 1),
             "limits the price to some quantities",
         ),
@@ -121,12 +142,14 @@ MEANINGS = {
             "limits the price to some quantities",
         ),
         (
-            r"(valid|effective|active|special)(from|since|on|at)?(date)?|starts?(at|on|date)?|fromdate|date(from|start)",
-            lambda value, _: value is not True and not _has_begun(value),
-            "says that the price is not yet in force",
+            r"(price)?(valid(ity)?|effective|(is)?active|(is)?enabled|special)(from|since|on|at|after|start)?(date|time)?"
+            r"|(price)?(start(s|ing)?|begins?)(at|on|date|time)?|fromdate|date(from|start)",
+            lambda value, _: _word(value) not in ("true", "1", "yes", "y") and not _has_begun(value),
+            "says that the price is not in force",
         ),
         (
-            r"(valid|effective|active|special)(to|until|till|upto|through)(date)?|(ends?|expires|expiry)(at|on|date)?|todate|date(to|end)",
+            r"(price)?(valid(ity)?|effective|active|special)(to|until|till|upto|through|end)(date|time)?"
+            r"|(price)?(end(s|ing)?|expires|expiry|expiration)(at|on|date|time)?|todate|date(to|end)",
             lambda value, _: not str(value).startswith("9999"),
             "ends the price",
         ),
@@ -155,5 +178,6 @@ def could_be_at(kind: str, name: str, value: Any) -> bool:
     text = str(value) if isinstance(value, str | int | Decimal) else ""
     return bool(
         _DATE.match(text)
-        or (_TIME_NAME.search(name) and (EPOCH.fullmatch(text) or text[:8].isdigit() and text[7:]))
+        or (_TIME_NAME.search(name) and _SHORT_DATE.match(text))
+        or (name.endswith("date") and _SPREADSHEET_DAY.fullmatch(text))
     )

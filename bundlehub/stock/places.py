@@ -35,6 +35,11 @@ class Places:
             name = name.rpartition("/")[0]
         return set()
 
+    def is_within_one(self, value: Any) -> bool:
+        """Whether a known name is that of a shelf or the like, and not of a whole place."""
+        name = value.strip() if isinstance(value, str) else ""
+        return "/" in name and name not in self._exact and _loosely(name) not in self._loose
+
     def one(self, value: Any, field: str, *, expected: str | None = None, city: Any = None) -> str:
         """The place that a field names. Where several cities have it, `city` or `expected` says which."""
         meant = self.named(value)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import BadInput, LimitExceeded
 from ..settings import MB
-from .cells import Exact
+from .cells import Dated, Exact
 
 # All of a workbook's distinct texts are read into memory. A million rows unpack to about 300 MB.
 LARGEST_UNPACKED = 1024 * MB
@@ -68,7 +68,7 @@ def _text(cell: Any, line: int) -> str:
         raise BadInput(f"line {line}: the cell {cell.coordinate} holds the error {value}")
     if isinstance(value, datetime):
         shows_clock = value.time() != time.min or "h" in cell.number_format.lower()
-        return Exact(value.isoformat() if shows_clock else value.date().isoformat())
+        return Dated(value.isoformat() if shows_clock else value.date().isoformat())
     if type(value) not in (int, float):
         return str(value).strip()
     if abs(value) >= 10**15:  # Excel keeps 15 digits, so a longer code has lost its end.

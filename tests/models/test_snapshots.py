@@ -30,6 +30,19 @@ def test_nothing_of_a_snapshot_shows_until_its_last_part_in_any_order(depot):
         assert depot.stock() == {"A": 1, "B": 2, "C": 3, "D": 4}
 
 
+def test_on_a_shared_key_another_warehouses_snapshot_is_no_part_of_this_ones(depot):
+    depot.configure(builders={"inventory": {"bindings": ["erp.stock"]}})
+    bodies = [
+        snapshot(0, {"warehouse": "wh_1"}, A=1, B=2, C=3),
+        snapshot(5, {"warehouse": "wh_3", "force": True}),
+        part(1, A=9) | {"warehouse": "wh_3"},
+        part(2, B=2) | {"warehouse": "wh_1"},
+        part(3, C=3) | {"warehouse": "wh_1"},
+    ]
+    assert depot.send(*(delivery(body, "erp.stock") for body in bodies)) == {}
+    assert depot.stock() == {"A": 1, "B": 2, "C": 3}
+
+
 def test_parts_that_contradict_each_other_are_refused(depot):
     assert "other counts" in depot.send(part(1, A=1), part(1, A=2))[1]
     assert "two of its parts" in depot.send(part(2, B=1), part(3, A=1))[1]

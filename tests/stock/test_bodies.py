@@ -48,6 +48,8 @@ def read(depot, body, kind="inventory", message_id=None):
         ("inventory", '{"snapshot": true, "items": [{"sku": "A", "change": 1, "id": 1}]}', "only counts"),
         ("inventory", '{"snapshot": true, "part": 1, "items": []}', "go together"),
         ("inventory", '{"snapshot": true, "part": 1, "parts": 2, "items": []}', "belong together"),
+        ("inventory", '{"snapshot": true, "page": 1, "pages": 2, "items": []}', "one page of a snapshot"),
+        ("inventory", '{"snapshot": true, "warehouse": "wh_3", "items": []}', "names paris.wh_3"),
         ("inventory", '{"snapshot": "false", "items": []}', "true, false or a name"),
         ("inventory", '[{"sku": "A", "quantity": 1}, 7]', "item 2: it is no JSON object"),
         ("inventory", '[{"sku": "A", "qty": 1}, {"sku": "A", "qty": 2}]', "item 1 and item 2 both count"),
@@ -104,6 +106,28 @@ def test_a_time_is_read_as_it_comes(given):
         (PRICE, "customer_group", "wholesale"),
         (PRICE, "channel", "b2b"),
         (PRICE, "per", 100),
+        (PRICE, "moq", 100),
+        (PRICE, "StartingDate", "2999-01-01"),
+        (PRICE, "expiration_date", "2020-01-01"),
+        (PRICE, "is_active", False),
+        (COUNT, "BatchNum", "L1"),
+        (COUNT, "UoMCode", "case"),
+        (COUNT, "status", "On hold"),
+        (COUNT, "type", "adjustment"),
+        (COUNT, "movement_type", 261),
+        (COUNT, "event", "goods_receipt"),
+        (COUNT, "Count Date", "12/13/20"),
+        (COUNT, "Count Date", 44178),
+        (COUNT, "Day", "13-DEC-20"),
+        (COUNT, "Day", "Dec 13, 2020"),
+        (COUNT, "Day", "Sun, 13 Dec 2020 08:00:00 GMT"),
+        (COUNT, "Posted", "/Date(1593583200000)/"),
+        (COUNT, "header", {"timestamp": at(0)}),
+        (COUNT, "meta", {"warehouse": "wh_3"}),
+        (COUNT | {"timestamp": at(9)}, "counted_at", at(0)),
+        (COUNT | {"at": None}, "timestamp", at(0)),
+        (COUNT, "location", "wh_1/Shelf 1"),
+        (PICK, "type", "Goods Issue"),
         (COUNT, "lot", "L1"),
         (COUNT, "uom", "case"),
         (COUNT, "status", "Damaged"),
@@ -132,6 +156,10 @@ def test_a_field_that_changes_the_meaning_is_dropped_only_on_request(depot, body
         (PRICE, {"min_qty": 1, "valid_from": "2020-01-01", "valid_to": None, "discount": 0, "note": "x"}),
         (COUNT, {"warehouse": "WH_1", "city": "Paris", "uom": "EA", "source": "erp", "status": 1, "user": 7}),
         (COUNT, {"at": at(0), "exported": at(5), "expires": "2030-01-01"}),
+        (PRICE, {"active": "1"}),
+        (COUNT, {"timestamp": at(0), "exported": at(5), "meta": {"warehouse": "wh_1", "version": 2}}),
+        (COUNT, {"type": "count", "event": "stock.updated", "slot": "01-02-03", "size": "12 Marbles 20"}),
+        (PICK, {"location": "wh_1/Shelf 1", "customer": {"city": "Lyon"}}),
         (PICK, {"lot": "L1", "from_warehouse": "wh_3", "type": "receipt", "channel": "web"}),
     ],
 )
@@ -145,6 +173,16 @@ def test_fields_beside_the_items_apply_to_each_under_the_senders_names(depot):
     lines = [{"ItemCode": "A", "OnHand": 1}, {"ItemCode": "B", "OnHand": 2, "Clock": "09:05"}]
     message = depot.read({"Day": "2020-01-01", "Clock": "09:00", "Whs": "01", "Lines": lines})
     assert message.updates == [read(depot, counted(0, 1)), read(depot, counted(5, 2, "B"))]
+
+
+def test_an_items_own_field_beats_the_one_beside_the_items_under_any_name(depot):
+    body = {"at": at(9), "quantity": 10, "items": [{"sku": "A", "qty": 2, "timestamp": at(0)}]}
+    assert depot.read(body).updates == [read(depot, counted(0, 2))]
+
+
+def test_a_snapshot_says_what_it_is_in_any_letter_case(depot):
+    snapshot = depot.read({"Snapshot": True, "At": at(0), "Part": 1, "PARTS": 2, "Items": [COUNT]}).snapshot
+    assert (snapshot.part, snapshot.parts) == (1, 2)
 
 
 def test_a_name_of_ours_can_mean_something_else_to_the_sender(depot):

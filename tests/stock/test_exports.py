@@ -145,7 +145,13 @@ def test_a_workbooks_cells_are_read_as_they_are_shown():
 
 @pytest.mark.parametrize(
     ("row", "problem"),
-    [([12345678901234567, 1], "has rounded"), (["#N/A", 1], "A2 holds the error"), (["A", "=1+1"], "lacks")],
+    [
+        ([12345678901234567, 1], "has rounded"),
+        (["#N/A", 1], "A2 holds the error"),
+        (["A", "=1+1"], "lacks"),
+        ([date(2020, 3, 1), 1], "into the date"),
+        (["A", date(2020, 3, 1)], "is no number"),
+    ],
 )
 def test_a_cell_whose_value_is_lost_is_refused(row, problem):
     with pytest.raises(BadInput, match=f"line 2: .*{problem}"):

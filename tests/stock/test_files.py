@@ -60,6 +60,7 @@ def test_json_comes_as_lines_an_array_or_one_object(data):
         ("source_code,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2: 'source_code' is 'north'"),
         ("Lager,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2 and line 3 .* differ in 'Lager'"),
         ("sku,lot,quantity\nA-1,L1,100\nA-1,L2,300\n", "line 2 and line 3 .* differ in 'lot'"),
+        ("sku,location,quantity\nA-1,wh_1/Shelf 1,100\n", "line 2: .* only part of its location"),
         ("sku,lot,quantity\nA-1,L1,100\n", "line 2: 'lot' is 'L1'"),
         ("sku,change,id\nA-1,-2,SO-1\nA-1,-2,SO-1\n", "line 2 and line 3 both move"),
         ("sku,quantity,date\nA,70,13.12.2020\n", "line 2: .* --counted"),
@@ -128,6 +129,20 @@ def test_rows_that_differ_in_a_column_are_added_up_on_request():
     }
     with pytest.raises(BadInput, match="line 2 and line 5"):
         read(f"{data}A-1,L1,1\n", sum_over=["lot"])
+
+
+def test_lots_that_were_counted_at_different_times_do_not_replace_each_other():
+    data = "sku,lot,quantity,date\nA,L1,100,2020-01-01 08:00\nA,L2,300,2020-01-01 08:05\n"
+    with pytest.raises(BadInput, match=r"line 2 and line 3 .* different times"):
+        read(data, sum_over=["lot"])
+    assert read(data, sum_over=["lot"], ignore=["date"]) == [{"sku": "A", "quantity": "400"}]
+
+
+def test_a_later_count_replaces_an_earlier_one_only_if_no_dropped_column_tells_them_apart():
+    data = "Lager,sku,quantity,at\nnorth,A,60,2020-01-01 08:00\nsouth,A,2,2020-01-01 08:05\n"
+    with pytest.raises(BadInput, match=r"line 2 and line 3 .* differ in 'Lager'"):
+        read(data)
+    assert len(read(data, ignore=["Lager"])) == len(read(data.replace("south", "north"))) == 2
 
 
 def test_the_lines_of_an_order_become_one_movement_or_get_ids_of_their_own():
