@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from decimal import Decimal
 
+from bundlehub import find_bundles, get_prices, get_stock
 from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.nights import Night
@@ -97,6 +98,26 @@ def prices(run):
     return _differences(stored, run.stock.expected("pricing"))
 
 
+def events(run):
+    """Less their repeats, the events of each row lead from nothing to what is stored, with no gap."""
+    path, first, heard, problems = run.rig.folder / "subscriber.jsonl", {}, {}, []
+    for line in path.read_text().split("\n")[:-1] if path.exists() else ():
+        id, event = json.loads(line)
+        subject, before, after = tuple(event[0]), *(each and Decimal(each) for each in event[1:])
+        if id not in first:
+            if before != heard.get(subject) or before == after:
+                problems.append(
+                    f"{subject} was at {heard.get(subject)}, and then went from {before} to {after}"
+                )
+            heard[subject] = after
+        if first.setdefault(id, event) != event:
+            problems.append(f"{id} was given to {first[id]} and to {event}")
+    stored = {("stock.changed", row.location, row.sku): row.quantity for row in get_stock()}
+    stored |= {("price.changed", row.location, row.sku): row.price for row in get_prices()}
+    stored |= {("bundle.scored", None, each.name): each.score for each in find_bundles()}
+    return problems + _differences(heard, stored)
+
+
 def failures(run):
     rows, wanted = list(Failure.select()), run.stock.expected_failures()
     stored = Counter((row.queue, bytes(row.body)) for row in rows if row.reason)
@@ -105,7 +126,7 @@ def failures(run):
     return surplus + [f"not set aside: {key}" for key in wanted - stored]
 
 
-CHECKS = (unfinished, bundles, stage, handler, audit, stock, prices, failures, status)
+CHECKS = (unfinished, bundles, stage, handler, audit, stock, prices, events, failures, status)
 
 
 def ask_git(repo):

@@ -1,11 +1,12 @@
-"""What the workers load: a user's stage and a user's handler. Both write down the ids that they get."""
+"""What the workers load: a user's stage, handler and subscriber. They write down the ids that they get."""
 
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
-from bundlehub import stage
+from bundlehub import on, stage
 from bundlehub.errors import Unavailable
 
 from .safeguards import REMOVALS
@@ -23,6 +24,19 @@ def take_order(body, origin):
 
 def audit(body, origin):
     _note("audit", origin.id, body["sku"], refuse=False)
+
+
+@on("stock.changed", "price.changed", "bundle.scored")
+def listen(event):
+    data = event.data
+    subject = [event.name, data.get("location"), data.get("sku") or data["name"]]
+    change = [None if data[side] is None else str(data[side]) for side in ("before", "after")]
+    _note(
+        "subscriber",
+        event.id,
+        [subject, *change],
+        refuse=crc32(event.id.encode()) % 500 == 0,
+    )
 
 
 def _note(who, id, work, *, refuse):

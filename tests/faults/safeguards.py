@@ -2,6 +2,8 @@
 
 from unittest.mock import patch
 
+from bundlehub.models.events import EventBatch
+
 
 def _replace(target, substitute):
     patch(f"bundlehub.{target}", substitute).start()  # Fails if the target is no longer there.
@@ -19,9 +21,21 @@ def failures():
     _replace("models.failures.Failure.record", lambda **_: None)
 
 
+def outbox():
+    """Events are deleted as they are read, and not once they are delivered."""
+    oldest = EventBatch.oldest
+
+    def take(subscriber):
+        if batch := oldest(subscriber):
+            batch.advance(batch.size)
+        return batch
+
+    _replace("models.events.EventBatch.oldest", take)
+
+
 def outages():
     for engine in ("Sqlite", "Postgres"):
         _replace(f"models.engines.{engine}.is_outage", lambda self, error: False)
 
 
-REMOVALS = {each.__name__: each for each in (sweep, receipts, failures, outages)}
+REMOVALS = {each.__name__: each for each in (sweep, receipts, failures, outbox, outages)}

@@ -46,10 +46,10 @@ def test_nothing_is_lost_on_the_embedded_stores():
 
 
 def test_the_suite_fails_without_the_safeguards():
-    without = [f"--without={name}" for name in ("sweep", "receipts", "failures")]
+    without = [f"--without={name}" for name in ("sweep", "receipts", "failures", "outbox")]
 
     status, result = run_suite("--embedded", "--patience=5", *without)
 
     assert status == 1
-    assert result["wrong"].keys() >= {"bundles", "stock"}
+    assert result["wrong"].keys() >= {"bundles", "stock", "events"}
     assert result["wrong"]["failures"] == result["broken"]
