@@ -15,6 +15,7 @@ NAMES = (
     "index",
     "night",
     "stock",
+    "events",
     "snapshot",
     "latency",
     "idle",
