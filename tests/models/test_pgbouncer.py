@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from bundlehub import find_bundles, get_totals
 from bundlehub.models.database import engine
 from bundlehub.settings import get_settings
 from tests.faults.deployments import PgBouncer
@@ -38,6 +39,8 @@ def test_both_halves_work_through_pgbouncer_in_transaction_mode(pooled, hub, wor
     for number in range(10):
         warehouse.send(warehouse.key(), {"sku": "A", "change": 1, "id": str(number)})
         assert warehouse.drain() == {"A": number + 1}
+    assert [get_totals("A").first().quantity for _ in range(10)] == [10] * 10
+    assert sorted(each.name for each in find_bundles()) == names
     assert "prepared statement" not in worker.log
 
 

@@ -5,11 +5,17 @@ from decimal import Decimal
 from urllib.parse import urlsplit
 
 import pytest
+import requests
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
+from prometheus_client.parser import text_string_to_metric_families
 
-from bundlehub.models.database import close_database
+from bundlehub import publish
+from bundlehub.clock import in_seconds
+from bundlehub.models.bundles.runs import Run
+from bundlehub.models.database import close_database, transaction
 from bundlehub.web import create_app
+from tests.support.hub import wait_for
 from tests.support.servers import embedded_only
 from tests.support.shelves import put, stock_up
 from tests.web.samples import OPERATOR, store
@@ -120,3 +126,29 @@ def test_health_needs_no_token_and_follows_the_database(ask, configure, tmp_path
     (tmp_path / "broken").write_text("no database" * 100)
     configure(database_url=f"sqlite:///{tmp_path}/broken")
     assert "broken" not in ask("/health", 503, headers={}).text
+
+
+@embedded_only
+def test_gauges_tell_what_status_knows(hub, start_site, configure):
+    configure(web_api_token=TOKEN)
+    hub.write_settings(locations={"paris": ["wh_1"]})
+    store("acme/FooBundle")
+    with transaction():
+        Run.update(succeeded_at=in_seconds(-3600)).execute()
+    address = f"{start_site()}/metrics"
+    for key, body in (("wh_1", {"sku": "A"}), ("wh_9", {"sku": "A", "quantity": 1})):
+        publish(f"inventory.paris.{key}", body)
+
+    def gauges():
+        families = text_string_to_metric_families(requests.get(address, headers=BEARER).text)
+        samples = (sample for family in families for sample in family.samples)
+        found = {" ".join([s.name.removeprefix("bundlehub_"), *s.labels.values()]): s.value for s in samples}
+        return found["failures"] and "kept_messages inventory.paris.wh_9" in found and found
+
+    found = wait_for(gauges)
+    assert (found["healthy"], found["failures"], found["bundles active"]) == (0, 1, 1)
+    assert found["queue_depth pricing.paris.wh_1"] == 0
+    assert found["location_age_seconds inventory.paris.wh_1"] < 600
+    assert found["location_age_seconds pricing.paris.wh_1"] == float("inf")
+    assert 3600 <= found["stalest_bundle_age_seconds"] < 4200
+    assert requests.get(address).status_code == 401
