@@ -102,6 +102,11 @@ def _stamps(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[
             " add the time, or say opening or closing with --counted or builders.inventory.counted"
         )
     if moment.tzinfo is None:
+        if not day and part_of_day == "closing" and moment.time() == time.min:
+            raise BadInput(
+                f"{quote(text)} may be a date that a database has padded, or that day's start; give a closing"
+                " count only its date (--date-format '%Y-%m-%d 00:00:00' does), or add the zone"
+            )
         if zone is None:
             raise BadInput(f'"at" has no zone: {quote(text)}; add Z or an offset, or set `timezone`')
         moment = moment.replace(tzinfo=zone)

@@ -88,6 +88,13 @@ def test_options_settle_what_is_ambiguous():
     assert (body["quantity"], body["at"]) == ("1234", "2020-02-01")
 
 
+def test_a_closing_count_at_midnight_is_not_taken_for_the_days_opening():
+    data = "sku,quantity,date\nA,70,2020-12-01 00:00:00\n"
+    with pytest.raises(BadInput, match="padded"):
+        read(data, counted="closing")
+    assert read(data, counted="closing", date_format="%Y-%m-%d 00:00:00")[0]["at"] == "2020-12-01"
+
+
 def test_a_date_format_with_the_month_twice_is_named():
     with pytest.raises(BadInput, match="%M the minute"):
         read("sku,quantity,at\nA,1,01/02/2020 08:00\n", date_format="%d/%m/%Y %H:%m")
