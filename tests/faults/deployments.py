@@ -1,14 +1,10 @@
 """Servers as larger installations have them: a cluster of RabbitMQ, and PgBouncer."""
 
 import json
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from urllib.parse import urlsplit
 
-import psycopg
-
-from .servers import RabbitMQ, Server
+from .servers import Postgres, RabbitMQ
 
 
 class Cluster:
@@ -47,10 +43,8 @@ class Cluster:
         return next((node for node in self.nodes if node.name == leaders.get(queue)), None)
 
 
-class PgBouncer(Server):
+class PgBouncer(Postgres):
     """In transaction mode, with so few connections that clients keep getting each other's."""
-
-    user = "postgres"
 
     def __init__(self, folder, database_url):
         super().__init__(folder)
@@ -70,12 +64,3 @@ class PgBouncer(Server):
     def start(self):
         self.process = self.spawn("pgbouncer", "pgbouncer.ini")
         self.wait_until_up()
-
-    def answers(self):
-        with suppress(psycopg.OperationalError), psycopg.connect(self.url(), connect_timeout=5):
-            return True
-
-    def close(self):
-        self.closed = True
-        if self.process:
-            self.stop(signal.SIGKILL)
