@@ -26,8 +26,8 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _STROKED = dict(zip("øØłŁđĐıæÆœŒ", [*"oOlLdDi", "ae", "Ae", "oe", "Oe"], strict=True))
 _URL = re.compile(r"https?://[^\s)>\"']+")
 _VERSION = re.compile(
-    r"(?<![^\s(])(?:(?P<of>symfony|sf|php)[ :-]{0,3})?(?:[v^~]|>=)?"
-    r"(?P<major>\d\d?)(?:\.(?P<minor>\d|[x*])(?:\.[\dx*]{1,3})?)?\+?(?![^\s,)?])",
+    r"(?<![^\s(])(?:(?P<of>symfony|sf|php)(?: version)?[ :-]{0,3})?(?:[v^~]|>=)?"
+    r"(?P<major>\d\d?)(?:\.(?P<minor>\d|[x*])(?:\.[\dx*]{1,3})?)?\+?(?:[.!;]+(?!\S)|(?![^\s,)?]))",
     re.I | re.ASCII,
 )
 _ADDRESS = re.compile(r"(?:\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)([^/\s]+/[^/\s#?]+)\S*", re.I)
