@@ -35,7 +35,7 @@ def page(slug: str) -> ResponseReturnValue:
         advisories=advisories_of(bundle, install.release),
         owner=site.owner_of(found),
         upstream=upstream,
-        replacement_url=bundle.replacement and _replacement_url(bundle.replacement, symfony),
+        replacement_url=bundle.replacement and replacement_url(bundle.replacement, symfony),
         readme=bundle.readme
         and render_readme(bundle.readme, bundle.readme_path or "", bundle.branch, upstream),
         grid=releases.grid(bundle.tags, now().date(), symfony, install.release),
@@ -43,7 +43,7 @@ def page(slug: str) -> ResponseReturnValue:
     )
 
 
-def _replacement_url(name: str, symfony: str | None) -> str | None:
+def replacement_url(name: str, symfony: str | None) -> str | None:
     """Maintainers name a bundle, a library, or now and then an address."""
     if replacement := view().bundle(name):
         return url_for(".page", slug=site.slug_of(replacement.name), symfony=symfony)

@@ -16,6 +16,7 @@ from ..errors import BadInput, LimitExceeded
 from ..models import visits
 from ..settings import MB, get_settings
 from . import forms
+from .bundle import replacement_url
 from .guards import client, too_many, view
 
 if TYPE_CHECKING:
@@ -70,15 +71,22 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
         return _form(str(error)), 400
     except LimitExceeded as error:
         return _form(str(error)), 422
-    # A link with the file in it, since the server keeps nothing to fetch later.
-    encoded = found.composer_json and base64.b64encode(found.composer_json).decode()
     return render_template(
         "plan.html",
         plan=found,
         groups=_grouped(found),
-        download=encoded and f"data:application/json;base64,{encoded}",
+        download=_download(found),
+        replacement_url=replacement_url,
         linked={row.bundle for row in found.rows if row.bundle and view().bundle(row.bundle)},
     )
+
+
+def _download(plan: "Plan") -> str | None:
+    """A link with the file in it, since the server keeps nothing to fetch later."""
+    # A plan with changes but no commands is out of reach, and its file would only lack what is blocked.
+    if not (plan.composer_json and plan.changes and plan.commands):
+        return None
+    return f"data:application/json;base64,{base64.b64encode(plan.composer_json).decode()}"
 
 
 def _grouped(plan: "Plan") -> dict[str, list["Row"]]:

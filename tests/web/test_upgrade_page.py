@@ -1,4 +1,5 @@
 import io
+import re
 
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.web import upgrade
@@ -35,6 +36,22 @@ def test_a_blocker_and_an_advisory_are_explained(client, world):
     ):
         assert words in text_of(page)
     assert "<i>" not in page.text
+
+
+def test_a_file_is_offered_only_where_it_changes_and_reaches_the_version(client, world):
+    files = application(world)
+    offered = [to for to in ("6.4", "7.4", "8.0") if "Download composer.json" in plan(client, files, to).text]
+    assert offered == ["7.4"]
+
+
+def test_a_replacement_is_linked_and_every_command_has_a_row(client, world):
+    files = application(world)
+    del world.packagist.releases["acme/menu-bundle"]["2.0.0"]
+    store("acme/MenuBundle", composer={"abandoned": "acme/navigation"})
+    page = plan(client, files).text
+    assert 'replaced by <a href="https://packagist.org/packages/acme/navigation"' in page
+    rows, commands = re.search(r'<textarea[^>]* rows="(\d+)".*?>(.*?)<', page, re.S).groups()
+    assert int(rows) >= len(commands.splitlines()) == 3
 
 
 def test_bad_files_get_their_cause_and_do_not_use_up_the_limit(client, world, configure):
