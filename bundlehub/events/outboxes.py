@@ -9,7 +9,7 @@ import msgspec
 from ..brokers.exchange import Delivery, Exchange
 from ..errors import BadInput
 from ..models.database import transaction
-from ..models.events import EventBatch, Subscription
+from ..models.events import DECLARED, EventBatch, Subscription
 from ..models.failures import Failure
 from ..redaction import explain
 from ..runtime.actor import HubActor, log
@@ -20,6 +20,7 @@ from ..runtime.retry import Again, Tries, decide
 from .event import Event, read_events
 
 SLICE_SECONDS = 0.2  # Progress is stored this often, so a crash repeats little more than one event.
+HANDOVER_SECONDS = 2
 
 
 class Outbox:
@@ -64,6 +65,10 @@ class SubscriberOutbox(Outbox):
 
     def _deliver(self, batch: EventBatch) -> float:
         events, self.done = read_events(batch.events), batch.done
+        others = {event.name for event in events[self.done :]} - DECLARED[self.subscriber]
+        if others and others & Subscription.current()[self.subscriber]:
+            log.warning("%s: its events wait for a worker whose code takes %s", self.subscriber, min(others))
+            return HANDOVER_SECONDS
         try:
             if self.suspect or is_observed():
                 return self._deliver_singly(batch, events)
@@ -76,12 +81,18 @@ class SubscriberOutbox(Outbox):
             self.suspect = self.suspect and self.done < batch.size
         return 0
 
+    def _call(self, event: Event) -> None:
+        if (
+            event.name in DECLARED[self.subscriber]
+        ):  # Else it was recorded for an earlier version of the code.
+            self.actor.fn(event)
+
     def _call_in_a_row(self, events: Sequence[Event]) -> None:
         """One time limit serves the whole slice, as setting one takes longer than a quick subscriber does."""
         until = time.monotonic() + SLICE_SECONDS
         with time_limit(self.actor, self.actor.policy.time_limit + SLICE_SECONDS * 1000):
             while self.done < len(events) and time.monotonic() < until:
-                self.actor.fn(events[self.done])
+                self._call(events[self.done])
                 self.done += 1
 
     def _deliver_singly(self, batch: EventBatch, events: Sequence[Event]) -> float:
@@ -95,7 +106,7 @@ class SubscriberOutbox(Outbox):
                     counting_crashes(key, app.stopping),
                     time_limit(self.actor, self.actor.policy.time_limit),
                 ):
-                    self.actor.fn(event)
+                    self._call(event)
             return held
 
         while self.done < len(events) and time.monotonic() < until:

@@ -1,12 +1,15 @@
 """Events on their way from real workers to subscribers."""
 
 import json
+from contextlib import nullcontext
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 import bundlehub
 from bundlehub.clock import in_seconds
+from bundlehub.events.outboxes import SubscriberOutbox
 from bundlehub.models.database import transaction
 from bundlehub.models.events import DECLARED, EventBatch, Subscription, record
 from tests.support import servers
@@ -198,3 +201,27 @@ def test_an_event_is_rolled_back_with_its_change_and_costs_nothing_unless_wanted
         assert Subscription.summary()[0]["waiting"] == 1200
         raise KeyError
     assert not EventBatch.select().exists()
+
+
+def test_a_subscriber_whose_code_changes_gets_only_the_events_that_it_names(database, monkeypatch):
+    heard = []
+    actor = SimpleNamespace(actor_name="shop", policy=SimpleNamespace(time_limit=1000), fn=heard.append)
+    monkeypatch.setattr("bundlehub.events.outboxes.time_limit", lambda *_: nullcontext())
+    outbox = SubscriberOutbox(actor)
+
+    def happen(*names):
+        with transaction():
+            record(names, lambda: [(name, {}) for name in names])
+
+    # A newer worker has widened the subscription, while this one still holds it.
+    Subscription.create(subscriber="shop", events="stock.back stock.out")
+    monkeypatch.setitem(DECLARED, "shop", frozenset(["stock.out"]))
+    happen("stock.back", "stock.out")
+    assert outbox.deliver_some() > 0
+    assert (heard, Subscription.summary()[0]["waiting"]) == ([], 2)
+
+    # The change is rolled back.
+    Subscription.enrol("shop")
+    outbox.deliver_some()
+    assert [event.name for event in heard] == ["stock.out"]
+    assert outbox.deliver_some() is None
