@@ -19,7 +19,7 @@ LONGEST_REASON = 500
 class Score:
     total: int
     details: list[dict[str, Any]]  # {"rule", "points", "reason", "most"}; the points add up to the total.
-    errors: dict[str, Exception]  # What each rule that failed has raised.
+    errors: Mapping[str, BaseException]  # What each rule that failed has raised.
 
 
 class Scorer:
@@ -47,7 +47,7 @@ class Scorer:
                 share, reason = _mark(RULES[name], bundle)
             except DatabaseUnavailable:
                 raise  # That is no fault of the rule, and the bundle is scored later.
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 share, reason, errors[name] = 0, FAILED, error
             factor = 0 if bundle.abandoned and RULES[name].upkeep else kept
             exact[name] = worth * share * factor

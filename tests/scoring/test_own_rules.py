@@ -86,3 +86,12 @@ def test_a_taken_name_or_a_wrong_weight_is_refused_at_once():
     for weight, words in ((1, "has that name"), (-1, "weight"), ("10", "weight")):
         with pytest.raises(SettingsError, match=words):
             rule(weight=weight)(stars)
+
+
+def test_a_rule_that_exits_costs_only_its_points():
+    @rule(weight=10)
+    def scanner(bundle):
+        raise SystemExit(2)  # As a tool's main() does.
+
+    score = Scorer({}).score(Facts(stars=100))
+    assert score.total > 0 and list(score.errors) == ["scanner"]

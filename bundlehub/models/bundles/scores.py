@@ -109,7 +109,7 @@ def rescore(ids: Iterable[int], weights: Mapping[str, float]) -> None:
             save_all(runs)
 
 
-def _report(run: Run, errors: Mapping[str, Exception], failed_before: list[str]) -> None:
+def _report(run: Run, errors: Mapping[str, BaseException], failed_before: list[str]) -> None:
     """A rule that failed stands in `failures` until it next succeeds for this bundle."""
     for name in failed_before:
         if name not in errors:
