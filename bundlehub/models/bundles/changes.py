@@ -6,7 +6,7 @@ from typing import Any
 from ..events import Happening, record
 
 _NAMES = ("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed")
-_SUMMARY = ("name", "package", "status", "stars", "score", "latest", "description", "symfony")
+_SUMMARY = ("name", "package", "status", "stars", "score", "latest", "description", "symfony", "public")
 
 
 def announce_changes(bundles: Sequence[Any]) -> None:

@@ -215,6 +215,8 @@ def _absorb(target: Bundle, double: Bundle) -> None:
     for finding in Finding.select().where(Finding.bundle == double.id):
         _record_findings([target.id], finding.source)
     Run(bundle=double.id).forget_failures()
+    if double.score is not None and double.name != target.name:
+        announce_status(double, REMOVED)
     Bundle.delete().where(Bundle.id == double.id).execute()
     fulltext.drop(double.id)
     assign(target, trusted=target.trusted or double.trusted)
