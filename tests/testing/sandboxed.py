@@ -75,6 +75,9 @@ def test_prices_and_products_make_events_only_when_they_differ(hub):
         hub.publish("catalog.web", {"sku": "A", "name": name})
     assert news(hub)[1:] == [("product.changed", {"name": "Mug"}, {"name": "Cup"})]
 
+    hub.publish("catalog.web", {"sku": "A", "name": "Cup", "description": None})
+    assert news(hub) == []
+
 
 def test_bundle_events_follow_its_life(hub):
     repository = hub.repository(NAME, stars=1000)

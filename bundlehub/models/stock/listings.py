@@ -101,6 +101,8 @@ class Product(Model):
             before: dict[str, dict[str, Any]] = defaultdict(dict)
             after: dict[str, dict[str, Any]] = defaultdict(dict)
             for (sku, name), was, text in _differences(old, new):
+                if (was, text) == (None, "null") and sku in known:
+                    continue  # It clears a field that was never set.
                 before[sku][name] = json.loads(was or "null", parse_float=Decimal)
                 if text is not None:
                     after[sku][name] = json.loads(text, parse_float=Decimal)
