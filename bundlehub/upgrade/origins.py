@@ -1,5 +1,6 @@
 """Where each package's releases come from: the Composer repository, the index, or only the lock file."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -7,7 +8,7 @@ from typing import Any
 
 from ..clock import now
 from ..composer.application import Application
-from ..composer.manifest import dig
+from ..composer.manifest import dig, objects_in, one_line
 from ..composer.plan.goal import Deadline, Package
 from ..composer.releases import Release
 from ..models.bundles.releases import Entry, facts_of, listed_as, source_of
@@ -31,17 +32,23 @@ class Origins:
     ) -> None:
         self._application, self._repository = application, repository
         self._settings = repository.files.settings
+        self._hosts = ("packagist.org", "repo.packagist.org", host_of(self._settings.packagist_url))
         self._deadline, self._fetch, self._public_only = deadline, fetch, public_only
-        self._own: dict[str, Package] = {}  # The locked packages that do not come from the repository.
+        self._own: dict[str, Package] = {}  # The packages that do not come from the repository.
         self._named_sources = {self._key(each.get("url")) for each in application.repositories} - {None}
-        inline = {
-            dig(each, "name") for repository in application.repositories for each in _inline(repository)
-        }
+        self._has_other_repository = any(
+            each.get("type") == "artifact"
+            or (each.get("type") == "composer" and _host(each.get("url")) not in self._hosts)
+            for each in application.repositories
+        )
+        inline = defaultdict(list)
+        for release in (each for repository in application.repositories for each in _inline(repository)):
+            inline[release.name].append(release)
+        for name, releases in inline.items():
+            self._own[name] = Package(releases, note="composer.json itself describes it")
         for name, release in application.locked.items():
             if dig(release.fields, "dist", "type") == "path":
                 self._own[name] = Package([release], note="it is a path package, judged by the lock file")
-            elif name in inline:
-                self._own[name] = Package([release], note="composer.json itself describes it")
 
     def lookup(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
         locked = self._application.locked
@@ -77,12 +84,13 @@ class Origins:
             return False
         # Composer notes whom to tell of a download. That holds even if the repository has moved since.
         told = _host(locked.fields.get("notification-url"))
-        if told in ("packagist.org", host_of(self._settings.packagist_url)):
+        if told in self._hosts:
             return True
         urls = {release.source_url for release in listed.releases} - {None}
         if locked.source_url and urls:
             return locked.source_url in urls or (source is not None and source in map(self._key, urls))
-        return bool(listed.releases) and told is None
+        # Only the name is left to go by, and anybody may have taken that of a private archive.
+        return bool(listed.releases) and told is None and not self._has_other_repository
 
     def _through_the_index(self, listed: dict[str, Package]) -> dict[str, Package]:
         def entry(name: str) -> Entry:
@@ -127,13 +135,11 @@ class Origins:
         return source.key if source else None
 
 
-def _inline(repository: dict[str, Any]) -> list[Any]:
+def _inline(repository: dict[str, Any]) -> Iterator[Release]:
     packages = repository.get("package") if repository.get("type") == "package" else []
-    return [
-        each
-        for each in (packages if isinstance(packages, list) else [packages])
-        if isinstance(dig(each, "name"), str)
-    ]
+    for each in objects_in(packages if isinstance(packages, list) else [packages]):
+        if (name := one_line(dig(each, "name"))) and (release := Release.of(name.lower(), each)):
+            yield release
 
 
 def _host(url: Any) -> str | None:

@@ -129,3 +129,23 @@ def test_a_visitor_sends_no_password_and_leaves_no_private_name(repository, lock
     plan(locked)
     assert "Authorization" in repository.requests[-1].headers
     assert "hunter2" not in "".join(cached(tmp_path))
+
+
+def test_a_package_that_composer_json_describes_is_judged_by_that_though_the_lock_lags(locked):
+    package = {"name": "a/b", "version": "1.0.0", "require": {"symfony/config": "^6.4"}}
+    manifest = {
+        "require": {"a/b": "*", "symfony/config": "^6.4"},
+        "repositories": [{"type": "package", "package": package}],
+    }
+    assert row(locked[1:], manifest).verdict == "blocked"
+    locked[0]["require"] = {"symfony/config": "*"}
+    assert row(locked, manifest).verdict == "blocked"
+
+
+@pytest.mark.parametrize("kind, url", [("artifact", "zips"), ("composer", "https://satis.invalid")])
+def test_a_private_archive_is_not_judged_by_a_stranger_with_its_name(locked, kind, url):
+    dist = {"type": "zip", "url": f"{url}/b.zip"}
+    locked[0] = {**without(locked[0], "source", "notification-url"), "dist": dist}
+    manifest = {"require": {"a/b": "*", "symfony/config": "^6.4"}}
+    assert row(locked, manifest).verdict == "upgrade"
+    assert row(locked, {**manifest, "repositories": [{"type": kind, "url": url}]}).verdict == "unknown"
