@@ -18,6 +18,7 @@ ROOT = "composer.json"
 SECTIONS = ("require", "require-dev")
 
 _PLUGIN_API, _RUNTIME_API = "2.3.0", "2.2.2"  # Every Composer from 2.3 on has at least these.
+_FIXED = ("php-64bit", "ext-", "lib-")  # A plan obeys these requirements, and never changes them.
 _ALIAS = re.compile(r"(?:^|[|,]) *+([^,\s#|]++)(?:#\S++)? ++as ++([^,\s|]++)")
 
 
@@ -38,7 +39,7 @@ class Application:
     inferred: bool  # There is no composer.json.
     requirements: dict[str, Requirement]  # The direct ones, without the platform's.
     php: Requirement | None
-    root: Release  # Its own `conflict`, `replace` and `provide`.
+    root: Release  # Its own `conflict`, `replace` and `provide`, and what it requires of the platform.
     supplied: frozenset[str]  # The names that the application itself stands for.
     minimum_stability: int
     platform: dict[str, str | None]  # The versions that are pinned, normalised. None is "not installed".
@@ -82,6 +83,11 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
     own = {kind: dict(_lines(fields, kind)) for kind in ("conflict", "replace", "provide")}
     for links in own.values():
         links.update({name: version for name, text in links.items() if text == SELF_VERSION})
+    own["require"] = {
+        name: each.text
+        for name, each in requirements.items()
+        if name.startswith(_FIXED) and is_platform(name)
+    }
     # A plugin may require the application itself, whose version Composer mostly takes from git.
     own_name = (one_line(fields.get("name")) or ROOT).lower()
     own["provide"].setdefault(own_name, version if "version" in fields else "*")
