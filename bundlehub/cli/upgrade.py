@@ -1,9 +1,11 @@
 """`upgrade`. It imports the actors only if it has a fork or a private bundle to fetch."""
 
 import gc
+import shutil
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -100,17 +102,33 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
         raise BadInput("--write needs the composer.json beside the lock file")
     if write and Path(write).resolve() == lock.resolve():
         raise BadInput("--write gives a composer.json, and would overwrite the lock file")
+    for file in (Path(write), manifest) if write and manifest else ():
+        # In a stranger's checkout, a link could have any file of this machine copied or overwritten.
+        if file.resolve().parent != file.parent.resolve():
+            raise BadInput(f"--write follows no link out of its folder, and {file} is one")
     files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
     plan = plan_upgrade(
         *files, target, get_settings(), php=php, dev=not no_dev, offline=no_fetch, fetch=_fetch
     )
     if write and plan.composer_json:
-        try:
-            with click.open_file(write, "wb", atomic=True) as file:
-                file.write(plan.composer_json)
-        except OSError as error:
-            raise BadInput(f"cannot write {write}: {error.strerror}") from None
+        _write(write, plan.composer_json)
     return plan
+
+
+def _write(name: str, content: bytes) -> None:
+    """Click's atomic file will not do: it takes the old one's place even after a write has failed."""
+    path = Path(name).resolve()
+    if name == "-" or (path.exists() and not path.is_file()):
+        raise BadInput(f"--write takes a regular file, and {name} is none")
+    try:
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.write_bytes(content)
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {name}: {error.strerror}") from None
 
 
 def _read(path: Path | str) -> bytes:

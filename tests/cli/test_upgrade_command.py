@@ -1,7 +1,10 @@
 import json
+import resource
 
 import pytest
 
+from bundlehub.cli.upgrade import _write
+from bundlehub.errors import BadInput
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
@@ -256,3 +259,35 @@ def test_no_other_command_loads_the_solver(hub):
     hub.fresh = True
     imports = "import sys, bundlehub.actors, bundlehub.cli.catalogue, bundlehub.web.app"
     assert hub.python(f"{imports}; print('pysat' in sys.modules)") == "False\n"
+
+
+@embedded_only
+def test_nothing_is_written_if_symfony_itself_cannot_move(hub, application):
+    before = application.read_bytes()
+    done = hub.run("upgrade", "--to", "7.4", "--php", "8.1", "--write", "composer.json", status=1)
+    assert application.read_bytes() == before and "nothing to write" in done.stderr
+
+
+@embedded_only
+def test_write_follows_no_link_out_of_a_stranger_s_checkout(hub, application):
+    (hub.folder / "own").mkdir()
+    secret = hub.write("own/auth.json", '{"token": "hunter2"}')
+    (hub.folder / "link.json").symlink_to(secret)
+    hub.run("upgrade", "--to", "7.4", "--write", "link.json", status=2)
+    application.unlink()
+    application.symlink_to(secret)
+    hub.run("upgrade", "--to", "7.4", "--write", "new.json", status=2)
+    assert secret.read_text() == '{"token": "hunter2"}' and not (hub.folder / "new.json").exists()
+
+
+def test_a_write_that_fails_halfway_leaves_the_old_file(tmp_path):
+    path = tmp_path / "composer.json"
+    path.write_text("{}")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(BadInput, match="cannot write"):
+            _write(str(path), b" " * 500_000)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "{}"

@@ -45,6 +45,9 @@ def check(snapshot, target, components, settings, scratch):
     started = time.process_time()
     plan = plan_upgrade(lock, manifest, target, settings)
     seconds = time.process_time() - started
+    if plan.composer_json is None:
+        print(f"{snapshot.name} to {target}: Symfony cannot move, so no plan is written", flush=True)
+        return []
     judge = Judge(scratch, settings.packagist_url, components, target, plan.php)
     before, after = json.loads(manifest), json.loads(plan.composer_json)
 

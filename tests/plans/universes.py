@@ -69,9 +69,9 @@ def disagreements(seed, repository, settings, scratch):
     lock, before, components = generate(seed, repository)
     plan = plan_upgrade(json.dumps(lock).encode(), json.dumps(before).encode(), TARGET, settings, php=PHP)
     judge = Judge(scratch, settings.packagist_url, components, TARGET, PHP)
-    after = json.loads(plan.composer_json)
 
-    faults = [] if judge.accepts(after) else [f"Composer refuses the plan: {judge.said}"]
+    is_good = judge.accepts(json.loads(plan.composer_json)) if plan.composer_json else not plan.complete
+    faults = [] if is_good else [f"Composer refuses the plan: {judge.said}"]
     anything = {**before, "require": dict.fromkeys(before["require"], "*")}
     if not plan.complete and judge.accepts(anything) and not _is_accidental(judge.said, before, repository):
         faults.append(f"Composer finds a solution: {judge.said}")

@@ -31,8 +31,12 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         for row in rows
     ]
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP))
-    # A composer.json without Symfony is not an upgrade that anybody should paste into a terminal.
+    # A composer.json without Symfony is not an upgrade that anybody should write, or paste into a terminal.
     is_hopeless = any(name in pool.held for name in application.requirements if name not in choice.present)
+    notes = list(_notes(choice, changes, rows))
+    if is_hopeless:
+        composer_json = None
+        notes.append("A part of Symfony itself cannot move, so there is nothing to write or to run.")
     return Plan(
         target=goal.target,
         php=choice.php.version,
@@ -40,7 +44,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         composer_json=composer_json and changes.applied(composer_json, goal.deadline),
         changes=len(changes),
         commands=[] if is_hopeless else changes.commands(choice),
-        notes=list(_notes(choice, changes, rows)),
+        notes=notes,
         components=frozenset(pool.held),
     )
 

@@ -22,7 +22,8 @@ class Plan:
     target: str
     php: str  # The version that the plan is for.
     rows: list[Row]  # Worst first.
-    composer_json: bytes | None  # With the plan applied, without what is blocked. None for a lock alone.
+    # With the plan applied, without what is blocked. None for a lock alone, or if Symfony cannot move.
+    composer_json: bytes | None
     changes: int
     commands: list[str]
     notes: list[str]
