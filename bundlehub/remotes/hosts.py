@@ -45,7 +45,10 @@ class Host:
         """Whether an http(s) URL lies under this host's, and so may be sent its token."""
         ours, theirs = urlsplit(self.url), urlsplit(url)
         same = (ours.scheme, self.name) == (theirs.scheme, host_of(url))
-        return same and f"{theirs.path}/".startswith(f"{ours.path}/")
+        return same and self.has_path(theirs.path)
+
+    def has_path(self, path: str) -> bool:
+        return f"{path}/".startswith(f"{urlsplit(self.url).path}/")
 
     def path_of(self, name: str) -> str:
         """What the host calls the repository or organisation whose name here is HOST/PATH."""
@@ -58,9 +61,11 @@ def github_host(settings: Settings) -> Host:
 
 def configured_hosts(settings: Settings) -> list[Host]:
     """Each as the organisations on it are spelt, if there are any."""
-    named = {host.name: host for url in settings.sources.organisations if (host := find_host(url, settings))}
-    hosts = (Host(_url_of(key, "https"), entry) for key, entry in settings.git_hosts.items())
-    return [named.get(host.name, host) for host in hosts]
+    named = [find_host(url, settings) for url in settings.sources.organisations]
+    return [
+        plain if (plain := Host(_url_of(key, "http"), entry)) in named else Host(_url_of(key, "https"), entry)
+        for key, entry in settings.git_hosts.items()
+    ]
 
 
 def find_host(url: str, settings: Settings) -> Host | None:
@@ -71,13 +76,12 @@ def find_host(url: str, settings: Settings) -> Host | None:
     parts = urlsplit(url)
     # A token goes without TLS only where it stays on this machine, or where git_hosts says http://.
     scheme = "http" if parts.scheme == "http" and parts.hostname in _LOOPBACK else "https"
-    for key, entry in (*settings.git_hosts.items(), *_WELL_KNOWN.items()):
-        host = Host(_url_of(key, scheme), entry)
-        if host.name == host_of(url) or (
-            parts.scheme == "ssh" and parts.hostname == urlsplit(host.url).hostname
-        ):
-            return host
-    return None
+    entries = (*settings.git_hosts.items(), *_WELL_KNOWN.items())
+    hosts = [Host(_url_of(key, scheme), entry) for key, entry in entries]
+    if parts.scheme == "ssh":  # Its port and path are not those of the host's pages.
+        return next((host for host in hosts if parts.hostname == urlsplit(host.url).hostname), None)
+    around = [host for host in hosts if host.name == host_of(url) and host.has_path(parts.path)]
+    return max(around, key=lambda host: len(urlsplit(host.url).path), default=None)
 
 
 def _url_of(key: str, scheme: str) -> str:

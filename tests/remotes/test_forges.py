@@ -112,3 +112,11 @@ def test_a_wrong_entry_is_named(configure, text, cause):
     with pytest.raises(SettingsError, match=cause) as caught:
         with_hosts(configure, text)
     assert "glpat" not in str(caught.value)
+
+
+def test_hosts_that_share_a_name_are_told_apart_by_their_paths(configure):
+    settings = with_hosts(configure, "{a.test: {}, a.test/lab: {kind: gitlab}, b.test/tea: {kind: gitea}}")
+    urls = ["https://a.test", "https://a.test/lab", "https://b.test/tea"]
+    assert [find_host(f"{url}/acme/x.git", settings).url for url in urls] == urls
+    assert find_host("https://b.test/team/x.git", settings) is None
+    assert find_host("git@b.test:acme/x.git", settings).url == urls[2]
