@@ -20,7 +20,7 @@ from ...errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from ...redaction import printable, redact
 from ...settings import Settings
 from ..facts import GitHubRepository
-from ..transport import resume_time
+from ..transport import MAX_REDIRECTS, resume_time
 
 PAGE = 100
 
@@ -147,6 +147,19 @@ def _quota(github: Github) -> tuple[int, int, datetime]:
     return *requester.rate_limiting, datetime.fromtimestamp(requester.rate_limiting_resettime, UTC)
 
 
+class _FewRedirects(Retry):
+    """PyGithub follows 301s without counting them. This is the one hook that sees each reply."""
+
+    _in_a_row = 0
+
+    def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
+        self._in_a_row = self._in_a_row + 1 if status_code == 301 else 0
+        if self._in_a_row > MAX_REDIRECTS:
+            self._in_a_row = 0
+            raise RuntimeError("too many redirects")
+        return super().is_retry(method, status_code, has_retry_after)
+
+
 @lru_cache(maxsize=64)
 def _client(owner: tuple[int, int], url: str, token: str | None, seconds: float) -> Github:
     """One for each process and thread, since a PyGithub object may not be shared."""
@@ -157,7 +170,7 @@ def _client(owner: tuple[int, int], url: str, token: str | None, seconds: float)
         per_page=PAGE,
         timeout=math.ceil(seconds),
         # Waiting is the ledger's job. Left alone, PyGithub would sleep and ask again on a 202 without end.
-        retry=Retry(0, read=False, status_forcelist=[202], respect_retry_after_header=False),
+        retry=_FewRedirects(0, read=False, status_forcelist=[202], respect_retry_after_header=False),
         seconds_between_requests=None,
         seconds_between_writes=None,
     )

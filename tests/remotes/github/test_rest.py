@@ -171,3 +171,11 @@ def test_threads_that_share_the_client_get_their_own_answers(github, fake):
     names = [fake.add(f"acme/b{number}").name for number in range(60)]
     with ThreadPoolExecutor(6) as pool:
         assert [found.name for found in pool.map(github.repository, names)] == names
+
+
+def test_redirects_that_go_round_in_a_circle_end_soon(github, fake):
+    api = get_settings().github_api_url
+    fake.script(*(redirect(f"{api}/repositories/{number % 2}", 301) for number in range(50)))
+    with pytest.raises(Unavailable, match="without end"):
+        github.repository("acme/a")
+    assert len(fake.requests) == 6
