@@ -108,7 +108,7 @@ def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | Non
     bundle = run.bundle
     if facts is None:
         # Asked by a name, "no" may only mean that the bundle has another one by now.
-        by_id = bundle.node_id and not run.given_name
+        by_id = bundle.node_id and not run.given_name and not bundle.may_be_hidden
         return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
     if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
         return False

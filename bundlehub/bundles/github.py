@@ -20,6 +20,8 @@ from ..runtime.actor import log
 from ..settings import Settings
 from .lanes import enqueue_runs, open_runs
 
+HIDDEN = "it is private, and we have lost access or it was deleted; restore access, or `bundlehub remove` it"
+
 
 @lru_cache(maxsize=2)
 def client(settings: Settings, *, urgent: bool) -> GitHub:
@@ -35,6 +37,8 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
         name, facts = None, github.repository_by_id(bundle.github_id)
         if facts is None and not (settings.github_token or bundle.public or bundle.status == GONE):
             raise AccessDenied("it is private, and GITHUB_TOKEN is not set in this process")
+        if facts is None and bundle.may_be_hidden:
+            raise AccessDenied(HIDDEN)
     elif facts is None and name and name.lower() != bundle.name.lower():  # It was given by package name.
         name, facts = None, github.repository(bundle.name)
     if facts is None:

@@ -56,6 +56,10 @@ def _doubt(job: Job, error: Refusal) -> Exception | None:
         private = not bundle.public and (bundle.status != PENDING or not bundle.url.startswith("http"))
         if private and not (exists or not_found or host.has_token):
             return error
+        if bundle.may_be_hidden and not exists:
+            return AccessDenied(github.HIDDEN)
+    elif not_found and host and host.has_token and bundle.may_be_hidden:
+        return AccessDenied(github.HIDDEN)
     else:
         return None if not_found else error
     if exists:

@@ -131,6 +131,11 @@ class Bundle(Model):
             fulltext.drop(self.id)
             assign(self, status=REJECTED, package=None, score=None, score_details=[])
 
+    @property
+    def may_be_hidden(self) -> bool:
+        """Whether "not found" proves nothing: a host also says that to one who has lost access."""
+        return self.status in LISTED and not self.public
+
     def mark_gone(self) -> None:
         # It may have been made private, so strangers no longer see what we keep of it.
         assign(self, status=GONE, public=False)

@@ -133,3 +133,31 @@ def test_a_github_organisation_comes_with_its_private_repositories(hub, world, c
     note = hub.run("add", f"{url}/acme/OpenBundle").stderr
     assert "git_hosts" in note and "hunter22" not in note
     assert not Run.troubled(Run.number > 0)
+
+
+@embedded_only
+@pytest.mark.parametrize("kind", ["gitlab", "git"])
+def test_a_private_bundle_that_its_host_hides_stays_listed(hub, tmp_path, configure, monkeypatch, kind):
+    with serve_forge("gitlab", tmp_path / "forge", configure, monkeypatch) as forge:
+        hub.write_settings(git_hosts={forge.git.host: {"kind": kind, "token_env": "FORGE_TOKEN"}})
+        forge.bundle("platform/VaultBundle")
+        hub.run("add", f"{forge.git.url}/platform/VaultBundle")
+        forge.delete("platform/VaultBundle")  # A token that has lost access gets the same answers.
+        forge.git.fault = (404, {}, b"") if kind == "git" else None
+
+        assert "lost access" in hub.run("update", "platform/vault-bundle", status=1).stderr
+    assert Bundle.get().status == "active"
+
+
+@embedded_only
+def test_a_night_whose_token_has_lost_access_turns_nothing_private_gone(hub, world, configure):
+    configure(github_token=world.token)
+    world.bundle("acme/VaultBundle", facts={"private": True})
+    world.git.private["acme/VaultBundle"] = world.token
+    hub.worker()
+    hub.run("add", "acme/VaultBundle")
+    world.github["acme/VaultBundle"].deleted = True
+    (world.git.root / "acme/VaultBundle.git").rename(world.git.root / "hidden")
+
+    assert "lost access" in hub.run("update", "--all", status=1).stderr
+    assert facts() == {"VaultBundle": ("active", 0, False)}
