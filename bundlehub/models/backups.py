@@ -20,8 +20,9 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 
 def back_up(stores: Mapping[str, Path], target: Path) -> None:
     """Write a backup while other processes go on working. The target is replaced only by a whole one."""
-    if not (found := {name: path for name, path in stores.items() if path.exists()}):
-        raise BadInput(f"there is nothing to back up: {stores[DATABASE]} does not exist")
+    found = {name: path for name, path in stores.items() if path.exists() and path.stat().st_size}
+    if DATABASE not in found:  # The messages alone must not pass for a backup, nor replace a good one.
+        raise BadInput(f"there is no database to back up: {stores[DATABASE]} is missing or empty")
     if any(target.resolve() == path.resolve() for path in stores.values()):
         raise BadInput(f"{target} is what would be backed up; name another file")
     with _faults(f"cannot back up to {target}"), ExitStack() as stack:

@@ -3,6 +3,7 @@ import subprocess
 import threading
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -112,6 +113,16 @@ def test_a_damaged_database_is_not_backed_up_and_can_be_restored(stores, tmp_pat
     with pytest.raises(Unavailable):
         back_up(stores, tmp_path / "b.zip")
     assert restore(stores, tmp_path / "b.zip")
+    assert numbers(stores) == [1, 1]
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_database_does_not_cost_the_last_good_backup(stores, tmp_path, lose):
+    back_up(stores, tmp_path / "b.zip")
+    lose(stores[DATABASE])
+    with pytest.raises(BadInput, match="no database to back up"):
+        back_up(stores, tmp_path / "b.zip")
+    restore(stores, tmp_path / "b.zip")
     assert numbers(stores) == [1, 1]
 
 
