@@ -128,8 +128,10 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
 
     def is_outage(self, error: Any) -> bool:
-        too_large = (getattr(error, "sqlstate", None) or "").startswith("54")
-        return isinstance(error, self.lost_connection) and not too_large
+        state = getattr(error, "sqlstate", None) or ""
+        # After a failover the old connection leads to a server that only reads, and a new one may not.
+        read_only, too_large = state == "25006", state.startswith("54")
+        return read_only or (isinstance(error, self.lost_connection) and not too_large)
 
 
 def lock_id(name: str) -> int:

@@ -11,6 +11,10 @@ from .fields import Moment, Text
 from .sql import on_postgres, run
 
 
+def is_read_only() -> bool:
+    return on_postgres() and run("SELECT current_setting('transaction_read_only')")[0][0] == "on"
+
+
 class Installation(Model):
     """One row, made on first use."""
 

@@ -21,7 +21,7 @@ from ..models.bundles.runs import Run
 from ..models.bundles.services import troubles
 from ..models.events import Subscription
 from ..models.failures import Failure
-from ..models.installation import Alert
+from ..models.installation import Alert, is_read_only
 from ..models.kept import Kept
 from ..redaction import printable, redact
 from ..runtime.app import app
@@ -69,6 +69,11 @@ def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
 
 
 def _alerts(problems: list[str], settings: Settings) -> dict[str, Any]:
+    if is_read_only():  # No worker can say so, since an alert is a write too.
+        problems.append(
+            "the database is read-only, so nothing is stored; see that database_url leads to the primary,"
+            " and that its disk is not full"
+        )
     for key, text in Alert.standing().items():
         problems.append(f"{text}, then run: bundlehub queues" if key.startswith(DELETED) else text)
     try:  # The owner's consumers would otherwise pass for ours.

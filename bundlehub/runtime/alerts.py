@@ -3,10 +3,9 @@
 import time
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 
-from ..errors import BundlehubError
 from ..models.installation import Alert
+from .periodic import report
 
 RENEW_SECONDS, LAPSE_SECONDS = 5, 20
 
@@ -24,8 +23,10 @@ class Alerts:
         if moment < self.retry_at or (wanted.keys() == self.shown.keys() and moment < self.renew_at):
             return
         self.renew_at = self.retry_at = moment + RENEW_SECONDS
-        with suppress(BundlehubError):  # `status` reports a fault of the database by itself.
+        try:
             Alert.withdraw(self.shown.keys() - wanted.keys())
             if wanted:
                 Alert.post(wanted, LAPSE_SECONDS)
             self.shown, self.retry_at = wanted, 0
+        except Exception as error:  # The thread that calls this also keeps the consumers going.
+            report("telling `status` what is wrong", error)

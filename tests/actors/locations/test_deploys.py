@@ -2,8 +2,10 @@
 
 import socket
 
+import psycopg
 import pytest
 
+from bundlehub.models.database import close_database
 from bundlehub.models.installation import Alert
 from bundlehub.operations.health import report
 from bundlehub.settings import get_settings
@@ -138,6 +140,30 @@ def test_queues_are_declared_while_the_database_is_down(hub, warehouse):
         )
     hub.worker()
     assert warehouse.drain("wh_1") == warehouse.drain("wh_2") == {"A": 5}
+
+
+@only_on_servers
+def test_a_database_that_only_reads_is_reported_and_waited_for(hub, warehouse):
+    def fail_over(read_only, *, hang_up):
+        close_database()
+        with psycopg.connect(servers.DATABASE_URL, autocommit=True) as admin:
+            admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {read_only}")
+            if hang_up:
+                admin.execute(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
+                )
+
+    name = get_settings().database_url.rpartition("/")[2]
+    warehouse.configure("wh_1")
+    worker = hub.worker()
+    fail_over("on", hang_up=True)
+    warehouse.send(warehouse.key(), COUNT)
+    wait_for(lambda: "read-only transaction" in worker.log)
+    assert "read-only" in hub.run("status", status=1).stdout
+
+    fail_over("off", hang_up=False)  # The worker's connections would stay read-only.
+    assert warehouse.drain() == {"A": 5}
+    assert not problems("set aside") and "Traceback" not in worker.log
 
 
 @only_on_servers
