@@ -22,6 +22,17 @@ class Lease(Model):
             return bool(list(claim.returning(cls.name).execute()))
 
     @classmethod
+    def renew(cls, name: str, seconds: float) -> None:
+        """Hold it for so long from now, whoever holds it already."""
+        row = cls.insert(name=name, until=in_seconds(seconds))
+        with transaction():
+            row.on_conflict(conflict_target=[cls.name], preserve=[cls.until]).execute()
+
+    @classmethod
+    def is_held(cls, name: str) -> bool:
+        return cls.select().where(cls.name == name, cls.until > now()).exists()
+
+    @classmethod
     def release(cls, name: str) -> None:
         with transaction():
             cls.delete().where(cls.name == name).execute()

@@ -1,5 +1,6 @@
 """How the installation is doing, and what needs a person."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -23,8 +24,10 @@ from ..models.events import Subscription
 from ..models.failures import Failure
 from ..models.installation import Alert, is_read_only
 from ..models.kept import Kept
+from ..models.leases import Lease
 from ..redaction import printable, redact
 from ..runtime.app import app
+from ..runtime.periodic import SIGN_OF_LIFE
 from ..settings import Settings
 
 NIGHT_OVERDUE = timedelta(hours=26)
@@ -65,6 +68,12 @@ def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
     if idle:
         more = f" and {len(idle) - 3} more" if idle[3:] else ""
         problems.append(f"no worker serves {', '.join(idle[:3])}{more}; start: dramatiq bundlehub.actors")
+    with suppress(DatabaseUnavailable):  # The other parts report that.
+        if any(each.depth and each.consumers for each in states) and not Lease.is_held(SIGN_OF_LIFE):
+            problems.append(
+                "messages wait, and no worker has written to the database for a minute; see that its disk is"
+                " not full, and restart the workers"
+            )
     return {"queues": [asdict(state) for state in states]}
 
 

@@ -13,6 +13,8 @@ from .actor import log
 from .retry import is_wait
 
 TICK_SECONDS = 0.25
+#: The lease that every worker renews. Once it has ended, they are all frozen or cannot write.
+SIGN_OF_LIFE, SIGN_OF_LIFE_SECONDS = "sign of life", 60
 
 _heartbeats: set[Callable[[], object]] = set()
 
@@ -69,6 +71,7 @@ class Periodic(Companion):
         super().__init__("periodic")
         # A worker that is restarted often must still get round to the rare tasks.
         self.due = {task: time.monotonic() + min(task.seconds, 30) for task in tasks}
+        self.due[Task(_show_life, SIGN_OF_LIFE_SECONDS / 4, everywhere=True)] = 0
 
     def step(self) -> float:
         task = min(self.due, key=self.due.__getitem__)
@@ -82,6 +85,10 @@ class Periodic(Companion):
             report(name, error)
         self.due[task] = time.monotonic() + task.seconds
         return 0
+
+
+def _show_life() -> None:
+    Lease.renew(SIGN_OF_LIFE, SIGN_OF_LIFE_SECONDS)
 
 
 def report(subject: str, error: BaseException) -> None:

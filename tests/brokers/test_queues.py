@@ -95,3 +95,17 @@ def test_a_publish_to_a_deleted_queue_makes_it_again(broker):
     consumer = broker.consume(broker.queue, timeout=100)
     assert take(consumer).args == ("after",)
     consumer.close()
+
+
+def test_status_is_unwell_while_messages_wait_for_a_consumer_that_shows_no_life(hub, broker):
+    def stalled():
+        return any("no worker has written" in each for each in hub.json("status", status=None)["problems"])
+
+    broker.put(1, delay=600_000)
+    frozen = broker.consume(broker.queue, timeout=100)
+    assert next(frozen) is None and stalled()
+
+    hub.worker("--queues", f"{hub.namespace}.backlog")
+
+    wait_for(lambda: not stalled())
+    frozen.close()
