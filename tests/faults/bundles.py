@@ -70,7 +70,7 @@ class BundleStream:
             repo.commit(files)
         if dice > 0.3:
             repo.tag("v2.0.0", annotated=dice > 0.6)
-        if dice > 0.9:
+        if dice > 0.9 and repo.git("tag", "--list", "v1.0.0"):  # A spare bundle is pushed to many times.
             repo.delete_tag("v1.0.0")
         self.stars[name] = self.rig.world.github[name].stars = self.stars[name] + 1
         self.rig.world.github.push(name)
