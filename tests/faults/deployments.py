@@ -1,6 +1,7 @@
 """Servers as larger installations have them: a cluster of RabbitMQ, and PgBouncer."""
 
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -45,6 +46,8 @@ class Cluster:
 
 class PgBouncer(Postgres):
     """In transaction mode, with so few connections that clients keep getting each other's."""
+
+    IMMEDIATE = signal.SIGKILL  # It has no handler for SIGQUIT, which a background job ignores.
 
     def __init__(self, folder, database_url):
         super().__init__(folder)
