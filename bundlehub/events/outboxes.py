@@ -82,9 +82,8 @@ class SubscriberOutbox(Outbox):
         return 0
 
     def _call(self, event: Event) -> None:
-        if (
-            event.name in DECLARED[self.subscriber]
-        ):  # Else it was recorded for an earlier version of the code.
+        # Any other was recorded for an earlier version of the code.
+        if event.name in DECLARED[self.subscriber]:
             self.actor.fn(event)
 
     def _call_in_a_row(self, events: Sequence[Event]) -> None:

@@ -87,7 +87,8 @@ def tuples(query: Any) -> list[Any]:
 
 def locked(query: Any) -> Any:
     """The query, holding its rows until the transaction ends. On SQLite the transaction holds them all."""
-    return query.for_update("FOR NO KEY UPDATE") if engine().for_update else query
+    # Always a new query, since one that has run answers again with the rows that it found then.
+    return query.for_update("FOR NO KEY UPDATE") if engine().for_update else query.clone()
 
 
 def _execute_many(sql: str, values: list[list[Any]]) -> None:
