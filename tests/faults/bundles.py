@@ -25,6 +25,7 @@ class BundleStream:
         self.stars = {name: rng.randrange(5000) for name in names}
         self.repos = {name: rig.world.bundle(name, facts={"stars": self.stars[name]}) for name in names}
         self.paused = threading.Lock()
+        self.pushing = threading.Lock()  # The stream and the faults both push to the spare bundle.
         self.sent = {}  # When each bundle was last sent to `update_bundle`.
 
         listed, found = max(size * 2 // 3 // LIST, 2) * LIST, size // 25
@@ -79,7 +80,8 @@ class BundleStream:
         from bundlehub.actors import update_bundle  # It reads the settings, which the rig has now written.
 
         if push:
-            self._push(name)
+            with self.pushing:
+                self._push(name)
         with self.paused:
             self.sent[name] = datetime.now(UTC)
             insist(lambda: update_bundle.send(name))
