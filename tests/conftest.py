@@ -20,8 +20,14 @@ hypothesis_settings.load_profile("seeded")
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes over 15 seconds, mostly in waiting, and so starts first")
     config.addinivalue_line("markers", "long: takes minutes, and runs only with `-m long`")
+    config.addinivalue_line("markers", "rabbitmq: has an installation on RabbitMQ; set automatically")
     config.option.markexpr = config.option.markexpr or "not long"
     config.option.maxschedchunk = 1  # So that xdist queues no row of tests behind a slow one.
+
+
+def pytest_itemcollected(item):
+    if "hub" in item.fixturenames and item.callspec.params["database"] == "servers":
+        item.add_marker("rabbitmq")
 
 
 @pytest.hookimpl(trylast=True)

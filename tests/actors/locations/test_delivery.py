@@ -28,7 +28,7 @@ def test_shuffled_repeated_and_broken_messages_leave_the_right_stock(hub, wareho
     locations, chance = ["wh_1", "01234", "NO"], random.Random(3)
     warehouse.configure(*locations)
     hub.worker(processes=2)
-    warehouse.wait_for_consumers(warehouse.key("NO"), 2)
+    wait_for(lambda: warehouse.state(warehouse.key("NO")).consumers)  # A quorum queue counts only one.
 
     def body(n):
         sku, at = f"{chance.randrange(12):03}", f"2020-01-01T08:{chance.randrange(60):02}:00Z"
