@@ -68,9 +68,9 @@ class EmbeddedExchange(Exchange):
             )
         self.changed.set()
 
-    def put(self, delivery: Delivery, route: Route) -> None:
+    def put(self, deliveries: Sequence[Delivery], queue: str) -> None:
         with self.store.write() as connection:
-            connection.execute(_INSERT, _row(route.queue, delivery))
+            connection.executemany(_INSERT, (_row(queue, each) for each in deliveries))
         self.changed.set()
 
     def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:

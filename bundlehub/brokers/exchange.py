@@ -102,8 +102,8 @@ class Exchange(ABC):
         """Return once the deliveries are on disk. `routes` are the queues that should exist to take them."""
 
     @abstractmethod
-    def put(self, delivery: Delivery, route: Route) -> None:
-        """Store a delivery in this queue alone."""
+    def put(self, deliveries: Sequence[Delivery], queue: str) -> None:
+        """Store deliveries in this queue alone."""
 
     @abstractmethod
     def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import pika
@@ -61,11 +62,10 @@ class RabbitExchange(Exchange):
         self._with_admin(lambda admin: admin.channel.queue_delete(queue))
 
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
-        for start in range(0, len(deliveries), DELIVERIES_PER_COMMIT):
-            self._send(deliveries[start : start + DELIVERIES_PER_COMMIT], routes, None)
+        self._send(deliveries, routes, None)
 
-    def put(self, delivery: Delivery, route: Route) -> None:
-        self._send([delivery], [route], route.queue)
+    def put(self, deliveries: Sequence[Delivery], queue: str) -> None:
+        self._send(deliveries, [Route(queue, ())], queue)
 
     def broadcast(self, deliveries: Sequence[Delivery]) -> None:
         self._with_session(lambda session: session.broadcast(f"{self.name}.events", deliveries))
@@ -94,7 +94,9 @@ class RabbitExchange(Exchange):
         return self.connections[-1]
 
     def _send(self, deliveries: Sequence[Delivery], routes: Sequence[Route], queue: str | None) -> None:
-        self._with_session(lambda session: session.send(deliveries, routes, queue))
+        for start in range(0, len(deliveries), DELIVERIES_PER_COMMIT):
+            part = deliveries[start : start + DELIVERIES_PER_COMMIT]
+            self._with_session(partial(_Session.send, deliveries=part, routes=routes, queue=queue))
 
     def _with_admin(self, action: Callable[[Admin], T]) -> T:
         return self._with_session(lambda session: action(session.admin))

@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from ..errors import BadInput
 from ..models.failures import Failure
 from .output import complain, json_option, note, print_json, print_json_array, print_table
 
@@ -38,13 +37,7 @@ def retry(ids: tuple[int, ...], as_json: bool) -> None:
     from .. import actors  # noqa: F401 - listing failures needs none, but sending them does
     from ..operations.replay import replay
 
-    done, refused = [], {}
-    for failure in Failure.oldest_first(ids or None):
-        try:
-            replay(failure)
-            done.append(failure.id)
-        except BadInput as error:
-            refused[failure.id] = str(error)
+    done, refused = replay(Failure.oldest_first(ids or None))
     _report("retried", ids, done, refused, as_json)
 
 

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..brokers.exchange import Delivery
-from ..brokers.topics import Route
 from ..errors import BadInput
 from ..models.kept import Kept, Redirect
 from ..runtime.ordered.consumer import NUDGE
@@ -29,7 +28,7 @@ def hand_over_kept(topology: Topology, opening: Iterable[str] = ()) -> None:
             Kept.assign(key, homes)
             nudged.update(homes)
     for name in nudged.intersection(Kept.awaited_queues()):
-        topology.exchange.put(Delivery(NUDGE, b"", uuid.uuid4().hex), Route(name, ()))
+        topology.exchange.put([Delivery(NUDGE, b"", uuid.uuid4().hex)], name)
 
 
 def move_kept(routing_key: str, new_key: str) -> int:

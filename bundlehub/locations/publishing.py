@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..brokers.exchange import Delivery, Taken
-from ..brokers.topics import Route, has_wildcard
+from ..brokers.topics import has_wildcard
 from ..clock import stamp_now
 from ..errors import BadInput, DatabaseUnavailable, SettingsError
 from ..models.arrivals import Binding
@@ -51,12 +51,8 @@ def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
     )
 
 
-def replay(topology: Topology, failure: Failure) -> None:
-    """Send it to its own queue alone, with its id and first arrival, so that a repeat changes nothing."""
-    topology.exchange.put(as_retry(failure), Route(failure.queue, ()))
-
-
 def as_retry(failure: Failure) -> Delivery:
+    """It has its id and first arrival, so that a repeat changes nothing."""
     delivery = Delivery(body=bytes(failure.body), **failure.details)
     return replace(delivery, headers={**(delivery.headers or {}), "retried": "1"})
 

@@ -8,7 +8,6 @@ import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
 from ..brokers.exchange import Delivery, Taken
-from ..brokers.topics import Route
 from ..errors import SettingsError, Unavailable
 from ..models.kept import MARKER, Kept
 from ..redaction import explain
@@ -197,7 +196,7 @@ class Supervisor(Companion):
         if not wait:
             return
         marker = f"{MARKER}{uuid.uuid4().hex}"
-        self.exchange.put(Delivery(marker, b"", marker), Route(name, ()))
+        self.exchange.put([Delivery(marker, b"", marker)], name)
         deadline, pause = time.monotonic() + MARKER_SECONDS, 0.01
         while not Kept.drop(marker):
             if self.stopping.wait(pause) or not keeper.is_open or time.monotonic() > deadline:

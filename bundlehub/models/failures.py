@@ -62,10 +62,15 @@ class Failure(Model):
         with transaction():
             cls.delete().where(cls.key == key).execute()
 
-    def drop(self) -> None:
-        """Delete this failure, unless the same work has failed again since it was read."""
+    @classmethod
+    def drop_as_read(cls, failures: Collection["Failure"]) -> None:
+        """Delete these failures, but none whose work has failed again since it was read."""
+        ids, times = [each.id for each in failures], [each.failed_at for each in failures]
         with transaction():
-            Failure.delete().where((Failure.id == self.id) & (Failure.failed_at == self.failed_at)).execute()
+            cls.delete().where(cls.id.in_(ids) & cls.failed_at.in_(times)).execute()
+
+    def drop(self) -> None:
+        self.drop_as_read([self])
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -1,33 +1,86 @@
 """Sends what was set aside round again."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
 import dramatiq
 from dramatiq.errors import DecodeError
 
 from ..bundles import updates
 from ..errors import BadInput
 from ..events import outboxes
-from ..locations import publishing
+from ..locations.publishing import as_retry
 from ..locations.topology import topology_of
+from ..models.database import transaction
 from ..models.failures import Failure
 from ..runtime.app import app
 from ..runtime.retry import Tries
 
+BATCH_ROWS, BATCH_BYTES = 1000, 4 * 1024 * 1024
 
-def replay(failure: Failure) -> None:
-    """Queue the work again and drop the failure. If it fails again, it is set aside again."""
-    if failure.kind == "location":
-        publishing.replay(topology_of(app.settings), failure)
-    elif failure.kind == "source":
+
+def replay(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
+    """Queue the work again and drop the failures. What fails again is set aside again.
+
+    Returns the ids of those that were queued, and the reason for each that cannot be.
+    """
+    done: list[int] = []
+    refused: dict[int, str] = {}
+    for batch in _batches(failures):
+        refused |= _queue_again(batch)
+        Failure.drop_as_read(queued := [failure for failure in batch if failure.id not in refused])
+        done += (failure.id for failure in queued)
+    return done, refused
+
+
+def _batches(failures: Iterable[Failure]) -> Iterator[list[Failure]]:
+    batch, size = [], 0
+    for failure in failures:
+        batch.append(failure)
+        size += len(failure.body)
+        if len(batch) == BATCH_ROWS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _queue_again(failures: list[Failure]) -> dict[int, str]:
+    """Stock messages and events fail by the thousand, so they share their waits for the disk."""
+    deliveries, events, others = defaultdict(list), [], []
+    for failure in failures:
+        if failure.kind == "location":
+            deliveries[failure.queue].append(as_retry(failure))
+        elif failure.kind == "event":
+            events.append(failure)
+        else:
+            others.append(failure)
+    for queue, its_own in deliveries.items():
+        topology_of(app.settings).exchange.put(its_own, queue)
+    with transaction():
+        refused = _each(outboxes.replay, events)
+    return refused | _each(_start_again, others)
+
+
+def _each(send: Callable[[Failure], None], failures: list[Failure]) -> dict[int, str]:
+    refused = {}
+    for failure in failures:
+        try:
+            send(failure)
+        except BadInput as error:
+            refused[failure.id] = str(error)
+    return refused
+
+
+def _start_again(failure: Failure) -> None:
+    if failure.kind == "source":
         # By name, since only the workers may have loaded it. With no argument, it starts a new request.
         name = f"bundlehub.source.{failure.body.decode()}"
         app.broker.enqueue(dramatiq.Message(failure.queue, name, (), {}, {}))
-    elif failure.kind == "event":
-        outboxes.replay(failure)
     elif failure.kind == "message":
         _send_again(failure)
     else:
         updates.replay(failure)
-    failure.drop()
 
 
 def _send_again(failure: Failure) -> None:

@@ -94,5 +94,5 @@ class InlineExchange(EmbeddedExchange):
                 raise BadInput(f"no queue takes {key}; give the sandbox `locations` or `channels` that do")
             self.waiting.extend((route.queue, delivery) for route in routes if route.takes(key))
 
-    def put(self, delivery: Delivery, route: Route) -> None:
-        self.waiting.append((route.queue, delivery))
+    def put(self, deliveries: Sequence[Delivery], queue: str) -> None:
+        self.waiting.extend((queue, delivery) for delivery in deliveries)

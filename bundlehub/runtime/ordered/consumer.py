@@ -10,7 +10,6 @@ from dramatiq.errors import BrokerConnectionError
 from dramatiq.middleware import Interrupt
 
 from ...brokers.exchange import Delivery, Exchange, Subscription
-from ...brokers.topics import Route
 from ...errors import DatabaseUnavailable
 from ...models.database import transaction
 from ...models.kept import Kept
@@ -181,7 +180,7 @@ class Consumer:
             done = journal.committed if self.processor.batched else 0
             due = ((d, stamp) for d, stamp in stamped if d.routing_key != NUDGE and (d.stamp or stamp > done))
             Kept.keep(due, self.queue)
-        self.exchange.put(Delivery(NUDGE, b"", uuid.uuid4().hex), Route(self.queue, ()))
+        self.exchange.put([Delivery(NUDGE, b"", uuid.uuid4().hex)], self.queue)
         journal.ack(len(deliveries))
         self.has_kept = True
 

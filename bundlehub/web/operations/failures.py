@@ -3,7 +3,6 @@
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ...errors import BadInput
 from ...models.failures import Failure
 from ...models.previews import Previews
 from ..paging import LARGEST_ID, page_of, read_number
@@ -37,16 +36,10 @@ def retry() -> ResponseReturnValue:
     from ... import actors  # noqa: F401 - importing them declares their queues, on the host's broker
     from ...operations.replay import replay
 
-    done, problems = 0, []
-    for failure in Failure.oldest_first(_chosen()):
-        try:
-            replay(failure)
-            done += 1
-        except BadInput as error:
-            problems.append(f"Failure {failure.id}: {error}.")
-    if problems:
-        abort(409, " ".join([f"Queued again: {done}. Not queued: {len(problems)}.", *problems[:10]]))
-    return _back(retried=done)
+    done, refused = replay(Failure.oldest_first(_chosen()))
+    if problems := [f"Failure {id}: {reason}." for id, reason in refused.items()]:
+        abort(409, " ".join([f"Queued again: {len(done)}. Not queued: {len(problems)}.", *problems[:10]]))
+    return _back(retried=len(done))
 
 
 @routes.post("/failures/drop")

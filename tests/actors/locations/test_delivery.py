@@ -257,8 +257,8 @@ def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehous
         from bundlehub.operations.replay import replay
         from bundlehub.models.failures import Failure
         failure = Failure.get()
-        replay(failure)
-        replay(failure)
+        replay([failure])
+        replay([failure])
     """)
     assert warehouse.state(f"audit.{warehouse.city}").depth == 3
     hub.worker()

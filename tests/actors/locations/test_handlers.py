@@ -33,7 +33,7 @@ def test_a_failing_handler_is_retried_in_place_then_set_aside_and_replayed_under
     hub.python("""
         from bundlehub.operations.replay import replay
         from bundlehub.models.failures import Failure
-        replay(next(Failure.oldest_first()))
+        replay([next(Failure.oldest_first())])
     """)
     assert warehouse.lines("orders.jsonl", 6)[5] == lines[0] == lines[2]
 
