@@ -55,18 +55,46 @@ def restore(stores: Mapping[str, Path], backup: Path) -> list[Path]:
                     raise
                 damaged.append(name)
 
-        kept = [home / f"before-restore-{moment}.zip"] if any(map(_has_tables, held.values())) else []
+        before = home / f"before-restore-{moment}.zip"
+        kept = [before] if any(map(_has_tables, held.values())) else []
         if kept:
-            _write(held, kept[0], check=False)
-        for name in copies.keys() & stores.keys():
-            if name in damaged:
-                kept.append(_move_aside(stores[name], f"damaged-{moment}"))
-                held[name] = stack.enter_context(_alone_in(stores[name]))
-            # Written through SQLite, so that no stale -wal file can undo or corrupt it.
-            with _connect(copies[name]) as copy:
-                copy.backup(held[name])
-            held[name].execute("PRAGMA journal_mode = wal")
+            _write(held, before, check=False)
+        changed = []
+        try:
+            # Each store changes whole or not at all. The smaller goes first, as it is the easier to put back.
+            for name in (each for each in (BROKER, DATABASE) if each in copies and each in stores):
+                if name in damaged:
+                    kept.append(_move_aside(stores[name], f"damaged-{moment}"))
+                    changed.append(name)
+                    held[name] = stack.enter_context(_alone_in(stores[name]))
+                _overwrite(held[name], copies[name])
+                changed.append(name)
+        except (OSError, sqlite3.Error, KeyboardInterrupt) as error:
+            stack.close()  # This frees the room that the copies and the failed write took.
+            outcome = _go_back({name: stores[name] for name in changed}, before, kept)
+            raise Unavailable(f"cannot restore {backup}: {_reason(error)}. {outcome}") from None
     return kept
+
+
+def _overwrite(store: sqlite3.Connection, copy: Path) -> None:
+    """Through SQLite, so that no stale -wal file can undo or corrupt it."""
+    store.execute("PRAGMA journal_mode = wal")
+    with _connect(copy) as source:
+        source.backup(store)
+
+
+def _go_back(changed: Mapping[str, Path], before: Path, kept: list[Path]) -> str:
+    """Put back what a failed restore has replaced, and say how things stand."""
+    try:
+        for name, path in changed.items():
+            with zipfile.ZipFile(before) as archive, TemporaryDirectory(dir=path.parent) as folder:
+                copy = Path(archive.extract(name, folder))
+                with _alone_in(path) as store:
+                    _overwrite(store, copy)
+    except (OSError, sqlite3.Error, KeyError, BadInput):
+        where = f"; what was there before is kept in {' and '.join(map(str, kept))}" if kept else ""
+        return f"It is half done, so start no worker until a restore has succeeded{where}"
+    return "Nothing was changed"
 
 
 def _write(sources: Mapping[str, sqlite3.Connection], target: Path, *, check: bool) -> None:
@@ -159,4 +187,8 @@ def _faults(what: str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        raise Unavailable(f"{what}: {getattr(error, 'strerror', None) or error}") from None
+        raise Unavailable(f"{what}: {_reason(error)}") from None
+
+
+def _reason(error: BaseException) -> str:
+    return getattr(error, "strerror", None) or str(error) or "it was interrupted"

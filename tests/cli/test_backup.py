@@ -1,8 +1,9 @@
+import resource
 import sqlite3
 import subprocess
 import threading
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,16 @@ def numbers(stores):
         sql(stores[DATABASE], "SELECT n FROM bundlehub_schema")[0][0],
         sql(stores[BROKER], "SELECT n FROM message")[0][0],
     ]
+
+
+@contextmanager
+def files_limited_to(size):
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
 
 
 @servers.embedded_only
@@ -94,6 +105,36 @@ def test_a_restore_can_be_undone(stores, tmp_path):
     restore(stores, kept)
     assert numbers(stores) == [1, 2]
     assert kept.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("large", [DATABASE, BROKER])
+def test_a_restore_that_runs_out_of_room_leaves_both_stores_as_they_were(stores, tmp_path, large):
+    sql(stores[large], "CREATE TABLE more AS SELECT zeroblob(2000000)")
+    back_up(stores, tmp_path / "b.zip")
+    room = stores[large].stat().st_size  # Enough to unpack it, but its write-ahead log is a little larger.
+    sql(stores[large], "DROP TABLE more")
+    sql(stores[large], "VACUUM")
+    sql(stores[DATABASE], "UPDATE bundlehub_schema SET n = 2")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    with files_limited_to(room), pytest.raises(Unavailable) as raised:
+        restore(stores, tmp_path / "b.zip")
+    assert numbers(stores) == [2, 2]
+    assert "Nothing was changed" in str(raised.value)
+
+
+def test_a_restore_that_can_neither_finish_nor_go_back_names_the_copy_of_what_was_there(stores, tmp_path):
+    sql(stores[DATABASE], "CREATE TABLE more AS SELECT zeroblob(2000000)")
+    back_up(stores, tmp_path / "b.zip")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    sql(stores[BROKER], "CREATE TABLE more AS SELECT zeroblob(2000000)")
+    room = max(path.stat().st_size for path in stores.values())
+    with files_limited_to(room), pytest.raises(Unavailable, match="half done") as raised:
+        restore(stores, tmp_path / "b.zip")
+
+    (kept,) = stores[DATABASE].parent.glob("before-restore-*")
+    assert str(kept) in str(raised.value)
+    restore(stores, kept)
+    assert numbers(stores) == [1, 2]
 
 
 def test_a_restore_into_a_new_home_leaves_stores_that_processes_can_share(stores, tmp_path):
