@@ -108,7 +108,7 @@ def test_a_count_sent_again_on_purpose_applies_although_it_is_marked_redelivered
     worker.stop()
     warehouse.send(warehouse.key(), count)
     with servers.connect_to_rabbitmq() as connection:
-        assert connection.channel().basic_get(warehouse.key())[0]
+        assert next(connection.channel().consume(warehouse.key()))
 
     hub.worker()
     assert warehouse.drain() == {"A": 10}
