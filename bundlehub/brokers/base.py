@@ -12,6 +12,8 @@ from .exchange import QueueState
 
 class HubBroker(dramatiq.Broker):
     embedded = False
+    #: While this is set, a broker on a server delivers nothing from the queues whose names start with it.
+    held_back: str | None = None
 
     def __init__(self, *, middleware: list[dramatiq.Middleware] | None = None) -> None:
         super().__init__(middleware=middleware)

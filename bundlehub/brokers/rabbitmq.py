@@ -92,6 +92,8 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
         self.declare_now(queue_name)  # A consumer starts again when its queue is deleted.
+        if self.held_back and queue_name.startswith(self.held_back):
+            return _HeldBack(self, timeout / 1000)
         with self.server.faults():
             return _Consumer(self.server, queue_name, prefetch, timeout / 1000)
 
@@ -123,6 +125,18 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
         states = self.server.queue_states(each for name in names for each in (name, dq_name(name)))
         pairs = zip(states[::2], states[1::2], strict=True)
         return [QueueState(ready.queue, ready.depth + late.depth, ready.consumers) for ready, late in pairs]
+
+
+class _HeldBack(dramatiq.Consumer):
+    """Delivers nothing, and ends once its queue is free. Dramatiq then asks for another consumer."""
+
+    def __init__(self, broker: RabbitBroker, timeout: float) -> None:
+        self.broker, self.timeout = broker, timeout
+
+    def __next__(self) -> None:
+        if not self.broker.held_back:
+            raise StopIteration
+        time.sleep(self.timeout)
 
 
 class _Consumer(dramatiq.Consumer):

@@ -1,6 +1,6 @@
 """Puts an installation's queues and bindings on the broker, unless they are another's. It only ever adds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 import dramatiq
@@ -33,16 +33,22 @@ class Declarer:
         self.missing: set[str] = set()  # The foreign exchanges that could not be bound.
         self.unreported: dict[str, str] = {}
 
-    def refuse_if_taken(self, *, each_queue: bool = True) -> None:
-        """Raise Taken, having claimed nothing. What a server that is down cannot tell is found out later."""
+    def refuse_if_taken(self) -> None:
+        """Raise Taken, having claimed nothing.
+
+        What a server that is down cannot tell, `declare` finds out later. The namespace's queues wait for it.
+        """
+        self._hold_back(f"{self.topology.settings.namespace}.")
+        with suppress(BrokerConnectionError, DatabaseUnavailable):
+            self.check_database()
+            self._hold_back(None)
         with suppress(BrokerConnectionError):
-            names = {queue: f"the queue {queue}" for queue in self.topology.queues if each_queue}
-            owners = dict.fromkeys(names, self.exchange.name)
-            with suppress(DatabaseUnavailable):
-                names = (ours := self._of_the_database()) | names
-                owners = {queue: Installation.identity() for queue in ours} | owners
-            if taken := self.exchange.find_taken(owners):
-                raise Taken([names[queue] for queue in taken])
+            self._refuse({queue: f"the queue {queue}" for queue in self.topology.queues}, self.exchange.name)
+
+    def check_database(self) -> None:
+        """Raise Taken if the exchange or the namespace is another database's."""
+        if names := self._of_the_database():
+            self._refuse(names, Installation.identity())
 
     def take_over(self) -> None:
         owners = dict.fromkeys(self._of_the_database(), Installation.identity())
@@ -95,6 +101,15 @@ class Declarer:
             for queue, what in names.items():
                 if not self.exchange.claim(queue, identity):
                     raise Taken([what])
+            self._hold_back(None)
+
+    def _refuse(self, names: Mapping[str, str], owner: str) -> None:
+        if taken := self.exchange.find_taken(dict.fromkeys(names, owner)):
+            raise Taken([names[queue] for queue in taken])
+
+    def _hold_back(self, prefix: str | None) -> None:
+        if self.broker:
+            self.broker.held_back = prefix
 
     def _of_the_database(self) -> dict[str, str]:
         """For each queue that carries a claim, what it stands for."""

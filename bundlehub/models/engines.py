@@ -30,6 +30,10 @@ class Engine(peewee.Database):
     def migrating(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
+    def place(self) -> str:
+        """Differs for a copy of the database, and stays the same through restarts and failovers."""
+        raise NotImplementedError
+
     def is_outage(self, error: Any) -> bool:
         raise NotImplementedError
 
@@ -91,6 +95,13 @@ class Sqlite(Engine, peewee.SqliteDatabase):
             self.execute_sql("PRAGMA journal_mode = wal")
             yield
 
+    def place(self) -> str:
+        # Not the path or the host's name, which differ between the containers that share a volume.
+        try:
+            return f"inode {Path(self.database).stat().st_ino}"
+        except OSError as error:
+            raise DatabaseUnavailable(f"cannot find {self.database}: {error.strerror}") from None
+
     def is_outage(self, error: Any) -> bool:
         # A damaged file counts: no message is to blame for it, so none is set aside.
         kind = type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
@@ -126,6 +137,14 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 
     def lock(self, name: str) -> None:
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
+
+    def place(self) -> str:
+        if not self.execute_sql("SELECT has_function_privilege('pg_control_system()', 'execute')").fetchone()[
+            0
+        ]:
+            return "a server that does not say which it is"
+        # initdb chooses this number, and replicas inherit it.
+        return f"server {self.execute_sql('SELECT system_identifier FROM pg_control_system()').fetchone()[0]}"
 
     def is_outage(self, error: Any) -> bool:
         state = getattr(error, "sqlstate", None) or ""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import peewee
 
 from ..clock import in_seconds, now
-from .database import Model, transaction
+from .database import Model, engine, transaction
 from .fields import Moment, Text
 from .sql import on_postgres, run
 
@@ -16,18 +16,30 @@ def is_read_only() -> bool:
 
 
 class Installation(Model):
-    """One row, made on first use."""
+    """Two rows, each written on first use: a random token, and where the database was at that time."""
+
+    TOKEN, FIRST_PLACE = 1, 2
 
     id = peewee.IntegerField(primary_key=True)
     token = Text()
 
     @classmethod
     def identity(cls) -> str:
-        """A copy of a database has its token, so on PostgreSQL its name counts too."""
-        while (token := cls.select(cls.token).scalar()) is None:
+        """A copy of a database has its token, so its name counts too, and its place if that is a new one."""
+        parts, place = [cls._first(cls.TOKEN, uuid.uuid4().hex)], engine().place()
+        if on_postgres():
+            parts.append(run("SELECT current_database()")[0][0])
+        if cls._first(cls.FIRST_PLACE, place) != place:
+            parts.append(place)
+        return " ".join(parts)
+
+    @classmethod
+    def _first(cls, id: int, value: str) -> str:
+        """The first value that this row was ever offered."""
+        while (found := cls.select(cls.token).where(cls.id == id).scalar()) is None:
             with transaction():
-                cls.insert(id=1, token=uuid.uuid4().hex).on_conflict_ignore().execute()
-        return f"{token} {run('SELECT current_database()')[0][0]}" if on_postgres() else str(token)
+                cls.insert(id=id, token=value).on_conflict_ignore().execute()
+        return str(found)
 
 
 class Alert(Model):

@@ -86,7 +86,7 @@ def _alerts(problems: list[str], settings: Settings) -> dict[str, Any]:
     for key, text in Alert.standing().items():
         problems.append(f"{text}, then run: bundlehub queues" if key.startswith(DELETED) else text)
     try:  # The owner's consumers would otherwise pass for ours.
-        Declarer(topology_of(settings), app.broker).refuse_if_taken(each_queue=False)
+        Declarer(topology_of(settings), app.broker).check_database()
     except Taken as error:
         problems.append(str(error))
     return {}

@@ -1,14 +1,21 @@
 """What operators do: rolling deploys, a second installation, and deleting things."""
 
+import shutil
 import socket
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
 
+from bundlehub.brokers import QueueState
 from bundlehub.models.database import close_database
 from bundlehub.models.installation import Alert
 from bundlehub.operations.health import report
 from bundlehub.settings import get_settings
+from tests.faults.servers import Postgres, find
 from tests.support import servers
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, only_on_servers
@@ -120,6 +127,61 @@ def test_another_installation_is_refused_by_name_until_it_takes_over(hub, wareho
     hub.run("queues", status=2)
     servers.delete_queues(hub.queues)  # A claim goes with its queue.
     hub.run("queues")
+
+
+@only_on_servers
+def test_a_dump_that_is_restored_under_its_name_on_another_server_is_another_installation(hub, warehouse):
+    warehouse.configure("wh_1")
+    hub.run("queues")
+    url = get_settings().database_url
+    subprocess.run([find("pg_dump"), "--format=custom", "--file=production.dump", url], check=True)
+    with tempfile.TemporaryDirectory() as folder, closing(Postgres(Path(folder, "staging"))) as server:
+        Path(folder).chmod(0o711)
+        server.start()
+        options = ["--create", "--no-owner", "--dbname", server.url()]
+        subprocess.run([find("pg_restore"), *options, "production.dump"], check=True)
+        copy = {"BUNDLEHUB_DATABASE_URL": f"{server.url().rpartition('/')[0]}/{url.rpartition('/')[2]}"}
+
+        assert "another installation" in hub.run("queues", env=copy, status=2).stderr
+        hub.run("queues", "--take-over", env=copy)
+        hub.run("queues", status=2)
+
+
+@only_on_servers
+def test_a_copied_sqlite_file_is_another_installation_but_a_moved_or_restored_one_is_not(hub, warehouse):
+    def at(name):
+        return {"BUNDLEHUB_DATABASE_URL": f"sqlite:///{hub.folder / name}"}
+
+    warehouse.configure("wh_1")
+    hub.run("queues", env=at("first"))
+    hub.run("backup", "monday.zip", env=at("first"))
+    shutil.copy(hub.folder / "first", hub.folder / "copy")
+    assert "another installation" in hub.run("queues", env=at("copy"), status=2).stderr
+
+    (hub.folder / "first").rename(hub.folder / "moved")
+    hub.run("restore", "monday.zip", env=at("moved"))
+    hub.run("queues", env=at("moved"))
+
+
+@only_on_servers
+@pytest.mark.parametrize("whose", ["ours", "another's"])
+def test_bundle_requests_wait_until_a_worker_knows_whose_they_are(hub, warehouse, other_database, whose):
+    hub.run("queues", env={} if whose == "ours" else other_database)
+    hub.python("from bundlehub.actors import update_bundle; update_bundle.send('no reference')")
+    name, requests = get_settings().database_url.rpartition("/")[2], f"{hub.namespace}.requests"
+    with psycopg.connect(servers.DATABASE_URL, autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        worker = hub.worker()
+        wait_for(lambda: worker.log.count("location queues: the database is unavailable") > 2)
+        assert warehouse.state(requests) == QueueState(requests, depth=1, consumers=0)
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+    if whose == "ours":
+        assert b"no reference" in bytes(warehouse.failures(1)[0].body)
+    else:
+        wait_for(lambda: problems("has stopped consuming"))
+        assert warehouse.state(requests) == QueueState(requests, depth=1, consumers=0)
+    assert worker.stop() == 0
 
 
 @only_on_servers
