@@ -18,6 +18,9 @@ from .values import simplify
 LOCATION = re.compile(
     r"(stock|storage|inventory)?(location|warehouse|whse?|wh|loc|site|store|depot|plant|branch|facility)"
     r"(id|code|name|no|num|nbr|number)?|sourcecode"
+    # SAP's field names, then German, French, Spanish, Portuguese, Italian, Dutch and Polish.
+    r"|werks|lgort|(code|cod|id)?(lager(ort)?|standort|filiale|entrep[oô]t|dépôt|magasin|almac[eé]n|bodega"
+    r"|sucursal|dep[oó]sito|armaz[eé]m|magazzino|magazijn|magazyn)(id|code|name|nr|nummer)?"
 )
 #: The other end of a transfer, which is rightly another location.
 COUNTERPART = re.compile(r"from|to|dest|target|origin|counterpart|transfer")
@@ -37,7 +40,10 @@ _SPREADSHEET_DAY = re.compile(r"4\d{4}(\.\d+)?")
 _TIME_NAME = re.compile(r"updated|modified|changed|posted|stamp|asof|^ts$|(?<!lead)time$|date$|edat$")
 _CHANGE_NAME = re.compile(r"updated|modified|changed|stamp|asof|^ts$")
 _OTHER_DATE = re.compile(r"expir|bestbefore|useby|due|^eta|scheduled|removal|restock|expected")
-_PIECES = re.compile(r"1|ea|each|pcs?|pce|pieces?|units?|items?|nos|st|stk|stück|c62")
+_PIECES = re.compile(
+    r"1|ea|each|pcs?|pce|pieces?|units?|items?|nos|st|c62"
+    r"|stk|stück|stuks?|szt|pz|pezz[oi]|pi[eè]ces?|unit[ée]s?|unidad(e|es)?|u|ud|uds|un"
+)
 _NOT_ON_HAND = re.compile(
     r"damaged|defective|blocked|quarantined?|reserved|allocated|committed|expired|intransit|incoming"
     r"|(on|qc|quality)?hold|(quality)?inspection|unavailable|unsellable"
@@ -95,7 +101,8 @@ def _meanings(*rows: tuple[str, Callable[[Any, Update], bool], str]) -> list[Mea
 
 _ANY_NUMBER = _meanings(
     (
-        r"(sales|price|quantity|qty)?(unit|uom|unitofmeasure(ment)?)(code|name)?|(price)?per|packsize",
+        r"(sales|price|quantity|qty)?(unit|uom|unitofmeasure(ment)?)(code|name)?|(price)?per|packsize"
+        r"|meins|(mengen)?einheit|unit[éeà]|unidade?|eenheid|jednostka",
         lambda value, _: not (_PIECES.fullmatch(_word(value)) or _equals(value, 1)),
         "may put the number in another unit",
     ),
@@ -114,7 +121,8 @@ MEANINGS = {
     "inventory": _ANY_NUMBER
     + _meanings(
         (
-            r"(lot|batch|serial|lotserial|bin|pallet)(id|no|num|nbr|number|code|location)?",
+            r"(lot|batch|serial|lotserial|bin|pallet)(id|no|num|nbr|number|code|location)?"
+            r"|charg|charge|chargen(nr|nummer)|lagerplatz|lote|lotto|partij|partia",
             lambda _, update: isinstance(update, Count),
             "makes it a count of only part of the SKU (--sum-over adds up a file's parts)",
         ),

@@ -58,7 +58,7 @@ def test_json_comes_as_lines_an_array_or_one_object(data):
         ("sku,quantity,Warehouse\nA,1,wh_1\nA,2,wh_3\n", "line 3: 'Warehouse' names paris.wh_3"),
         ("sku,warehouse,quantity\nX,wh_3,4\n", "line 2: 'warehouse' names paris.wh_3"),
         ("source_code,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2: 'source_code' is 'north'"),
-        ("Lager,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2 and line 3 .* differ in 'Lager'"),
+        ("Halle,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2 and line 3 .* differ in 'Halle'"),
         ("sku,lot,quantity\nA-1,L1,100\nA-1,L2,300\n", "line 2 and line 3 .* differ in 'lot'"),
         ("sku,location,quantity\nA-1,wh_1/Shelf 1,100\n", "line 2: .* only part of its location"),
         ("sku,lot,quantity\nA-1,L1,100\n", "line 2: 'lot' is 'L1'"),
@@ -146,10 +146,10 @@ def test_lots_that_were_counted_at_different_times_do_not_replace_each_other():
 
 
 def test_a_later_count_replaces_an_earlier_one_only_if_no_dropped_column_tells_them_apart():
-    data = "Lager,sku,quantity,at\nnorth,A,60,2020-01-01 08:00\nsouth,A,2,2020-01-01 08:05\n"
-    with pytest.raises(BadInput, match=r"line 2 and line 3 .* differ in 'Lager'"):
+    data = "Halle,sku,quantity,at\nnorth,A,60,2020-01-01 08:00\nsouth,A,2,2020-01-01 08:05\n"
+    with pytest.raises(BadInput, match=r"line 2 and line 3 .* differ in 'Halle'"):
         read(data)
-    assert len(read(data, ignore=["Lager"])) == len(read(data.replace("south", "north"))) == 2
+    assert len(read(data, ignore=["Halle"])) == len(read(data.replace("south", "north"))) == 2
 
 
 def test_the_lines_of_an_order_become_one_movement_or_get_ids_of_their_own():
