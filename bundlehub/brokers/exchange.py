@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ..errors import SettingsError
 from .topics import Route, unrouted_queue
 
 
-@dataclass(slots=True)
-class Delivery:
+class Delivery(Struct, gc=False):
+    """A worker holds tens of thousands, which the garbage collector need not visit."""
+
     routing_key: str
     body: bytes
     message_id: str | None = None

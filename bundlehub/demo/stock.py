@@ -9,7 +9,7 @@ from ..clock import now
 from ..errors import Unavailable
 from ..locations.publishing import publish
 from ..locations.topology import topology_of
-from ..models.stock import Stock
+from ..reading.stock import get_stock
 from ..settings import get_settings
 
 SETTINGS: dict[str, Any] = {
@@ -46,4 +46,4 @@ def run() -> list[dict[str, Any]]:
         if time.monotonic() > deadline:
             raise Unavailable("the sample stock messages were not applied; see the log above")
         time.sleep(0.05)
-    return list(Stock.rows())
+    return [row.as_json() for row in get_stock()]

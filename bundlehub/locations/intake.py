@@ -34,6 +34,7 @@ class Intake:
         time_limit: Callable[[], AbstractContextManager[Any]] = nullcontext,
     ) -> None:
         self.topology, self.queue, self.time_limit = topology, queue, time_limit
+        self.place = queue.place
         self._layout: object = None
 
     @property
@@ -61,12 +62,12 @@ class Intake:
             return message
         if not queue.builder.adapter:
             return read_message(
-                self.form, reader.json(delivery.body), queue.place, delivery.message_id, shared
+                self.form, reader.json(delivery.body), self.place, delivery.message_id, shared
             )
         reader.check_size(delivery.body)
         form = replace(self.form, fields={})
         body = join_bodies(form, self.adapt(delivery, stamp))
-        return read_message(form, body, queue.place, delivery.message_id, shared)
+        return read_message(form, body, self.place, delivery.message_id, shared)
 
     def adapt(self, delivery: Delivery, stamp: int) -> list[Any]:
         """The adapter's bodies as parsed JSON, so that a time or a float reads as it would in a message."""

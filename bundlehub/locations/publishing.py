@@ -3,9 +3,10 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from ..brokers.exchange import Delivery, Taken
 from ..brokers.topics import has_wildcard

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from hashlib import blake2b
+
+from msgspec.structs import replace
 
 from ..brokers.exchange import Delivery
 from ..clock import SECOND, to_moment
@@ -39,21 +40,20 @@ def store(
     ledger = Ledger(queue.type, queue.place, watcher(queue.type))
     for piece in _pieces(deliveries):
         messages = {}
-        for i, delivery in piece:
+        for i in piece:
             try:
-                message = _read(intake, delivery, stamps[i])
+                message = _read(intake, deliveries[i], stamps[i])
             except Lasting as error:
                 refused[i] = explain(error)
                 continue
             # Without `at`, a redelivery would get a new time. With it, applying twice does no harm.
-            if not (stamps[i] <= committed and not message.replayed and message.is_undated()):
+            if not (message.is_undated and stamps[i] <= committed and not message.replayed):
                 messages[i] = message
-        indexes = list(messages)
-        for n, reasons in apply(ledger, list(messages.values())).items():
+        for i, reasons in apply(ledger, messages).items():
             if None in reasons:
-                refused[indexes[n]] = reasons[None]
+                refused[i] = reasons[None]
             else:
-                _set_rows_aside(intake, deliveries[indexes[n]], stamps[indexes[n]], reasons)
+                _set_rows_aside(intake, deliveries[i], stamps[i], reasons)
     return refused
 
 
@@ -66,7 +66,7 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
         message = _read(intake, delivery, delivery.stamp or stamp)
         if message.snapshot and force:
             message.snapshot.forced = True
-        for reasons in apply(Ledger(queue.type, queue.place, watcher(queue.type)), [message]).values():
+        for reasons in apply(Ledger(queue.type, queue.place, watcher(queue.type)), {0: message}).values():
             raise BadInput(next(iter(reasons.values())))
 
 
@@ -98,11 +98,11 @@ def report_stalled_snapshots(topology: Topology, before: int) -> None:
         set_aside(name, Delivery(name, CHECKED + encode(body)[1:]), part.stamp, reason)
 
 
-def _pieces(deliveries: Mapping[int, Delivery]) -> Iterator[list[tuple[int, Delivery]]]:
+def _pieces(deliveries: Mapping[int, Delivery]) -> Iterator[list[int]]:
     piece, size = [], 0
-    for each in deliveries.items():
-        piece.append(each)
-        if (size := size + len(each[1].body)) > BYTES_AT_A_TIME:
+    for i, delivery in deliveries.items():
+        piece.append(i)
+        if (size := size + len(delivery.body)) > BYTES_AT_A_TIME:
             yield piece
             piece, size = [], 0
     if piece:
@@ -112,7 +112,7 @@ def _pieces(deliveries: Mapping[int, Delivery]) -> Iterator[list[tuple[int, Deli
 def _read(intake: Intake, delivery: Delivery, stamp: int) -> Message:
     message = intake.read(delivery, stamp)
     message.arrival, message.replayed = stamp, delivery.stamp is not None
-    if not message.is_undated():
+    if not message.is_undated:
         return message
     headers = delivery.headers or {}
     message.retried = "retried" in headers

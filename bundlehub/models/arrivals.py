@@ -15,7 +15,8 @@ from .sql import Key, on_postgres, rows, run
 DIGEST_BYTES = 12
 
 # One round trip takes the stamps, records the arrivals and takes the lock. It also rules out table scans:
-# a prepared statement would keep one that was planned while the table was small.
+# a prepared statement would keep one that was planned while the table was small. A scan that cannot be
+# avoided then looks so costly that PostgreSQL would spend 40 ms on compiling it, so that is ruled out too.
 _ADVANCE_ON_POSTGRES = """
 WITH log AS (
     UPDATE bundlehub_queue_log SET stamp = CASE WHEN given.n = 0 THEN stamp ELSE
@@ -25,7 +26,8 @@ WITH log AS (
     INSERT INTO bundlehub_arrival (queue, stamp, digests, prefetch)
     SELECT queue, stamp, ?, ? FROM log WHERE n > 0
 )
-SELECT stamp, pg_advisory_xact_lock(?), set_config('enable_seqscan', 'off', true) FROM log
+SELECT stamp, pg_advisory_xact_lock(?),
+    set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true) FROM log
 """
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -31,7 +32,8 @@ def run(sql: str, *parameters: Any) -> list[Any]:
         if not isinstance(each, list):
             values.append(each)
         elif isinstance(database, Postgres):
-            values += map(_array, zip(*each, strict=True)) if each else ["{}"] * sql.count("unnest(?")
+            width = len(each[0]) if each else sql.count("unnest(?")
+            values += (_array(list(map(itemgetter(column), each))) for column in range(width))
         else:
             values.append(msgspec.json.encode(each).decode())
     cursor = database.execute_sql(sql.replace("?", database.param), values)

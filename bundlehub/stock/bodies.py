@@ -74,7 +74,7 @@ def read_message(
 ) -> Message:
     """Read parsed JSON for one place. By a `shared` binding, other places' rows are left to them."""
     if type(body) is dict and "items" not in body and form.shape(tuple(body)).is_plain:
-        return Message([form.update(body, message_id)], shared=shared)
+        return Message((form.update(body, message_id),), shared=shared)
     envelope, items = unwrap(form, body)
     if "counted" in envelope:
         form = replace(form, counted=envelope["counted"])

@@ -3,6 +3,7 @@
 These are made by the million, so they are structs that the garbage collector need not visit.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -52,7 +53,7 @@ class Snapshot(Struct):
 
 
 class Message(Struct, gc=False):
-    updates: list[Any]
+    updates: Sequence[Any]
     snapshot: Snapshot | None = None
     #: Whether one refused update refuses them all. The rows of a file only travel together.
     atomic: bool = True
@@ -73,12 +74,13 @@ class Message(Struct, gc=False):
     stamp: int = 0
     reach: int = NEVER
 
-    def is_undated(self) -> bool:
-        if self.snapshot:
-            return self.snapshot.at is None
-        if len(self.updates) == 1:
-            return self.updates[0].at is None
-        return any(update.at is None for update in self.updates)
+    #: Whether anything in it lacks `at`.
+    is_undated: bool = False
+
+    def __post_init__(self) -> None:
+        for each in (self.snapshot,) if self.snapshot else self.updates:
+            if each.at is None:
+                self.is_undated = True
 
 
 def identity(update: Update) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from bundlehub.models.bundles.repository import Commit, Readme, Tag
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.failures import Failure
 from bundlehub.models.kept import Kept
-from bundlehub.models.stock import Price, Stock
+from bundlehub.models.stock import Price
 from bundlehub.operations.health import report
 from bundlehub.settings import get_settings
 
@@ -89,7 +89,7 @@ def status(run):
 
 
 def stock(run):
-    stored = {(row["location"], row["sku"]): row["quantity"] for row in Stock.rows()}
+    stored = {(row.location, row.sku): row.quantity for row in get_stock()}
     return _differences(stored, run.stock.expected("inventory"))
 
 

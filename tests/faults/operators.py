@@ -5,9 +5,10 @@ import time
 
 import yaml
 
+from bundlehub import get_stock
 from bundlehub.clock import stamp_now
 from bundlehub.models.failures import Failure
-from bundlehub.models.stock import Movement, Stock
+from bundlehub.models.stock import Movement
 from tests.support.hub import Process
 
 from .faults import fault, server_fault
@@ -136,5 +137,5 @@ def retry_after_folding(run):
         return ["the repeat was not set aside"]
     run.rig.command("failures", "retry", *ids)
     run.stock.drain("stamped")
-    (quantity,) = (row["quantity"] for row in Stock.rows(sku))
+    (quantity,) = (row.quantity for row in get_stock(sku))
     return [] if quantity == 90 else [f"{quantity}, not 90"]

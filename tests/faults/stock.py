@@ -11,9 +11,9 @@ from decimal import Decimal
 
 import pika
 
+from bundlehub import get_stock
 from bundlehub.brokers import build_exchange
 from bundlehub.brokers.exchange import Delivery
-from bundlehub.models.stock import Stock
 from bundlehub.settings import get_settings
 
 from .rig import insist
@@ -75,7 +75,7 @@ class StockStream:
         self.marks += 1
         sku = f"mark-{self.marks}"
         self.publish([self._message(f"inventory.city.{place}", {"sku": sku, "quantity": 0}, sku)])
-        insist(lambda: list(Stock.rows(sku)))
+        insist(lambda: list(get_stock(sku)))
 
     def probe(self):
         """A new price that the audit must hear of."""

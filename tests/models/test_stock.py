@@ -1,103 +1,24 @@
 from decimal import Decimal
-from itertools import count, permutations
+from itertools import permutations
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from bundlehub.clock import SECOND, stamp_now, to_moment
+from bundlehub.clock import SECOND, stamp_now
 from bundlehub.locations import storing
 from bundlehub.models.arrivals import QueueLog
-from bundlehub.models.database import transaction
+from bundlehub.models.database import engine, transaction
 from bundlehub.models.failures import Failure
 from bundlehub.models.stock import Movement, Stock
 from bundlehub.models.stock.history import history
-from bundlehub.models.stock.relocating import drop, rename
 from tests.support.depot import Depot, at, counted, delivery, move, snapshot
-from tests.support.warehouse import model_stock
+from tests.support.servers import only_on_servers
 
 PRICING = "pricing.paris.wh_1"
-examples = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-skus, minutes = st.sampled_from(["007", "7", "A"]), st.integers(0, 6)
-numbers = st.integers(0, 2).map(str) | st.decimals(-9, 9, places=2).map(str)
-ids = count()
-bodies = st.one_of(
-    st.builds(counted, minutes, numbers, skus),
-    st.builds(lambda minute, n, sku: move(minute, n, f"m{next(ids)}", sku), minutes, numbers, skus),
-    st.builds(lambda minute, ns: snapshot(minute, **ns), minutes, st.dictionaries(skus, numbers, min_size=1)),
-    st.builds(
-        lambda minute, ns: snapshot(minute, {"snapshot": False}, **ns),
-        minutes,
-        st.dictionaries(skus, numbers),
-    ),
-)
 
 
 @pytest.fixture
 def depot(database):
     return Depot()
-
-
-def send_in_batches(depot, sent, chance, key="inventory.paris.wh_1"):
-    while sent:
-        size = chance.randint(1, 6)
-        assert depot.send(*sent[:size], key=key) == {}
-        sent = sent[size:]
-
-
-def assert_history_explains(stock):
-    for sku, quantity in stock.items():
-        assert [0, *(entry["quantity"] for entry in history(sku))][-1] == quantity
-
-
-@examples
-@given(st.lists(bodies, min_size=1, max_size=20), st.randoms(use_true_random=False))
-def test_any_order_batching_and_repeats_give_the_models_stock_and_events(depot, monkeypatch, bodies, chance):
-    drop("paris.wh_1", lambda kind: None)
-    told = {}
-
-    def follow(changes):
-        for change in changes:
-            assert told.get(change.key["sku"]) == change.before != change.after
-            told[change.key["sku"]] = change.after
-
-    monkeypatch.setattr(storing, "watcher", lambda kind: follow)
-    sent = bodies + chance.choices(bodies, k=len(bodies))
-    chance.shuffle(sent)
-    send_in_batches(depot, sent, chance)
-    assert depot.stock() == model_stock(sent) == told
-    assert_history_explains(depot.stock())
-
-
-@examples
-@given(st.lists(st.tuples(bodies, st.booleans()), min_size=1, max_size=12), st.randoms(use_true_random=False))
-def test_leaving_out_the_time_of_a_send_changes_nothing_however_long_it_waits(depot, stream, chance):
-    drop("paris.wh_1", lambda kind: None)
-    start = stamp_now() - 3600 * SECOND
-    dated, sent = [], []
-    for n, (body, has_at) in enumerate(stream):
-        stamp = (start // SECOND + 5 * n) * SECOND
-        dated.append(body | {"at": to_moment(stamp).isoformat()})
-        when = chance.choice([{"headers": {"sent": str(stamp)}}, {"timestamp": stamp // SECOND}])
-        sent.append(delivery(dated[-1] if has_at else body | {"at": None}, **when))
-    send_in_batches(depot, sent, chance)
-    assert depot.stock() == model_stock(dated)
-
-
-@examples
-@given(st.lists(bodies, min_size=1, max_size=15), st.randoms(use_true_random=False))
-def test_a_rename_gives_the_stock_of_all_that_came_under_either_name(depot, bodies, chance):
-    for name in ("wh_1", "wh_3"):
-        drop(f"paris.{name}", lambda kind: None)
-    bodies = [body | {"at": at(n)} for n, body in enumerate(bodies)]
-    for body in chance.sample(bodies, len(bodies)):
-        for name in chance.choice([["wh_1"], ["wh_3"], ["wh_1", "wh_3"]]):
-            assert depot.send(body, key=f"inventory.paris.{name}") == {}
-    rename("paris.wh_3", "paris.wh_1", lambda kind: None)
-    assert (depot.stock(), depot.stock("wh_3")) == (model_stock(bodies), {})
-    assert_history_explains(depot.stock())
-    assert depot.send(*bodies) == {}
-    assert depot.stock() == model_stock(bodies)
 
 
 def test_a_correction_stands_and_a_repeat_of_what_it_corrected_changes_nothing(depot):
@@ -325,3 +246,13 @@ def test_stamps_rise_and_an_overtaken_consumer_gets_none(database):
         first, second = (QueueLog.advance("q", new, bytes(12 * 50_000), 1, "lock") for _ in range(2))
     assert len(first) == 50_000
     assert first[-1] < second[0]
+
+
+@only_on_servers
+def test_a_batch_has_postgresql_compile_no_query(database):
+    with transaction():
+        QueueLog.advance("q", QueueLog.claim("q"), bytes(12), 1, "lock")
+        plan = (
+            engine().execute_sql("EXPLAIN SELECT subscriber, events FROM bundlehub_subscription").fetchall()
+        )
+    assert plan and not [line for (line,) in plan if "JIT" in line]

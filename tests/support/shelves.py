@@ -18,7 +18,7 @@ def put(routing_key, *bodies):
     kind, _, place = routing_key.partition(".")
     form = Form(kind, Places([place], {}))
     parsed = (json.loads(json.dumps({"at": AT, **body}), parse_float=Decimal) for body in bodies)
-    messages = [read_message(form, body, place, None) for body in parsed]
+    messages = dict(enumerate(read_message(form, body, place, None) for body in parsed))
     with transaction():
         assert apply(Ledger(kind, place, watcher(kind)), messages) == {}
 

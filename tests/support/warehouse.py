@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pika
 
+from bundlehub import get_stock
 from bundlehub.brokers import build_exchange
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.models.failures import Failure
-from bundlehub.models.stock import Stock
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers
@@ -71,7 +71,7 @@ class Warehouse:
         wait_for(lambda: self.state(queue).consumers == count)
 
     def stock(self, location="wh_1"):
-        return {row["sku"]: row["quantity"] for row in Stock.rows(city=self.city, location=location)}
+        return {row.sku: row.quantity for row in get_stock(city=self.city, location=location)}
 
     def drain(self, location="wh_1"):
         """The location's stock, once all that was sent to it has been applied."""

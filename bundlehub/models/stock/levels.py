@@ -8,8 +8,7 @@ import peewee
 from msgspec.structs import astuple
 
 from ...clock import NEVER, to_moment
-from ...stock.level import ZERO, Level, plain
-from ...stock.values import EXACT
+from ...stock.level import ZERO, Level
 from ..database import Model
 from ..fields import Text
 from ..rows import tuples
@@ -41,26 +40,6 @@ class Stock(Model):
 
     class Meta:
         primary_key = peewee.CompositeKey("sku", "place")
-
-    @classmethod
-    def rows(
-        cls,
-        sku: str | None = None,
-        *,
-        city: str | None = None,
-        location: str | None = None,
-    ) -> Iterator[dict[str, Any]]:
-        """By SKU and then place. A quantity is an int, or a Decimal where it has a fraction."""
-        query = cls.select(cls.sku, cls.place, cls.counted, cls.moved, cls.counted_at, cls.moved_at)
-        if sku is not None:
-            query = query.where(cls.sku == sku)
-        if city is not None:
-            query = query.where(cls.place == f"{city}.{location}")
-        query = query.order_by(cls.sku, cls.place)
-        for name, place, counted, moved, *stamps in query.tuples().iterator():
-            quantity = plain(EXACT.add(Decimal(counted), Decimal(moved)))
-            at = to_moment(max(stamps)).isoformat()
-            yield {"sku": name, **place_json(place), "quantity": quantity, "at": at}
 
     @classmethod
     def by_location(cls) -> list[dict[str, Any]]:

@@ -1,9 +1,8 @@
 """The one way in which messages change stock, prices and catalog entries."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from itertools import groupby
 
 from ...errors import BadInput
 from ...stock.timing import stamp_message
@@ -23,25 +22,28 @@ from .snapshots import apply_snapshot
 Refusals = dict[int, dict[int | None, str]]
 
 
-def apply(ledger: Ledger, messages: Sequence[Message]) -> Refusals:
+def apply(ledger: Ledger, messages: Mapping[int, Message]) -> Refusals:
     """Apply messages in their order, within a transaction that holds the place's lock."""
     refusals: Refusals = {}
     due = _stamp(ledger, messages)
-    for is_snapshot, indexes in groupby(due, key=lambda i: messages[i].snapshot is not None):
-        if not is_snapshot:
-            refusals |= _apply_together(ledger, {i: messages[i] for i in indexes})
+    together: dict[int, Message] = {}
+    for i, message in due.items():
+        if not message.snapshot:
+            together[i] = message
             continue
-        for i in indexes:
-            try:
-                apply_snapshot(ledger, messages[i])
-            except BadInput as error:
-                refusals[i] = {None: str(error)}
+        refusals |= _apply_together(ledger, together)
+        together = {}
+        try:
+            apply_snapshot(ledger, message)
+        except BadInput as error:
+            refusals[i] = {None: str(error)}
+    refusals |= _apply_together(ledger, together)
     if refusals:
         _prepare_for_retry(ledger, messages, refusals)
     shared: dict[str, list[Update]] = defaultdict(list)
-    for i in due if ledger.kind in LISTINGS else ():
-        if (binding := messages[i].shared) and i not in refusals:
-            shared[binding] += messages[i].updates
+    for i, message in due.items() if ledger.kind in LISTINGS else ():
+        if message.shared and i not in refusals:
+            shared[message.shared] += message.updates
     for binding, updates in shared.items():
         Shared.record(ledger.kind, binding, updates)
     return refusals
@@ -56,22 +58,19 @@ def rehearse(kind: str, place: str, messages: Iterable[Message], watch: Watch) -
         for message in messages:
             if message.snapshot:
                 message.snapshot.forced = True
-            reasons += apply(ledger, [message]).get(0, {}).values()
+            reasons += apply(ledger, {0: message}).get(0, {}).values()
         savepoint.rollback()
     return reasons
 
 
-def _stamp(ledger: Ledger, messages: Sequence[Message]) -> list[int]:
-    """Give what has no `at` a time. Returns the indexes of the messages that are no known repeats."""
-    undated = [i for i, message in enumerate(messages) if message.is_undated()]
+def _stamp(ledger: Ledger, messages: Mapping[int, Message]) -> Mapping[int, Message]:
+    """Give what has no `at` a time. Returns the messages that are no known repeats."""
+    undated = [i for i, message in messages.items() if message.is_undated]
     if not undated:
-        return list(range(len(messages)))
+        return messages
     receipts = {i: receipt for i in undated if (receipt := messages[i].receipt)}
-    firsts = (
-        Receipt.first_stamps({key: messages[i].arrival for i, key in reversed(receipts.items())})
-        if receipts
-        else {}
-    )
+    arrivals = {key: messages[i].arrival for i, key in reversed(receipts.items())}
+    firsts = Receipt.first_stamps(arrivals) if arrivals else {}
     repeats = {i for i, key in receipts.items() if firsts[key] != messages[i].arrival}
     floor = ledger.marks.floor
     for i in undated:
@@ -80,7 +79,7 @@ def _stamp(ledger: Ledger, messages: Sequence[Message]) -> list[int]:
     if floor != ledger.marks.floor:
         ledger.marks.floor = floor
         ledger.save_marks()
-    return [i for i in range(len(messages)) if i not in repeats]
+    return {i: message for i, message in messages.items() if i not in repeats}
 
 
 def _apply_together(ledger: Ledger, messages: dict[int, Message]) -> Refusals:
@@ -115,19 +114,17 @@ def _apply_each(ledger: Ledger, messages: dict[int, Message], updates: list[Upda
         reasons = apply_listings(ledger, updates)
     else:
         old = {i for i, m in messages.items() if m.replayed and m.arrival < ledger.marks.folded_before}
-        reasons = apply_stock(
-            ledger, updates, {n for n, (i, _) in enumerate(owners()) if i in old} if old else ()
-        )
+        overdue = {n for n, (i, _) in enumerate(owners() if old else ()) if i in old}
+        reasons = apply_stock(ledger, updates, overdue)
     refusals: Refusals = defaultdict(dict)
     for n, (i, position) in enumerate(owners() if reasons else ()):
         if n in reasons:
-            refusals[i][None if messages[i].atomic and len(messages[i].updates) == 1 else position] = reasons[
-                n
-            ]
+            is_whole = messages[i].atomic and len(messages[i].updates) == 1
+            refusals[i][None if is_whole else position] = reasons[n]
     return dict(refusals)
 
 
-def _prepare_for_retry(ledger: Ledger, messages: Sequence[Message], refusals: Refusals) -> None:
+def _prepare_for_retry(ledger: Ledger, messages: Mapping[int, Message], refusals: Refusals) -> None:
     refused = [
         update
         for i, reasons in refusals.items()

@@ -21,7 +21,7 @@ HOST_BROKERS = {
 RUN_A_WORKER = """
     from bundlehub.actors import app, update_bundle, {actor} as actor
     from bundlehub.models.bundles import catalogue
-    from bundlehub.models.stock import Stock
+    from bundlehub import get_stock
     import decimal, time
     # Before the worker starts: django-dramatiq's "enqueued" could otherwise land after the outcome.
     sent = actor.send(dict(sku="A", quantity=decimal.Decimal("1.5")))
@@ -29,7 +29,7 @@ RUN_A_WORKER = """
     with app.local_worker():
         bundlehub.publish(actor.queue_name, dict(sku="C", quantity=1), message_id="no UUID")
         update_bundle.send("acme/FooBundle")
-        while len(list(Stock.rows())) < 2 or not catalogue.counts().get("active"):
+        while len(list(get_stock())) < 2 or not catalogue.counts().get("active"):
             time.sleep(0.02)
 """
 
@@ -199,7 +199,7 @@ def test_a_middleware_passes_options_along_and_can_skip_or_reject_one_message_of
         import time, dramatiq
         from bundlehub.actors import app, broker, {actor_name(warehouse)} as actor
         from bundlehub.errors import BadInput
-        from bundlehub.models.stock import Stock
+        from bundlehub import get_stock
         seen = {{}}
 
         class Picky(dramatiq.Middleware):
@@ -213,7 +213,7 @@ def test_a_middleware_passes_options_along_and_can_skip_or_reject_one_message_of
                     raise dramatiq.middleware.SkipMessage()
 
             def after_process_message(self, broker, message, *, result=None, exception=None):
-                seen[message.message_id] = message.options["tenant"], len(list(Stock.rows())) > 0
+                seen[message.message_id] = message.options["tenant"], len(list(get_stock())) > 0
 
         broker.add_middleware(Picky())
         for options in (dict(delay=5), dict(max_retries=1)):
@@ -225,7 +225,7 @@ def test_a_middleware_passes_options_along_and_can_skip_or_reject_one_message_of
         with app.local_worker():
             while len(seen) < 122:
                 time.sleep(0.02)
-        print(seen[sent[0].message_id], len(list(Stock.rows())))
+        print(seen[sent[0].message_id], len(list(get_stock())))
     """)
     assert printed == "refused\nrefused\n('acme', True) 121\n"
     assert [(f.reason, b"rejected" in f.body) for f in warehouse.failures(1)] == [
@@ -238,7 +238,7 @@ def test_a_paused_worker_writes_nothing_and_leaves_its_queues_until_it_is_resume
     printed = hub.python(f"""
         import time, dramatiq
         from bundlehub.actors import broker, {actor_name(warehouse)} as actor
-        from bundlehub.models.stock import Stock
+        from bundlehub import get_stock
         from bundlehub.brokers import build_exchange
 
         def wait_for(condition):
@@ -250,14 +250,14 @@ def test_a_paused_worker_writes_nothing_and_leaves_its_queues_until_it_is_resume
         worker = dramatiq.Worker(broker, worker_timeout=50)
         worker.start()
         actor.send(dict(sku="before", quantity=1))
-        wait_for(lambda: list(Stock.rows()))
+        wait_for(lambda: list(get_stock()))
         worker.pause()
         wait_for(lambda: not state().consumers)
         actor.send(dict(sku="during", quantity=1))
         time.sleep(0.6)
-        print(state().depth, [row["sku"] for row in Stock.rows()])
+        print(state().depth, [row.sku for row in get_stock()])
         worker.resume()
-        wait_for(lambda: len(list(Stock.rows())) == 2)
+        wait_for(lambda: len(list(get_stock())) == 2)
         worker.stop()
     """)
     assert printed == "1 ['before']\n"
