@@ -56,7 +56,9 @@ def _fill(connection, state):
         for exchange in state["exchanges"]:
             channel.exchange_declare(**exchange)
         for queue in state["queues"]:
-            channel.queue_declare(**queue)
+            # They were classic queues, whatever this server's default is.
+            arguments = (queue.get("arguments") or {}) | {"x-queue-type": "classic"}
+            channel.queue_declare(**queue | {"arguments": arguments})
         for kind, *binding in state["bindings"]:
             (channel.queue_bind if kind == "queue" else channel.exchange_bind)(*binding)
         for each in state["messages"]:
