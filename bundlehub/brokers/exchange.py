@@ -47,8 +47,8 @@ class Taken(SettingsError):
         super().__init__(
             "another installation on this virtual host, with another database or exchange, owns"
             f" {', '.join(things[:5])}{more}. To keep apart, give this one a virtual host of its own, or its"
-            " own `namespace`, `exchange` and `queue` names. To replace the other, stop it and run:"
-            " bundlehub queues --take-over"
+            " own `namespace`, `exchange` and `queue` names. To replace the other, as after moving or"
+            " upgrading the database, stop it and run: bundlehub queues --take-over"
         )
 
 

@@ -85,6 +85,7 @@ def _overwrite(store: sqlite3.Connection, copy: Path) -> None:
 
 def _go_back(changed: Mapping[str, Path], before: Path, kept: list[Path]) -> str:
     """Put back what a failed restore has replaced, and say how things stand."""
+    where = f"; what was there before is kept in {' and '.join(map(str, kept))}" if kept else ""
     try:
         for name, path in changed.items():
             with zipfile.ZipFile(before) as archive, TemporaryDirectory(dir=path.parent) as folder:
@@ -92,9 +93,8 @@ def _go_back(changed: Mapping[str, Path], before: Path, kept: list[Path]) -> str
                 with _alone_in(path) as store:
                     _overwrite(store, copy)
     except (OSError, sqlite3.Error, KeyError, BadInput):
-        where = f"; what was there before is kept in {' and '.join(map(str, kept))}" if kept else ""
         return f"It is half done, so start no worker until a restore has succeeded{where}"
-    return "Nothing was changed"
+    return f"Nothing was changed{where}"
 
 
 def _write(sources: Mapping[str, sqlite3.Connection], target: Path, *, check: bool) -> None:

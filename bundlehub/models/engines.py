@@ -139,9 +139,8 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
 
     def place(self) -> str:
-        if not self.execute_sql("SELECT has_function_privilege('pg_control_system()', 'execute')").fetchone()[
-            0
-        ]:
+        may_ask = "SELECT has_function_privilege('pg_control_system()', 'execute')"
+        if not self.execute_sql(may_ask).fetchone()[0]:
             return "a server that does not say which it is"
         # initdb chooses this number, and replicas inherit it.
         return f"server {self.execute_sql('SELECT system_identifier FROM pg_control_system()').fetchone()[0]}"

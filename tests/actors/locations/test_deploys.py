@@ -131,6 +131,8 @@ def test_another_installation_is_refused_by_name_until_it_takes_over(hub, wareho
 
 @only_on_servers
 def test_a_dump_that_is_restored_under_its_name_on_another_server_is_another_installation(hub, warehouse):
+    if not find("initdb"):
+        servers.skip_or_fail("PostgreSQL's server programs are not installed")
     warehouse.configure("wh_1")
     hub.run("queues")
     url = get_settings().database_url
