@@ -12,6 +12,9 @@ from dramatiq.middleware import TimeLimit
 
 from ..errors import DatabaseUnavailable, Lasting, Postponed
 from ..models.failures import Redelivery
+from ..models.leases import Lease
+from ..settings import get_settings
+from .periodic import heartbeat
 
 MOST_CRASHES = 5
 
@@ -32,15 +35,18 @@ def counting_crashes(key: str | None, stopping: threading.Event) -> Iterator[Non
     if key is None:
         yield
         return
-    starts, has_lock = Redelivery.starts_of(key), False
+    alive, has_lock = f"trying {key}", False
     try:
-        if starts + 1 >= MOST_CRASHES:
-            raise KillsItsWorker(f"its worker died {MOST_CRASHES} times while working on it")
+        # A lost connection brings a message back too. Then an earlier try lives, and its end drops the count.
+        while (starts := Redelivery.starts_of(key)) + 1 >= MOST_CRASHES:
+            if not Lease.is_held(alive):
+                raise KillsItsWorker(f"its worker died {MOST_CRASHES} times while working on it")
+            _wait(stopping, 0.5)
         while starts and not (has_lock := _one_suspect.acquire(timeout=0.1)):
-            if stopping.is_set():
-                raise Postponed("the worker is stopping")
+            _wait(stopping, 0)
         Redelivery.started(key)
-        yield
+        with heartbeat(lambda: Lease.renew(alive, 1.5 * get_settings().sweep_seconds)):
+            yield
     finally:
         try:
             with suppress(DatabaseUnavailable):  # The try is over, and must not be repeated for this.
@@ -48,6 +54,11 @@ def counting_crashes(key: str | None, stopping: threading.Event) -> Iterator[Non
         finally:
             if has_lock:
                 _one_suspect.release()
+
+
+def _wait(stopping: threading.Event, seconds: float) -> None:
+    if stopping.wait(seconds):
+        raise Postponed("the worker is stopping")
 
 
 @contextmanager

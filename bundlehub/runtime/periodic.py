@@ -1,5 +1,6 @@
 """Threads that live beside a worker's own, and the recurring upkeep that one of them does."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,12 +10,13 @@ from typing import NamedTuple
 from ..errors import BundlehubError
 from ..models.leases import Lease
 from ..redaction import explain
-from .actor import log
 from .retry import is_wait
 
 TICK_SECONDS = 0.25
 #: The lease that every worker renews. Once it has ended, they are all frozen or cannot write.
 SIGN_OF_LIFE, SIGN_OF_LIFE_SECONDS = "sign of life", 60
+
+log = logging.getLogger("bundlehub")
 
 _heartbeats: set[Callable[[], object]] = set()
 
