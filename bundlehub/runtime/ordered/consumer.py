@@ -131,20 +131,17 @@ class Consumer:
         if subscription is None or not subscription.alive:
             self.retired = self.retiring
             return None
-        if self.give_way:
-            self.give_way = False
-            if subscription.probe()[1]:
-                self.open(subscription.prefetch)
-                return None
+        leaving = self.give_way = self.give_way and subscription.probe()[1] > 0
         if self.journal is None or self.journal.subscription is not subscription:
             self.journal = Journal(self.queue, subscription, singly=not self.processor.batched)
             self.failing = None
         journal = self.journal
 
-        most = self.processor.batch_size(subscription.prefetch // 2)
+        # Before it gives way it works off all that it holds, which the next would have to receive again.
+        most = self.processor.batch_size(subscription.prefetch // (1 if leaving else 2))
         if not (deliveries := subscription.peek(most)):
             journal.settle_if_due()
-            self.failing = None
+            self.failing, self.give_way = None, False
             return None
         if journal.epoch is None:
             journal.claim()
@@ -168,6 +165,10 @@ class Consumer:
         elif (seconds := self._process(batch)) is not None:
             return seconds
         journal.ack(len(deliveries))
+        if leaving:
+            self.give_way = False
+            self.open(subscription.prefetch)
+            return None
         if len(deliveries) == most > 1:
             self.flooded_at = time.monotonic()
         journal.settle_if_due()  # Never before the work, which would wait for it.
