@@ -8,7 +8,7 @@ import click
 from ..models.stock.history import history
 from ..reading.stock import get_prices, get_products, get_stock, get_totals
 from ..reading.stock_records import Price, Product, Stock, Total
-from ..stock.bodies import encode
+from ..stock.values import encode
 from .output import json_option, print_json_array, print_table
 from .rows import print_rows
 

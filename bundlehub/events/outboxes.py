@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,9 +14,8 @@ from ..models.events import DECLARED, EventBatch, Subscription
 from ..models.failures import Failure
 from ..redaction import explain
 from ..runtime.actor import HubActor, log
-from ..runtime.app import app
-from ..runtime.guards import counting_crashes, time_limit
-from ..runtime.ordered.observers import Observation, Refusals, is_observed
+from ..runtime.guards import time_limit
+from ..runtime.ordered.observers import Observation, is_observed
 from ..runtime.retry import Again, Tries, decide
 from .event import Event, read_events
 
@@ -97,24 +97,11 @@ class SubscriberOutbox(Outbox):
     def _deliver_singly(self, batch: EventBatch, events: Sequence[Event]) -> float:
         """Through the host's middleware, and with a count of the crashes at a suspect event."""
         bodies, until = _bodies(batch), time.monotonic() + SLICE_SECONDS
-
-        def call(held: Refusals) -> Refusals:
-            key = f"{self.subscriber} {event.id}" if self.suspect else None
-            if not held:
-                with (
-                    counting_crashes(key, app.stopping),
-                    time_limit(self.actor, self.actor.policy.time_limit),
-                ):
-                    self._call(event)
-            return held
-
         while self.done < len(events) and time.monotonic() < until:
             event, actor = events[self.done], self.actor
             observation = Observation(actor, [Delivery(event.name, bytes(bodies[self.done]), event.id)])
-            try:
-                error = observation.run(call).get(0)
-            except BaseException as fault:
-                error = fault
+            suspect = f"{self.subscriber} {event.id}" if self.suspect else None
+            error = observation.try_one(partial(self._call, event), suspect, actor.policy.time_limit)
             if error is None:
                 self.done += 1
             elif (seconds := self._failed(batch, event, error)) is not None:

@@ -12,7 +12,7 @@ from ..errors import BadInput, Lasting
 from ..models.stock.changes import Change
 from ..models.stock.snapshots import skus_in_stock, would_zero_most
 from ..models.stock.writing import rehearse
-from ..stock.bodies import at_line, encode
+from ..stock.bodies import at_line
 from ..stock.cells import Spelling
 from ..stock.files import Documents, open_file
 from ..stock.forms import FIELDS, PLACE_FIELDS, find_columns
@@ -22,6 +22,7 @@ from ..stock.packing import Packer, Parcel
 from ..stock.places import NOWHERE, Places
 from ..stock.tables import Table
 from ..stock.updates import Message
+from ..stock.values import encode
 from .intake import Intake
 from .publishing import send, takers
 from .topology import Topology

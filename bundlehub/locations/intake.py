@@ -61,12 +61,11 @@ class Intake:
             message.shared = shared
             return message
         if not queue.builder.adapter:
-            return read_message(
-                self.form, reader.json(delivery.body), self.place, delivery.message_id, shared
-            )
-        reader.check_size(delivery.body)
-        form = replace(self.form, fields={})
-        body = join_bodies(form, self.adapt(delivery, stamp))
+            form, body = self.form, reader.json(delivery.body)
+        else:
+            reader.check_size(delivery.body)
+            form = replace(self.form, fields={})
+            body = join_bodies(form, self.adapt(delivery, stamp))
         return read_message(form, body, self.place, delivery.message_id, shared)
 
     def adapt(self, delivery: Delivery, stamp: int) -> list[Any]:

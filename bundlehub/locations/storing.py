@@ -20,9 +20,10 @@ from ..models.stock.writing import apply
 from ..redaction import explain
 from ..runtime.ordered.journal import digest
 from ..runtime.ordered.processors import set_aside
-from ..stock.bodies import CHECKED, encode
+from ..stock.bodies import CHECKED
 from ..stock.layout import Queue
 from ..stock.updates import Message, Move
+from ..stock.values import encode
 from .changes import watcher
 from .intake import Intake
 from .topology import Topology

@@ -14,8 +14,8 @@ import msgspec
 from ..clock import to_moment
 from ..errors import BadInput
 from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, Table
-from ..stock.bodies import EXACT
 from ..stock.level import plain
+from ..stock.values import EXACT
 from .results import Page, Results, T
 from .stock_records import Price, Product, Stock, Total
 

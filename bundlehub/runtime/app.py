@@ -15,12 +15,11 @@ from dramatiq.middleware import MiddlewareError
 from ..brokers import build_broker
 from ..errors import SettingsError
 from ..models.database import close_database
-from ..models.leases import Lease
 from ..redaction import explain, redact_record
 from ..settings import Settings, get_settings, using_settings
 from .actor import HubActor, Lane, check_broker
 from .middleware import Safekeeping
-from .periodic import Companion, Periodic, Task, send_heartbeats
+from .periodic import Companion, Periodic, Task
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +31,7 @@ class App:
 
     def __init__(self) -> None:
         self.actors: dict[str, HubActor] = {}
-        self.tasks: list[tuple[Callable[[], object], float | None, bool]] = []
+        self.tasks: list[Task] = []
         #: Each raises SettingsError if a worker could not do its work.
         self.checks: list[Callable[[], object]] = []
         #: The same, for those that ask a server, and so run only when a worker starts.
@@ -69,7 +68,7 @@ class App:
         """Run a short task every `sweep_seconds`, or as given, in one worker process of all or in each."""
 
         def register(function: F) -> F:
-            self.tasks.append((function, seconds, everywhere))
+            self.tasks.append(Task(function, seconds, everywhere))
             return function
 
         return register
@@ -145,9 +144,7 @@ class App:
         return broker
 
     def _periodic(self, worker: dramatiq.Worker) -> Periodic:
-        usual = self.settings.sweep_seconds
-        tasks = [Task(function, seconds or usual, everywhere) for function, seconds, everywhere in self.tasks]
-        return Periodic([*tasks, Task(send_heartbeats, usual / 2, True), Task(Lease.forget_ended, 3600)])
+        return Periodic(self.tasks, self.settings.sweep_seconds)
 
 
 class _Lifecycle(dramatiq.Middleware):

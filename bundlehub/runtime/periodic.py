@@ -64,16 +64,23 @@ class Companion(threading.Thread):
 
 class Task(NamedTuple):
     function: Callable[[], object]
-    seconds: float
+    seconds: float | None = None  # None for `sweep_seconds`.
     everywhere: bool = False  # In each worker process, rather than in one of them all.
+    first_seconds: float = 30  # A worker that is restarted often must still get round to the rare tasks.
 
 
 class Periodic(Companion):
-    def __init__(self, tasks: Iterable[Task]) -> None:
+    """Runs these tasks, and the runtime's own."""
+
+    def __init__(self, tasks: Iterable[Task], sweep_seconds: float) -> None:
         super().__init__("periodic")
-        # A worker that is restarted often must still get round to the rare tasks.
-        self.due = {task: time.monotonic() + min(task.seconds, 30) for task in tasks}
-        self.due[Task(_show_life, SIGN_OF_LIFE_SECONDS / 4, everywhere=True)] = 0
+        own = (
+            Task(_send_heartbeats, sweep_seconds / 2, everywhere=True),
+            Task(_show_life, SIGN_OF_LIFE_SECONDS / 4, everywhere=True, first_seconds=0),
+            Task(Lease.forget_ended, 3600),
+        )
+        self.every = {task: task.seconds or sweep_seconds for task in (*tasks, *own)}
+        self.due = {task: time.monotonic() + min(n, task.first_seconds) for task, n in self.every.items()}
 
     def step(self) -> float:
         task = min(self.due, key=self.due.__getitem__)
@@ -81,11 +88,11 @@ class Periodic(Companion):
             return seconds
         name = task.function.__name__
         try:
-            if task.everywhere or Lease.take(name, task.seconds * 0.9):
+            if task.everywhere or Lease.take(name, self.every[task] * 0.9):
                 task.function()
         except Exception as error:
             report(name, error)
-        self.due[task] = time.monotonic() + task.seconds
+        self.due[task] = time.monotonic() + self.every[task]
         return 0
 
 
@@ -111,6 +118,6 @@ def heartbeat(touch: Callable[[], object]) -> Iterator[None]:
         _heartbeats.discard(touch)
 
 
-def send_heartbeats() -> None:
+def _send_heartbeats() -> None:
     for touch in list(_heartbeats):
         touch()

@@ -14,17 +14,7 @@ from ..settings import Settings
 from .forms import Form, MeaningLost, Shape, find_columns
 from .places import NOWHERE
 from .updates import Count, Message, Move, Snapshot, Update, identity
-from .values import EXACT, encode, quote, read_key, read_time
-
-__all__ = [
-    "CHECKED",
-    "EXACT",
-    "Reader",
-    "encode",
-    "read_checked",
-    "read_message",
-    "to_body",
-]
+from .values import encode, quote, read_key, read_time
 
 #: Starts a body that `publish` made from a file. It has our names, so no adapter or `fields` apply to it.
 CHECKED = b'{"bundlehub":1,'
@@ -99,9 +89,7 @@ def read_message(
             first = firsts.setdefault(identity(update), (where, row))
             form.check_others(row, shape, update, place)
         except MeaningLost as error:
-            lost = lost or at_line(
-                where, error
-            )  # Two rows that clash say more, so those are looked for first.
+            lost = lost or at_line(where, error)  # Two rows that clash would say more.
         except Lasting as error:
             raise at_line(where, error) from None
         if first[0] != where:

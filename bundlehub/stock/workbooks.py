@@ -46,9 +46,7 @@ def _opened(path: Path) -> Iterator[Any]:
                 raise LimitExceeded(
                     f"it unpacks to more than {LARGEST_UNPACKED // MB:,} MB; export it as CSV"
                 )
-        warnings.filterwarnings(
-            "ignore", module="openpyxl"
-        )  # About styles and extensions, which are not read.
+        warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and extensions.
         with (
             path.open("rb") as file,
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,

@@ -16,6 +16,7 @@ from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
 from .place import Ledger
 
+ROWS_PER_PAGE = 2000
 _LEVEL = (
     *("counted", "moved", "baseline"),
     *("counted_at#", "moved_at#", "folded_until#", "undated_at#", "listed#", "counts"),
@@ -87,11 +88,11 @@ class Levels(dict[str, Level]):
             self.ledger.watch(changes)
 
 
-def sku_pages(places: Collection[str], condition: Any = True, size: int = 2000) -> Iterator[list[str]]:
+def sku_pages(places: Collection[str], condition: Any = True, table: Any = Stock) -> Iterator[list[str]]:
     """The SKUs that these places have, a page at a time. The rows may be changed between pages."""
-    query = Stock.select(Stock.sku).where(Stock.place.in_(list(places)), condition).order_by(Stock.sku)
+    query = table.select(table.sku).where(table.place.in_(list(places)), condition).order_by(table.sku)
     last = ""
-    while skus := [sku for (sku,) in tuples(query.where(Stock.sku > last).limit(size))]:
+    while skus := [sku for (sku,) in tuples(query.where(table.sku > last).limit(ROWS_PER_PAGE))]:
         yield list(dict.fromkeys(skus))
         last = skus[-1]
 

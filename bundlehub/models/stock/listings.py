@@ -87,9 +87,8 @@ class Product(Model):
         products: dict[str, dict[str, Any]] = {sku: {} for sku, _ in new}
         for (sku, name), v in (old | new).items():
             if sku in products:
-                products[sku][name] = [v.stamp, v.text, v.corrected, v.inherited][
-                    : 4 if v.corrected or v.inherited else 2
-                ]
+                rare = [v.corrected, v.inherited]
+                products[sku][name] = [v.stamp, v.text, *(rare if any(rare) else ())]
         values = [(sku, encode(fields).decode()) for sku, fields in products.items()]
         run(upsert("bundlehub_product", ["sku"], ["fields"]), ledger.place, values)
         cls.report(ledger, old, new)

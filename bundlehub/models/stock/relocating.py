@@ -15,7 +15,6 @@ from ...stock.updates import Move
 from ...stock.values import EXACT
 from ..database import transaction
 from ..failures import Failure
-from ..rows import tuples
 from ..sql import lock_place
 from .changes import Watch
 from .inventory import apply_stock
@@ -27,7 +26,6 @@ from .shared import Heir
 from .snapshots import Part
 
 KINDS = ("inventory", *LISTINGS)
-ROWS_AT_A_TIME = 2000
 _END_OF_TIME = 2**62
 
 Watcher = Callable[[str], Watch]
@@ -91,7 +89,7 @@ def _emptying(place: str, other: str, watcher: Watcher) -> Iterator[None]:
             for skus in sku_pages([place]):
                 Levels(Ledger("inventory", place, watch), skus).report(dict.fromkeys(skus))
         for kind, listing in LISTINGS.items():
-            for skus in _listed(listing, place) if (watch := watcher(kind)) else ():
+            for skus in sku_pages([place], table=listing) if (watch := watcher(kind)) else ():
                 values = listing.read(place, skus)
                 listing.report(Ledger(kind, place, watch), values, dict.fromkeys(values))
         for table in (Stock, Movement, Price, Product, Part, Place, Heir):
@@ -107,10 +105,8 @@ def _combined(sku: str, old: Level, new: Level) -> Level:
             raise BadInput(
                 f"{sku}: its count under one name {FOLDED} under the other; send a new count first"
             )
-        baseline, folded_until = (
-            EXACT.add(baseline, earlier.baseline),
-            max(folded_until, earlier.folded_until),
-        )
+        baseline = EXACT.add(baseline, earlier.baseline)
+        folded_until = max(folded_until, earlier.folded_until)
     counts = sorted([*old.past_counts(), *new.past_counts()], key=lambda count: count[0])
     cuts = [
         level.past_counts()[:1] or [(level.counted_at, Decimal(0))]
@@ -130,7 +126,7 @@ def _combined(sku: str, old: Level, new: Level) -> Level:
 
 def _copy_listings(source: str, target: str, watcher: Watcher, *, newest_stands: bool) -> None:
     for kind, table in LISTINGS.items():
-        for skus in _listed(table, source):
+        for skus in sku_pages([source], table=table):
             ours = table.read(target, skus)
             new = {
                 key: value
@@ -141,13 +137,6 @@ def _copy_listings(source: str, target: str, watcher: Watcher, *, newest_stands:
                 )
             }
             table.write(Ledger(kind, target, watcher(kind)), ours, new)
-
-
-def _listed(table: type[Price] | type[Product], place: str) -> Iterator[list[str]]:
-    query, last = table.select(table.sku).where(table.place == place).order_by(table.sku), ""
-    while skus := [sku for (sku,) in tuples(query.where(table.sku > last).limit(ROWS_AT_A_TIME))]:
-        yield list(dict.fromkeys(skus))
-        last = skus[-1]
 
 
 def _snapshots_of(place: str) -> peewee.Select:

@@ -121,10 +121,8 @@ def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) ->
     snapshot = message.snapshot
     assert snapshot
     text = msgspec.json.encode(counts)
-    digest, this = (
-        blake2b(text, digest_size=16).hexdigest(),
-        {"place": place, "snapshot": key, "part": snapshot.part},
-    )
+    digest = blake2b(text, digest_size=16).hexdigest()
+    this = {"place": place, "snapshot": key, "part": snapshot.part}
     known = Part.select(Part.digest, Part.counts.is_null()).filter(**this).tuples().first()
     if known is None:
         about = {"parts": snapshot.parts, "name": snapshot.name, "at": snapshot.at, "stamp": stamp}

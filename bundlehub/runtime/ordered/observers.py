@@ -13,6 +13,8 @@ from dramatiq.worker import WorkerThread
 
 from ...brokers.exchange import Delivery
 from ...errors import BadInput
+from ..app import app
+from ..guards import counting_crashes, time_limit
 from .actor import ordered_broker, pending_call
 
 #: What the work on a batch did not take, by index: the error, or None for a message that was skipped.
@@ -55,6 +57,7 @@ class Observation:
     """
 
     def __init__(self, actor: dramatiq.Actor[..., Any], deliveries: Sequence[Delivery]) -> None:
+        self.actor = actor
         self.messages = [_Proxy(_message(actor, delivery)) for delivery in deliveries]
         self.refusals: Refusals = {}
         self.fault: BaseException | None = None
@@ -70,6 +73,20 @@ class Observation:
         if self.fault is not None:
             raise self.fault
         return self.refusals
+
+    def try_one(self, call: Callable[[], object], suspect: str | None, limit: float) -> BaseException | None:
+        """Run a user's code for the only delivery, with its guards. Returns the error, if there is one."""
+
+        def work(held: Refusals) -> Refusals:
+            if not held:
+                with counting_crashes(suspect, app.stopping), time_limit(self.actor, limit):
+                    call()
+            return held
+
+        try:
+            return self.run(work).get(0)
+        except BaseException as fault:
+            return fault
 
     def settle(self, refusals: Mapping[int, BaseException | None]) -> None:
         for index, message in enumerate(self.messages):

@@ -1,6 +1,7 @@
 """The two ways to work on a queue's oldest messages: many in one transaction, or one by a handler."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from ...brokers.exchange import Delivery
@@ -9,8 +10,6 @@ from ...models.database import transaction
 from ...models.failures import Failure
 from ...redaction import explain
 from ..actor import log
-from ..app import app
-from ..guards import counting_crashes, time_limit
 from ..retry import Again, Policy, Tries, decide, is_wait
 from .actor import OrderedActor
 from .journal import digest
@@ -114,19 +113,9 @@ class OneByOne:
             (stamp,) = batch.take_stamps(batch.queue)
         if stamp != self.stamp:
             self.stamp, self.tries = stamp, Tries()
-
-        def work(held: Refusals) -> Refusals:
-            if not held:
-                suspect = f"{batch.queue} {stamp}" if stamp <= batch.seen_until else None
-                with counting_crashes(suspect, app.stopping), time_limit(self.actor, self.policy.time_limit):
-                    self.handle(delivery, stamp)
-            return held
-
+        suspect = f"{batch.queue} {stamp}" if stamp <= batch.seen_until else None
         observation = Observation(self.actor, [delivery])
-        try:
-            error = observation.run(work).get(0)
-        except BaseException as fault:
-            error = fault
+        error = observation.try_one(partial(self.handle, delivery, stamp), suspect, self.policy.time_limit)
         if error is not None:
             decision = decide(error, self.tries, self.policy)
             if isinstance(decision, Again):
