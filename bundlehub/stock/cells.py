@@ -24,7 +24,8 @@ _NAMED_DATES = [
     for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 ]
 
-
+#: Odoo heads each group with a bold row such as "WH/Stock (12)", which holds the group's sums.
+GROUP_HEADING = re.compile(r".* \(\d+\)")
 _TOTAL = r"(?P<total>'?(?i:(grand |sub)?totals?):?'?)"
 _IDENTIFIER = re.compile(
     rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\]\s.+'

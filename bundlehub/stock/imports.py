@@ -108,6 +108,8 @@ class Import:
                 if shape is not last_shape and form.kind != "catalog":
                     last_shape = shape
                     self.ignored |= {name: None for name, _, _ in shape.others if len(self.ignored) < 50}
+                if table and self.sum_over:
+                    table.refuse_if_heading(row)
                 given = form.ours(row, shape)
                 if given.get("sku") in (None, "") and table:
                     if not self.skip_missing_sku:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from ..errors import BadInput, Lasting
-from .cells import Exact, Spelling, identifier, listed
+from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
 from .forms import Form, Shape
 
 SEPARATORS = ",;\t|"
@@ -83,6 +83,16 @@ class Table:
             quantities = {name: row.pop(name) for name in self.locations if name in row}
             for name, quantity in quantities.items():
                 yield line, {**row, "location": name, "quantity": quantity}
+
+    def refuse_if_heading(self, row: dict[str, Any]) -> None:
+        """A file that was saved again has lost the bold type by which a group's heading is known."""
+        first, *others = row.values() or [""]
+        if (
+            len(row) < len(self.header)
+            and GROUP_HEADING.fullmatch(first)
+            and all(map(_QUANTITY.fullmatch, others))
+        ):
+            raise BadInput(f"{first!r} looks like a group's heading, with its sums; export it without groups")
 
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
         """Cells under our names, as a message would hold them."""

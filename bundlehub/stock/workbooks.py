@@ -1,6 +1,5 @@
 """Reads the sheets of an XLSX file as rows of text."""
 
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,11 +11,10 @@ from typing import Any
 
 from ..errors import BadInput, LimitExceeded
 from ..settings import MB
-from .cells import Dated, Exact
+from .cells import GROUP_HEADING, Dated, Exact
 
 # All of a workbook's distinct texts are read into memory. A million rows unpack to about 300 MB.
 LARGEST_UNPACKED = 1024 * MB
-_GROUP_HEADING = re.compile(r".* \(\d+\)")
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -31,8 +29,7 @@ def sheet_cells(path: Path, name: str) -> Iterator[tuple[int, list[str]]]:
         sheet.reset_dimensions()  # Some programs state a size that would cut rows off.
         for number, row in enumerate(sheet.iter_rows(), 1):
             cells = [_text(cell, number) for cell in row]
-            # Odoo heads each group with a bold row such as "WH/Stock (12)", which holds the group's sums.
-            if any(cells) and not (_GROUP_HEADING.fullmatch(cells[0]) and row[0].font.bold):
+            if any(cells) and not (GROUP_HEADING.fullmatch(cells[0]) and row[0].font.bold):
                 yield number, cells
 
 

@@ -131,6 +131,15 @@ def test_an_export_imports_by_the_line_in_the_manual(name):
     assert found == {("wh_1", "A-1"): 12, ("wh_3", "A-1"): 3, ("wh_1", "007"): 7}
 
 
+@pytest.mark.parametrize("heading", ["[A-1] Mug (2)", "WH/Stock (2)"])
+def test_a_groups_sums_are_not_added_to_its_rows_once_its_bold_type_is_lost(heading):
+    rows = "[A-1] Mug,L1,5\n[A-1] Mug,,3\nCup (2),L1,1\n"
+    options = {"columns": {"sku": "Product"}, "sum_over": ["Lot"]}
+    assert [item["quantity"] for item in Depot().items(f"Product,Lot,Qty\n{rows}", **options)] == [8, 1]
+    with pytest.raises(BadInput, match=r"line 2: .* a group's heading"):
+        Depot().items(f"Product,Lot,Qty\n{heading},,8\n{rows}", **options)
+
+
 def test_a_workbooks_cells_are_read_as_they_are_shown():
     def pad(sheet):
         sheet["A4"].number_format = "000"
