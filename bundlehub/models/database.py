@@ -9,6 +9,7 @@ from typing import Any
 
 import peewee
 
+from ..errors import DatabaseUnavailable
 from ..settings import get_settings
 from .engines import Engine, open_engine
 
@@ -48,8 +49,12 @@ def close_database() -> None:
 def transaction() -> Iterator[None]:
     """All or nothing. A transaction inside another joins it. Every write goes in one."""
     database = engine()
-    with database.writers, database.transaction():
-        yield
+    try:
+        with database.writers, database.transaction():
+            yield
+    except DatabaseUnavailable:
+        database.hang_up()
+        raise
 
 
 def _after_fork() -> None:

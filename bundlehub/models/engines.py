@@ -54,7 +54,7 @@ class Engine(peewee.Database):
             super().rollback()
         except _FAULTS:
             # The fault that broke the transaction is the one to report. Closing rolls back too.
-            self._hang_up()
+            self.hang_up()
 
     @contextmanager
     def outages(self) -> Iterator[None]:
@@ -66,12 +66,13 @@ class Engine(peewee.Database):
                 cause = cause.orig
             if not self.is_outage(cause):
                 raise
-            self._hang_up()
+            self.hang_up()
             text = printable(redact(str(error).partition("\n")[0]))
             raise DatabaseUnavailable(f"the database is unavailable: {text}") from None
 
-    def _hang_up(self) -> None:
-        with suppress(*_FAULTS):  # Inside a transaction this waits for the rollback.
+    def hang_up(self) -> None:
+        """Have the next use connect afresh. Inside a transaction it does nothing, so call it again after."""
+        with suppress(*_FAULTS):
             self.close()
 
 

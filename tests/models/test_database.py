@@ -66,6 +66,15 @@ def test_a_cut_connection_is_an_outage_and_the_next_use_reconnects(database):
     assert Lease.take("undone", 600)
 
 
+@only_on_servers
+def test_a_connection_that_only_reads_is_given_up_also_within_a_transaction(database):
+    engine().execute_sql("SET default_transaction_read_only = on")
+    with pytest.raises(DatabaseUnavailable, match="read-only"):
+        Lease.take("after the failover", 600)
+
+    assert Lease.take("after the failover", 600)
+
+
 @embedded_only
 def test_a_full_sqlite_file_is_an_outage(database):
     engine().execute_sql("PRAGMA max_page_count = 1")
