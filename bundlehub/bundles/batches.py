@@ -27,11 +27,12 @@ BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every ba
 
 
 def begin(tickets: list[Ticket], settings: Settings) -> None:
-    runs = _waiting(tickets)
-    asking = [
-        run for run in runs if _can_ask(run, settings) and (run.depth == Depth.QUICK or run.describe_at)
-    ]
-    if others := [run for run in runs if run not in asking]:
+    asking: list[Run] = []
+    others: list[Run] = []
+    for run in _waiting(tickets):
+        asks = _can_ask(run, settings) and (run.depth == Depth.QUICK or run.describe_at)
+        (asking if asks else others).append(run)
+    if others:
         _begin(others, {}, settings)  # First, so that these never wait for GitHub.
     if asking:
         _ask_and_begin(asking, settings)

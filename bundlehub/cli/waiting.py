@@ -1,13 +1,12 @@
 """Shows the progress of the work that a command waits for."""
 
+import gc
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from ..waiting import Staffing, needed_queues
 from ..waiting import check_setup as check_setup
@@ -22,19 +21,10 @@ Step = tuple[str, int, int]  # What is going on, how much of it is done, and of 
 
 def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False) -> None:
     """Call `look` until it returns None."""
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    gc.freeze()  # What is loaded by now stays, so no collection, not even the one at exit, need look at it.
     with redirect_stdout(sys.stderr), ExitStack() as stack:  # A stage may print.
         staffing = stack.enter_context(Staffing(needed_queues(bulk=bulk, discovery=discovery)))
-        progress = stack.enter_context(
-            Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        )
-        task = progress.add_task("", total=None)
+        show = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
         noted = False
         while True:
             staffing.check()
@@ -46,5 +36,19 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
             started = time.monotonic()
             if (step := look()) is None:
                 break
-            progress.update(task, description=step[0], completed=step[1], total=step[2])
+            if show:
+                show(*step)
             time.sleep(min(max(0.05, 10 * (time.monotonic() - started)), 1))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    # Only a terminal needs rich, which is slow to load.
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    text = TextColumn("{task.description}", markup=False)
+    columns = (text, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda doing, done, total: progress.update(task, description=doing, completed=done, total=total)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import feedparser
-
 from ..errors import SettingsError
 from ..settings import Settings
 from .http import get
@@ -12,6 +10,8 @@ from .links import links_in_html, links_in_text
 
 def feed_links(url: str, settings: Settings) -> Iterator[str]:
     """Where the entries lead, and the URLs in their titles and text."""
+    import feedparser  # It is slow to load, and most processes read no feed.
+
     reply = get("the feed", url, settings)
     # Given bare bytes, feedparser would first try them as the name of a file.
     feed = feedparser.parse(reply.content(), sanitize_html=False)

@@ -15,13 +15,14 @@ from ...remotes.facts import GitHubRepository
 from ...remotes.references import Reference, github_key, github_reference
 from ...settings import Settings
 from ..database import engine, transaction
-from ..rows import assign, defaults, insert_rows, save_all, tuples
+from ..rows import assign, defaults, insert_rows, load_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .changes import announce_status
 from .repository import Checkout, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
+from .services import load_named
 
 BY_HAND = "hand"
 
@@ -85,9 +86,11 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None, settings: Set
         bundle.describe(facts)
         return None
     names = {each.key: each for each in (github_reference(asked or facts.name, settings), reference)}
-    holders = list(Bundle.select().join(Alias).where(Alias.key.in_(list(names))))
-    nameless = {each.id: each for each in (*holders, bundle) if each.github_id is None}
-    target = bundle if bundle.github_id == facts.id else Bundle.get_or_none(Bundle.github_id == facts.id)
+    holders = {alias.bundle_id for key in names if (alias := load_named(Alias, key))}
+    twins = {id for (id,) in tuples(Bundle.select(Bundle.id).where(Bundle.github_id == facts.id))}
+    concerned = [bundle, *load_rows(Bundle, (holders | twins) - {bundle.id})]
+    nameless = {each.id: each for each in concerned if each.github_id is None}
+    target = next((each for each in concerned if each.github_id == facts.id), None)
     if target is None and nameless:
         target = nameless[min(nameless)]
     elif target is None:
@@ -147,7 +150,8 @@ def owns_its_name(bundle: Bundle) -> bool:
     """False once another repository has taken its name, until we learn its new one."""
     if bundle.github_id is None:
         return True
-    return Alias.select().where(Alias.key == github_key(bundle.name), Alias.bundle == bundle.id).exists()
+    alias = load_named(Alias, github_key(bundle.name))
+    return alias is not None and alias.bundle_id == bundle.id
 
 
 def has_one_name(bundle: Bundle) -> bool:

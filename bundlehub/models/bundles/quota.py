@@ -4,7 +4,7 @@ import hashlib
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ from ...clock import now
 from ...errors import QuotaSpent
 from ...remotes.references import host_of
 from ...settings import Settings
-from ..database import Model, transaction
+from ..database import Model
 from ..fields import Moment, Text
 from ..leases import Lease
-from ..rows import assign, insert_rows, locked, save_all
-from .services import calling, check_pause
+from ..rows import assign
+from .services import calling, changing, check_pause, load_named
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 GITHUB_API = "GitHub's API"  # Its name as a Service.
@@ -77,7 +77,7 @@ class Ledger:
     def check(self, resource: str) -> None:
         """Raise QuotaSpent if no request may be sent now."""
         check_pause(GITHUB_API)
-        if quota := Quota.get_or_none(Quota.key == f"{self.account}:{resource}"):
+        if quota := load_named(Quota, f"{self.account}:{resource}"):
             quota.check(urgent=self.urgent)
 
     @contextmanager
@@ -91,33 +91,24 @@ class Ledger:
 
     def _spend(self, resource: str) -> None:
         # Counting a request before it is sent keeps many workers from overshooting together.
-        with transaction():
-            quota = self._locked(resource)
+        with self._changing(resource) as quota:
             quota.check(urgent=self.urgent)
             if quota.remaining:
                 quota.remaining -= 1
-                save_all([quota])
 
     def record(self, resource: str, limit: int, remaining: int, reset_at: datetime) -> None:
-        with transaction():
-            quota = self._locked(resource)
+        with self._changing(resource) as quota:
             if quota.reset_at == reset_at and quota.remaining is not None:
                 remaining = min(remaining, quota.remaining)  # Replies overtake each other.
             if reset_at > now() or quota.reset_at is None:
                 assign(quota, limit=limit, remaining=remaining, reset_at=reset_at)
-                save_all([quota])
 
     def block(self, resource: str, until: datetime) -> None:
-        with transaction():
-            quota = self._locked(resource)
+        with self._changing(resource) as quota:
             assign(quota, blocked_until=max(until, quota.blocked_until or until))
-            save_all([quota])
 
-    def _locked(self, resource: str) -> Quota:
-        key = f"{self.account}:{resource}"
-        while (quota := locked(Quota.select().where(Quota.key == key)).first()) is None:
-            insert_rows(Quota, [{"key": key, "account": self.account, "resource": resource}], "DO NOTHING")
-        return quota
+    def _changing(self, resource: str) -> AbstractContextManager[Quota]:
+        return changing(Quota, f"{self.account}:{resource}", account=self.account, resource=resource)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from datetime import date, datetime, timedelta
 from types import MappingProxyType
 from typing import Any
@@ -28,31 +29,9 @@ from .search import index_bundles
 log = logging.getLogger("bundlehub")
 
 TREND = timedelta(days=30)
-_PLAIN_FACTS = (
-    *(
-        "name",
-        "url",
-        "package",
-        "status",
-        "description",
-        "homepage",
-        "license",
-        "topics",
-        "keywords",
-        "stars",
-    ),
-    *(
-        "forks",
-        "watchers",
-        "open_issues",
-        "downloads",
-        "archived",
-        "fork",
-        "public",
-        "latest",
-        "last_commit_at",
-    ),
-)
+# What a rule is given just as the bundle has it.
+_PLAIN_FACTS = {each.name for each in fields(Facts) if hasattr(Bundle, each.name)}
+_PLAIN_FACTS -= {"activity", "extras", "symfony"}
 _LONG_VALUES = {"readme": readme_of, "commits": commits_of, "tags": tags_of}
 
 
@@ -144,11 +123,10 @@ def _settle(bundle: Bundle, packages: list[Package]) -> None:
 
 
 def _facts(bundle: Bundle, today: date, advisories: list[dict[str, Any]]) -> Facts:
-    releases, traits = bundle.releases, bundle.traits
+    releases = bundle.releases
     branch = Requirements.from_json(bundle.manifest.get("symfony", {}))
     return Facts(
         today=today,
-        dependents=bundle.dependents,
         advisories=advisories,
         extras=MappingProxyType(bundle.extras),
         **{name: getattr(bundle, name) for name in _PLAIN_FACTS},
@@ -160,11 +138,7 @@ def _facts(bundle: Bundle, today: date, advisories: list[dict[str, Any]]) -> Fac
         stable_releases=releases.get("stable", 0),
         symfony=bundle.symfony.split(),
         branch_symfony=branch.declared(written(bundle.last_commit_at) if bundle.last_commit_at else today),
-        readme_bytes=traits.get("readme_bytes", 0),
-        docs=traits.get("docs", False),
-        tests=traits.get("tests", False),
-        ci=traits.get("ci", False),
-        license_file=traits.get("license_file", False),
+        **bundle.traits,
         read=lambda name: _LONG_VALUES[name](bundle),
     )
 

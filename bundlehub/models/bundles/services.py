@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 import peewee
 
@@ -11,11 +12,13 @@ from ...errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from ...redaction import explain
 from ..database import Model, transaction
 from ..fields import Moment, Text
-from ..rows import assign, insert_rows, locked, save_all
+from ..rows import assign, defaults, insert_rows, load_rows, save_all
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 60, 3600
 RELAPSE = timedelta(minutes=5)  # Being throttled this soon after a pause means that it was too short.
 LONG_PAUSE = timedelta(minutes=3)  # A person should know of one that is longer.
+
+M = TypeVar("M", bound=Model)
 
 
 class Service(Model):
@@ -61,7 +64,7 @@ def calling(name: str) -> Iterator[None]:
 
 
 def check_pause(name: str) -> Service | None:
-    service: Service | None = Service.get_or_none(Service.name == name)
+    service = load_named(Service, name)
     if service and service.is_paused:
         raise service.waiting()
     return service
@@ -80,7 +83,7 @@ def troubles() -> list[str]:
 
 def _pause(name: str, error: Throttled) -> Service:
     """As long as the service asks for. Where it does not say, twice as long after each relapse."""
-    with _changing(name) as service:
+    with changing(Service, name) as service:
         if not service.is_paused:  # Requests that were already on their way make one refusal, not many.
             relapsed = service.paused_until and now() - service.paused_until < RELAPSE
             assign(service, relapses=service.relapses + 1 if relapsed else 0, problem_at=now())
@@ -93,16 +96,23 @@ def _pause(name: str, error: Throttled) -> Service:
 
 
 def _note(name: str, error: Exception | None) -> None:
-    with _changing(name) as service:
+    with changing(Service, name) as service:
         if not service.is_paused:
             problem = explain(error) if error else None
             assign(service, problem=problem, problem_at=now(), refuses_token=isinstance(error, BadToken))
 
 
+def load_named(model: type[M], name: Any, *, lock: bool = False) -> M | None:
+    """Every request asks this, and peewee's builder would take longer than the answer."""
+    return next(iter(load_rows(model, [name], lock=lock)), None)
+
+
 @contextmanager
-def _changing(name: str) -> Iterator[Service]:
+def changing(model: type[M], name: str, **values: Any) -> Iterator[M]:
+    """Lock the row with this primary key, made from `values` if need be, and store what the block changes."""
+    key: Any = model._meta.primary_key
     with transaction():
-        insert_rows(Service, [{"name": name, "refuses_token": False, "relapses": 0}], "DO NOTHING")
-        service = locked(Service.select().where(Service.name == name)).get()
-        yield service
-        save_all([service])
+        while (row := load_named(model, name, lock=True)) is None:
+            insert_rows(model, [defaults(model) | {key.name: name} | values], "DO NOTHING")
+        yield row
+        save_all([row])

@@ -1,10 +1,10 @@
 """Reads the latest commits, a year of activity and every tag."""
 
 import heapq
+import stat
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from typing import NamedTuple
 
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
@@ -15,6 +15,7 @@ from .reading import (
     Node,
     Objects,
     Reader,
+    Release,
     content,
     find,
     need,
@@ -32,16 +33,14 @@ SKEW = 5  # This many old commits in a row end the year, so that one wrong clock
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class _Release(NamedTuple):
-    commit: bytes
-    date: datetime
-    composer_json: Node | None
-
-
-def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[_Release | None]]]:
+def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[Release | None]]]:
     """Everything that `read_history` needs from the repository, with no manifest parsed."""
     tags = (unless_too_large(_release(objects, sha.encode())) for sha in refs.tags.values())
     log, *releases = yield from together(_log(objects, refs.head.encode()), *tags)
+    ids = map(str.encode, refs.tags.values())
+    objects.releases = {
+        sha: each for sha, each in zip(ids, releases, strict=True) if each and each.composer_json
+    }
     return log, releases
 
 
@@ -65,34 +64,36 @@ def _manifest(objects: Objects, file: Node) -> Reader[Manifest | None]:
         return None
 
 
-def _release(objects: Objects, sha: bytes) -> Reader[_Release | None]:
+def _release(objects: Objects, sha: bytes) -> Reader[Release | None]:
     """Follow a tag to its commit. Thousands of these wait at once, so none holds an object meanwhile."""
+    if (known := objects.releases.get(sha)) and known.composer_json:
+        # Asking for them is also what keeps them in the cache.
+        yield from need(objects, [sha, known.composer_json.sha], depth=1)
+        return known
     date = None
     for _ in range(MAX_NESTING):
         yield from need(objects, [sha], depth=1)
-        kind, target, stamp = _step(objects, sha)
-        date = date or stamp
+        kind, target, date = _step(objects, sha, date)
         if kind == COMMIT:
-            return _Release(sha, date or EPOCH, (yield from _composer_json(objects, sha)))
+            return Release(
+                sha, date or EPOCH, (yield from _composer_json(objects, target)) if target else None
+            )
         if kind != TAG:
             break
         sha = target
     return None
 
 
-def _step(objects: Objects, sha: bytes) -> tuple[int, bytes, datetime | None]:
+def _step(objects: Objects, sha: bytes, date: datetime | None) -> tuple[int, bytes, datetime | None]:
+    """An object's type, what it points at, and its date unless an outer tag has given one."""
     kind, data = objects.read(sha)
-    record = Record.parse(data)
-    return (
-        kind,
-        record.target[:64],
-        record.date("tagger") if kind == TAG else record.date("committer", "author"),
-    )
+    record, roles = Record.parse(data), ("tagger",) if kind == TAG else ("committer", "author")
+    return kind, record.target, date or record.date(*roles)
 
 
-def _composer_json(objects: Objects, commit: bytes) -> Reader[Node | None]:
+def _composer_json(objects: Objects, tree: bytes) -> Reader[Node | None]:
     try:
-        file = yield from find(objects, (yield from root_of(objects, commit)), "composer.json")
+        file = yield from find(objects, Node("", stat.S_IFDIR, tree), "composer.json")
     except (BadInput, LimitExceeded):
         return None
     if not file or file.is_folder:

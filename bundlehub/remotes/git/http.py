@@ -4,6 +4,7 @@ import gzip
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 
 from dulwich.client import default_user_agent_string
 from urllib3 import BaseHTTPResponse
@@ -60,8 +61,11 @@ class HttpChannel:
                         "application/x-git-upload-pack"
                     ):
                         raise Garbled(f"{self.url} answers with something other than git; check the address")
-                    yield response.read
-                    response.read(1024)  # Reaching the end hands the connection back for the next request.
+                    # urllib3 is slow to read a line's four digits, and would close the buffer too soon.
+                    response.auto_close = False  # type: ignore[attr-defined]
+                    reply = BufferedReader(response)
+                    yield reply.read
+                    reply.read(1024)  # Reaching the end hands the connection back for the next request.
                     return
                 error = self._error_in(response)
             if not (self._token and isinstance(error, AccessDenied | BadToken)):

@@ -17,7 +17,7 @@ from ..facts import Refs
 from .client import OBJECT_ID, refs_from, tips_of
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
-from .reading import Objects, Reader, T
+from .reading import Objects, Reader, Release, T
 
 _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoop, zlib.error)
 
@@ -30,6 +30,7 @@ class Local:
         self._packs = [pack for store in stores if isinstance(store, DiskObjectStore) for pack in store.packs]
         self._folders = [store.path for store in stores if isinstance(store, DiskObjectStore)]
         self.shallow: set[bytes] = set(repo.get_shallow())
+        self.releases: dict[bytes, Release] = {}
 
     def __contains__(self, sha: bytes) -> bool:
         if len(sha) != self._repo.object_format.hex_length or not OBJECT_ID.fullmatch(sha):

@@ -5,26 +5,17 @@ could fill a worker's memory. Here an object that is too large is left out of th
 """
 
 import hashlib
+import struct
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from dulwich.errors import ApplyDeltaError, ChecksumMismatch
-from dulwich.object_format import SHA1
+from dulwich.errors import ApplyDeltaError
 from dulwich.objects import RawObjectID
-from dulwich.pack import (
-    OFS_DELTA,
-    REF_DELTA,
-    apply_delta,
-    load_pack_index_file,
-    obj_sha,
-    read_pack_header,
-    take_msb_bytes_at,
-    unpack_object,
-    write_pack_index_v2,
-)
+from dulwich.pack import OFS_DELTA, REF_DELTA, apply_delta, read_pack_header, write_pack_index_v2
 
 from ...errors import LimitExceeded
 from ...settings import MB, Limits
@@ -34,17 +25,11 @@ MAX_OBJECTS = 500_000
 MAX_INFLATION = 16  # Times limits.pack_mb.
 _REMEMBERED = 4 * MB
 _CHUNK = 65536
-_MALFORMED = (
-    ApplyDeltaError,
-    ChecksumMismatch,
-    AssertionError,
-    LookupError,
-    TypeError,
-    ValueError,
-    zlib.error,
-)
+_MALFORMED = (ApplyDeltaError, AssertionError, LookupError, TypeError, ValueError, struct.error, zlib.error)
+_KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 
-_Entry = tuple[int, int | bytes | None, bytes]  # The type, the base if it is a delta, and the data.
+_Base = int | bytes | None  # What a delta changes: the entry at this offset, or the object with this id.
+_Entry = tuple[int, _Base, bytes]  # The type, the base if it is a delta, and the data.
 
 
 def largest_object(limits: Limits) -> int:
@@ -77,26 +62,22 @@ class Pack:
             data = path.read_bytes()
             if hashlib.sha1(data[:-20]).digest() != data[-20:]:
                 raise ValueError
-            index = load_pack_index_file(path, BytesIO(data), SHA1)
-            self.offsets = {sha: offset for sha, offset, _ in index.iterentries()}
+            self.offsets = _read_index(data)
         except _MALFORMED:
             raise Damaged(f"{path} is damaged") from None
 
     def read(self, sha: bytes) -> tuple[int, bytes]:
         try:
             kind, data = self._resolve(self.offsets[sha])
-            if obj_sha(kind, data) != sha:
+            if _id_of(kind, data) != sha:
                 raise ValueError
         except (*_MALFORMED, _Oversized, _BaseAhead):
             raise Damaged(f"{self.path} is damaged") from None
         return kind, data
 
     def size_at(self, offset: int) -> int:
-        size, _ = self._header(offset)
-        if size > self._largest:
-            return size
-        _, base, data, _, _ = self._entry(offset)
-        return size if base is None else _result_size(data)
+        _, base, size = self._header(offset)
+        return size if base is None or size > self._largest else _result_size(self._entry(offset)[2])
 
     def build_index(self) -> bytes:
         """Work out the id of every object of a pack that has just arrived."""
@@ -121,16 +102,18 @@ class Pack:
         for _ in range(count):
             offset = end
             try:
-                kind, base, data, end, crcs[offset] = self._entry(offset)
+                ready: list[tuple[int, _Entry | None]] = [(offset, self._entry(offset))]
             except _Oversized:
-                end = self._pass_over(offset)
+                deque(self._inflate(self._header(offset)[2]), maxlen=0)  # Only to find where it ends.
+                end = self.file.tell()
                 self.skipped += 1
                 continue
-            ready: list[tuple[int, _Entry | None]] = [(offset, (kind, base, data))]
+            end = self.file.tell()
+            crcs[offset] = self._crc(offset, end)
             while ready:
                 offset, entry = ready.pop()
                 try:
-                    sha = obj_sha(*self._resolve(offset, entry))
+                    sha = _id_of(*self._resolve(offset, entry))
                 except _Oversized:
                     self.skipped += 1
                 except _BaseAhead as ahead:
@@ -146,7 +129,7 @@ class Pack:
         deltas: list[tuple[int, bytes]] = []
         held = 0
         while offset not in self._recent:
-            kind, base, data = entry or self._entry(offset)[:3]
+            kind, base, data = entry or self._entry(offset)
             entry = None
             if base is None:
                 self._remember(offset, kind, data)
@@ -156,9 +139,7 @@ class Pack:
                 raise _Oversized
             if isinstance(base, bytes) and base not in self.offsets:
                 raise _BaseAhead(base)
-            offset = self.offsets[base] if isinstance(base, bytes) else offset - base
-            if offset < 0:
-                raise ValueError("a delta's base lies before the pack")
+            offset = self.offsets[base] if isinstance(base, bytes) else base
         kind, data = self._recent[offset] = self._recent.pop(offset)
         for offset, delta in reversed(deltas):
             data = b"".join(apply_delta(data, delta))
@@ -166,39 +147,50 @@ class Pack:
             self._remember(offset, kind, data)
         return kind, data
 
-    def _entry(self, offset: int) -> tuple[int, int | bytes | None, bytes, int, int]:
-        """An entry, then where it ends and its CRC."""
-        size, _ = self._header(offset)
+    def _entry(self, offset: int) -> _Entry:
+        kind, base, size = self._header(offset)
         if size > self._largest:
             raise _Oversized
-        self._spend(size)
-        self.file.seek(offset)
-        entry, unused = unpack_object(
-            self.file.read, hashlib.sha1, compute_crc32=True, zlib_bufsize=min(size + 64, _CHUNK)
-        )
-        end = self.file.tell() - len(unused)
-        return entry.pack_type_num, entry.delta_base, b"".join(entry.decomp_chunks), end, entry.crc32 or 0
+        return kind, base, b"".join(self._inflate(size))
 
-    def _header(self, offset: int) -> tuple[int, int]:
-        """An entry's inflated size, and where its data starts."""
+    def _header(self, offset: int) -> tuple[int, _Base, int]:
+        """An entry's type, base and inflated size. This leaves the file at the entry's data."""
         self.file.seek(offset)
         head = self.file.read(40)
-        (first, *rest), length, _ = take_msb_bytes_at(head, 0)
-        kind = first >> 4 & 7
-        if kind == OFS_DELTA:
-            length = take_msb_bytes_at(head, length)[1]
-        return _number(rest) << 4 | first & 15, offset + length + (20 if kind == REF_DELTA else 0)
+        number, end = _number(head, 0)
+        kind, size = number >> 4 & 7, number >> 7 << 4 | number & 15
+        base: _Base = None
+        if kind == REF_DELTA:
+            base, end = head[end : end + 20], end + 20
+        elif kind == OFS_DELTA:
+            distance, end = head[end] & 127, end + 1
+            while head[end - 1] & 128:
+                distance, end = distance + 1 << 7 | head[end] & 127, end + 1
+            if not 0 < distance <= offset:
+                raise ValueError("a delta's base does not lie before it")
+            base = offset - distance
+        self.file.seek(offset + end)
+        return kind, base, size
 
-    def _pass_over(self, offset: int) -> int:
-        size, start = self._header(offset)
+    def _inflate(self, size: int) -> Iterator[bytes]:
+        """The data that the file is at, a megabyte at a time. This leaves the file at the next entry."""
         self._spend(size)
-        self.file.seek(start)
-        stream = zlib.decompressobj()
+        stream, step = zlib.decompressobj(), min(size + 64, _CHUNK)
         while not stream.eof:
-            chunk = stream.unconsumed_tail or self.file.read(_CHUNK)
-            if not chunk or (size := size - len(stream.decompress(chunk, MB))) < 0:
+            chunk = stream.unconsumed_tail or self.file.read(step)
+            data = stream.decompress(chunk, min(size + 1, MB))
+            size -= len(data)
+            if size < 0 or not (chunk or data) or (stream.eof and size):
                 raise ValueError("an object is not of its stated size")
-        return self.file.tell() - len(stream.unused_data)
+            yield data
+        self.file.seek(-len(stream.unused_data), 1)
+
+    def _crc(self, start: int, end: int) -> int:
+        self.file.seek(start)
+        crc = 0
+        for at in range(start, end, _CHUNK):
+            crc = zlib.crc32(self.file.read(min(end - at, _CHUNK)), crc)
+        return crc
 
     def _remember(self, offset: int, kind: int, data: bytes) -> None:
         while self._recent and self._recent_size > _REMEMBERED:
@@ -212,10 +204,29 @@ class Pack:
             raise LimitExceeded(f"the repository unpacks to more than {MAX_INFLATION} times limits.pack_mb")
 
 
+def _id_of(kind: int, data: bytes) -> bytes:
+    return hashlib.sha1(b"%b %d\0%b" % (_KINDS[kind], len(data), data)).digest()
+
+
+def _read_index(data: bytes) -> dict[bytes, int]:
+    """The offsets in an index of version 2, by id. dulwich would unpack each number by itself."""
+    (count,) = struct.unpack_from(">I", data, 1028)
+    ids = (data[at : at + 20] for at in range(1032, 1032 + 20 * count, 20))
+    offsets = struct.unpack_from(f">{count}I", data, 1032 + 24 * count)
+    # An offset past 2 GB stands for a place in a further table.
+    far = struct.unpack(f">{(len(data) - 1072 - 28 * count) // 8}Q", data[1032 + 28 * count : -40])
+    return {sha: at if at < 2**31 else far[at - 2**31] for sha, at in zip(ids, offsets, strict=True)}
+
+
 def _result_size(delta: bytes) -> int:
-    _, after_base_size, _ = take_msb_bytes_at(delta[:20], 0)
-    return _number(take_msb_bytes_at(delta[:20], after_base_size)[0])
+    _, after_base_size = _number(delta[:20], 0)
+    return _number(delta[:20], after_base_size)[0]
 
 
-def _number(digits: list[int]) -> int:
-    return sum((digit & 127) << 7 * place for place, digit in enumerate(digits))
+def _number(data: bytes, start: int) -> tuple[int, int]:
+    """A number in base 128, lowest digit first, and where it ends."""
+    number, end = data[start] & 127, start + 1
+    while data[end - 1] & 128:
+        number |= (data[end] & 127) << 7 * (end - start)
+        end += 1
+    return number, end

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Generator, Iterable, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dulwich.errors import ObjectFormatException
@@ -16,7 +17,7 @@ from ...errors import BadInput, LimitExceeded
 from ...settings import MB, Limits
 from .errors import TooLarge
 
-COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
+COMMIT, TREE, TAG = 1, 2, 4
 MAX_LINKS = 8
 MAX_PATH = 4096
 MAX_LISTED = 100_000
@@ -34,8 +35,31 @@ class Want:
 Reader = Generator[Want, None, T]
 
 
+class Node(NamedTuple):
+    path: str
+    mode: int
+    sha: bytes
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+class Release(NamedTuple):
+    """What a tag leads to."""
+
+    commit: bytes
+    date: datetime
+    composer_json: Node | None
+
+
 class Objects(Protocol):
     limits: Limits
+    releases: dict[bytes, Release]  # By the id in a tag's ref. What has been followed once never changes.
 
     @property
     def shallow(self) -> Set[bytes]:
@@ -75,20 +99,6 @@ def unless_too_large(reader: Reader[T]) -> Reader[T | None]:
     with suppress(TooLarge):
         return (yield from reader)
     return None
-
-
-class Node(NamedTuple):
-    path: str
-    mode: int
-    sha: bytes
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
-
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode)
 
 
 def root_of(objects: Objects, commit: bytes) -> Reader[Node]:

@@ -38,8 +38,9 @@ class Record(NamedTuple):
 
     @property
     def target(self) -> bytes:
-        """A commit's tree, or what a tag points at."""
-        return self.header.partition(b"\n")[0].partition(b" ")[2]
+        """A commit's tree, or what a tag points at. Empty if the object does not start with either."""
+        field, _, value = self.header[:80].partition(b"\n")[0].partition(b" ")
+        return value[:64] if field in (b"tree", b"object") else b""
 
     @property
     def parents(self) -> list[bytes]:

@@ -1,6 +1,7 @@
 """One entry of the cache: a few packs, and notes on how they came to be."""
 
 import hashlib
+import zlib
 from binascii import hexlify, unhexlify
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +15,7 @@ from ...settings import Settings
 from .cache import draft_in, note_growth, write_whole
 from .errors import Garbled, TooLarge
 from .packs import Pack, largest_object
+from .reading import Release
 
 MAX_PACKS = 12
 
@@ -27,6 +29,7 @@ class Notes(msgspec.Struct):
     sends_only_tips: bool = False  # The server offers filters, but sends only what its refs point at.
     oversized: set[bytes] = set()
     shallow: set[bytes] = set()
+    releases: bytes = b""  # `Store.releases`, compressed, since zlib's checksum shows any damage.
 
 
 class Store(ExitStack):
@@ -38,10 +41,13 @@ class Store(ExitStack):
         self.notes = Notes(largest_object(self.limits))
         self._packs: list[Pack] | None = None
         self._used: set[bytes] = set()
-        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        self.releases: dict[bytes, Release] = {}
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, zlib.error):
             notes = msgspec.msgpack.decode((entry / "notes").read_bytes(), type=Notes)
             if notes.largest_object == self.notes.largest_object:
                 self.notes = notes
+                known = zlib.decompress(notes.releases)
+                self.releases = msgspec.msgpack.decode(known, type=dict[bytes, Release])
 
     @property
     def shallow(self) -> set[bytes]:
@@ -71,6 +77,7 @@ class Store(ExitStack):
         return pack.read(unhexlify(sha))
 
     def save_notes(self) -> None:
+        self.notes.releases = zlib.compress(msgspec.msgpack.encode(self.releases), 1)
         write_whole(self.entry / "notes", msgspec.msgpack.encode(self.notes))
 
     @contextmanager

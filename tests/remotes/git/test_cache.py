@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bundlehub.errors import Unavailable
-from bundlehub.remotes.git import cache, trim_cache
+from bundlehub.remotes.git import cache, history, trim_cache
 from bundlehub.remotes.git.packs import Pack
 from bundlehub.remotes.git.store import MAX_PACKS
 from bundlehub.settings import MB, get_settings
 from tests.support.gitcheck import Repository, assert_matches_git, cache_files, read_all
-from tests.support.repos import make_bundle
+from tests.support.repos import git, make_bundle
 
 FETCH = (
     "import sys, bundlehub.remotes.git as git, bundlehub.settings as settings; "
@@ -173,3 +173,14 @@ def test_a_cache_within_its_limit_is_not_walked_again(three, monkeypatch):
     trim_cache(get_settings())
     three[0].forget()
     assert kept(three) == [False, True, True]
+
+
+def test_a_tag_is_followed_only_once(remote, bundle, monkeypatch):
+    expected = read_all(remote)
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "_step", lambda *_: pytest.fail("followed again"))
+        assert read_all(remote) == expected
+    name = next(iter(remote.fetch().tags))
+    bundle.commit({"composer.json": '{"require": {"php": "^9.9"}}'})
+    git(bundle.path, "tag", "--force", name)
+    assert {tag.name: tag.manifest.php for tag in remote.history(remote.fetch()).tags}[name] == "^9.9"
