@@ -19,9 +19,10 @@ BATCH_BYTES = 8 * 1024 * 1024
 
 _COLUMNS = "routing_key, body, message_id, stamp, headers"
 _INSERT = f"INSERT INTO message (queue, due, {_COLUMNS}) VALUES (?, 0, ?, ?, ?, ?, ?)"
-_FIRST_IN_LINE = "SELECT id FROM consumer WHERE queue = {} ORDER BY rowid LIMIT 1"
+_BIND = "INSERT OR IGNORE INTO binding VALUES (?, ?, ?)"
+# Each of these queues that has messages, with the consumer that is first in line.
 _WITH_DELIVERIES = (
-    f"SELECT value, ({_FIRST_IN_LINE.format('value')}) FROM json_each(?)"
+    "SELECT value, (SELECT id FROM consumer WHERE queue = value ORDER BY rowid LIMIT 1) FROM json_each(?)"
     " WHERE EXISTS (SELECT 1 FROM message WHERE queue = value)"
 )
 
@@ -41,7 +42,7 @@ class EmbeddedExchange(Exchange):
     def declare(self, routes: Iterable[Route]) -> Declared:
         if bindings := _bindings(routes):  # With no location, a host with its own broker needs no file.
             with self.store.write() as connection:
-                connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", bindings)
+                connection.executemany(_BIND, bindings)
         return Declared([], set())
 
     def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None:
@@ -56,7 +57,7 @@ class EmbeddedExchange(Exchange):
 
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
         with self.store.write() as connection:
-            connection.executemany("INSERT OR IGNORE INTO binding VALUES (?, ?, ?)", _bindings(routes))
+            connection.executemany(_BIND, _bindings(routes))
             bound = connection.execute("SELECT pattern, queue, claims FROM binding").fetchall()
             queues = {}
             for key in {delivery.routing_key for delivery in deliveries}:

@@ -4,7 +4,7 @@ A fault of the broker raises Dramatiq's BrokerConnectionError.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -126,8 +126,8 @@ class Exchange(ABC):
         """Which of this exchange and the foreign ones were deleted, and so unbound, since anybody asked."""
         return []
 
-    def find_taken(self, owners: Mapping[str, str]) -> list[str]:
-        """The queues that have another owner than the one given. It changes nothing."""
+    def find_taken(self, queues: Collection[str], owner: str) -> list[str]:
+        """Those of the queues that have another owner. It changes nothing."""
         return []
 
     def claim(self, queue: str, owner: str) -> bool:

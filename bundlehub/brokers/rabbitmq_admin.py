@@ -12,6 +12,8 @@ ACCESS_REFUSED, NOT_FOUND, DIFFERS = 403, 404, 406
 SINGLE_ACTIVE = {"x-single-active-consumer": True}
 # RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. Its -1 for "never" is unknown to 3.x.
 UNLIMITED = {"x-delivery-limit": 2**31 - 1}
+# An exchange that carries no message, and goes with its last binding.
+MARKER = {"durable": True, "auto_delete": True, "internal": True}
 
 
 class Kind(Enum):
@@ -78,7 +80,7 @@ class Admin:
     # the first declaration set that, and deletes the exchange along with the one queue that it is bound to.
 
     def is_anothers(self, queue: str, owner: str) -> bool:
-        return self.has_exchange(_label(queue)) and self._declare_label(queue, owner) == DIFFERS
+        return self.is_claimed(queue) and self._declare_label(queue, owner) == DIFFERS
 
     def is_claimed(self, queue: str) -> bool:
         return self.has_exchange(_label(queue))
@@ -96,10 +98,9 @@ class Admin:
 
     def _declare_label(self, queue: str, owner: str) -> int | None:
         label = _label(queue)
-        options = {"durable": True, "auto_delete": True, "internal": True}
         arguments = {"alternate-exchange": f"{label[:120]}={owner}"[-255:]}
         return self.refusal(
-            lambda channel: channel.exchange_declare(label, "fanout", arguments=arguments, **options),
+            lambda channel: channel.exchange_declare(label, "fanout", arguments=arguments, **MARKER),
             DIFFERS,
             ACCESS_REFUSED,
         )

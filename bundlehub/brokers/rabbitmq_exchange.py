@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -44,10 +44,8 @@ class RabbitExchange(Exchange):
     def find_deleted(self, foreign: Sequence[str]) -> list[str]:
         return self._with_admin(lambda admin: self.routing.find_deleted(admin, foreign))
 
-    def find_taken(self, owners: Mapping[str, str]) -> list[str]:
-        return self._with_admin(
-            lambda admin: [q for q, owner in owners.items() if admin.is_anothers(q, owner)]
-        )
+    def find_taken(self, queues: Collection[str], owner: str) -> list[str]:
+        return self._with_admin(lambda admin: [queue for queue in queues if admin.is_anothers(queue, owner)])
 
     def claim(self, queue: str, owner: str) -> bool:
         return self._with_admin(lambda admin: admin.claim(queue, owner))

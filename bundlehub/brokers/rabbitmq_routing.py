@@ -14,6 +14,7 @@ from .exchange import Declared
 from .rabbitmq_admin import (
     ACCESS_REFUSED,
     DIFFERS,
+    MARKER,
     NOT_FOUND,
     SINGLE_ACTIVE,
     UNLIMITED,
@@ -76,10 +77,9 @@ class Routing:
         elif not admin.has_exchange(source):
             self.watched.discard(source)
             return
-        options = {"durable": True, "auto_delete": True, "internal": True}
         if admin.refusal(
             lambda channel: (
-                channel.exchange_declare(sentinel, "fanout", **options),
+                channel.exchange_declare(sentinel, "fanout", **MARKER),
                 channel.exchange_bind(source, sentinel),
             ),
             ACCESS_REFUSED,

@@ -104,7 +104,7 @@ class Declarer:
             self._hold_back(None)
 
     def _refuse(self, names: Mapping[str, str], owner: str) -> None:
-        if taken := self.exchange.find_taken(dict.fromkeys(names, owner)):
+        if taken := self.exchange.find_taken(names, owner):
             raise Taken([names[queue] for queue in taken])
 
     def _hold_back(self, prefix: str | None) -> None:

@@ -116,7 +116,7 @@ def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
     ]
     if not (declared or waiting or relocating.has_rows(place)):
         raise BadInput(f"nothing is stored or queued for {place}")
-    if taken := topology.exchange.find_taken({queue.queue: topology.exchange.name for queue in queues}):
+    if taken := topology.exchange.find_taken([queue.queue for queue in queues], topology.exchange.name):
         raise Taken([f"the queue {name}" for name in taken])
     return queues
 

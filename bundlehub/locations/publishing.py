@@ -90,7 +90,7 @@ def _refuse_if_taken(topology: Topology) -> None:
         identity = Installation.identity()
     except (DatabaseUnavailable, SettingsError):
         return
-    if exchange.find_taken({exchange.unrouted: identity}):
+    if exchange.find_taken([exchange.unrouted], identity):
         raise Taken([f"the exchange {exchange.name}"])
 
 

@@ -1,30 +1,15 @@
-"""What the site remembers of its visitors, for all its processes: sessions, and what rate limits count."""
+"""What the site remembers of its visitors, for all its processes: what its rate limits count."""
 
 import uuid
 from collections.abc import Callable
 from datetime import datetime
 
-from ..clock import in_seconds, now
+from ..clock import now
 from .database import engine, transaction
 from .leases import Lease
 from .rows import tuples
 
 Uses = dict[str, datetime]  # What an allowance was used for, and until when that counts.
-
-
-def remember(name: str, seconds: float) -> None:
-    lease = Lease.insert(name=name, until=in_seconds(seconds))
-    with transaction():
-        lease.on_conflict(conflict_target=[Lease.name], preserve=[Lease.until]).execute()
-
-
-def is_remembered(name: str) -> bool:
-    return bool(Lease.select().where(Lease.name == name, Lease.until > now()).exists())
-
-
-def forget(name: str) -> None:
-    with transaction():
-        Lease.delete().where(Lease.name == name).execute()
 
 
 def spent_until(allowance: str, limit: int, counted: Callable[[Uses], Uses] = dict) -> datetime | None:
@@ -45,9 +30,9 @@ def spend(
     with transaction():
         engine().lock(allowance)
         if (until := spent_until(allowance, limit, counted)) is None:
-            remember(f"{allowance}#{use or uuid.uuid4().hex}", seconds)
+            Lease.renew(f"{allowance}#{use or uuid.uuid4().hex}", seconds)
         return until
 
 
 def give_back(allowance: str, use: str) -> None:
-    forget(f"{allowance}#{use}")
+    Lease.release(f"{allowance}#{use}")

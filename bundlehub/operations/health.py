@@ -66,8 +66,7 @@ def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
         each.queue for each in states if not each.consumers and (each.depth or not is_embedded(app.broker))
     ]
     if idle:
-        more = f" and {len(idle) - 3} more" if idle[3:] else ""
-        problems.append(f"no worker serves {', '.join(idle[:3])}{more}; start: dramatiq bundlehub.actors")
+        problems.append(f"no worker serves {_some(idle)}; start: dramatiq bundlehub.actors")
     with suppress(DatabaseUnavailable):  # The other parts report that.
         if any(each.depth and each.consumers for each in states) and not Lease.is_held(SIGN_OF_LIFE):
             problems.append(
@@ -121,15 +120,14 @@ def _bundles(problems: list[str], settings: Settings) -> dict[str, Any]:
 def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
     last, unrouted = QueueLog.last_messages(), Kept.summary()
     if unrouted:
-        keys = ", ".join(each["routing_key"] for each in unrouted[:3])
+        keys = _some([each["routing_key"] for each in unrouted])
         problems.append(f"messages are kept for routing keys that have no queue: {keys}")
     if retired := [state.queue for state in topology_of(settings).retired_queues() if state.depth]:
-        names = ", ".join(retired[:3])
+        names = _some(retired)
         problems.append(f"messages wait in queues that left the settings: {names}; see: bundlehub queues")
     rows = [{"queue": queue, "last_message": iso(last.get(queue))} for queue in topology_of(settings).queues]
     if left_over := topology_of(settings).left_over():
-        names = ", ".join(f"{binding} to {queue}" for queue, binding in left_over[:3])
-        names += f" and {len(left_over) - 3} more" if left_over[3:] else ""
+        names = _some([f"{binding} to {queue}" for queue, binding in left_over])
         problems.append(
             f"bindings that these settings do not have still deliver: {names};"
             " once every worker and publisher has the newest settings, run: bundlehub queues --prune"
@@ -147,6 +145,10 @@ def _subscribers(problems: list[str], settings: Settings) -> dict[str, Any]:
             cause = "it is slow or failing; see its worker's log" if row["served"] else away
             problems.append(f"events have waited for {name} since {row['since']}: {cause}")
     return {"subscribers": rows}
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 
 def _quota(quota: Quota) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from ..models import visits
+from ..models.leases import Lease
 from ..settings import get_settings
 from . import forms
 from .guards import client, same_secret, too_many
@@ -79,7 +80,7 @@ def sign_in() -> ResponseReturnValue:
         return _form("That password is wrong."), 403
     _end_session()
     token = secrets.token_urlsafe()
-    visits.remember(_session_name(token, role), SESSION_SECONDS)
+    Lease.renew(_session_name(token, role), SESSION_SECONDS)
     back = request.form.get("next", "")
     ours = re.fullmatch(r"/(?![/\\])[!-~]*", back)  # Anything else could lead to another site.
     response = redirect(request.script_root + (back if ours else "/"), 303)
@@ -103,12 +104,12 @@ def _form(problem: str | None = None) -> str:
 
 def _session_role() -> str | None:
     role, _, token = request.cookies.get(COOKIE, "").partition(".")
-    return role if role in passwords() and visits.is_remembered(_session_name(token, role)) else None
+    return role if role in passwords() and Lease.is_held(_session_name(token, role)) else None
 
 
 def _end_session() -> None:
     if g.session:
-        visits.forget(_session_name(request.cookies[COOKIE].partition(".")[2], g.session))
+        Lease.release(_session_name(request.cookies[COOKIE].partition(".")[2], g.session))
 
 
 def _session_name(token: str, role: str) -> str:
