@@ -45,7 +45,7 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
     default=[",".join(FAILING)],
     show_default=True,
     callback=_split,
-    help=f"Verdicts that exit with 1; also {' and '.join(WARNINGS)}, or none.",
+    help=f"Verdicts that exit with 1; also {', '.join(WARNINGS)}, or none.",
 )
 @click.option(
     "--ignore", metavar="PACKAGE", multiple=True, callback=_split, help="Never fail for this package."
@@ -65,7 +65,8 @@ def upgrade_command(
 ) -> None:
     """Finds the fewest changes to composer.json with which `composer update` reaches that version.
 
-    Exits with 0 if the plan is complete, and with 1 if a package is blocked or unknown.
+    Exits with 0 if the plan is complete, and with 1 if a package is blocked, unknown, or
+    refused by Composer for an advisory.
     """
     if markdown and as_json:
         raise click.UsageError("give --json or --markdown, not both")

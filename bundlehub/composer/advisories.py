@@ -1,5 +1,6 @@
 """Security advisories, as Packagist publishes them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -20,13 +21,14 @@ class Advisory:
     cve: str | None = None
     severity: str | None = None
     reported_at: str | None = None
+    other_ids: Sequence[str] = ()  # Such as GitHub's, by which composer.json may ignore it.
 
     def affects(self, normalised: str) -> bool:
         constraint = parse_constraint(self.affected)
         return constraint is not None and constraint.admits(normalised)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "other_ids"}
 
 
 def advisories_in(entries: Any) -> list[Advisory]:
@@ -49,4 +51,5 @@ def _advisory(entry: dict[str, Any]) -> Advisory | None:
         cve=one_line(entry.get("cve")),
         severity=one_line(entry.get("severity")),
         reported_at=reported_at,
+        other_ids=[id for each in objects_in(entry.get("sources")) if (id := one_line(each.get("remoteId")))],
     )

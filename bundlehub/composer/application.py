@@ -10,6 +10,7 @@ from .constraints import Constraint, parse_constraint, terms
 from .links import SELF_VERSION, is_package_name, is_platform, links_in
 from .lock import MAX_PACKAGES, Lock
 from .manifest import dig, load_object, objects_in, one_line
+from .policy import Policy, read_policy
 from .releases import Release
 from .versions import STABILITIES, STABLE, normalise, sort_key, stability, without_alias
 
@@ -45,6 +46,7 @@ class Application:
     platform: dict[str, str | None]  # The versions that are pinned, normalised. None is "not installed".
     flex: str | None  # `extra.symfony.require`
     repositories: list[dict[str, Any]]
+    policy: Policy
 
     @property
     def locked(self) -> dict[str, Release]:
@@ -102,6 +104,7 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
         platform=_platform(dig(fields, "config", "platform"), lock),
         flex=one_line(dig(fields, "extra", "symfony", "require")),
         repositories=objects_in(fields.get("repositories")),
+        policy=read_policy(fields.get("config")),
     )
 
 

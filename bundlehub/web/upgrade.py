@@ -93,7 +93,7 @@ def _grouped(plan: "Plan") -> dict[str, list["Row"]]:
     """What needs no thought is folded away."""
     groups = defaultdict(list)
     for row in plan.rows:
-        if row.advisories or row.abandoned or row.verdict not in ("ready", "upgrade"):
+        if row.has_warning or row.verdict not in ("ready", "upgrade"):
             groups["notable"].append(row)
         elif row.package in plan.components:
             groups["symfony"].append(row)

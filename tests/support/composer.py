@@ -2,13 +2,23 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 needs_composer = pytest.mark.skipif(not shutil.which("composer"), reason="Composer is not installed")
+
+
+@cache
+def composer_version():
+    """The major and minor of the one on the PATH."""
+    with TemporaryDirectory() as folder:
+        return tuple(map(int, re.search(r"(\d+)\.(\d+)", composer(folder, "--version").stdout).groups()))
 
 
 def composer(folder, *arguments):

@@ -22,6 +22,7 @@ class ComposerRepository(FakeService):
         self.releases = defaultdict(dict)
         self.advisories = defaultdict(dict)
         self.advisories_in_files = True
+        self.malware = {}  # A constraint, by package.
         self._modified = int(time.time()) - 100_000
         self._body = lru_cache(maxsize=None)(self._render)
 
@@ -39,6 +40,7 @@ class ComposerRepository(FakeService):
             "link": f"https://example.org/{id}",
             "cve": None,
             "severity": "high",
+            "sources": [],
         }
         advisory = {"advisoryId": id, "packageName": name, "affectedVersions": affected, **usual}
         advisory |= {"reportedAt": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}", **fields}
@@ -49,13 +51,12 @@ class ComposerRepository(FakeService):
         if request.path.endswith("/packages.json"):
             base = request.script_root + request.path.removesuffix("/packages.json")
             api = {"metadata": self.advisories_in_files, "api-url": f"{base}/api/security-advisories/"}
-            return json_response(
-                {"packages": [], "metadata-url": f"{base}/p2/%package%.json", "security-advisories": api}
-            )
+            root = {"packages": [], "metadata-url": f"{base}/p2/%package%.json", "security-advisories": api}
+            lists = {"filter": {"metadata": True, "lists": {"malware": {"enabled": True}}}}
+            return json_response(root | (lists if self.malware else {}))
         if request.path.endswith("/api/security-advisories/"):
-            return self._advisories(
-                request.args.getlist("packages[]"), request.args.get("updatedSince", type=int)
-            )
+            names = [value for key, value in request.values.items(multi=True) if key.startswith("packages[")]
+            return self._advisories(names, request.args.get("updatedSince", type=int))
         asked = _FILE.search(request.path)
         if not asked or asked[1] not in self.releases:
             return json_response({"status": "error", "message": "Package not found"}, 404)
@@ -83,6 +84,8 @@ class ComposerRepository(FakeService):
             file["security-advisories"] = [
                 {key: each[key] for key in ("advisoryId", "affectedVersions")} for each in known
             ]
+        if name in self.malware:
+            file["filter"] = {"malware": [{"constraint": self.malware[name]}]}
         return json_response(file).get_data()
 
     def _advisories(self, names, since):

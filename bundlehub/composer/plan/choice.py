@@ -142,6 +142,7 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
 
     phps, everything = formula.releases[PHP], list(pool.releases)
     minors = [next(same) for _, same in groupby(phps, key=lambda php: php.key[:2])]
+    avoid(everything, pool.refusals)
     solver.prefer([-formula.at_least[php]] for php in {*phps[1:2], *minors[1:]})
     avoid(present, is_worth_a_change)
     solver.prefer([unchanged] for unchanged in formula.unchanged.values())

@@ -9,6 +9,7 @@ from datetime import date
 
 from ...errors import BadInput, LimitExceeded
 from ..advisories import Advisory
+from ..constraints import Constraint
 from ..releases import Release
 
 _PHP = re.compile(r"(?:php ?|v)?(\d{1,2})\.(\d{1,2})(?:\.(?:(\d{1,3})|[x*]))?", re.ASCII | re.IGNORECASE)
@@ -55,6 +56,7 @@ class Package:
 
     releases: Sequence[Release] = ()
     advisories: Sequence[Advisory] = ()
+    malware: Sequence[Constraint] = ()  # The versions that the repository flags.
     doubt: str | None = None  # Why there may be releases that we do not know.
     unavailable: bool = False  # Composer may not find even the locked release.
     note: str | None = None  # What a reader should know of where the releases come from.

@@ -30,7 +30,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         replace(row, constraint=changes.constraints.get(row.package), reason=one_line(row.reason, 2000) or "")
         for row in rows
     ]
-    rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP))
+    rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP, not row.refused))
     # A composer.json without Symfony is not an upgrade that anybody should write, or paste into a terminal.
     is_hopeless = any(name in pool.held for name in application.requirements if name not in choice.present)
     notes = list(_notes(choice, changes, rows))
@@ -64,8 +64,11 @@ def _notes(choice: Choice, changes: Changes, rows: list[Row]) -> Iterator[str]:
         yield f"The plan is for PHP {choice.php.version}, the lowest that will do. Name yours if it is newer."
     if extensions := _new_extensions(choice):
         yield f"The new releases need PHP extensions that no locked one does: {', '.join(extensions)}."
-    if any(not advisory["fixed"] for row in rows if row.verdict != "blocked" for advisory in row.advisories):
-        yield "Composer 2.9 and later update to no release with an advisory, unless told to ignore it."
+    if any(row.refused for row in rows):
+        yield (
+            "No release that fits avoids what Composer refuses from 2.9 on. To accept the risk, ignore it"
+            " under config.audit or config.policy in composer.json."
+        )
 
 
 def _new_extensions(choice: Choice) -> list[str]:

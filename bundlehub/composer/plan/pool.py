@@ -44,6 +44,21 @@ class Pool:
         locked = self.application.locked.get(release.name)
         return locked is not None and release.name not in self.held and release.is_older_than(locked)
 
+    def refusals(self, release: Release) -> list[str]:
+        """What Composer refuses it for. It holds a replaced package's advisories against it too."""
+        policy, package = self.application.policy, self.packages[release.name]
+        found = [
+            advisory.cve or advisory.id
+            for name in (release.name, *release.links.replace)
+            for advisory in (self.packages[name].advisories if name in self.packages else ())
+            if policy.advisories.covers_advisory(release, name, advisory)
+        ]
+        if any(map(release.satisfies, package.malware)) and policy.malware.covers(release):
+            found.append("being malware")
+        if policy.abandoned.covers(release) and release.abandonment[0]:
+            found.append("being abandoned")
+        return list(dict.fromkeys(found))
+
     def _load(self, names: Iterable[str]) -> None:
         application = self.application
         wanted = {

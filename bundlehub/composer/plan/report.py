@@ -10,8 +10,8 @@ from .php import PHP
 from .rows import VERDICTS, Row
 
 HEADERS = ("Package", "Installed", "Verdict", "Move to", "Constraint", "Notes")
-FAILING = ("blocked", "unknown")
-WARNINGS = ("abandoned", "advisory")  # A gate may fail on these too, though they are no verdicts.
+FAILING = ("blocked", "unknown", "refused")
+WARNINGS = ("refused", "abandoned", "advisory")  # A gate may fail on these too, though they are no verdicts.
 
 Cells = tuple[str | None, ...]
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
@@ -40,17 +40,23 @@ class Plan:
         ]
         any_direct = any(row.direct and row.verdict in FAILING for row in rows)
 
-        def marks(row: Row) -> set[str | bool]:
-            counts = row.verdict != "blocked" or row.direct or any_direct
-            is_open = any(not advisory["fixed"] for advisory in row.advisories)
-            return {counts and row.verdict, row.abandoned and "abandoned", is_open and "advisory"}
+        def fails(row: Row) -> bool:
+            marks = {
+                row.verdict: row.verdict != "blocked" or row.direct or any_direct,
+                "refused": row.refused,
+                "abandoned": row.abandoned,
+                "advisory": any(not advisory["fixed"] for advisory in row.advisories),
+            }
+            return any(map(marks.get, fail_on))
 
-        return [row for row in rows if marks(row).intersection(fail_on)]
+        return list(filter(fails, rows))
 
     @property
     def summary(self) -> str:
         verdicts = Counter(row.verdict for row in self.rows)
         counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
+        if refused := sum(row.refused for row in self.rows):
+            counts += f"; Composer refuses {refused} of them"
         changes = f"{self.changes or 'no'} change{'' if self.changes == 1 else 's'} to composer.json"
         state = "complete" if self.complete else "not complete"
         return f"The plan for Symfony {self.target} is {state}, with {changes}{counts and f': {counts}'}."
@@ -59,7 +65,7 @@ class Plan:
         """Symfony's own packages share a line where they share a verdict and have nothing to warn of."""
         groups: dict[tuple[str, ...], list[Row]] = {}
         for row in self.rows:
-            plain = row.package in self.components and not (row.advisories or row.abandoned)
+            plain = row.package in self.components and not row.has_warning
             groups.setdefault((row.verdict,) if plain else (row.verdict, row.package), []).append(row)
         return HEADERS, [self._together(rows) if rows[1:] else _cells(rows[0]) for rows in groups.values()]
 
@@ -110,7 +116,8 @@ def _cells(row: Row) -> Cells:
     else:
         notes += row.reason.split("; ")[1:]  # The first part only spells the verdict out.
     for fixed, word in ((False, "affected by"), (True, "fixes")):
-        if names := [each["cve"] or each["id"] for each in row.advisories if each["fixed"] == fixed]:
+        names = [each["cve"] or each["id"] for each in row.advisories if each["fixed"] == fixed]
+        if not all(name in row.reason for name in names):
             notes.append(f"{word} {', '.join(names)}")
     package = f"{row.package} (dev)" if row.dev else row.package
     return package, row.installed, row.verdict, row.version, row.constraint, "; ".join(notes)

@@ -31,6 +31,11 @@ class Row:
     constraint: str | None = None
     newest: str | None = None
     advisories: list[dict[str, Any]] = field(default_factory=list)
+    refused: bool = False
+
+    @property
+    def has_warning(self) -> bool:
+        return bool(self.advisories or self.abandoned or self.refused)
 
 
 def rows_of(choice: Choice, blocked: dict[str, Blocker]) -> list[Row]:
@@ -55,6 +60,9 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     abandoned, replacement = abandoned or package.abandoned, package.replacement or replacement
     advisories = _advisories(package, locked, chosen, blocker is not None)
 
+    refusals = ", ".join(pool.refusals(chosen)) if chosen else ""
+    refusal = refusals and f"Composer refuses it for {refusals}"
+
     if blocker:
         verdict, reason = _stuck(choice, name, blocker)
     elif chosen is None:
@@ -65,7 +73,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         verdict, reason = _fitting(choice, locked, chosen, is_bundle)
     has_news = blocker or (chosen and package.unavailable) or name in choice.changed
     moves = choice.moves(name) and (locked or requirement)
-    warns = chosen and (advisories or (abandoned and requirement))
+    warns = chosen and (advisories or refusal or (abandoned and requirement))
     if not (has_news or moves or warns or (is_bundle and locked)):
         return None
     return Row(
@@ -73,13 +81,14 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         installed=locked.version if locked else None,
         verdict=verdict,
         version=chosen.version if chosen and choice.moves(name) else None,
-        reason="; ".join(filter(None, (reason, package.note))),
+        reason="; ".join(filter(None, (reason, refusal, package.note))),
         abandoned=abandoned,
         replacement=replacement,
         dev=application.is_for_development(name),
         bundle=package.bundle,
         direct=requirement is not None,
         advisories=advisories,
+        refused=bool(refusal),
     )
 
 

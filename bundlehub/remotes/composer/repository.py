@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from ...composer.advisories import Advisory, advisories_in
+from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.links import Links, is_package_name
 from ...composer.manifest import dig, objects_in
 from ...composer.plan.goal import Package
@@ -87,6 +88,7 @@ class Repository:
 
     def _package(self, root: dict[str, Any], name: str, branches: bool) -> Package:
         entries, known = list(root["packages"].get(name, ())), list[Advisory]()
+        flagged = list[dict[str, Any]]()
         if not entries and is_package_name(name) and _may_have(root, name):
             for file in (name, f"{name}~dev")[: 1 + branches]:
                 url = urljoin(self._url, str(root["metadata-url"]).replace("%package%", file))
@@ -96,12 +98,14 @@ class Repository:
                     return _unread(error)
                 entries += _entries(dig(content, "packages", name), content)
                 known += advisories_in(dig(content, "security-advisories"))
+                flagged += objects_in(dig(content, "filter", "malware"))
         found = {
             release.normalised: release for entry in entries[::-1] if (release := Release.of(name, entry))
         }
         latest = max(found.values(), key=lambda each: (each.is_stable, each.key), default=None)
         abandoned, replacement = latest.abandonment if latest else (False, None)
-        return Package(list(found.values()), known, abandoned=abandoned, replacement=replacement)
+        malware = [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged]
+        return Package(list(found.values()), known, malware, abandoned=abandoned, replacement=replacement)
 
     def _ask_for_advisories(self, root: dict[str, Any], packages: dict[str, Package]) -> None:
         """A package's file may say which releases are affected, but only the API says by what."""

@@ -171,6 +171,23 @@ def test_a_release_with_an_advisory_is_left_or_passed_over(app):
     assert found == [("A-1", True), ("A-2", False)]
 
 
+def test_anything_is_better_than_a_release_that_composer_refuses(app):
+    app.has("a/major", v1_0=None, v2_0=None)
+    app.has("a/back", v1_5=None, v1_0=None)
+    app.has("a/newer-php", v1_0=None)
+    app.publish("a/newer-php", "1.1.0", require={"php": ">=8.3"})
+    for name, affected in (("a/major", "<2"), ("a/back", ">=1.5"), ("a/newer-php", "<1.1")):
+        app.advise(name, "A-1", affected)
+    assert app.moves() == {
+        "a/major": ("upgrade", "2.0.0", "^2.0"),
+        "a/back": ("upgrade", "1.0.0", None),
+        "a/newer-php": ("upgrade", "1.1.0", None),
+    }
+    assert app.plan().complete
+    app.manifest["config"] = {"policy": False}
+    assert set(app.moves().values()) == {("ready", None, None)}
+
+
 def test_a_bundle_that_only_allows_the_target_is_undeclared(app):
     app.has("a/open-bundle", v1_0=">=2.1", v1_1="^7.0")
     app.has("a/silent-bundle", v1_0=None)

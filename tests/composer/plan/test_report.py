@@ -27,6 +27,7 @@ def test_a_gate_can_fail_on_more(app):
     app.has("a/open-bundle", v1_0="*")
     app.has("a/x", v1_0=None)
     app.advise("a/x", "A-1", "*")
+    app.manifest["config"] = {"audit": {"ignore": ["A-1"]}}
     plan = app.plan()
     assert plan.complete
     assert [row.package for row in plan.failures(["undeclared", "advisory"])] == ["a/open-bundle", "a/x"]
@@ -37,5 +38,5 @@ def test_a_strangers_words_stay_text_in_markdown(app):
     app.has("a/x", v1_0=None)
     app.advise("a/x", "A|1", "*", title="<img src=x> [here](//evil) @all", link="https://example.org/a>b")
     html = MarkdownIt("commonmark").enable("table").render(app.plan().markdown())
-    assert "<td>affected by A|1</td>" in html
+    assert "<td>Composer refuses it for A|1</td>" in html
     assert '<a href="https://example.org/a%3Eb">A|1</a>, &lt;img src=x&gt; [here](//evil) @all' in html
