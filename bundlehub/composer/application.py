@@ -17,9 +17,9 @@ from .versions import STABILITIES, STABLE, normalise, sort_key, stability, witho
 MAX_BYTES = 1024 * 1024
 ROOT = "composer.json"
 SECTIONS = ("require", "require-dev")
+PHP_NAMES = ("php", "php-64bit")
 
 _PLUGIN_API, _RUNTIME_API = "2.3.0", "2.2.2"  # Every Composer from 2.3 on has at least these.
-_FIXED = ("php-64bit", "ext-", "lib-")  # A plan obeys these requirements, and never changes them.
 _ALIAS = re.compile(r"(?:^|[|,]) *+([^,\s#|]++)(?:#\S++)? ++as ++([^,\s|]++)")
 
 
@@ -39,7 +39,7 @@ class Application:
     lock: Lock
     inferred: bool  # There is no composer.json.
     requirements: dict[str, Requirement]  # The direct ones, without the platform's.
-    php: Requirement | None
+    php: dict[str, Requirement]  # Those on PHP, under either of its names.
     root: Release  # Its own `conflict`, `replace` and `provide`, and what it requires of the platform.
     supplied: frozenset[str]  # The names that the application itself stands for.
     minimum_stability: int
@@ -85,10 +85,11 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
     own = {kind: dict(_lines(fields, kind)) for kind in ("conflict", "replace", "provide")}
     for links in own.values():
         links.update({name: version for name, text in links.items() if text == SELF_VERSION})
+    # A plan obeys the requirements on extensions, and never changes them.
     own["require"] = {
         name: each.text
         for name, each in requirements.items()
-        if name.startswith(_FIXED) and is_platform(name)
+        if name.startswith(("ext-", "lib-")) and is_platform(name)
     }
     # A plugin may require the application itself, whose version Composer mostly takes from git.
     own_name = (one_line(fields.get("name")) or ROOT).lower()
@@ -97,7 +98,7 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
         lock=lock,
         inferred=composer_json is None,
         requirements={name: each for name, each in requirements.items() if not is_platform(name)},
-        php=requirements.get("php"),
+        php={name: requirements[name] for name in PHP_NAMES if name in requirements},
         root=Release(ROOT, "", normalise(version) or "1.0.0.0", own),
         supplied=frozenset({own_name, *own["replace"]}),
         minimum_stability=minimum,

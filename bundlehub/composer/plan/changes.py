@@ -85,13 +85,12 @@ def _goes(choice: Choice, name: str) -> bool:
 
 
 def _is_dev(application: Application, name: str) -> bool:
-    requirement = application.php if name == PHP else application.requirements[name]
-    return requirement is not None and requirement.dev
+    return (application.php.get(name) or application.requirements[name]).dev
 
 
 def _constraint(choice: Choice, name: str) -> str:
     application, pool = choice.formula.application, choice.formula.pool
-    if name == PHP:
+    if name in application.php:
         return caret(choice.php)
     release = choice.releases.get(name) or _stand_in(choice, name)
     if (

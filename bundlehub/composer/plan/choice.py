@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ...errors import BadInput
-from ..application import reachable
+from ..application import PHP_NAMES, reachable
 from ..releases import Release
 from .formula import Formula
 from .php import PHP
@@ -166,7 +166,7 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
     return Choice(
         formula,
         present,
-        changed=[name for name in formula.unchanged if name in (PHP, *present) and name not in kept],
+        changed=[name for name in formula.unchanged if name in (*PHP_NAMES, *present) and name not in kept],
         releases={name: release for name, release in chosen.items() if name in needed},
         php=solver.release_of(PHP) or phps[0],
     )

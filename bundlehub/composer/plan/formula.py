@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...errors import LimitExceeded
+from ..application import PHP_NAMES
 from ..constraints import NOTHING, Constraint, parse_constraint
 from ..links import is_platform
 from ..releases import Release
-from .php import NAMES, PHP, php_of
+from .php import PHP, php_of
 from .pool import Pool
 
 MAX_CLAUSES = 3_000_000  # About 500 MB.
@@ -100,11 +101,11 @@ class Formula:
                 self.clauses += [[-before, -claim], [-before, taken], [-claim, taken]]
 
     def _direct_requirements(self) -> None:
-        php = self.application.php
-        for name, requirement in (self.application.requirements | ({PHP: php} if php else {})).items():
+        for name, requirement in (self.application.requirements | self.application.php).items():
             present = self.present[name] = self.variable()
             unchanged = self.unchanged[name] = self.variable()
-            own, offers = self.releases.get(name, []), self.offers(name, requirement.constraint)
+            package = PHP if name in PHP_NAMES else name
+            own, offers = self.releases.get(package, []), self.offers(package, requirement.constraint)
             locked = self.application.locked.get(name)
             if "#" in requirement.text and locked:  # It names a commit, so the branch cannot move under it.
                 offers = [each for each in offers if each.name != name or each.links == locked.links]
@@ -144,7 +145,7 @@ class Formula:
         only = self.pool.dead_ends.get(release)
         for name, text in release.links.require.items():
             if only in (None, name):
-                yield PHP if name in NAMES else name, text
+                yield PHP if name in PHP_NAMES else name, text
 
     def _is_met(self, name: str, text: str) -> int | None:
         """None where it always is: an extension that composer.json does not pin is taken to be there."""

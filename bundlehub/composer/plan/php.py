@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..application import PHP_NAMES
 from ..constraints import NOTHING, Constraint, parse_constraint
 from ..releases import Release
 from ..versions import Key, sort_key
@@ -10,7 +11,6 @@ from .goal import Goal
 from .pool import Pool
 
 PHP = "php"
-NAMES = (PHP, "php-64bit")
 
 _BEFORE_8 = [(5, 3), (5, 4), (5, 5), (5, 6), (7, 0), (7, 1), (7, 2), (7, 3), (7, 4)]
 
@@ -24,7 +24,7 @@ class Php:
 def php_of(pool: Pool) -> Php:
     application, goal = pool.application, pool.goal
     in_use = _constraints(application.locked.values(), goal)
-    own = [application.php.constraint] if application.php else []
+    own = [each.constraint for each in application.php.values()]
     coming = _constraints((release for releases in pool.releases.values() for release in releases), goal)
 
     # A new minor comes out late in each November.
@@ -53,7 +53,7 @@ def php_of(pool: Pool) -> Php:
 
 def _constraints(releases: Iterable[Release], goal: Goal) -> list[Constraint]:
     constraints = []
-    for text in filter(None, {release.links.require.get(name) for release in releases for name in NAMES}):
+    for text in filter(None, {release.links.require.get(name) for release in releases for name in PHP_NAMES}):
         goal.deadline.check()
         constraints.append(parse_constraint(text) or NOTHING)
     return constraints

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..application import Application
+from ..application import PHP_NAMES, Application
 from ..links import is_platform
 from ..manifest import one_line
 from .blockers import blockers
@@ -26,8 +26,9 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         row.package for row in rows if row.verdict == "blocked" and row.package in application.requirements
     ]
     changes = Changes.of(choice, removed)
+    constraints = {PHP if name in PHP_NAMES else name: text for name, text in changes.constraints.items()}
     rows = [
-        replace(row, constraint=changes.constraints.get(row.package), reason=one_line(row.reason, 2000) or "")
+        replace(row, constraint=constraints.get(row.package), reason=one_line(row.reason, 2000) or "")
         for row in rows
     ]
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP, not row.refused))

@@ -164,16 +164,17 @@ def _advisories(
 def _php_row(choice: Choice, blocked: dict[str, Blocker]) -> Row | None:
     formula, chosen = choice.formula, choice.php
     pool, current = formula.pool, formula.php.current
-    row = Row(PHP, current.version, "upgrade", chosen.version, "", direct=formula.application.php is not None)
+    row = Row(PHP, current.version, "upgrade", chosen.version, "", direct=bool(formula.application.php))
     for name, blocker in blocked.items():
         if name in pool.held and PHP in blocker.names:
             return replace(row, verdict="blocked", version=None, reason=blocker.reason)
-    if chosen is current and PHP not in choice.changed:
+    is_changed = any(name in choice.changed for name in formula.application.php)
+    if chosen is current and not is_changed:
         return None
     # The first to ask for it is a part of Symfony, if any is.
     for release in sorted(choice.releases.values(), key=lambda each: each.name not in pool.held):
         text = dict(formula.requirements_of(release)).get(PHP)
         if text and not current.satisfies(parse_constraint(text) or NOTHING):
             return replace(row, reason=f"{release} needs php {text}")
-    is_written = PHP in choice.changed or formula.application.platform.get(PHP)
+    is_written = is_changed or formula.application.platform.get(PHP)
     return replace(row, reason=f"the plan is for PHP {chosen.version}") if is_written else None

@@ -92,11 +92,3 @@ def test_a_provider_that_nothing_requires_does_not_count(app):
     app.publish("a/b", "3.0.0", "^7.0", require={"a/implementation": "^1.0"})
     app.install("a/b", "1.0.0", "^1.0")
     assert app.rows()["a/b"].reason.endswith("a/implementation ^1.0, which nothing in the plan provides")
-
-
-def test_the_application_s_other_platform_requirements_hold(app):
-    app.manifest["require"]["php-64bit"] = ">=8.3"
-    assert app.plan().php == "8.3.0"
-    app.manifest["require"]["php-64bit"] = "~8.1.0"
-    assert not app.plan().complete
-    assert "php" in app.rows()["symfony/framework-bundle"].reason

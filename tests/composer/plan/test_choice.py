@@ -151,6 +151,14 @@ def test_php_rises_as_little_as_it_can(app):
     assert "php" not in app.rows("6.4")
 
 
+def test_a_requirement_on_64_bit_php_holds_and_rises_too(app):
+    app.manifest["require"] |= {"php": ">=8.1", "php-64bit": ">=8.3"}
+    assert app.plan().php == "8.3.0"
+    app.manifest["require"]["php-64bit"] = "~8.1.0"
+    written = json.loads(app.plan().composer_json)["require"]
+    assert (written["php"], written["php-64bit"], app.rows()["php"].constraint) == (">=8.1", "^8.2", "^8.2")
+
+
 def test_a_fixed_php_that_is_too_old_blocks(app):
     plan = app.plan(php="8.1")
     assert (plan.rows[0].package, plan.rows[0].verdict) == ("php", "blocked")
