@@ -109,7 +109,14 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
             raise BadInput(f"--write follows no link out of its folder, and {file} is one")
     files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
     plan = plan_upgrade(
-        *files, target, get_settings(), php=php, dev=not no_dev, offline=no_fetch, fetch=_fetch
+        *files,
+        target,
+        get_settings(),
+        folder=lock.parent,
+        php=php,
+        dev=not no_dev,
+        offline=no_fetch,
+        fetch=_fetch,
     )
     if write and plan.composer_json:
         _write(write, plan.composer_json)

@@ -12,6 +12,7 @@ from .lock import MAX_PACKAGES, Lock
 from .manifest import dig, load_object, objects_in, one_line
 from .policy import Policy, read_policy
 from .releases import Release
+from .repositories import DeclaredRepository, repositories_in
 from .versions import STABILITIES, STABLE, normalise, sort_key, stability, without_alias
 
 MAX_BYTES = 1024 * 1024
@@ -38,6 +39,7 @@ class Requirement:
 class Application:
     lock: Lock
     inferred: bool  # There is no composer.json.
+    lock_is_stale: bool  # composer.json has changed since the lock file was written.
     requirements: dict[str, Requirement]  # The direct ones, without the platform's.
     php: dict[str, Requirement]  # Those on PHP, under either of its names.
     root: Release  # Its own `conflict`, `replace` and `provide`, and what it requires of the platform.
@@ -45,7 +47,7 @@ class Application:
     minimum_stability: int
     platform: dict[str, str | None]  # The versions that are pinned, normalised. None is "not installed".
     flex: str | None  # `extra.symfony.require`
-    repositories: list[dict[str, Any]]
+    repositories: list[DeclaredRepository]
     policy: Policy
 
     @property
@@ -97,6 +99,7 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
     return Application(
         lock=lock,
         inferred=composer_json is None,
+        lock_is_stale=composer_json is not None and lock.was_written_for_another(fields),
         requirements={name: each for name, each in requirements.items() if not is_platform(name)},
         php={name: requirements[name] for name in PHP_NAMES if name in requirements},
         root=Release(ROOT, "", normalise(version) or "1.0.0.0", own),
@@ -104,7 +107,7 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
         minimum_stability=minimum,
         platform=_platform(dig(fields, "config", "platform"), lock),
         flex=one_line(dig(fields, "extra", "symfony", "require")),
-        repositories=objects_in(fields.get("repositories")),
+        repositories=repositories_in(fields.get("repositories")),
         policy=read_policy(fields.get("config")),
     )
 

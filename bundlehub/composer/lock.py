@@ -1,14 +1,22 @@
 """The packages that an application's composer.lock installs."""
 
+import json
+import re
 from dataclasses import dataclass
+from hashlib import md5
 from typing import Any
 
 from ..errors import BadInput, LimitExceeded
-from .manifest import load_object, one_line
+from .manifest import dig, load_object, one_line
 from .releases import Release
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_PACKAGES = 5000
+
+_HASHED = """
+    name version require require-dev conflict replace provide minimum-stability prefer-stable
+    repositories extra
+"""
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,16 @@ class Lock:
     packages: dict[str, Release]  # In the file's order, with those for development last.
     dev: frozenset[str]
     fields: dict[str, Any]
+
+    def was_written_for_another(self, manifest: dict[str, Any]) -> bool:
+        """Whether its `content-hash` shows that composer.json has changed since."""
+        written = str(self.fields.get("content-hash"))
+        hashed = {key: manifest[key] for key in _HASHED.split() if key in manifest}
+        if (platform := dig(manifest, "config", "platform")) is not None:
+            hashed["config"] = {"platform": platform}
+        text = json.dumps(_as_in_php(dict(sorted(hashed.items()))), separators=(",", ":")).replace("/", "\\/")
+        digest = md5(text.encode(), usedforsecurity=False).hexdigest()
+        return bool(re.fullmatch("[0-9a-f]{32}", written)) and written != digest
 
 
 def read_lock(data: bytes, max_depth: int) -> Lock:
@@ -46,3 +64,10 @@ def _section(lock: dict[str, Any], section: str, room: int) -> dict[str, Release
             )
         releases[release.name] = release
     return releases
+
+
+def _as_in_php(value: Any) -> Any:
+    """PHP cannot tell an empty object from an empty list."""
+    if isinstance(value, dict):
+        return {key: _as_in_php(each) for key, each in value.items()} or []
+    return list(map(_as_in_php, value)) if isinstance(value, list) else value

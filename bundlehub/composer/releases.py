@@ -89,6 +89,10 @@ class Release:
         return one_line(dig(self.fields, "source", "url"), 2000) if from_git else None
 
     @property
+    def is_from_a_path(self) -> bool:
+        return bool(dig(self.fields, "dist", "type") == "path")
+
+    @property
     def abandonment(self) -> tuple[bool, str | None]:
         return abandonment(self.fields.get("abandoned"))
 

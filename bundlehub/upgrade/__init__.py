@@ -1,6 +1,7 @@
 """Plans an application's upgrade to a Symfony version. Importing this loads the solver."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
@@ -10,12 +11,13 @@ from ..composer.lock import read_lock
 from ..composer.plan.goal import Deadline, Goal, parse_php
 from ..composer.plan.planning import make_plan
 from ..composer.plan.report import Plan
-from ..composer.plan.rows import Row
+from ..composer.plan.rows import VERDICTS, Row
 from ..composer.symfony import parse_minor
 from ..remotes.composer.files import Files
 from ..remotes.composer.repository import Repository
 from ..remotes.references import without_credentials
 from ..settings import Settings
+from .folders import Folder
 from .origins import Fetch, Origins
 
 __all__ = ["Plan", "Row", "plan_upgrade"]
@@ -27,6 +29,7 @@ def plan_upgrade(
     target: str,
     settings: Settings,
     *,
+    folder: Path | None = None,
     php: str | None = None,
     dev: bool = True,
     visitor: bool = False,
@@ -36,6 +39,7 @@ def plan_upgrade(
 ) -> Plan:
     """The fewest changes to composer.json with which `composer update` reaches that Symfony.
 
+    `folder` is the application's, in which its `path` and `artifact` repositories are read.
     A `visitor` learns nothing of a private bundle or of a repository that needs a password, and leaves
     nothing behind but public packages in the cache. `offline` asks no server. `fetch` brings forks and
     private bundles into the index; without it, the index is used as it is.
@@ -50,8 +54,9 @@ def plan_upgrade(
     if visitor:
         settings = structs.replace(settings, packagist_url=without_credentials(settings.packagist_url))
     repository = Repository(Files(settings, deadline, offline=offline, discreet=visitor))
-    origins = Origins(
-        application, repository, deadline, None if visitor or offline else fetch, public_only=visitor
-    )
+    files = Folder(folder, depth, deadline) if folder else None
+    fetch = None if visitor or offline else fetch
+    origins = Origins(application, repository, deadline, fetch, files, public_only=visitor)
     plan = make_plan(application, composer_json, goal, origins.lookup)
-    return replace(plan, notes=[*plan.notes, *origins.notes()])
+    rows = sorted([*origins.unread_repositories(), *plan.rows], key=lambda row: VERDICTS.index(row.verdict))
+    return replace(plan, rows=rows, notes=[*plan.notes, *origins.notes()])

@@ -1,6 +1,5 @@
 """Where each package's releases come from: the Composer repository, the index, or only the lock file."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,13 +7,16 @@ from typing import Any
 
 from ..clock import now
 from ..composer.application import Application
-from ..composer.manifest import dig, objects_in, one_line
 from ..composer.plan.goal import Deadline, Package
+from ..composer.plan.rows import Row
 from ..composer.releases import Release
+from ..composer.repositories import address_of
 from ..models.bundles.releases import Entry, facts_of, listed_as, source_of
 from ..redaction import explain
 from ..remotes.composer.repository import Repository
 from ..remotes.references import host_of
+from .declared import Declared
+from .folders import Folder
 
 # It indexes or refreshes these entries' repositories, and returns when they are done.
 Fetch = Callable[[list[Entry]], None]
@@ -27,46 +29,49 @@ class Origins:
         repository: Repository,
         deadline: Deadline,
         fetch: Fetch | None,
+        folder: Folder | None,
         *,
         public_only: bool,
     ) -> None:
         self._application, self._repository = application, repository
         self._settings = repository.files.settings
-        self._hosts = ("packagist.org", "repo.packagist.org", host_of(self._settings.packagist_url))
+        self._hosts = ("packagist.org", "repo.packagist.org", address_of(self._settings.packagist_url)[0])
         self._deadline, self._fetch, self._public_only = deadline, fetch, public_only
-        self._own: dict[str, Package] = {}  # The packages that do not come from the repository.
-        self._named_sources = {self._key(each.get("url")) for each in application.repositories} - {None}
-        self._has_other_repository = any(
-            each.get("type") == "artifact"
-            or (each.get("type") == "composer" and _host(each.get("url")) not in self._hosts)
-            for each in application.repositories
-        )
-        inline = defaultdict(list)
-        for release in (each for repository in application.repositories for each in _inline(repository)):
-            inline[release.name].append(release)
-        for name, releases in inline.items():
-            self._own[name] = Package(releases, note="composer.json itself describes it")
-        for name, release in application.locked.items():
-            if dig(release.fields, "dist", "type") == "path":
-                self._own[name] = Package([release], note="it is a path package, judged by the lock file")
+        self._declared = Declared(application, self._settings, folder, deadline)
+        self._asked: set[str] = set()
+        # The packages that the lock file does not take from the repository.
+        self._elsewhere = {
+            name: Package([release], note="it is a path package, judged by the lock file")
+            for name, release in application.locked.items()
+            if release.is_from_a_path
+        }
 
     def lookup(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
-        locked = self._application.locked
-        listed = self._repository.packages({name: wanted[name] for name in wanted if name not in self._own})
+        locked, elsewhere = self._application.locked, self._elsewhere
+        self._asked |= wanted.keys()
+        listed = self._repository.packages(
+            {name: wanted[name] for name in wanted if not (name in locked and locked[name].is_from_a_path)}
+        )
         others = [
-            name for name in listed if name in locked and not self._is_listed(locked[name], listed[name])
+            name
+            for name in listed
+            if name in locked and name not in elsewhere and not self._is_listed(locked[name], listed[name])
         ]
-        self._own |= self._through_the_index({name: listed[name] for name in others})
+        elsewhere |= self._through_the_index({name: listed[name] for name in others})
         bundles = listed_as(listed, public_only=self._public_only)
 
         found = {}
         for name in wanted:
-            package = self._own.get(name) or listed[name]
-            if name not in self._own and (bundle := bundles.get(name)) and not bundle.fork:
+            self._deadline.check()
+            package = self._declared.package(name, listed.get(name, Package()), elsewhere.get(name))
+            if package is listed.get(name) and (bundle := bundles.get(name)) and not bundle.fork:
                 facts = facts_of(bundle)
                 package = replace(package, **{key: getattr(package, key) or facts[key] for key in facts})
             found[name] = package if package.releases else self._missing(name, package)
         return found
+
+    def unread_repositories(self) -> list[Row]:
+        return list(self._declared.unread(self._asked, self._elsewhere))
 
     def notes(self) -> Iterator[str]:
         files = self._repository.files
@@ -79,18 +84,18 @@ class Origins:
 
     def _is_listed(self, locked: Release, listed: Package) -> bool:
         """Whether it came from the repository, and not from a fork or a private one."""
-        source = self._key(locked.source_url)
-        if source in self._named_sources:
+        if self._declared.names_source_of(locked):
             return False
         # Composer notes whom to tell of a download. That holds even if the repository has moved since.
-        told = _host(locked.fields.get("notification-url"))
+        told = address_of(locked.fields.get("notification-url"))[0]
         if told in self._hosts:
             return True
         urls = {release.source_url for release in listed.releases} - {None}
         if locked.source_url and urls:
+            source = self._key(locked.source_url)
             return locked.source_url in urls or (source is not None and source in map(self._key, urls))
         # Only the name is left to go by, and anybody may have taken that of a private archive.
-        return bool(listed.releases) and told is None and not self._has_other_repository
+        return bool(listed.releases) and not (told or self._declared.has_archives)
 
     def _through_the_index(self, listed: dict[str, Package]) -> dict[str, Package]:
         def entry(name: str) -> Entry:
@@ -105,7 +110,7 @@ class Origins:
         sure = {
             name
             for name, each in entries.items()
-            if not listed[name].doubt or self._key(each.locked.source_url) in self._named_sources
+            if not listed[name].doubt or self._declared.names_source_of(each.locked)
         }
         due = [name for name in entries if self._fetch and name in sure and entries[name].needs_fetching()]
         if self._fetch and due:
@@ -117,8 +122,7 @@ class Origins:
         for name, each in entries.items():
             package = each.package(asked_at, each.run.trouble if each.run and name in due else None)
             if package.bundle or name in sure:
-                # A fork has the flaws of the releases that it shares with its original.
-                found[name] = replace(package, advisories=listed[name].advisories)
+                found[name] = package
         return found
 
     def _missing(self, name: str, package: Package) -> Package:
@@ -126,24 +130,10 @@ class Origins:
         where = f"it is not in the repository at {host_of(self._settings.packagist_url)}"
         if locked := application.locked.get(name):
             return replace(package, releases=[locked], doubt=package.doubt or where, unavailable=True)
-        if name in application.requirements or application.repositories:
+        if name in application.requirements or self._declared.has_unread:
             return replace(package, doubt=package.doubt or where)
         return package
 
     def _key(self, url: Any) -> str | None:
         source = source_of(url, self._settings) if isinstance(url, str) else None
         return source.key if source else None
-
-
-def _inline(repository: dict[str, Any]) -> Iterator[Release]:
-    packages = repository.get("package") if repository.get("type") == "package" else []
-    for each in objects_in(packages if isinstance(packages, list) else [packages]):
-        if (name := one_line(dig(each, "name"))) and (release := Release.of(name.lower(), each)):
-            yield release
-
-
-def _host(url: Any) -> str | None:
-    try:
-        return host_of(url) if isinstance(url, str) else None
-    except ValueError:
-        return None

@@ -43,7 +43,7 @@ def check(snapshot, target, components, settings, scratch):
     """Prints one line, and returns what is wrong with the plan."""
     lock, manifest = ((snapshot / name).read_bytes() for name in ("composer.lock", "composer.json"))
     started = time.process_time()
-    plan = plan_upgrade(lock, manifest, target, settings)
+    plan = plan_upgrade(lock, manifest, target, settings, folder=snapshot)
     seconds = time.process_time() - started
     if plan.composer_json is None:
         print(f"{snapshot.name} to {target}: Symfony cannot move, so no plan is written", flush=True)

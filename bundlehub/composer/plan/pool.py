@@ -46,6 +46,7 @@ class Pool:
 
     def refusals(self, release: Release) -> list[str]:
         """What Composer refuses it for. It holds a replaced package's advisories against it too."""
+        self.goal.deadline.check()
         policy, package = self.application.policy, self.packages[release.name]
         found = [
             advisory.cve or advisory.id
@@ -55,7 +56,7 @@ class Pool:
         ]
         if any(map(release.satisfies, package.malware)) and policy.malware.covers(release):
             found.append("being malware")
-        if policy.abandoned.covers(release) and release.abandonment[0]:
+        if release.abandonment[0] and policy.abandoned.covers(release):
             found.append("being abandoned")
         return list(dict.fromkeys(found))
 

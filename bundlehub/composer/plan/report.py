@@ -36,7 +36,9 @@ class Plan:
     def failures(self, fail_on: Collection[str] = FAILING, ignore: Collection[str] = ()) -> list[Row]:
         """The rows that fail a gate. An indirect blocker fails it through the requirement that it blocks."""
         rows = [
-            row for row in self.rows if not any(fnmatchcase(row.package, each.lower()) for each in ignore)
+            row
+            for row in self.rows
+            if not any(fnmatchcase(row.package.lower(), each.lower()) for each in ignore)
         ]
         any_direct = any(row.direct and row.verdict in FAILING for row in rows)
 
