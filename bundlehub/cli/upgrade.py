@@ -14,12 +14,10 @@ from ..composer.lock import MAX_BYTES
 from ..composer.plan.report import FAILING, WARNINGS, Plan
 from ..composer.plan.rows import VERDICTS
 from ..errors import BadInput, LimitExceeded
-from ..models.bundles import catalogue
 from ..models.bundles.releases import Entry
 from ..settings import get_settings
 from ..upgrade import plan_upgrade
 from .output import complain, json_option, note, print_json, print_line, print_table
-from .search import SymfonyVersion
 
 MAX_FETCHES = 300
 SOURCE = "a lock file"
@@ -33,7 +31,7 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
 @click.argument(
     "path", metavar="[FOLDER or LOCK]", default="composer.lock", type=click.Path(exists=True, allow_dash=True)
 )
-@click.option("--to", "target", required=True, type=SymfonyVersion(), help="The Symfony version to go to.")
+@click.option("--to", "target", required=True, metavar="X.Y", help="The Symfony version to go to.")
 @click.option("--php", metavar="X.Y", help="Plan for this PHP, instead of the lowest that will do.")
 @click.option(
     "--write", type=click.Path(dir_okay=False), help="Write composer.json with the plan applied here."
@@ -74,7 +72,7 @@ def upgrade_command(
         raise click.UsageError(
             f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
         )
-    gc.set_threshold(100_000)  # A plan keeps what it makes, so looking for garbage is a tenth of its time.
+    gc.set_threshold(1_000_000)  # A plan keeps what it makes, so looking for garbage is a tenth of its time.
     try:
         plan = _plan(path, write, **options)
     except (BadInput, LimitExceeded) as error:
@@ -91,6 +89,7 @@ def upgrade_command(
             _print(plan)
         for line in (*plan.notes, plan.summary):
             note(line)
+    gc.freeze()  # Python would look once more as it exits.
     sys.exit(1 if plan.failures(fail_on, ignore) else 0)
 
 
@@ -151,6 +150,7 @@ def _fetch(entries: list[Entry]) -> None:
     if len(entries) > MAX_FETCHES:
         raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
     from ..bundles import updates
+    from ..models.bundles import catalogue
     from .indexing import wait_for_bundles
     from .waiting import check_setup
 

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import and_
 
 from ..errors import BadInput
 from .versions import FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
@@ -40,7 +41,9 @@ class Constraint:
         """The version must be normalised."""
         if version.startswith("dev-"):
             return (version in self.branches) != self.other_branches
-        key = sort_key(version)
+        return self.spans(sort_key(version))
+
+    def spans(self, key: Key) -> bool:
         for low, high in self.ranges:  # noqa: SIM110 A plan asks this most, and `any` takes twice as long.
             if low <= key < high:
                 return True
@@ -92,15 +95,13 @@ def _parse(text: str) -> Constraint | None:
         for alternative in terms(text):
             if len(alternative) > MAX_TERMS:
                 return None
-            part = ANYTHING
-            for term in alternative:
-                part &= _term(term)
-            whole |= part
+            whole |= reduce(and_, map(_term, alternative))
     except BadInput:
         return None
     return whole
 
 
+@lru_cache(maxsize=8192)
 def _term(term: str) -> Constraint:
     term, stability = without_alias(term), None
     if match := _STABILITY.fullmatch(term):

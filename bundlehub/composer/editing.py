@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 _BETWEEN = re.compile(r"[\s,:]*")
@@ -16,32 +16,29 @@ class _Member(NamedTuple):
     end: int
 
 
-def edited(text: str, path: Sequence[str], value: str | None) -> str:
-    """Set the value under these keys, or remove it with None. A path that the text lacks changes nothing."""
-    return _edited(text, text.index("{"), path, value)
+def edited(text: str, path: Sequence[str], values: Mapping[str, str | None]) -> str:
+    """Set these members of the object under the path, or remove them with None. No member is added."""
+    return _edited(text, text.index("{"), path, values)
 
 
-def _edited(text: str, opening: int, path: Sequence[str], value: str | None) -> str:
+def _edited(text: str, opening: int, path: Sequence[str], values: Mapping[str, str | None]) -> str:
     # From the back, so that an edit moves nothing that is still to come; a key may stand twice.
-    for place in reversed(range(len(members := _members(text, opening)))):
-        member = members[place]
-        if member.key.lower() != path[0]:
-            continue
-        if len(path) > 1:
-            text = _edited(text, member.value, path[1:], value) if text[member.value] == "{" else text
-        elif value is not None:
-            text = text[: member.value] + json.dumps(value) + text[member.end :]
-        else:
-            text = _without(text, opening, place)
-    return text
-
-
-def _without(text: str, opening: int, place: int) -> str:
     members = _members(text, opening)
-    member = members[place]
-    if place + 1 < len(members):
-        return text[: member.start] + text[members[place + 1].start :]
-    return text[: members[place - 1].end if place else opening + 1] + text[member.end :]
+    is_last = True  # No member is left after this one.
+    for place, member in reversed(list(enumerate(members))):
+        key = member.key.lower()
+        if path:
+            if key == path[0] and text[member.value] == "{":
+                text = _edited(text, member.value, path[1:], values)
+        elif key in values and values[key] is None:
+            before = members[place - 1].end if place else opening + 1
+            start, end = (before, member.end) if is_last else (member.start, _skip(text, member.end))
+            text = text[:start] + text[end:]
+            continue
+        elif key in values:
+            text = text[: member.value] + json.dumps(values[key]) + text[member.end :]
+        is_last = False
+    return text
 
 
 def _members(text: str, opening: int) -> list[_Member]:

@@ -24,7 +24,7 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Links":
-        return cls(*(links_in(fields.get(kind)) for kind in cls._fields))
+        return cls(*map(links_in, map(fields.get, cls._fields)))
 
     def to_json(self) -> dict[str, Any]:
         """As composer.json spells them."""
@@ -32,8 +32,9 @@ class Links(NamedTuple):
 
 
 def links_in(value: Any) -> dict[str, str]:
-    pairs = value.items() if isinstance(value, dict) else ()
-    return {package.lower(): constraint for package, constraint in pairs if isinstance(constraint, str)}
+    if not isinstance(value, dict):
+        return {}
+    return {package.lower(): text for package, text in value.items() if isinstance(text, str)}
 
 
 def is_refused(constraint: str) -> bool:

@@ -1,7 +1,6 @@
 """One version of a package, as a Composer repository or a lock file describes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any, Self
@@ -16,15 +15,23 @@ from .versions import STABLE, Key, normalise, sort_key, stability
 _ANY_BRANCH = "9999999-dev"  # Composer's alias for a default branch that has no number.
 
 
-@dataclass(frozen=True, eq=False)
 class Release:
-    """Most of a repository's releases are never looked at, so `fields` is read only on demand."""
+    """Most of a repository's releases are never looked at, so their links are read only on demand."""
 
-    name: str
-    version: str  # As its author spells it: "v3.7.0", "dev-main", "2.x-dev".
-    normalised: str
-    fields: Mapping[str, Any]
-    alias: str | None = None  # What the application makes it pass for, with `dev-fix as 1.2.0`.
+    def __init__(
+        self, name: str, version: str, normalised: str, fields: Mapping[str, Any], alias: str | None = None
+    ) -> None:
+        """`alias` is what the application makes it pass for, with `dev-fix as 1.2.0`."""
+        self.name, self.normalised, self.fields = name, normalised, fields
+        self.version = version  # As its author spells it: "v3.7.0", "dev-main", "2.x-dev".
+        self.stability = stability(normalised)
+        self.is_stable = self.stability == STABLE
+        self.is_branch = normalised.startswith("dev-") or normalised.endswith("-dev")
+        branch_alias = self._branch_alias() if self.is_branch else None
+        self.aliases = tuple(filter(None, (branch_alias, alias))) if branch_alias or alias else ()
+        # A branch stands where its alias does, or else above every tag.
+        place = branch_alias or normalised
+        self.key: Key = HIGHEST if place.startswith("dev-") else sort_key(place)
 
     @classmethod
     def of(cls, name: str, fields: Mapping[str, Any]) -> Self | None:
@@ -37,36 +44,13 @@ class Release:
         return f"{self.name} {self.version}".rstrip()
 
     @cached_property
-    def stability(self) -> int:
-        return stability(self.normalised)
-
-    @property
-    def is_stable(self) -> bool:
-        return self.stability == STABLE
-
-    @property
-    def is_branch(self) -> bool:
-        return self.normalised.startswith("dev-") or self.normalised.endswith("-dev")
-
-    @cached_property
-    def versions(self) -> tuple[str, ...]:
-        """Its own and its aliases, normalised."""
-        return tuple(filter(None, (self.normalised, self._branch_alias(), self.alias)))
-
-    @cached_property
-    def key(self) -> Key:
-        """A branch stands where its alias does, or else above every tag."""
-        version = self._branch_alias() or self.normalised
-        return HIGHEST if version.startswith("dev-") else sort_key(version)
-
-    @cached_property
     def links(self) -> Links:
         links = Links.of(self.fields)
-        for group in links:
+        for group in filter(None, links):
             group.pop(self.name, None)
-            for name in [name for name, text in group.items() if text == SELF_VERSION]:
-                aliases = () if group is links.require else self.versions[1:]
-                group[name] = " || ".join((self.version, *aliases))
+            if SELF_VERSION in group.values():
+                own = " || ".join((self.version, *(() if group is links.require else self.aliases)))
+                group.update({name: own for name, text in group.items() if text == SELF_VERSION})
         return links
 
     @property
@@ -113,8 +97,9 @@ class Release:
         return self.symfony.declares(minor, min(self.time.date(), today) if self.time else date.min)
 
     def satisfies(self, constraint: Constraint) -> bool:
-        versions = self.versions
-        return constraint.admits(versions[0]) if len(versions) == 1 else any(map(constraint.admits, versions))
+        if self.is_branch or self.aliases:
+            return any(map(constraint.admits, (self.normalised, *self.aliases)))
+        return constraint.spans(self.key)
 
     def is_older_than(self, other: "Release") -> bool:
         """A branch is ahead of the lower tags that were made before its commit, and of no others."""
@@ -122,8 +107,6 @@ class Release:
         return self.normalised != other.normalised and self.key < other.key and not tagged_since
 
     def _branch_alias(self) -> str | None:
-        if not self.is_branch:
-            return None
         named = links_in(dig(self.fields, "extra", "branch-alias")).get(self.version.lower(), "")
         numbers = named.removesuffix("-dev")
         alias = normalise(f"{numbers}-dev" if numbers[-1:] in "xX*" else f"{numbers}.x-dev")

@@ -34,6 +34,7 @@ RELEASE_DATES = {f"{major}.{minor}": _release_date(major, minor) for major, mino
 
 # A set of minors is an integer too, with a bit for each.
 _BITS = {minor: 1 << place for place, minor in enumerate(RELEASE_DATES)}
+_SERIES = [series(*numbers) for numbers in _NUMBERS]
 _EVERY_MINOR = sum(_BITS.values())
 
 
@@ -152,12 +153,13 @@ class Requirements:
 
 
 def _components(links: Mapping[str, str]) -> dict[str, str]:
-    if sum(package.lower().startswith("symfony/") for package in links) > MAX_LINKS:
+    packages = [package for package in links if package.lower().startswith("symfony/")]
+    if len(packages) > MAX_LINKS:
         raise LimitExceeded(f"composer.json names more than {MAX_LINKS} symfony/* packages in one list")
     return {
-        name: constraint if patches(constraint) else _UNREADABLE
-        for package, constraint in links.items()
-        if (name := component(package, constraint))
+        name: links[package] if patches(links[package]) else _UNREADABLE
+        for package in packages
+        if (name := component(package, links[package]))
     }
 
 
@@ -188,7 +190,7 @@ def _up_to(minor: str) -> int:
 
 
 def _touched(releases: int) -> int:
-    return sum(1 << place for place, numbers in enumerate(_NUMBERS) if releases & series(*numbers))
+    return sum(1 << place for place, minor in enumerate(_SERIES) if releases & minor)
 
 
 @lru_cache(maxsize=4096)

@@ -23,17 +23,16 @@ TEXT = (
     ],
 )
 def test_only_the_value_changes(path, value, old, new):
-    assert edited(TEXT, path, value) == TEXT.replace(old, new)
+    assert edited(TEXT, path[:-1], {path[-1]: value}) == TEXT.replace(old, new)
+
+
+KEYS = st.sampled_from(["a", "b", "}", '"'])
 
 
 @given(
-    st.dictionaries(st.sampled_from(["a", "b", "}", '"']), st.text()),
-    st.none() | st.text(),
-    st.sampled_from([None, 2]),
+    st.dictionaries(KEYS, st.text()), st.dictionaries(KEYS, st.none() | st.text()), st.sampled_from([None, 2])
 )
-def test_the_text_means_what_the_same_edit_to_the_value_would(links, value, indent):
-    text = edited(json.dumps({"require": links}, indent=indent), ("require", "a"), value)
-    wanted = {
-        key: value if key == "a" else old for key, old in links.items() if key != "a" or value is not None
-    }
-    assert json.loads(text) == {"require": wanted}
+def test_the_text_means_what_the_same_edit_to_the_value_would(links, values, indent):
+    text = edited(json.dumps({"require": links}, indent=indent), ["require"], values)
+    wanted = {key: values.get(key, old) for key, old in links.items()}
+    assert json.loads(text) == {"require": {key: new for key, new in wanted.items() if new is not None}}

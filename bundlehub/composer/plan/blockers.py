@@ -10,7 +10,7 @@ from ..releases import Release
 from .choice import Choice
 from .formula import Rule
 from .php import PHP
-from .solver import Solver, solving
+from .solver import Solver
 
 MAX_FACTS = 5
 _VERBS = {"require": "needs", "conflict": "conflicts with", "replace": "replaces"}
@@ -22,20 +22,16 @@ class Blocker:
     names: frozenset[str]  # Every package that the chain touches.
 
 
-def blockers(choice: Choice) -> dict[str, Blocker]:
+def blockers(choice: Choice, solver: Solver) -> dict[str, Blocker]:
     """For the direct requirements that had to go, and the locked packages that took them along."""
     application, pool = choice.formula.application, choice.formula.pool
     dropped = [name for name in application.requirements if name not in choice.present]
-    if not dropped:
-        return {}
-    with solving(choice.formula) as solver:
-        search = _Search(choice, solver)
-        found = {name: search.blocker(name) or _stands_alone(name) for name in dropped}
-        beneath = reachable(dropped, application.locked) - choice.releases.keys() - found.keys()
-        touched = {name for blocker in found.values() for name in blocker.names}
-        touched |= {name for name in beneath if application.locked[name].has_bundle_type} - pool.held
-        found |= {name: blocker for name in sorted(beneath & touched) if (blocker := search.blocker(name))}
-    return found
+    search = _Search(choice, solver)
+    found = {name: search.blocker(name) or _stands_alone(name) for name in dropped}
+    beneath = reachable(dropped, application.locked) - choice.releases.keys() - found.keys()
+    touched = {name for blocker in found.values() for name in blocker.names}
+    touched |= {name for name in beneath if application.locked[name].has_bundle_type} - pool.held
+    return found | {name: blocker for name in sorted(beneath & touched) if (blocker := search.blocker(name))}
 
 
 def _latest(releases: list[Release]) -> Release:

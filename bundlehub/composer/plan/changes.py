@@ -10,7 +10,6 @@ from ..links import is_package_name
 from ..patches import patches, series
 from ..releases import Release
 from .choice import Choice
-from .goal import Deadline
 from .php import PHP
 
 
@@ -32,17 +31,15 @@ class Changes:
     def __len__(self) -> int:
         return len(self.constraints) + len(self.removed) + bool(self.flex) + bool(self.platform)
 
-    def applied(self, composer_json: bytes, deadline: Deadline) -> bytes:
+    def applied(self, composer_json: bytes) -> bytes:
         encoding = json.detect_encoding(composer_json)
         text = composer_json.decode(encoding)
-        for name, constraint in (self.constraints | dict.fromkeys(self.removed)).items():
-            deadline.check()
-            for section in SECTIONS:
-                text = edited(text, (section, name), constraint)
+        for section in SECTIONS:
+            text = edited(text, [section], self.constraints | dict.fromkeys(self.removed))
         if self.flex:
-            text = edited(text, ("extra", "symfony", "require"), self.flex)
+            text = edited(text, ["extra", "symfony"], {"require": self.flex})
         if self.platform:
-            text = edited(text, ("config", "platform", "php"), self.platform)
+            text = edited(text, ["config", "platform"], {PHP: self.platform})
         return text.encode(encoding)
 
     def commands(self, choice: Choice) -> list[str]:

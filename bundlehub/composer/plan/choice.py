@@ -43,25 +43,19 @@ def choose(pool: Pool) -> Choice:
         return _best(formula, solver, present)
 
 
-def newest(choice: Choice, names: list[str]) -> dict[str, Release]:
+def newest(choice: Choice, solver: Solver, names: list[str]) -> dict[str, Release]:
     """The highest stable release of each that fits the target, the plan's PHP and the other requirements."""
     formula = choice.formula
-    found = {name: choice.releases[name] for name in names if name in choice.releases}
-    with installing(formula) as solver:
-        solver.insist(formula.present[name] for name in choice.present)
-        solver.insist(
-            -formula.chosen[php] for php in formula.releases[PHP] if php.key[:2] != choice.php.key[:2]
-        )
-        for name, chosen in found.items():
-            higher = (
-                each
-                for each in formula.releases[name][::-1]
-                if each.is_stable and not each.is_older_than(chosen)
-            )
-            found[name] = next(
-                (each for each in higher if each is chosen or _fits(formula, solver, each)), chosen
-            )
-    return found
+    _as_composer(formula, solver)
+    solver.insist(formula.present[name] for name in choice.present)
+    solver.insist(-formula.chosen[php] for php in formula.releases[PHP] if php.key[:2] != choice.php.key[:2])
+
+    def highest(chosen: Release) -> Release:
+        stable = (each for each in formula.releases[chosen.name][::-1] if each.is_stable)
+        higher = (each for each in stable if not each.is_older_than(chosen))
+        return next((each for each in higher if each is chosen or _fits(formula, solver, each)), chosen)
+
+    return {name: highest(choice.releases[name]) for name in names if name in choice.releases}
 
 
 def is_locked(pool: Pool, release: Release) -> bool:
@@ -72,15 +66,19 @@ def is_locked(pool: Pool, release: Release) -> bool:
     return not release.is_branch or _requires(locked) == _requires(release)
 
 
+def _as_composer(formula: Formula, solver: Solver) -> None:
+    """Keep to the solutions that Composer could install."""
+    solver.insist(formula.rules.values())
+    solver.insist(-unasked for unasked in formula.unasked.values())
+    solver.insist(-formula.chosen[hint] for hint in formula.pool.hints if hint in formula.chosen)
+    if not solver.can():
+        raise BadInput("composer.json conflicts with the PHP or the platform that the plan is for")
+
+
 @contextmanager
 def installing(formula: Formula) -> Iterator[Solver]:
-    """A solver whose solutions are what Composer could install."""
     with solving(formula) as solver:
-        solver.insist(formula.rules.values())
-        solver.insist(-unasked for unasked in formula.unasked.values())
-        solver.insist(-formula.chosen[hint] for hint in formula.pool.hints if hint in formula.chosen)
-        if not solver.can():
-            raise BadInput("composer.json conflicts with the PHP or the platform that the plan is for")
+        _as_composer(formula, solver)
         yield solver
 
 

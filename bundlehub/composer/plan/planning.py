@@ -6,7 +6,6 @@ from dataclasses import replace
 from ..application import PHP_NAMES, Application
 from ..links import is_platform
 from ..manifest import one_line
-from .blockers import blockers
 from .changes import Changes
 from .choice import Choice, choose
 from .goal import Goal, Lookup
@@ -21,7 +20,7 @@ _IN_EVERY_PHP = {f"ext-{name}" for name in ("date", "hash", "json", "pcre", "ref
 def make_plan(application: Application, composer_json: bytes | None, goal: Goal, lookup: Lookup) -> Plan:
     pool = Pool(application, goal, lookup)
     choice = choose(pool)
-    rows = rows_of(choice, blockers(choice))
+    rows = rows_of(choice)
     removed = [
         row.package for row in rows if row.verdict == "blocked" and row.package in application.requirements
     ]
@@ -42,7 +41,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         target=goal.target,
         php=choice.php.version,
         rows=[row for row in rows if goal.dev or not row.dev],
-        composer_json=composer_json and changes.applied(composer_json, goal.deadline),
+        composer_json=composer_json and changes.applied(composer_json),
         changes=len(changes),
         commands=[] if is_hopeless else changes.commands(choice),
         notes=notes,

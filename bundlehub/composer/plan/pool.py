@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 
 from ...errors import LimitExceeded
 from ..application import Application
@@ -12,6 +14,8 @@ from ..lock import MAX_PACKAGES
 from ..releases import Release
 from ..versions import DEV
 from .goal import Goal, Lookup, Package
+
+Link = tuple[str, str]  # A package's name, and a constraint on it.
 
 
 class Pool:
@@ -29,6 +33,7 @@ class Pool:
         self._wide = False
         self._stuck: Collection[str] = ()
         self._released = True
+        self._rules_out_target = cache(self._asks_for_another_symfony)  # Thousands of releases share a link.
 
         self._load({*application.requirements, *application.locked})
         self._released = any(self._reaches_target(name) for name in self.packages)
@@ -72,7 +77,9 @@ class Pool:
         for name, package in self._lookup(wanted).items():
             aliases = application.requirements[name].aliases if name in application.requirements else {}
             releases = [
-                replace(each, alias=aliases[each.normalised]) if each.normalised in aliases else each
+                Release(name, each.version, each.normalised, each.fields, aliases[each.normalised])
+                if each.normalised in aliases
+                else each
                 for each in package.releases
             ]
             self.packages[name] = replace(package, releases=releases)
@@ -80,13 +87,15 @@ class Pool:
     def _fill(self) -> None:
         """Follow requirements from the application's own, as Composer does, but whatever those say."""
         self.releases, self.hints, self.dead_ends = {}, set(), {}
+        self.held = set(filter(self._is_held, self.packages))
         left: dict[str, list[Release]] = {}
-        followed: set[tuple[str, str]] = set()
+        followed: set[Link] = set()
         wave = {(name, "*") for name in (*self.application.requirements, *self._stuck)}
         while wave:
             followed |= wave
-            self._load({name for name, _ in wave} - self.packages.keys())
-            self.held = set(filter(self._is_held, self.packages))
+            new = {name for name, _ in wave} - self.packages.keys()
+            self._load(new)
+            self.held |= set(filter(self._is_held, new & self.packages.keys()))
             found: list[Release] = []
             for name, text in wave:
                 self.goal.deadline.check()
@@ -96,34 +105,37 @@ class Pool:
                 for release in left[name]:
                     (found if release.satisfies(constraint) else others).append(release)
                 left[name] = others
-            wave = {link for release in found for link in self._add(release)} - followed
+            links = set(chain.from_iterable(map(self._add, found))) - followed
+            wave = {link for link in links if not is_platform(link[0])}
         self.releases = {
             name: sorted(releases, key=lambda release: (release.key, release.normalised))
             for name, releases in sorted(self.releases.items())
         }
 
-    def _add(self, release: Release) -> list[tuple[str, str]]:
+    def _add(self, release: Release) -> Iterable[Link]:
         """Returns the requirements that are worth following."""
         self.releases.setdefault(release.name, []).append(release)
-        required = [link for link in release.links.require.items() if not is_platform(link[0])]
+        required = release.links.require.items()
         for name, text in required:
-            self.goal.deadline.check()
-            if name in self.held and component(name, text) and not self._allows_target(name, text):
+            if name in self.held and self._rules_out_target(name, text):
                 self.dead_ends[release] = name
-                return []
+                return ()
         return required
 
-    def _allows_target(self, name: str, text: str) -> bool:
+    def _asks_for_another_symfony(self, name: str, text: str) -> bool:
+        self.goal.deadline.check()
         constraint = parse_constraint(text) or NOTHING
         aliased = name in self.application.requirements and self.application.requirements[name].aliases
-        return bool(constraint & self.series or constraint.branches or aliased)
+        fits = constraint & self.series or constraint.branches or aliased
+        return bool(component(name, text) and not fits)
 
     def _candidates(self, name: str) -> list[Release]:
         candidates = []
         requirement = self.application.requirements.get(name)
         least_stable = self.application.least_stable(name)
+        is_held = name in self.held
         for release in self.packages[name].releases if name in self.packages else ():
-            if name in self.held and not release.satisfies(self.series) and component(name, release.version):
+            if is_held and not release.satisfies(self.series) and component(name, release.version):
                 continue
             asked_for = requirement is None or release.satisfies(requirement.constraint)
             below = not asked_for and self.is_step_back(release)

@@ -6,10 +6,11 @@ from typing import Any
 from ..constraints import NOTHING, parse_constraint
 from ..releases import Release
 from ..symfony import major_of
-from .blockers import Blocker
+from .blockers import Blocker, blockers
 from .choice import Choice, newest
 from .goal import Package
 from .php import PHP
+from .solver import solving
 
 VERDICTS = ("blocked", "unknown", "upgrade", "undeclared", "ready")  # Worst first.
 
@@ -38,12 +39,14 @@ class Row:
         return bool(self.advisories or self.abandoned or self.refused)
 
 
-def rows_of(choice: Choice, blocked: dict[str, Blocker]) -> list[Row]:
+def rows_of(choice: Choice) -> list[Row]:
     """Every bundle has one, and any other package that moves, blocks or has something to warn of."""
     application = choice.formula.application
     names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases))
-    rows = [row for name in names if (row := _row(choice, name, blocked.get(name)))]
-    highest = newest(choice, [row.package for row in rows])
+    with solving(choice.formula) as solver:
+        blocked = blockers(choice, solver)  # It goes first, since it leaves the solver as it was.
+        rows = [row for name in names if (row := _row(choice, name, blocked.get(name)))]
+        highest = newest(choice, solver, [row.package for row in rows])
     rows = [
         replace(row, newest=highest[row.package].version) if row.package in highest else row for row in rows
     ]

@@ -19,7 +19,7 @@ class Solver(RC2):
         clauses.hard, clauses.nv = formula.clauses, formula.size
         super().__init__(clauses, solver="glucose4")
         self._formula, self._deadline = formula, formula.pool.goal.deadline
-        self._stopped = False
+        self.expect_interrupt, self._stopped = True, False
         self._solution: list[int] = []
 
     def can(self, *literals: int) -> bool:
@@ -50,13 +50,15 @@ class Solver(RC2):
 
     def prefer(self, wishes: Iterable[list[int]]) -> None:
         """Keep to the solutions that fulfil the most wishes. A wish is literals that must all hold."""
-        for wish in filter(None, wishes):
+        if not (wishes := list(filter(None, wishes))):
+            return
+        for wish in wishes:
             fulfilled = self.pool.id()
             self.vmap.e2i[fulfilled] = self.vmap.i2e[fulfilled] = fulfilled
             for literal in wish:
                 self.oracle.add_clause([-fulfilled, literal])
             self.add_clause([fulfilled], weight=1)
-        self.compute(expect_interrupt=True)
+        self.compute_()  # `compute` would go on to translate the model, which takes as long again.
         self._check_time()
         # What RC2 still assumes when it is done describes the best solutions, all of them and no other.
         self.insist(self.active_assumps())

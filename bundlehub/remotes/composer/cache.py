@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,22 +21,22 @@ class Cache:
     """It is only a cache: a file that cannot be read or written counts as absent."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = str(folder)  # A plan reads hundreds of small files, and pathlib is slow to name them.
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
 
     def get(self, key: str) -> tuple[Saved, float] | None:
         """With the time at which it was last known to be current."""
         try:
-            path = self._path(key)
-            return msgspec.json.decode(path.read_bytes(), type=Saved), path.stat().st_mtime
+            with open(self._path(key), "rb", buffering=0) as file:
+                return msgspec.json.decode(file.read(), type=Saved), os.fstat(file.fileno()).st_mtime
         except (OSError, ValueError):
             return None
 
     def put(self, key: str, saved: Saved) -> None:
-        with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            draft = self._folder / f"{os.getpid()}-{threading.get_ident()}.tmp"
-            draft.write_bytes(msgspec.json.encode(saved))
-            draft.replace(self._path(key))
+        # A file that is half written is no JSON, so it counts as absent too.
+        with suppress(OSError), open(self._path(key), "wb", buffering=0) as file:
+            file.write(msgspec.json.encode(saved))
 
     def confirm(self, key: str) -> None:
         with suppress(OSError):
@@ -45,7 +44,7 @@ class Cache:
 
     def drop(self, key: str) -> None:
         with suppress(OSError):
-            self._path(key).unlink()
+            os.unlink(self._path(key))
 
     def tidy(self) -> None:
         with suppress(OSError):
@@ -53,5 +52,5 @@ class Cache:
                 if entry.stat().st_mtime < time.time() - KEPT_FOR:
                     os.unlink(entry.path)
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+    def _path(self, key: str) -> str:
+        return f"{self._folder}/{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

@@ -82,6 +82,8 @@ class Repository:
                         raise SettingsError(f"{host_of(self._url)} includes a missing file, or too many")
                     parts.append(included)
             self.files.cache.tidy()
+            if "metadata-url" in root:
+                root = {**root, "metadata-url": urljoin(self._url, str(root["metadata-url"]))}
             return {**root, "packages": inline}
         except BundlehubError as error:
             return error
@@ -91,7 +93,7 @@ class Repository:
         flagged = list[dict[str, Any]]()
         if not entries and is_package_name(name) and _may_have(root, name):
             for file in (name, f"{name}~dev")[: 1 + branches]:
-                url = urljoin(self._url, str(root["metadata-url"]).replace("%package%", file))
+                url = root["metadata-url"].replace("%package%", file)
                 try:
                     content = self._read[url] = self._read[url] if url in self._read else self.files.read(url)
                 except BundlehubError as error:
