@@ -171,20 +171,18 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
 
 
 def _settle_versions(formula: Formula, solver: Solver) -> None:
-    """What has to move takes the smallest step, but Symfony itself goes to its latest patch."""
+    """What has to move takes the smallest step. Symfony itself and what is new take their latest release."""
     pool, application = formula.pool, formula.application
-    names = [name for name in (*application.requirements, *application.locked) if name in formula.releases]
+    known = dict.fromkeys((PHP, *application.requirements, *application.locked))
+    new = [name for name in pool.releases if name not in known]
     solver.can()
-    for name in (PHP, *sorted(dict.fromkeys(names), key=pool.held.__contains__)):
+    for name in (*sorted(known, key=pool.held.__contains__), *new):
         if not (chosen := solver.release_of(name)):
             continue
         if not is_locked(pool, chosen):
             releases = formula.releases[name]
             back = [each for each in releases if pool.is_step_back(each)]
-            order = (
-                releases[::-1]
-                if name in pool.held
-                else [each for each in releases if each not in back] + back[::-1]
-            )
+            nearest = [each for each in releases if each not in back] + back[::-1]
+            order = releases[::-1] if name in pool.held or name not in known else nearest
             chosen = next(each for each in order if _fits(formula, solver, each))
         solver.insist([formula.chosen[chosen]])

@@ -37,6 +37,15 @@ def test_siblings_move_together(app):
     assert app.moves() == dict.fromkeys(["a/2fa-bundle", "a/2fa-totp"], ("upgrade", "2.0.0", "^2.0"))
 
 
+def test_a_package_that_is_new_comes_in_its_latest_release(app):
+    app.has("a/b", v1_0="^6.4")
+    app.publish("a/b", "1.1.0", require={"a/new": "^1.0"})
+    for minor in range(9):
+        app.publish("a/new", f"1.{minor}.0", require={"php": ">=8.4" if minor > 5 else ">=8.1"})
+    app.advise("a/new", "A-1", "*")  # So that it has a row.
+    assert app.rows()["a/new"].version == "1.5.0"
+
+
 def test_a_constraint_counts_for_more_than_locked_versions(app):
     for name in ("a/x", "a/y"):
         app.has(name, None, v1_0=None, v1_1=None)
