@@ -7,9 +7,10 @@ would rule out every Symfony version, while to miss a component seldom changes t
 import re
 from functools import lru_cache
 
-from .patches import patches, series
+from .constraints import NOTHING, parse_constraint
 
 MONOLITH = "symfony"
+MAJORS = 20  # Symfony's calendar stays below this major until 2049.
 
 _CORE = "config dependency-injection event-dispatcher framework-bundle http-foundation http-kernel routing"
 IN_EVERY_APPLICATION = frozenset(_CORE.split())
@@ -57,9 +58,6 @@ DISCONTINUED = {
 _PACKAGE = re.compile(r"symfony/([a-z0-9-]{1,60})")
 _BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-provider)")
 
-# No package with numbers of its own has come this far; psr-http-message-bridge switched over at 6.4.
-_BEFORE_6_4 = (series(6, 4) & -series(6, 4)) - 1
-
 
 @lru_cache(maxsize=8192)
 def component(package: str, constraint: str) -> str | None:
@@ -71,6 +69,6 @@ def component(package: str, constraint: str) -> str | None:
     name = match[1]
     if name in _COMPONENTS or _BRIDGE.fullmatch(name):
         return name
-    parsed = patches(constraint)
-    newer_than_our_list = parsed and parsed.allowed and not parsed.allowed & _BEFORE_6_4
-    return name if newer_than_our_list else None
+    starts = [first for first, _ in (parse_constraint(constraint) or NOTHING).stable_ranges()]
+    # No package with numbers of its own has come this far; psr-http-message-bridge switched over at 6.4.
+    return name if starts and (6, 4) <= min(starts) < (MAJORS,) else None

@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 from operator import and_
 
 from ..errors import BadInput
-from .versions import FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
+from .versions import END, FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
 
 MAX_LENGTH = 2000
 MAX_TERMS = 50  # In one alternative, whose terms take the square of the time to join.
@@ -49,15 +49,29 @@ class Constraint:
                 return True
         return False
 
+    def stable_ranges(self) -> list[tuple[Key, Key]]:
+        """The ranges that hold a stable X.Y.Z, each as the numbers of its first one, and its end."""
+        found: list[tuple[Key, Key]] = []
+        for low, high in self.ranges:
+            major, minor, patch = (max(number, 0) for number in (*low, 0, 0, 0)[:3])
+            first = major, minor, patch + ((major, minor, patch, 0, END) < low)
+            if (*first, 0, END) < high:
+                found.append((first, high))
+        return found
+
     def __bool__(self) -> bool:
         return bool(self.ranges or self.branches or self.other_branches)
 
+    def __invert__(self) -> "Constraint":
+        gaps, reached = [], LOWEST
+        for low, high in (*sorted(self.ranges), (HIGHEST, HIGHEST)):
+            if reached < low:
+                gaps.append((reached, low))
+            reached = max(reached, high)
+        return Constraint(tuple(gaps), self.branches, not self.other_branches)
+
     def __and__(self, other: "Constraint") -> "Constraint":
-        pairs = ((max(a, c), min(b, d)) for a, b in self.ranges for c, d in other.ranges)
-        rest = self.other_branches and other.other_branches
-        named = self.branches | other.branches
-        branches = frozenset(name for name in named if (self.admits(name) and other.admits(name)) != rest)
-        return Constraint(tuple((low, high) for low, high in pairs if low < high), branches, rest)
+        return ~(~self | ~other)
 
     def __or__(self, other: "Constraint") -> "Constraint":
         rest = self.other_branches or other.other_branches

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
 from ..errors import BadInput, LimitExceeded
-from .components import DISCONTINUED, IN_EVERY_APPLICATION, MONOLITH, STANDALONE_SINCE, component
-from .patches import EVERYTHING, MAJORS, patches, series
+from .components import DISCONTINUED, IN_EVERY_APPLICATION, MAJORS, MONOLITH, STANDALONE_SINCE, component
+from .constraints import NOTHING, parse_constraint
+from .versions import END, Key
 
 MAX_LINKS = 300
 
@@ -34,7 +36,7 @@ RELEASE_DATES = {f"{major}.{minor}": _release_date(major, minor) for major, mino
 
 # A set of minors is an integer too, with a bit for each.
 _BITS = {minor: 1 << place for place, minor in enumerate(RELEASE_DATES)}
-_SERIES = [series(*numbers) for numbers in _NUMBERS]
+_FIRST_RELEASES = [(*numbers, 0, 0, END) for numbers in _NUMBERS]
 _EVERY_MINOR = sum(_BITS.values())
 
 
@@ -157,7 +159,7 @@ def _components(links: Mapping[str, str]) -> dict[str, str]:
     if len(packages) > MAX_LINKS:
         raise LimitExceeded(f"composer.json names more than {MAX_LINKS} symfony/* packages in one list")
     return {
-        name: links[package] if patches(links[package]) else _UNREADABLE
+        name: _UNREADABLE if parse_constraint(links[package]) is None else links[package]
         for package in packages
         if (name := component(package, links[package]))
     }
@@ -165,12 +167,13 @@ def _components(links: Mapping[str, str]) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _judge(require: str, conflict: str | None) -> tuple[int, int, int]:
-    wanted = patches(require)
-    unwanted = patches("<0" if conflict is None else conflict)
+    wanted, unwanted = parse_constraint(require), NOTHING if conflict is None else parse_constraint(conflict)
     if wanted is None or unwanted is None:
         return 0, 0, _EVERY_MINOR
-    allowed = _touched(wanted.allowed & ~unwanted.allowed)
-    return allowed, _touched(wanted.named), 0 if wanted.allowed == EVERYTHING else _EVERY_MINOR
+    # An alternative with no upper bound spells out only the major that it starts in.
+    named = ((first, (first[0] + 1,) if end > (MAJORS,) else end) for first, end in wanted.stable_ranges())
+    constrains = any(first < (MAJORS,) for first, _ in (~wanted).stable_ranges())
+    return _touched((wanted & ~unwanted).stable_ranges()), _touched(named), _EVERY_MINOR if constrains else 0
 
 
 def _outlasting(
@@ -189,8 +192,12 @@ def _up_to(minor: str) -> int:
     return (_BITS[minor] << 1) - 1
 
 
-def _touched(releases: int) -> int:
-    return sum(1 << place for place, minor in enumerate(_SERIES) if releases & minor)
+def _touched(ranges: Iterable[tuple[Key, Key]]) -> int:
+    """The minors that have a release in one of these ranges."""
+    minors = 0
+    for first, end in ranges:
+        minors |= max((1 << bisect_left(_FIRST_RELEASES, end)) - (1 << bisect_left(_NUMBERS, first[:2])), 0)
+    return minors
 
 
 @lru_cache(maxsize=4096)

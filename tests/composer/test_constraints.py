@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bundlehub.composer.constraints import MAX_LENGTH, parse_constraint
-from bundlehub.composer.patches import EVERYTHING, patches
 from bundlehub.composer.symfony import Requirements
 
 TABLE = Path(__file__).parents[1] / "data" / "composer-constraints.tsv"
@@ -38,7 +37,8 @@ def test_constraints_allow_what_composer_allows():
     ],
 )
 def test_two_spellings_allow_the_same_releases(one, other):
-    assert patches(one).allowed == patches(other).allowed != 0
+    one, other = parse_constraint(one), parse_constraint(other)
+    assert one.stable_ranges() and not (one & ~other | other & ~one).stable_ranges()
 
 
 def test_a_constraint_past_the_length_limit_is_refused():
@@ -48,7 +48,7 @@ def test_a_constraint_past_the_length_limit_is_refused():
 
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
-def test_any_text_is_refused_or_names_no_more_than_it_allows(text):
-    if constraint := patches(text):
-        assert 0 <= constraint.allowed <= EVERYTHING
-        assert constraint.named & ~constraint.allowed == 0
+def test_any_text_is_refused_or_parts_the_versions_in_two(text):
+    if constraint := parse_constraint(text):
+        for version in ("0.0.0.0", "2.0.0.0-beta1", "6.4.0.0", "7.0.1.0", "dev-main"):
+            assert constraint.admits(version) != (~constraint).admits(version)

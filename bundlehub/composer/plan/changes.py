@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 
 from ..application import SECTIONS, Application, caret
+from ..constraints import NOTHING, parse_constraint
 from ..editing import edited
 from ..links import is_package_name
-from ..patches import patches, series
 from ..releases import Release
 from .choice import Choice
 from .php import PHP
@@ -111,8 +111,10 @@ def _series(old: str, target: str) -> str:
     return f"^{target}" if old.startswith("^") and target.endswith(".4") and target > "3" else f"{target}.*"
 
 
-def _means(constraint: str, target: str) -> bool:
-    major, minor = map(int, target.split("."))
-    admitted, later = patches(constraint), range(minor + 1, 10) if minor == 4 else ()
-    wanted = series(major, minor)
-    return admitted is not None and admitted.allowed & ~sum(series(major, each) for each in later) == wanted
+def _means(text: str, target: str) -> bool:
+    """Whether it admits every release of the target and no other. No minor comes after an x.4."""
+    admitted, series, major = (
+        parse_constraint(each) or NOTHING for each in (text, f"{target}.*", f"^{target}")
+    )
+    harmless = major if target.endswith(".4") else series
+    return not (series & ~admitted | admitted & ~harmless).stable_ranges()

@@ -31,9 +31,8 @@ def php_of(pool: Pool) -> Php:
     newest = goal.today.year - 2020 - (goal.today.month < 12)
     minors = [*_BEFORE_8, *((8, minor) for minor in range(newest + 1))]
     points: set[Key] = {(*minor, 0) for minor in minors}
-    for low, _ in (each for constraint in (*own, *in_use, *coming) for each in constraint.ranges):
-        if low[:2] in (*minors, goal.php) and len(low) > 2 and 0 <= low[2] < 100:
-            points.add((*low[:2], low[2] + (low > sort_key(_release(low[:3]).normalised))))
+    starts = (first for each in (*own, *in_use, *coming) for first, _ in each.stable_ranges())
+    points |= {first for first in starts if first[:2] in (*minors, goal.php) and first[2] < 100}
     known = [_release(point) for point in sorted(points)]
 
     if pinned := application.platform.get(PHP):
