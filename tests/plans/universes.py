@@ -67,21 +67,32 @@ def generate(seed, repository):
 def disagreements(seed, repository, settings, scratch):
     """Returns whether the plan is complete, and where Composer says otherwise."""
     lock, before, components = generate(seed, repository)
-    plan = plan_upgrade(json.dumps(lock).encode(), json.dumps(before).encode(), TARGET, settings, php=PHP)
     judge = Judge(scratch, settings.packagist_url, components, TARGET, PHP)
 
+    def plan_for(manifest):
+        return plan_upgrade(
+            json.dumps(lock).encode(), json.dumps(manifest).encode(), TARGET, settings, php=PHP
+        )
+
+    plan = plan_for(before)
     is_good = judge.accepts(json.loads(plan.composer_json)) if plan.composer_json else not plan.complete
     faults = [] if is_good else [f"Composer refuses the plan: {judge.said}"]
     anything = {**before, "require": dict.fromkeys(before["require"], "*")}
-    if not plan.complete and judge.accepts(anything) and not _is_accidental(judge.said, before, repository):
-        faults.append(f"Composer finds a solution: {judge.said}")
+    if not plan.complete and judge.accepts(anything):
+        strays = dict.fromkeys(_strays(judge.said, before, repository), "*")
+        if not (strays and plan_for({**before, "require": before["require"] | strays}).complete):
+            faults.append(f"Composer finds a solution: {judge.said}")
     return plan.complete, faults
 
 
-def _is_accidental(said, manifest, repository):
-    """Composer may install a provider that only some release which it did not choose asks for."""
+def _strays(said, manifest, repository):
+    """The providers that Composer installs though only some release which it did not choose asks for them.
+
+    Whether it comes across one depends on how wide the constraints are, so no plan counts on it. Once the
+    application requires them, there must be a plan.
+    """
     chosen = dict(re.findall(r"Locking (\S+) \(([^ )]+)", said))
     asked = set(manifest["require"])
     for name, version in chosen.items():
         asked |= repository.releases[name][version].get("require", {}).keys()
-    return bool(chosen.keys() - asked)
+    return chosen.keys() - asked

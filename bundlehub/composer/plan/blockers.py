@@ -121,7 +121,7 @@ class _Search:
                 yield fact
                 yield from self._facts(_latest(own_offers), rules)
             else:
-                yield f"{fact}, {self._why_unmet(rule.target, bool(offers))}"
+                yield f"{fact}, {self._why_unmet(rule.target, offers)}"
 
     def _example(self, rule: Rule) -> Release:
         """The release that speaks for a rule: the plan's own if it has the link, else the highest."""
@@ -138,7 +138,7 @@ class _Search:
         )
         return dict(links).get(rule.target)
 
-    def _why_unmet(self, name: str, has_stand_ins: bool) -> str:
+    def _why_unmet(self, name: str, stand_ins: list[Release]) -> str:
         if name == PHP:
             lowest, highest = self.formula.releases[PHP][0], self.formula.releases[PHP][-1]
             minors = dict.fromkeys(".".join(map(str, each.key[:2])) for each in (lowest, highest))
@@ -149,7 +149,9 @@ class _Search:
             return f"which rules out Symfony {self.pool.goal.target}"
         if name in self.pool.packages and self.pool.packages[name].releases:
             return "which no stable release satisfies"
-        return "which nothing in the plan provides" if has_stand_ins else "which was not found"
+        if stand_ins:
+            return f"which nothing in the plan provides, though {stand_ins[0].name} does"
+        return "which was not found"
 
     def _lack(self, name: str) -> str:
         if name in self.pool.held:

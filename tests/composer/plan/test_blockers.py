@@ -91,4 +91,6 @@ def test_a_provider_that_nothing_requires_does_not_count(app):
     app.publish("a/b", "2.0.0", require={"a/client": "*", "a/gone": "*"})
     app.publish("a/b", "3.0.0", "^7.0", require={"a/implementation": "^1.0"})
     app.install("a/b", "1.0.0", "^1.0")
-    assert app.rows()["a/b"].reason.endswith("a/implementation ^1.0, which nothing in the plan provides")
+    assert app.rows()["a/b"].reason.endswith(
+        "a/implementation ^1.0, which nothing in the plan provides, though a/client does"
+    )
