@@ -94,6 +94,9 @@ def test_a_path_package_is_judged_by_its_own_file_where_that_may_be_read(plan, l
     assert plan([{"type": "path", "url": "b"}]).complete
     put(folder / "b", STUCK)
     assert failing(plan([{"type": "path", "url": "b"}])) == {"a/b": "blocked"}
+    locked[0]["require"] = STUCK["require"]
+    put(folder / "b", fitting)
+    assert " a/b " in plan([{"type": "path", "url": "b"}]).commands[-1]
 
 
 def test_a_fork_whose_repository_has_left_composer_json_is_unknown(plan, locked):

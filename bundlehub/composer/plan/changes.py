@@ -72,7 +72,7 @@ def _updated(choice: Choice) -> list[str]:
             # Composer refuses a branch's name here if composer.json reaches the branch through its alias.
             release = choice.releases[name]
             arguments.append(name if release.is_branch else f"{name}:{release.version}")
-        elif _goes(choice, name):
+        elif _goes(choice, name) or choice.is_amended(name):
             arguments.append(name)
     return list(dict.fromkeys(arguments))
 

@@ -25,6 +25,11 @@ class Choice:
     def moves(self, name: str) -> bool:
         return name in self.releases and not is_locked(self.formula.pool, self.releases[name])
 
+    def is_amended(self, name: str) -> bool:
+        """It asks for other things than the lock file says, as a new fork or an edited path package may."""
+        locked = self.formula.application.locked.get(name)
+        return bool(locked and name in self.releases and _requires(locked) != _requires(self.releases[name]))
+
 
 def choose(pool: Pool) -> Choice:
     formula = Formula(pool)
