@@ -6,6 +6,7 @@ exchange fills the queue of unrouted messages. RabbitMQ gives a queue one copy h
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from pika.exceptions import ChannelClosedByBroker
 
@@ -46,13 +47,16 @@ class Routing:
                 for source in (self.claims, self.name) if route.claims(binding) else (self.name,):
                     admin.channel.queue_bind(route.queue, source, binding)
             for source, binding in route.foreign:
-                if source in declared.missing or not _bind(admin, route.queue, source, binding):
+                if source in declared.missing or not self._bind(admin, route.queue, source, binding):
                     declared.missing.add(source)
         return declared
 
     def unbind(self, admin: Admin, queue: str, binding: str, foreign: str | None) -> None:
         for source in [foreign] if foreign else [self.name, self.claims]:
-            admin.channel.queue_unbind(queue, source, binding)
+            if queue == self.unrouted:
+                admin.channel.exchange_unbind(self.claims, source, binding)
+            else:
+                admin.channel.queue_unbind(queue, source, binding)
 
     def find_deleted(self, admin: Admin, foreign: Iterable[str]) -> list[str]:
         """An exchange that is declared again looks as before. But our sentinel, bound to it, went with it."""
@@ -70,6 +74,15 @@ class Routing:
             if known and not stands and source not in self.unwatchable:
                 deleted.append(source)
         return deleted
+
+    def _bind(self, admin: Admin, queue: str, source: str, binding: str) -> bool:
+        def bind(channel: Any) -> None:
+            if queue == self.unrouted:  # By way of the claims, so that only what has no home is kept.
+                channel.exchange_bind(self.claims, source, binding)
+            else:
+                channel.queue_bind(queue, source, binding)
+
+        return not admin.refusal(bind, NOT_FOUND, ACCESS_REFUSED)
 
     def _set_sentinel(self, admin: Admin, source: str, sentinel: str) -> None:
         if source == self.name:
@@ -100,9 +113,3 @@ class Routing:
         admin.ensure_queue(self.unrouted, *self.queue_arguments)
         admin.channel.queue_bind(self.unrouted, self.unrouted)
         admin.channel.exchange_bind(self.claims, self.name, "#")
-
-
-def _bind(admin: Admin, queue: str, source: str, binding: str) -> bool:
-    return not admin.refusal(
-        lambda channel: channel.queue_bind(queue, source, binding), NOT_FOUND, ACCESS_REFUSED
-    )

@@ -50,6 +50,7 @@ def merge(topology: Topology, source: str, target: str) -> None:
     """What still comes for the source stays kept: its count would be taken for the count of both."""
     _queues_in_use(topology, target)
     for queue in (queues := _retired(topology, source, "remove it")):
+        topology.keep_foreign_keys(queue)
         _empty(topology, queue)
     if relocating.has_failures([queue.queue for queue in queues]):
         raise BadInput(
@@ -63,6 +64,7 @@ def merge(topology: Topology, source: str, target: str) -> None:
 
 def drop(topology: Topology, place: str) -> None:
     for queue in (queues := _retired(topology, place, "remove it")):
+        topology.keep_foreign_keys(queue)
         _empty(topology, queue)
     with transaction():
         relocating.drop(place, watcher)

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from msgspec import structs
 
 from ..brokers import QueueState, build_exchange
+from ..brokers.topics import Route
 from ..errors import BadInput, SettingsError
 from ..models.arrivals import Binding
 from ..settings import Settings, load_settings
@@ -48,9 +49,21 @@ class Topology:
         return None
 
     def left_over(self) -> list[tuple[str, str]]:
-        """The bindings that the queues in the settings have on the broker, but not in the settings."""
-        extra = Binding.recorded() - recorded_bindings(self.queues.values())
-        return sorted((queue, binding) for queue, binding in extra if queue in self.queues)
+        """The bindings that the queues in use have on the broker, but not in the settings."""
+        extra, in_use = Binding.recorded() - recorded_bindings(self.queues.values()), self._in_use()
+        return sorted((queue, binding) for queue, binding in extra if queue in in_use)
+
+    def keep_foreign_keys(self, retired: Queue) -> None:
+        """Other people's exchanges keep nothing, so have us keep what comes by this queue's own keys."""
+        shared = {recorded for _, recorded in recorded_bindings(self.queues.values())}
+        foreign = []
+        for name, recorded in Binding.recorded() | recorded_bindings([retired]):
+            key, _, source = recorded.partition(" from ")
+            if name == retired.queue and source and recorded not in shared:
+                foreign.append((source, key))
+        route = Route(self.exchange.unrouted, (), foreign=tuple(foreign))
+        Binding.remember(recorded_bindings([route]))
+        self.exchange.declare([route])
 
     def unbind(self, queue: str, recorded: str) -> None:
         binding, _, foreign = recorded.partition(" from ")
@@ -65,16 +78,19 @@ class Topology:
 
     def retired_queues(self) -> list[QueueState]:
         """The queues that have left the settings. They stay bound, and go on collecting messages."""
-        return self.queue_states(sorted(Binding.queues() - self.queues.keys()))
+        return self.queue_states(sorted(Binding.queues() - self._in_use()))
 
     def drop_queue(self, name: str) -> None:
         """Delete a retired queue, with its messages."""
         if name in self.queues:
             raise BadInput(f"{name} is in use; remove it from {self.settings.file} first")
-        if name not in Binding.queues():
+        if name not in Binding.queues() - self._in_use():
             raise BadInput(f"the settings never made a queue {name}; `bundlehub queues` lists them")
         self.exchange.delete(name)
         Binding.forget_queue(name)
+
+    def _in_use(self) -> set[str]:
+        return {*self.queues, self.exchange.unrouted}
 
     def _build(self, settings: Settings) -> dict[str, Queue]:
         try:
@@ -83,7 +99,7 @@ class Topology:
             raise SettingsError(f"{settings.file}: {error}") from None
 
 
-def recorded_bindings(queues: Iterable[Queue]) -> set[tuple[str, str]]:
+def recorded_bindings(queues: Iterable[Route]) -> set[tuple[str, str]]:
     """Each queue's name with each of its bindings, as the database records them."""
     return {
         (queue.queue, binding)

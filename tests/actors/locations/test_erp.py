@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 from click.testing import CliRunner
 from dramatiq.errors import ConnectionFailed
+from pika.exceptions import UnroutableError
 
 from bundlehub import publish
 from bundlehub.cli import main
@@ -15,6 +16,7 @@ from bundlehub.locations import importing
 from bundlehub.locations.keeping import hand_over_kept
 from bundlehub.locations.topology import topology_of
 from bundlehub.models.failures import Failure
+from bundlehub.models.kept import Kept
 from bundlehub.models.stock import Price
 from bundlehub.settings import get_settings
 from tests.support.hub import wait_for
@@ -161,3 +163,37 @@ def test_an_erps_own_exchange_feeds_a_location_through_a_rename(hub, warehouse):
         channel.basic_publish(erp, "stock.old", '{"sku": "A", "change": -1, "id": 1}', mandatory=True)
     hub.worker()
     assert warehouse.drain("new") == {"A": 9}
+
+
+@only_on_servers
+def test_what_an_erp_sends_for_a_merged_or_dropped_location_is_kept_until_it_is_pruned(hub, warehouse):
+    def send(key, sku):
+        channel.basic_publish(erp, key, f'{{"sku": "{sku}", "quantity": 1}}', mandatory=True)
+
+    hub.exchanges.add(erp := f"{warehouse.city}-erp")
+    builders = {"inventory": {"exchange": erp, "bindings": ["stock.{location}", "everywhere.#"]}}
+    with connect_to_rabbitmq() as connection:
+        channel = connection.channel()
+        channel.exchange_declare(erp, "topic")
+        channel.confirm_delivery()
+        warehouse.configure("main", "small", "gone", builders=builders)
+        hub.run("queues")
+        warehouse.configure("main", builders=builders)
+        hub.run("location", "merge", f"{warehouse.city}.small", f"{warehouse.city}.main")
+        hub.run("location", "drop", f"{warehouse.city}.gone")
+        send("stock.small", "A")
+        send("stock.gone", "B")
+        send("everywhere.all", "C")
+
+        warehouse.configure("main", "gone", builders=builders)
+        hub.run("queues")
+        send("stock.gone", "D")
+        assert warehouse.state(f"{warehouse.city}.unrouted").depth == 2
+        hub.worker()
+        assert (warehouse.drain("main"), warehouse.drain("gone")) == ({"C": 1}, {"B": 1, "D": 1})
+        assert [(kept["routing_key"], kept["messages"]) for kept in Kept.summary()] == [("stock.small", 1)]
+
+        notes = hub.run("queues", "--prune").stderr
+        assert f"stock.small from {erp} is unbound" in notes and "left the settings" not in notes
+        with pytest.raises(UnroutableError):
+            send("stock.small", "E")
