@@ -71,6 +71,10 @@ class Subscription(ABC):
     def probe(self) -> tuple[int, int]:
         """Prove that it still stands. Returns how many deliveries are yet to come, and possible rivals."""
 
+    def reach(self, count: int) -> None:
+        """Take deliveries beyond the prefetch, if that can be done, until so many are here."""
+        return
+
     def check(self) -> None:
         """End it soon, if the broker has forgotten it without a word."""
         return

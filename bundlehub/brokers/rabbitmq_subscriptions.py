@@ -46,7 +46,7 @@ class RabbitSubscription(Subscription):
         self.deliveries: list[Delivery] = []
         self.tags: list[int] = []
         self.last_tag = self.bytes_in = self.bytes_out = 0
-        self.consuming = self.deleted = False
+        self.consuming = self.deleted = self.reaching = False
         self.answer: Future[tuple[int, int] | None] = Future()
 
     def peek(self, limit: int) -> list[Delivery]:
@@ -77,6 +77,19 @@ class RabbitSubscription(Subscription):
                 return counts
         self.close()
         raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
+
+    def reach(self, count: int) -> None:
+        """One by one, which a quorum queue refuses. Call it while the prefetch is used up."""
+        if self.kind is Kind.QUORUM or any(delivery.returns for delivery in self.deliveries[:1]):
+            return
+        self.reaching = True
+        while len(self.deliveries) < count and self.bytes_in - self.bytes_out < HELD_BYTES:
+            had = len(self.deliveries)
+            self.connection.call(lambda: self.channel.basic_get(self.queue, self._receive))
+            self.probe()  # A channel answers in order.
+            if len(self.deliveries) == had:
+                break
+        self.reaching = False
 
     def check(self) -> None:
         """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
@@ -144,7 +157,11 @@ class RabbitSubscription(Subscription):
             )
         )
         self.bytes_in += len(body)
-        if self.bytes_in - self.bytes_out > HELD_BYTES and len(self.deliveries) > NARROW_PREFETCH:
+        if (
+            self.bytes_in - self.bytes_out > HELD_BYTES
+            and len(self.deliveries) > NARROW_PREFETCH
+            and not self.reaching
+        ):
             self.overfull = True
             self.close()
         self.wake()

@@ -118,26 +118,16 @@ class Journal:
             return end
         if self.singly and digest(first[0]) == recorded[-1]:
             return end - 1
-        deliveries = self._redelivered()
-        run = [digest(delivery) for delivery in deliveries]
-        # A run that stops short of the record's end is a replay only if more follows, out of our sight. Even
-        # then it could be a snapshot sent twice, unless it has ids or was never known to be acknowledged.
-        earliest = end - len(run)
-        if len(run) >= self.subscription.prefetch:
-            earliest = (
-                0
-                if any(b'"id"' in delivery.body for delivery in deliveries)
-                else min(earliest, end - doubtful)
-            )
-        if any(delivery.message_id for delivery in deliveries):
-            earliest = 0
-        for start in range(max(earliest, 0), end):
-            if (
-                recorded[start : start + 1] == run[:1]
-                and recorded[start : start + len(run)] == run[: end - start]
-            ):
-                return start
-        return end
+        run = self._redelivered()
+        start, is_cut_off = _position(run, recorded, 0), len(run) >= self.subscription.prefetch
+        if any(each.message_id or (is_cut_off and b'"id"' in each.body) for each in run):
+            return start
+        # With no ids it could be a snapshot that was sent twice. It is a replay only if it goes on to the
+        # record's end, or if more follows out of our sight and it was never known to be acknowledged.
+        if is_cut_off and start + len(run) < end:
+            self.subscription.reach(end - start)
+            run = _run_of(self.subscription.peek(end - start))
+        return _position(run, recorded, end - max(len(run), doubtful if is_cut_off else 0))
 
     def _redelivered(self) -> list[Delivery]:
         """As many of the redelivered messages as the subscription can hold."""
@@ -145,6 +135,19 @@ class Journal:
             to_come, _ = self.subscription.probe()
             self.subscription.probe()  # What was on its way at the first answer is here at the second.
             deliveries = self.subscription.peek(self.subscription.prefetch)
-            run = list(takewhile(lambda delivery: delivery.redelivered, deliveries))
+            run = _run_of(deliveries)
             if not to_come or len(run) < len(deliveries) or len(deliveries) >= self.subscription.prefetch:
                 return run
+
+
+def _run_of(deliveries: list[Delivery]) -> list[Delivery]:
+    return list(takewhile(lambda delivery: delivery.redelivered, deliveries))
+
+
+def _position(run: list[Delivery], recorded: list[bytes], earliest: int) -> int:
+    """The first place from which the record agrees with the run for as long as both go on, or its end."""
+    digests, end = [digest(delivery) for delivery in run], len(recorded)
+    for start in range(max(earliest, 0), end):
+        if [recorded[start]] == digests[:1] and recorded[start : start + len(run)] == digests[: end - start]:
+            return start
+    return end

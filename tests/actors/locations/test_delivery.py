@@ -1,6 +1,7 @@
 import json
 import random
 import time
+from itertools import islice
 
 import pika
 import pytest
@@ -113,6 +114,34 @@ def test_a_count_sent_again_on_purpose_applies_although_it_is_marked_redelivered
     hub.worker()
     assert warehouse.drain() == {"A": 10}
     wait_for(lambda: not Arrival.recent(warehouse.key())[0])
+
+
+FEW_AT_A_TIME = """
+    from bundlehub.locations import supervisor
+    from bundlehub.runtime.ordered import journal
+    supervisor.MOST_PREFETCH, journal.SETTLE_SECONDS = 10, 600
+"""
+
+
+@only_on_servers
+@pytest.mark.parametrize("replay", [True, False], ids=["brought back", "sent again"])
+def test_more_counts_than_the_prefetch_are_told_from_a_replay_by_what_follows(hub, warehouse, replay):
+    """A classic queue that crashes brings back thousands of messages that were acknowledged."""
+    key, skus = warehouse.key(), [f"S{n}" for n in range(30)]
+    warehouse.configure("wh_1", queue_type="classic")
+    hub.write("few.py", FEW_AT_A_TIME)
+    counts = [{"sku": sku, "quantity": 10} for sku in skus]
+    picks = [{"sku": sku, "change": -1, "id": "pick"} for sku in skus]
+    worker = hub.worker("few")
+    warehouse.send(key, *counts, *picks)
+    wait_for(lambda: warehouse.stock() == dict.fromkeys(skus, 9))
+    worker.stop()
+    warehouse.send(key, *(again := counts + picks if replay else counts))
+    with servers.connect_to_rabbitmq() as connection:  # Closing it marks them as redelivered.
+        list(islice(connection.channel().consume(key), len(again)))
+
+    hub.worker("few")
+    assert warehouse.drain() == dict.fromkeys(skus, 9 if replay else 10)
 
 
 def test_an_added_location_gets_its_kept_messages_first_and_a_listener_gets_them_once(hub, warehouse):
