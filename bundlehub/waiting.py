@@ -10,7 +10,7 @@ from typing import Self
 from .actors import app
 from .brokers import is_embedded, queue_states
 from .bundles import lanes, updates
-from .bundles.completion import finished_bundle
+from .bundles.requests import finished_bundle
 from .bundles.sources import sources
 from .bundles.stages import stages
 from .errors import NotABundle, TimedOut

@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..bundles import github, hosts, judging, missing
+from ..bundles.batches import is_settled_by_its_batch
 from ..bundles.job import Job
-from ..bundles.stages import built_in, has_work_left
+from ..bundles.stages import built_in
 from ..errors import (
     AccessDenied,
     BadToken,
@@ -46,7 +47,7 @@ def clone(job: Job) -> None:
         if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
             assign(run.bundle, status=REJECTED)
             job.end_run()
-        elif judging.is_scored_by_its_batch(run, job.settings) and not has_work_left(run, refs.fingerprint):
+        elif is_settled_by_its_batch(run, refs.fingerprint, job.settings):
             job.end_run()
     return None
 
@@ -61,7 +62,7 @@ def metadata(job: Job) -> None:
         elif host := hosts.host_for(job.bundle, job.settings):
             hosts.describe(job, host)
     except (QuotaSpent, Unavailable, BadToken) as error:
-        judging.go_on_without_api(job, error)
+        hosts.go_on_without_api(job, error)
 
 
 @built_in()

@@ -3,15 +3,15 @@
 import time
 
 from ..bundles import batches, github, updates
-from ..bundles.completion import CompletingActor
 from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT
+from ..bundles.requests import RequestActor
 from ..models.bundles.runs import Run, Ticket
 from ..remotes.references import parse_reference
 from ..runtime.app import app
 from ..runtime.periodic import heartbeat
 
 
-@app.actor(REQUESTS, kind=CompletingActor)
+@app.actor(REQUESTS, kind=RequestActor)
 def update_bundle(reference: str, force: bool = False) -> None:
     """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
     repository = parse_reference(reference, app.settings)

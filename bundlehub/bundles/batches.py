@@ -19,7 +19,8 @@ from ..redaction import explain
 from ..remotes.facts import GitHubRepository
 from ..runtime.actor import HubActor, log
 from ..settings import Settings
-from .github import ask_about, file_answer
+from .github import client, file_answer
+from .hosts import host_for
 from .moving import follow_package_name
 from .stages import compose, has_work_left, stages
 
@@ -45,9 +46,13 @@ def _can_ask(run: Run, settings: Settings) -> bool:
 def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
     urgent = runs[0].urgent
     answers: dict[int, GitHubRepository | None] = {}
+    wanted = [
+        (run.given_name or run.bundle.name, None if run.given_name else run.bundle.node_id) for run in runs
+    ]
     try:
         if len(runs) > 1 or not urgent:
-            answers.update(ask_about(runs, settings, urgent=urgent))
+            for place, facts in client(settings, urgent=urgent).repositories(wanted):
+                answers[runs[place].bundle_id] = facts
     except BundlehubError:
         # Where somebody is waiting, go on: the metadata stage has a quota of its own.
         if not urgent:
@@ -126,6 +131,13 @@ def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | Non
         and not has_work_left(run, checkout.fingerprint)
         and not _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
     )
+
+
+def is_settled_by_its_batch(run: Run, fingerprint: str, settings: Settings) -> bool:
+    """Whether `clone` may end a run: its batch has described and scored it, and git has shown nothing new."""
+    if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run, fingerprint):
+        return False
+    return not (run.describe_at and host_for(run.bundle, settings))
 
 
 def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:

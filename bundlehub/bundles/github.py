@@ -1,7 +1,6 @@
 """Asks GitHub about bundles, and follows renames, transfers and names that pass to another repository."""
 
 import time
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -48,19 +47,6 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     else:
         file_answer(run, facts, name, settings)
     return facts is not None
-
-
-def ask_about(
-    runs: Sequence[Run], settings: Settings, *, urgent: bool
-) -> Iterator[tuple[int, GitHubRepository | None]]:
-    """GitHub's answers by bundle id, from one GraphQL request if all goes well. Some may be missing."""
-    wanted = [
-        (run.given_name, None) if run.given_name else (run.bundle.name, run.bundle.node_id) for run in runs
-    ]
-    return (
-        (runs[place].bundle_id, facts)
-        for place, facts in client(settings, urgent=urgent).repositories(wanted)
-    )
 
 
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> None:

@@ -1,20 +1,23 @@
-"""Asks the hosts other than GitHub about their bundles, and any host about an organisation."""
+"""Asks a bundle's host about it, or any host about an organisation."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from ..errors import BadReference
-from ..models.bundles.bundle import Bundle
+from ..errors import BadReference, BundlehubError, QuotaSpent, Unavailable
+from ..models.bundles.bundle import GONE, Bundle
+from ..models.bundles.repository import known_commits
 from ..models.bundles.services import calling
 from ..models.rows import assign
+from ..redaction import explain
 from ..remotes.facts import HostedRepository
 from ..remotes.forges import Forge
 from ..remotes.hosts import Host, find_host, github_host
 from ..remotes.organisations import list_organisation
 from ..remotes.references import Reference, host_of, parse_remote_reference
 from ..remotes.transport import Gate
+from ..runtime.actor import log
 from ..settings import PUBLIC_HOSTS, Settings
 from . import github
 from .job import Job
@@ -40,16 +43,25 @@ def describe(job: Job, host: Host) -> None:
             if (reference := parse_remote_reference(url, job.settings)).name != job.bundle.name:
                 move(job.run, reference)
     # A host that makes everybody sign in still calls its repositories public, so git has the last word.
-    public = (not facts.private if facts else host.name in PUBLIC_HOSTS) and is_open(job)
+    public = (not facts.private if facts else host.name in PUBLIC_HOSTS) and _is_open(job)
     with job.finishing() as run:
         if facts:
             run.bundle.describe(facts)
         assign(run.bundle, public=public)
 
 
-def is_open(job: Job) -> bool:
-    """Whether anybody may read what `clone` has just fetched."""
-    return _was_fetched_as_a_stranger(job) or job.repository.is_open()
+def go_on_without_api(job: Job, error: BundlehubError) -> None:
+    """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
+    moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
+    if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
+        raise error  # Only GitHub can say whether another repository has taken its name.
+    hide = moved and job.bundle.public and not _is_surely_open(job)
+    with job.finishing() as run:
+        if hide:
+            assign(run.bundle, public=False)  # For all we know, the new commits are private.
+        if not isinstance(error, QuotaSpent):
+            log.warning("%s: metadata: %s", job.bundle, explain(error))
+            run.complain(f"metadata: {explain(error)}")
 
 
 def is_on_a_public_host(job: Job) -> bool:
@@ -60,6 +72,25 @@ def is_on_a_public_host(job: Job) -> bool:
 
 def repositories_of(organisation: str, settings: Settings) -> Iterator[Reference]:
     return list_organisation(organisation, settings, github.client(settings, urgent=False), _gate)
+
+
+def _is_open(job: Job) -> bool:
+    """Whether anybody may read what `clone` has just fetched."""
+    return _was_fetched_as_a_stranger(job) or job.repository.is_open()
+
+
+def _is_surely_open(job: Job) -> bool:
+    try:
+        return _is_open(job)
+    except (QuotaSpent, Unavailable):
+        return False
+
+
+def _looks_unrelated(job: Job) -> bool:
+    known = known_commits(job.bundle)
+    found = job.repository.history(job.checkout.refs)
+    seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
+    return bool(known) and known.isdisjoint(seen)
 
 
 def _was_fetched_as_a_stranger(job: Job) -> bool:

@@ -1,17 +1,13 @@
-"""What the stages conclude of a repository: that it is no bundle, is empty, or may be private."""
+"""Whether a repository is a bundle."""
 
 from ..composer.bundles import BUNDLE_TYPES
 from ..composer.manifest import Manifest, parse_manifest
-from ..errors import BadInput, BundlehubError, QuotaSpent, Unavailable
-from ..models.bundles.bundle import GONE, LISTED
-from ..models.bundles.repository import known_commits, record_nothing
-from ..models.bundles.runs import Depth, Run
+from ..errors import BadInput
+from ..models.bundles.bundle import LISTED
+from ..models.bundles.repository import record_nothing
 from ..models.rows import assign
 from ..redaction import explain
 from ..remotes.facts import Contents
-from ..runtime.actor import log
-from ..settings import Settings
-from . import hosts
 from .job import Job
 
 
@@ -54,36 +50,3 @@ def record_empty(job: Job) -> None:
         if run.urgent or run.given_name:
             run.complain("clone: the repository is empty")
         job.end_run()
-
-
-def go_on_without_api(job: Job, error: BundlehubError) -> None:
-    """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
-    moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
-    if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
-        raise error  # Only GitHub can say whether another repository has taken its name.
-    hide = moved and job.bundle.public and not _is_surely_open(job)
-    with job.finishing() as run:
-        if hide:
-            assign(run.bundle, public=False)  # For all we know, the new commits are private.
-        if not isinstance(error, QuotaSpent):
-            log.warning("%s: metadata: %s", job.bundle, explain(error))
-            run.complain(f"metadata: {explain(error)}")
-
-
-def is_scored_by_its_batch(run: Run, settings: Settings) -> bool:
-    lacks_facts = run.describe_at and hosts.host_for(run.bundle, settings)
-    return bool(run.depth == Depth.QUICK and run.bundle.status in LISTED and not lacks_facts)
-
-
-def _is_surely_open(job: Job) -> bool:
-    try:
-        return hosts.is_open(job)
-    except (QuotaSpent, Unavailable):
-        return False
-
-
-def _looks_unrelated(job: Job) -> bool:
-    known = known_commits(job.bundle)
-    found = job.repository.history(job.checkout.refs)
-    seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
-    return bool(known) and known.isdisjoint(seen)

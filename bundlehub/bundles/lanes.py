@@ -6,7 +6,7 @@ turns to only when no started run needs it, so bundles finish one after another 
 
 from typing import Any
 
-from ..models.bundles.runs import BEGIN, Depth, Run
+from ..models.bundles.runs import Depth, Run
 from ..runtime.actor import Lane
 from ..runtime.app import app
 
@@ -29,7 +29,7 @@ def open_runs(which: Any, depth: Depth, *, urgent: bool, **options: Any) -> None
 
 def enqueue_runs(which: Any, delay_ms: int | None = None) -> None:
     """Tell the workers of the runs among these that have yet to begin."""
-    for runs in Run.stream(which & (Run.stage == BEGIN), BATCH):
+    for runs in Run.yet_to_begin(which, BATCH):
         for urgent, name in ((True, "begin"), (False, "begin.bulk")):
             if tickets := [run.ticket for run in runs if run.urgent == urgent]:
                 app.actors[name].send_with_options(args=(tickets,), delay=delay_ms)

@@ -2,15 +2,11 @@
 
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 
-import dramatiq
 from peewee import chunked
 
 from ..clock import now
-from ..errors import BadReference
 from ..models.bundles import identity
 from ..models.bundles.bundle import Bundle
 from ..models.bundles.runs import Depth, Run
@@ -18,8 +14,7 @@ from ..models.database import transaction
 from ..models.failures import Failure
 from ..models.leases import Lease
 from ..remotes.git import Repository
-from ..remotes.references import Reference, note_on_credentials, parse_reference, without_credentials
-from ..runtime.actor import HubActor, log
+from ..remotes.references import Reference
 from ..runtime.app import app
 from .batches import BATCH_FAILURE
 from .lanes import BATCH, URGENT, enqueue_runs, open_runs
@@ -29,27 +24,6 @@ CROWD = 20  # While so many urgent runs are under way, further single requests c
 GATHER_SECONDS = 2
 ALLOWANCE_SECONDS = 60  # What a night without a token spends on GitHub's API before it turns to git.
 PUSH_BURST_SECONDS = 3
-
-
-class RequestActor(HubActor):
-    """An actor whose first argument is a reference."""
-
-    def message_with_options(
-        self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
-    ) -> dramatiq.Message[Any]:
-        """Settle a relative path where it was given, and keep a URL's password out of the queue."""
-        kwargs = dict(kwargs or {})
-        if "reference" in kwargs:
-            args = (kwargs.pop("reference"), *args)
-        if args:
-            text = without_credentials(str(args[0]))
-            with suppress(BadReference):
-                reference = parse_reference(str(args[0]), self.settings)
-                text = reference.name if reference.on_github else reference.url
-            if warning := note_on_credentials(str(args[0])):
-                log.warning("%s: %s", text, warning)
-            args = (text, *args[1:])
-        return super().message_with_options(args=args, kwargs=kwargs, **options)
 
 
 def add(references: Sequence[Reference], *, force: bool = False) -> None:
@@ -73,14 +47,14 @@ def add_to_next_batch(reference: Reference, *, force: bool) -> None:
         open_runs(which, _depth(force), urgent=False)
         window = int(time.time()) // GATHER_SECONDS * GATHER_SECONDS
         first = Lease.take(f"gather:{window}", 2 * GATHER_SECONDS)
-    enqueue_runs(which & Run.urgent)
+    enqueue_runs(which & Run.is_hurrying())
     if first:
         app.actors["gather"].send_with_options(args=(window,), delay=GATHER_SECONDS * 1000 + 500)
 
 
 def enqueue_gathered(window: int) -> None:
     start, end = (datetime.fromtimestamp(window + seconds, UTC) for seconds in (-0.1, GATHER_SECONDS))
-    enqueue_runs(~Run.urgent & (Run.depth != Depth.QUICK) & Run.requested_at.between(start, end))
+    enqueue_runs(Run.gathered_between(start, end))
 
 
 def admit(references: Sequence[Reference], source: str, *, urgent: bool = False) -> identity.Registered:
@@ -118,8 +92,7 @@ def open_all(*, force: bool = False, before: datetime | None = None) -> str:
 
 
 def enqueue_all(since: str) -> None:
-    ours = ~Run.urgent | (Run.depth == Depth.FORCED)
-    enqueue_runs(ours & Run.requested_since(datetime.fromisoformat(since)))
+    enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
 
 
 def replay(failure: Failure) -> None:
@@ -128,7 +101,7 @@ def replay(failure: Failure) -> None:
         refresh([failure.details["bundle"]])
     else:
         since = now()
-        open_runs(Run.problem.is_null(False), Depth.QUICK, urgent=False)
+        open_runs(Run.has_failed(), Depth.QUICK, urgent=False)
         enqueue_runs(Run.requested_since(since))
 
 

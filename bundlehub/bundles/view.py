@@ -3,8 +3,7 @@
 from typing import Any
 
 from ..models.bundles.bundle import Bundle
-from ..models.bundles.catalogue import commits_of, tags_of
-from ..models.bundles.repository import Readme
+from ..models.bundles.catalogue import commits_of, readme_of, tags_of
 from ..models.rows import defaults
 from .job import Job
 
@@ -42,8 +41,7 @@ class BundleView:
 
     @property
     def readme(self) -> str | None:
-        readme = Readme.get_or_none(Readme.bundle == self._job.bundle.id)
-        return readme.text if readme else None
+        return readme_of(self._job.bundle)
 
     @property
     def commits(self) -> list[dict[str, Any]]:

@@ -16,6 +16,8 @@ from ..remotes.references import without_credentials
 from ..settings import get_settings
 from .output import json_option, note, print_json, print_json_array, print_line, print_table
 
+ROW_KEYS = ("name", "package", "status", "stars", "score", "latest", "description")  # A bundle in brief.
+
 
 class SymfonyVersion(click.ParamType):
     name = "X.Y"

@@ -28,8 +28,8 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         # The actors bind to the settings when they are imported, so not before now.
         from ..actors import app
         from ..demo import bundles, history, stock
-        from ..models.bundles import catalogue
-        from .catalogue import must_find, print_bundle, print_bundles
+        from ..reading.bundles import find_bundles, read_bundle
+        from .catalogue import ROW_KEYS, must_find, print_bundle, print_bundles
         from .indexing import wait_for_bundles
 
         with app.local_worker():
@@ -41,7 +41,10 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
                 print_line(f"the operator's password: {get_settings().web.operator_password}")
                 serve()
                 return
-        listed, rejected = catalogue.best_first(), catalogue.best_first(("rejected",))
+        listed, rejected = (
+            [{key: each[key] for key in ROW_KEYS} for each in found]
+            for found in (find_bundles(), find_bundles(status="rejected"))
+        )
         if as_json:
             print_json({"bundles": listed, "rejected": rejected, "stock": rows})
             return
@@ -51,7 +54,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
             print_line(f"{row['name']} is not a bundle: {must_find(row['name']).rejection}")
         print_line()
         print_line(f"$ bundlehub show {listed[0]['package']}", bold=True)
-        print_bundle(catalogue.in_full(must_find(listed[0]["name"])))
+        print_bundle(read_bundle(must_find(listed[0]["name"])).as_json())
         print_line()
         print_line("$ bundlehub stock    # after shuffled and repeated messages", bold=True)
         columns = ("sku", "city", "location", "quantity")

@@ -11,11 +11,11 @@ from ..clock import now
 from ..errors import BadInput, BadReference
 from ..models.bundles import catalogue
 from ..models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
-from ..models.bundles.runs import Run
+from ..models.bundles.runs import Run, is_worth_waiting_for
 from ..redaction import explain
 from ..remotes.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ..settings import get_settings
-from .catalogue import must_find, print_bundles
+from .catalogue import ROW_KEYS, must_find, print_bundles
 from .output import complain, json_option, note, print_json
 from .reference_file import read_references
 from .waiting import TRIES, Step, check_setup, no_wait_option, wait
@@ -108,7 +108,7 @@ def wait_for_bundles(keys: list[str]) -> None:
 
     def look() -> Step | None:
         nonlocal waiting
-        stages = catalogue.stages_by_key(waiting, Run.is_worth_waiting_for(TRIES))
+        stages = catalogue.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
         waiting = list(stages)
         doing = stages[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
         return (doing, len(keys) - len(waiting), len(keys)) if waiting else None
@@ -122,7 +122,7 @@ def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -
         wait_for_bundles(keys)
     results = [_result(run, no_wait) for run in catalogue.runs_by_key(keys)]
     if as_json:
-        print_json([*results, *({**dict.fromkeys(catalogue.ROW_KEYS), "error": error} for error in refused)])
+        print_json([*results, *({**dict.fromkeys(ROW_KEYS), "error": error} for error in refused)])
     elif no_wait:
         note(f"queued {len(results)}")
     elif listed := [result for result in results if result["status"] in LISTED]:
@@ -143,7 +143,7 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
         elif run.describe_at:
             note(f"{bundle}: GitHub's quota is spent, so its stars and other facts will follow")
     return {
-        **{key: getattr(bundle, key) for key in catalogue.ROW_KEYS},
+        **{key: getattr(bundle, key) for key in ROW_KEYS},
         "reason": bundle.rejection,
         "error": error,
     }
@@ -165,7 +165,7 @@ def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
 
 
 def bulk_step(doing: str, total: int) -> Step | None:
-    left = Run.count(Run.is_worth_waiting_for(TRIES))
+    left = Run.count(is_worth_waiting_for(Run, TRIES))
     return (doing, max(total - left, 0), max(total, left)) if left else None
 
 

@@ -101,9 +101,8 @@ def _serve() -> None:
 
 
 def _discovery_step(names: list[str]) -> Step | None:
-    states = Source.named(names)
-    left = [state.name for state in states if state.worth_waiting_for(TRIES)]
-    return (f"asking {', '.join(left)}", len(states) - len(left), len(states)) if left else None
+    left = Source.awaited(names, TRIES)
+    return (f"asking {', '.join(left)}", len(names) - len(left), len(names)) if left else None
 
 
 def _indexing_step(started: datetime) -> Step | None:

@@ -71,7 +71,7 @@ def _spend(reference: Reference) -> datetime | None:
 
 def _not_typos(uses: visits.Uses) -> visits.Uses:
     """A private repository passes for a typo, or the limit would tell that it exists."""
-    found = site.View(operator=False).known_keys(list(uses))
+    found = site.public_keys(list(uses))
     too_soon_to_tell = in_seconds(HOUR - LOOKING_SECONDS)
     return {key: until for key, until in uses.items() if key in found or until > too_soon_to_tell}
 

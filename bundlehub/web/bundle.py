@@ -9,7 +9,7 @@ from ..clock import now
 from ..models.bundles import site
 from ..reading.bundles import read_bundle
 from . import plot, releases
-from .guards import view
+from .guards import visible_bundle
 from .installing import advisories_of, installation
 from .paging import read_symfony
 from .readme import render_readme
@@ -21,8 +21,8 @@ routes = Blueprint("bundle", __name__)
 
 @routes.get("/bundles/<path:slug>")
 def page(slug: str) -> ResponseReturnValue:
-    found, symfony = view().bundle(slug) or abort(404), read_symfony()
-    if slug != (current := site.slug_of(found.name)) and view().bundle(current) == found:
+    found, symfony = visible_bundle(slug) or abort(404), read_symfony()
+    if slug != (current := site.slug_of(found.name)) and visible_bundle(current) == found:
         return redirect(url_for(".page", slug=current, symfony=symfony))
     bundle, upstream = read_bundle(found), Upstream.of(found)
     install = installation(bundle, symfony)
@@ -45,7 +45,7 @@ def page(slug: str) -> ResponseReturnValue:
 
 def replacement_url(name: str, symfony: str | None) -> str | None:
     """Maintainers name a bundle, a library, or now and then an address."""
-    if replacement := view().bundle(name):
+    if replacement := visible_bundle(name):
         return url_for(".page", slug=site.slug_of(replacement.name), symfony=symfony)
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return f"https://packagist.org/packages/{name}"

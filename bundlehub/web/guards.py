@@ -13,6 +13,7 @@ from werkzeug.exceptions import TooManyRequests
 
 from ..clock import now
 from ..models.bundles import site
+from ..models.bundles.bundle import Bundle
 from ..settings import get_settings
 from .wording import count
 
@@ -27,8 +28,8 @@ def admit() -> Response | None:
     return None
 
 
-def view() -> site.View:
-    return site.View(operator=g.operator, sees_private=g.sees_private)
+def visible_bundle(slug: str) -> Bundle | None:
+    return site.by_slug(slug, public_only=not g.sees_private)
 
 
 def too_many(why: str, until: datetime) -> TooManyRequests:

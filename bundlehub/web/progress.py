@@ -15,7 +15,6 @@ from ..models.bundles.quota import github_outage
 from ..models.bundles.runs import BEGIN, Run
 from ..remotes.references import Reference, parse_public_reference
 from ..settings import get_settings
-from .guards import view
 
 routes = Blueprint("progress", __name__)
 
@@ -45,7 +44,7 @@ def frame() -> Response:
 def _progress() -> dict[str, Any]:
     reference = parse_public_reference(request.args.get("repository", ""), get_settings())
     waited = int(time.time()) - request.args.get("since", 0, type=int)
-    run = view().run(reference.key)
+    run = site.run_of(reference.key, public_only=not g.sees_private)
     state = _state(reference, run, waited)
     return {
         "asked": reference.name,

@@ -17,7 +17,7 @@ from ..models import visits
 from ..settings import MB, get_settings
 from . import forms
 from .bundle import replacement_url
-from .guards import client, too_many, view
+from .guards import client, too_many, visible_bundle
 
 if TYPE_CHECKING:
     from ..upgrade import Plan, Row
@@ -77,7 +77,7 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
         groups=_grouped(found),
         download=_download(found),
         replacement_url=replacement_url,
-        linked={row.bundle for row in found.rows if row.bundle and view().bundle(row.bundle)},
+        linked={row.bundle for row in found.rows if row.bundle and visible_bundle(row.bundle)},
     )
 
 

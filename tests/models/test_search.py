@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from bundlehub.models.bundles import catalogue, identity
+from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.near_misses import near_misses
 from bundlehub.models.bundles.repository import record_contents
@@ -31,7 +31,7 @@ def index(name, readme="", description=None, keywords=(), topics=(), **columns):
 
 
 def names(words, **filters):
-    return [row["name"] for row in catalogue.rows(search(words, **filters).select(*catalogue.ROW))]
+    return [bundle.name for bundle in search(words, **filters).select(Bundle.name)]
 
 
 def indexed_ids():

@@ -89,6 +89,11 @@ class Bundle(Model):
     def before_saving(cls, rows: Sequence[Any]) -> None:
         announce_changes(rows)
 
+    @classmethod
+    def declares(cls, minor: str) -> Any:
+        """The substring test that both databases have. PostgreSQL's ILIKE takes longer than a search."""
+        return cls.symfony != peewee.fn.replace(cls.symfony, f" {minor} ", "")
+
     def __str__(self) -> str:
         return str(self.name)
 

@@ -1,4 +1,4 @@
-"""Reads the catalogue: lists, look-ups, and one bundle in full."""
+"""Reads the catalogue: look-ups, counts, and one bundle in full."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -11,7 +11,6 @@ from ...composer.versions import parse_version
 from ...errors import BadReference
 from ...remotes.references import Reference, parse_reference
 from ...settings import Settings
-from ..database import engine
 from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REMOVED, Alias, Bundle, Finding
@@ -19,26 +18,7 @@ from .packages import Package
 from .repository import Checkout, Commit, Readme, Tag, written
 from .runs import Run
 
-ROW = (
-    Bundle.name,
-    Bundle.package,
-    Bundle.status,
-    Bundle.stars,
-    Bundle.score,
-    Bundle.latest,
-    Bundle.description,
-)
-ROW_KEYS = tuple(field.name for field in ROW)
 BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), Bundle.id)
-
-
-def rows(query: Any) -> list[dict[str, Any]]:
-    """The rows of a query that selects ROW. These need no conversion, so they skip peewee's."""
-    return [dict(zip(ROW_KEYS, row, strict=True)) for row in engine().execute(query).fetchall()]
-
-
-def best_first(statuses: tuple[str, ...] = LISTED, limit: int | None = None) -> list[dict[str, Any]]:
-    return rows(Bundle.select(*ROW).where(Bundle.status.in_(statuses)).order_by(*BEST_FIRST).limit(limit))
 
 
 def find(text: str, settings: Settings) -> Bundle | None:
@@ -86,7 +66,7 @@ def runs_by_key(keys: list[str]) -> list[Run]:
     runs: dict[int, Run] = {}
     for chunk in chunked(keys, 500):
         ids = dict(tuples(Alias.select(Alias.key, Alias.bundle).where(Alias.key.in_(chunk))))
-        found = {run.bundle_id: run for run in Run.with_bundles(Run.bundle.in_(list(ids.values())))}
+        found = {run.bundle_id: run for run in Run.with_bundles(Run.among(ids.values()))}
         runs |= {ids[key]: found[ids[key]] for key in chunk if ids.get(key) in found}
     return list(runs.values())
 
@@ -106,11 +86,11 @@ def counts() -> dict[str, int]:
 
 def tally(since: datetime) -> dict[str, int]:
     """What has happened to the catalogue from a time on."""
-    requested = Run.requested_at >= since
+    requested = Run.requested_since(since)
     return {
         "new": Bundle.select().where(Bundle.added_at >= since).count(),
         "refreshed": Run.count(requested & (Run.succeeded_at >= since)),
-        "failed": Run.count(requested & Run.problem.is_null(False)),
+        "failed": Run.count(requested & Run.has_failed()),
     }
 
 

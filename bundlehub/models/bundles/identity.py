@@ -101,22 +101,13 @@ def identify(run: Run, facts: GitHubRepository, asked: str | None, settings: Set
     doubles = [double for double in nameless.values() if double.id != target.id]
     for double in doubles:
         _absorb(target, double)
-    aliases = [{"key": key, "name": each.name, "bundle": target.id} for key, each in names.items()]
-    insert_rows(Alias, aliases, "(key) DO UPDATE SET bundle_id = excluded.bundle_id, name = excluded.name")
-
     moved = target.name.lower() != facts.name.lower()
-    old_owners = {each.owner_id for each in (target, *doubles)}
-    owner = _owners([reference])[_owner_key(reference)]
-    Owner.update(login=reference.owner, kind=facts.owner_kind, github_id=facts.owner_id).where(
-        Owner.id == owner
-    ).execute()
-    assign(
-        target, github_id=facts.id, name=facts.name, owner=owner, url=reference.url if moved else target.url
-    )
+    assign(target, github_id=facts.id, name=facts.name, url=reference.url if moved else target.url)
     if target.status != REMOVED:
         target.describe(facts)
-    save_all([target])
-    _drop_unused_owners(old_owners - {owner})
+    _settle(target, list(names.values()), reference, left=doubles)
+    about = Owner.update(login=reference.owner, kind=facts.owner_kind, github_id=facts.owner_id)
+    about.where(Owner.id == target.owner_id).execute()
     return target if moved or doubles or target is not bundle else None
 
 
@@ -135,14 +126,10 @@ def relocate(run: Run, reference: Reference) -> Bundle:
         return other
     if other:
         _absorb(bundle, other)
-    alias = {"key": reference.key, "name": reference.name, "bundle": bundle.id}
-    insert_rows(Alias, [alias], "(key) DO UPDATE SET name = excluded.name")
-    old_owner, owner = bundle.owner_id, _owners([reference]).get(_owner_key(reference))
-    assign(bundle, name=reference.name, url=reference.url, on_github=reference.on_github, owner=owner)
+    assign(bundle, name=reference.name, url=reference.url, on_github=reference.on_github)
     # The new name may be private. The next run tells.
     assign(bundle, public=False, status=PENDING if bundle.status == GONE else bundle.status)
-    save_all([bundle])
-    _drop_unused_owners({old_owner})
+    _settle(bundle, [reference], reference)
     return bundle
 
 
@@ -209,6 +196,16 @@ def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
     blank = defaults(Run, but=("bundle",))
     insert_rows(Run, [{"bundle": id, **blank} for id in ids])
     return ids
+
+
+def _settle(bundle: Bundle, names: list[Reference], address: Reference, left: Sequence[Bundle] = ()) -> None:
+    """Save a bundle under these names, with its address's owner. `left` are the rows merged into it."""
+    aliases = [{"key": each.key, "name": each.name, "bundle": bundle.id} for each in names]
+    insert_rows(Alias, aliases, "(key) DO UPDATE SET bundle_id = excluded.bundle_id, name = excluded.name")
+    old_owners = {each.owner_id for each in (bundle, *left)}
+    assign(bundle, owner=_owners([address]).get(_owner_key(address)))
+    save_all([bundle])
+    _drop_unused_owners(old_owners - {bundle.owner_id})
 
 
 def _absorb(target: Bundle, double: Bundle) -> None:

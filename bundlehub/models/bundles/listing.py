@@ -14,17 +14,9 @@ from .catalogue import BEST_FIRST
 from .search import search
 
 SORTS = ("best", "trending", "newest", "updated")
-_SUMMARY = (
-    *(Bundle.name, Bundle.package, Bundle.status, Bundle.stars, Bundle.score, Bundle.latest),
-    *(
-        Bundle.description,
-        Bundle.symfony,
-        Bundle.trend,
-        Bundle.public,
-        Bundle.added_at,
-        Bundle.last_commit_at,
-    ),
-)
+_PLAIN = (Bundle.name, Bundle.package, Bundle.status, Bundle.stars, Bundle.score, Bundle.latest)
+_CONVERTED = (Bundle.symfony, Bundle.trend, Bundle.public, Bundle.added_at, Bundle.last_commit_at)
+_SUMMARY = (*_PLAIN, Bundle.description, *_CONVERTED)
 
 
 @dataclass(frozen=True)
@@ -69,9 +61,9 @@ class Listing:
         else:
             query = Bundle.select().order_by(*BEST_FIRST)
             if self.symfony:
-                query = query.where(_declares(self.symfony))
+                query = query.where(Bundle.declares(self.symfony))
         if self.lacks_symfony:
-            query = query.where(~_declares(self.lacks_symfony))
+            query = query.where(~Bundle.declares(self.lacks_symfony))
         if self.owner:
             keys = [f"github/{self.owner.lower()}", self.owner.lower()]
             query = query.where(
@@ -90,8 +82,3 @@ class Listing:
             when = peewee.Case(None, [(plausible, Bundle.last_commit_at)])
             return query.order_by(when.desc(nulls="last"), Bundle.id)
         return query
-
-
-def _declares(minor: str) -> Any:
-    """The substring test that both databases have."""
-    return Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {minor} ", "")

@@ -11,7 +11,7 @@ from ..database import Model, transaction
 from ..fields import Json, Moment, Text
 from ..rows import insert_rows
 from .catalogue import tally
-from .runs import SHORT_WAIT_SECONDS, Run
+from .runs import Run, is_worth_waiting_for
 
 LONGEST_DISCOVERY = timedelta(hours=1)
 
@@ -41,6 +41,11 @@ class Source(Model):
     @classmethod
     def named(cls, names: Iterable[str]) -> list["Source"]:
         return list(cls.select().where(cls.name.in_(list(names))).order_by(cls.name))
+
+    @classmethod
+    def awaited(cls, names: list[str], tries: int) -> list[str]:
+        sources = cls.select(cls.name).where(cls.name.in_(names), is_worth_waiting_for(cls, tries))
+        return sorted(source.name for source in sources)
 
     @classmethod
     def by_name(cls) -> list["Source"]:
@@ -76,10 +81,6 @@ class Source(Model):
         with transaction():
             due = (Source.name == self.name) & (Source.number == self.number) & Source.due_at.is_null(False)
             return bool(Source.update(**values).where(due).execute())
-
-    def worth_waiting_for(self, tries: int) -> bool:
-        soon = self.due_at is not None and self.due_at < in_seconds(SHORT_WAIT_SECONDS)
-        return bool(soon and self.tries < tries)
 
 
 class Night(Model):
@@ -122,10 +123,10 @@ class Night(Model):
 
     def discovery_is_over(self) -> bool:
         """A source that has failed, or must wait long, goes on by itself and holds nothing up."""
-        waiting = any(source.worth_waiting_for(tries=2) for source in Source.named(self.sources))
+        waiting = Source.awaited(self.sources, tries=2)
         return not waiting or now() - self.discovering_at > LONGEST_DISCOVERY
 
     def finish_if_done(self) -> None:
-        ours = ~Run.urgent & (Run.requested_at >= self.started_at)
+        ours = ~Run.urgent & Run.requested_since(self.started_at)
         if self.refreshing_at and not Run.count(ours & Run.due_at.is_null(False)):
             self.enter("finished_at", summary=tally(self.started_at))

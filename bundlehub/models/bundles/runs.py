@@ -46,6 +46,11 @@ class State(Enum):
     FAILED = "in at least one stage"
 
 
+def is_worth_waiting_for(model: Any, tries: int) -> Any:
+    """The runs, or the sources, that are under way or soon tried again, and have failed fewer times."""
+    return (model.due_at < in_seconds(SHORT_WAIT_SECONDS)) & (model.tries < tries)
+
+
 class Run(Model):
     """A request raises `number`, and so supersedes the run before it, which may then write nothing more."""
 
@@ -114,14 +119,23 @@ class Run(Model):
         return cls.requested_at.is_null() | (cls.requested_at < moment) if moment else cls.number >= 0
 
     @classmethod
+    def opened_in_bulk_since(cls, moment: datetime) -> Any:
+        """A forced refresh of all bundles also starts the urgent runs again."""
+        return cls.requested_since(moment) & (~cls.urgent | (cls.depth == Depth.FORCED))
+
+    @classmethod
+    def gathered_between(cls, start: datetime, end: datetime) -> Any:
+        """Single requests that came in a crowd, and so count as bulk work."""
+        return ~cls.urgent & (cls.depth != Depth.QUICK) & cls.requested_at.between(start, end)
+
+    @classmethod
+    def has_failed(cls) -> Any:
+        return cls.problem.is_null(False)
+
+    @classmethod
     def is_hurrying(cls) -> Any:
         """Urgent and well on its way, so bulk work must not take it over."""
         return cls.stage.is_null(False) & cls.urgent & cls.delayed_by.is_null()
-
-    @classmethod
-    def is_worth_waiting_for(cls, tries: int) -> Any:
-        soon = cls.delayed_by.is_null() | (cls.due_at < in_seconds(SHORT_WAIT_SECONDS))
-        return cls.due_at.is_null(False) & (cls.tries < tries) & soon
 
     # Queries.
 
@@ -143,7 +157,7 @@ class Run(Model):
         return [run for run in runs if run.number == numbers[run.bundle_id]]
 
     @classmethod
-    def stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
+    def _stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
         """Just enough of each matching run to send its message, a few at a time."""
         query = cls.select(cls.bundle, cls.number, cls.stage, cls.urgent).where(which).order_by(cls.bundle)
         after = 0
@@ -152,8 +166,12 @@ class Run(Model):
             after = runs[-1].bundle_id
 
     @classmethod
+    def yet_to_begin(cls, which: Any, size: int) -> Iterator[list["Run"]]:
+        return cls._stream(which & (cls.stage == BEGIN), size)
+
+    @classmethod
     def overdue(cls, queue: str, before: datetime, size: int) -> Iterator[list["Run"]]:
-        return cls.stream((cls.queue == queue) & (cls.due_at < before), size)
+        return cls._stream((cls.queue == queue) & (cls.due_at < before), size)
 
     @classmethod
     def overdue_queues(cls, before: datetime) -> list[str]:
@@ -171,7 +189,7 @@ class Run(Model):
     def troubled(cls, which: Any) -> list["Run"]:
         """Those of these runs that failed or are held up, with no more of their bundles than the name."""
         query = cls.select(cls, Bundle.id, Bundle.name).join(Bundle).order_by(cls.bundle)
-        return list(query.where(which, cls.problem.is_null(False) | cls.delayed_by.is_null(False)))
+        return list(query.where(which, cls.has_failed() | cls.delayed_by.is_null(False)))
 
     @classmethod
     def stalest(cls, limit: int) -> list["Run"]:

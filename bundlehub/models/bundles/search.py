@@ -62,10 +62,7 @@ def search(words: str, *, symfony: str | None = None) -> peewee.ModelSelect:
 
 def listed(symfony: str | None = None) -> Any:
     query = Bundle.select().where(Bundle.status.in_(LISTED))
-    if not symfony:
-        return query
-    # The substring test that both databases have. PostgreSQL's ILIKE would take longer than the search.
-    return query.where(Bundle.symfony != peewee.fn.replace(Bundle.symfony, f" {parse_minor(symfony)} ", ""))
+    return query.where(Bundle.declares(parse_minor(symfony))) if symfony else query
 
 
 def index_bundles(bundles: Sequence[Bundle]) -> None:

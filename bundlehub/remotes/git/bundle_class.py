@@ -1,6 +1,5 @@
 """Looks for the class that makes a repository a bundle, where composer.json does not say that it is one."""
 
-import json
 import re
 
 from .reading import Node, Objects, Reader, children, content, together, unless_too_large
@@ -25,11 +24,7 @@ _SYMFONY_BASE = re.compile(
 _OTHER_BASE = re.compile(r"(?!Symfony\\Component\\)[\w\\]*Bundle\\(\w+\\)*\w*Bundle")
 
 
-def find_bundle_class(
-    objects: Objects, top: list[Node], composer_json: bytes | None, application: bool
-) -> Reader[str | None]:
-    if _declares_bundle(composer_json):
-        return None
+def find_bundle_class(objects: Objects, top: list[Node], application: bool) -> Reader[str | None]:
     nodes = top
     folders = [node for node in top if node.name in ("src", "lib") or node.name[:1].isupper()]
     if _holds_classes(top):
@@ -49,13 +44,6 @@ def find_bundle_class(
         # PSR-0 nests folders that hold no code. Below the first that does, a bundle is a library's add-on.
         folders = [node for listing in listings if not _holds_classes(listing) for node in listing]
     return None
-
-
-def _declares_bundle(composer_json: bytes | None) -> bool:
-    try:
-        return bool(json.loads(composer_json or b"{}")["type"] == "symfony-bundle")
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return False
 
 
 def _holds_classes(nodes: list[Node]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from ...composer.manifest import parse_manifest
+from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
 from ..facts import Contents
 from .bundle_class import find_bundle_class
@@ -44,27 +44,23 @@ def read_contents(objects: Objects, commit: bytes) -> Reader[Contents]:
     usual, composer_json, paths = yield from together(
         _usual_readme(objects, root, top), read_file(objects, commit, "composer.json"), _paths(objects, top)
     )
-    readme = (yield from _named_readme(objects, root, composer_json)) or usual
+    manifest = Manifest()
+    with suppress(BadInput, LimitExceeded):  # The contents stage reports it.
+        manifest = parse_manifest(composer_json or b"{}", objects.limits.json_depth)
+    readme = ((yield from _file(objects, root, manifest.readme)) if manifest.readme else None) or usual
+    declared = manifest.type == "symfony-bundle"
     application = _has(_KERNEL, paths) and _has(_ENTRY_POINT, paths)
     return Contents(
         readme_path=readme.path if readme else None,
         readme=(yield from content(objects, readme)) if readme else None,
         composer_json=composer_json,
-        bundle_class=(yield from find_bundle_class(objects, top, composer_json, application)),
+        bundle_class=None if declared else (yield from find_bundle_class(objects, top, application)),
         application=application,
         docs=_has(_DOCS, paths),
         tests=_has(_TESTS, paths),
         ci=_has(_CI, paths),
         license_file=_has(_LICENSE, paths),
     )
-
-
-def _named_readme(objects: Objects, root: Node, composer_json: bytes | None) -> Reader[Node | None]:
-    path = None
-    if composer_json and b'"readme"' in composer_json:  # Few have the key, so few are parsed twice.
-        with suppress(BadInput, LimitExceeded):
-            path = parse_manifest(composer_json, objects.limits.json_depth).readme
-    return (yield from _file(objects, root, path)) if path else None
 
 
 def _usual_readme(objects: Objects, root: Node, top: list[Node]) -> Reader[Node | None]:

@@ -2,20 +2,27 @@
 
 from typing import Any
 
-from flask import Response, abort, render_template, request, url_for
+from flask import Response, abort, g, render_template, request, url_for
 
 from ...clock import now
 from ...models.bundles.bundle import ABANDONED, Bundle
+from ...models.bundles.catalogue import in_full
 from ...models.bundles.site import slug_of
 from ...reading.bundle_records import BundleSummary
 from ...reading.bundles import find_bundles
 from ...scoring.standing import is_dormant
-from ..guards import view
+from ..guards import visible_bundle
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number
 from .routes import routes
 
 MOST_PER_PAGE = 100
 FEED_ENTRIES = 50
+
+# A list of what may be shown, so that a key added to `show --json` stays private until it is named here.
+_FOR_ANYONE = {"name", "status", "package", "description", "homepage", "stars", "forks", "watchers"}
+_FOR_ANYONE |= {"open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"}
+_FOR_ANYONE |= {"replacement", "latest", "score", "score_details", "owner", "branch", "head", "symfony"}
+_FOR_ANYONE |= {"readme_path", "readme", "commits", "tags", "advisories", "dependents", "last_success"}
 
 
 @routes.get("/api/bundles")
@@ -26,7 +33,7 @@ def bundles() -> dict[str, Any]:
         lacks_symfony=request.args.get("lacks_symfony", "").strip(),
         owner=request.args.get("owner"),
         sort=request.args.get("sort") or "best",
-        public_only=not view().sees_private,
+        public_only=not g.sees_private,
     )
     number, size = read_number("page", 1, LAST_PAGE), read_number("per_page", PER_PAGE, MOST_PER_PAGE)
     page = Page(found[(number - 1) * size : number * size], found.count(), number, size)
@@ -41,19 +48,20 @@ def bundles() -> dict[str, Any]:
 
 @routes.get("/api/bundles/<path:slug>")
 def bundle(slug: str) -> dict[str, Any]:
-    return view().in_full(view().bundle(slug) or abort(404))
+    facts = in_full(visible_bundle(slug) or abort(404))
+    return facts if g.operator else {key: facts[key] for key in facts if key in _FOR_ANYONE}
 
 
 @routes.get("/feed.atom")
 def feed() -> Response:
-    newest = find_bundles(sort="newest", public_only=not view().sees_private)[:FEED_ENTRIES]
+    newest = find_bundles(sort="newest", public_only=not g.sees_private)[:FEED_ENTRIES]
     text = render_template("feed.xml", bundles=newest, updated=newest[0].added_at if newest else now())
     return Response(text, mimetype="application/atom+xml")
 
 
 @routes.get("/badges/<path:slug>.svg")
 def badge(slug: str) -> Response:
-    found = view().bundle(slug)
+    found = visible_bundle(slug)
     svg = render_template(
         "badge.svg", text=_standing(found) if found else "unknown", score=found and found.score
     )

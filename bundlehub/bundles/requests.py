@@ -1,17 +1,18 @@
-"""When a requested bundle is finished, and with what result."""
+"""A request for one bundle: what its message carries, when it is finished, and with what result."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import dramatiq
 
-from ..errors import IndexingFailed, RepositoryNotFound
+from ..errors import BadReference, IndexingFailed, RepositoryNotFound
 from ..models.bundles import catalogue
 from ..models.bundles.bundle import GONE, REMOVED
 from ..reading.bundle_records import Bundle
 from ..reading.bundles import read_bundle
-from ..remotes.references import Reference, parse_reference
-from .updates import RequestActor
+from ..remotes.references import Reference, note_on_credentials, parse_reference, without_credentials
+from ..runtime.actor import HubActor, log
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 60
 
@@ -36,11 +37,28 @@ def finished_bundle(reference: Reference) -> Bundle | None:
     return read_bundle(bundle)
 
 
-class CompletingActor(RequestActor):
+class RequestActor(HubActor):
     """Where anybody waits for its message, that ends only when the bundle is finished, and gives it.
 
     No thread waits meanwhile. The message comes back under its own id to look, ever more rarely.
     """
+
+    def message_with_options(
+        self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
+    ) -> dramatiq.Message[Any]:
+        """Settle a relative path where it was given, and keep a URL's password out of the queue."""
+        kwargs = dict(kwargs or {})
+        if "reference" in kwargs:
+            args = (kwargs.pop("reference"), *args)
+        if args:
+            text = without_credentials(str(args[0]))
+            with suppress(BadReference):
+                reference = parse_reference(str(args[0]), self.settings)
+                text = reference.name if reference.on_github else reference.url
+            if warning := note_on_credentials(str(args[0])):
+                log.warning("%s: %s", text, warning)
+            args = (text, *args[1:])
+        return super().message_with_options(args=args, kwargs=kwargs, **options)
 
     def perform(self, message: dramatiq.Message[Any]) -> dict[str, Any] | None:
         options = message.options
