@@ -19,9 +19,9 @@ from ..settings import Settings
 
 class Job:
     def __init__(
-        self, run: Run, stage: str, successor: dramatiq.Message[Any] | None, settings: Settings
+        self, run: Run, stage: str, successor: dramatiq.Message[Any] | None, settings: Settings, always: bool
     ) -> None:
-        self.settings = settings
+        self.settings, self.always = settings, always
         self.run, self.bundle, self.stage, self.successor = run, run.bundle, stage, successor
         # A stage that the run has gone on without, because it took too long to succeed.
         self.detached = run.stage != stage
@@ -45,7 +45,7 @@ class Job:
     @contextmanager
     def finishing(self) -> Iterator[Run]:
         """Store the stage's results and the fact that it is done, together or not at all."""
-        fingerprint = self.fingerprint
+        fingerprint = None if self.always else self.fingerprint  # Which spares a query.
         with self.run.holding(at_any_stage=self.detached) as run:
             yield run
             assign(run, stage_fingerprints={**run.stage_fingerprints, self.stage: fingerprint})

@@ -119,7 +119,7 @@ class StageActor(HubActor):
         target = message.options.get("pipe_target")
         runs = Run.current([ticket], lock=lock)
         successor: dramatiq.Message[Any] | None = dramatiq.Message(**target) if target else None
-        return Job(runs[0], self.stage, successor, self.settings) if runs else None
+        return Job(runs[0], self.stage, successor, self.settings, self.always) if runs else None
 
 
 class CustomStageActor(StageActor):
@@ -132,7 +132,7 @@ class CustomStageActor(StageActor):
         bundle = catalogue.find(reference, self.settings)
         if bundle is None:
             raise BadInput(f"{reference} is not in the catalogue")
-        job = Job(Run.with_bundles(Run.among([bundle.id]))[0], self.stage, None, self.settings)
+        job = Job(Run.with_bundles(Run.among([bundle.id]))[0], self.stage, None, self.settings, self.always)
         job.detached = True
         with suppress(Superseded):
             self.work(job)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..composer.manifest import Manifest
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refs:
     """Where the default branch and the tags point. `tags` maps a name to the id in its ref, unpeeled."""
 
@@ -19,7 +20,7 @@ class Refs:
     head: str
     tags: dict[str, str]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         state = repr((self.branch, self.head, sorted(self.tags.items())))
         return hashlib.sha256(state.encode()).hexdigest()[:16]

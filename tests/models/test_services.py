@@ -1,14 +1,18 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 
 from bundlehub.clock import in_seconds, now
 from bundlehub.errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
+from bundlehub.models.bundles import turns
 from bundlehub.models.bundles.quota import GITHUB_API, Ledger, github_outage
 from bundlehub.models.bundles.services import Service, calling, troubles
 from bundlehub.models.database import engine
+from bundlehub.models.leases import Lease
 from bundlehub.settings import get_settings
 
 
@@ -87,3 +91,21 @@ def test_githubs_git_being_down_is_an_outage_and_only_a_bad_token_is_remembered_
         assert github_outage(get_settings()).reason == str(error)
         Service.update(problem_at=in_seconds(-3600)).execute()
         assert bool(github_outage(get_settings())) == lasts
+
+
+def test_busy_processes_take_turns_one_request_at_a_time(database, monkeypatch):
+    monkeypatch.setattr(turns, "SHARE_SECONDS", 0.05)
+    processes, under_way, served = [turns.Line("github"), turns.Line("github")], [], []
+
+    def ask(line):
+        """Each process stays busy until both have had the turn back, so one that kept it would hang."""
+        while sum(one is not other for one, other in pairwise(served)) < 3:
+            with line.turn():
+                under_way.append(line)
+                time.sleep(0.01)
+                served.append(line)
+                assert under_way.pop() is line and not under_way
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(ask, processes * 3))
+    assert not Lease.is_held("github")

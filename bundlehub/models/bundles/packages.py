@@ -30,7 +30,7 @@ class Package(Model):
     dependents = peewee.IntegerField(null=True)
     downloads_at = Moment(null=True)
 
-    bundle_id: int | None  # Set by `concerning`.
+    bundle_id: int | None  # Set by `pointing_at`.
 
     @classmethod
     def record(cls, packages: Sequence[facts.Package], settings: Settings) -> list[int]:
@@ -60,13 +60,10 @@ class Package(Model):
                 cls.delete().where(cls.listed_at < newest.listed_at - FORGOTTEN_AFTER).execute()
 
     @classmethod
-    def concerning(cls, bundles: Iterable[Bundle]) -> list["Package"]:
-        """The packages that point at these bundles or whose names they claim, with the owner's id."""
-        ids, names = zip(*((bundle.id, bundle.composer_name) for bundle in bundles), strict=True)
-        query = cls.select(cls, Alias.bundle.alias("bundle_id"))
-        query = query.join(Alias, peewee.JOIN.LEFT_OUTER, on=Alias.key == cls.repository).objects()
-        claimed = [name for name in names if name]
-        return [*query.where(Alias.bundle.in_(ids)), *(query.where(cls.name.in_(claimed)) if claimed else ())]
+    def pointing_at(cls, bundles: Iterable[Bundle]) -> list["Package"]:
+        """Their packages, each with its bundle's id."""
+        query = cls.select(cls, Alias.bundle.alias("bundle_id")).join(Alias, on=Alias.key == cls.repository)
+        return list(query.where(Alias.bundle.in_([bundle.id for bundle in bundles])).objects())
 
     @classmethod
     def with_stale_downloads(cls) -> list["Package"]:

@@ -1,8 +1,6 @@
 """What all workers know of GitHub's rate limits."""
 
 import hashlib
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
@@ -16,17 +14,12 @@ from ...remotes.references import host_of
 from ...settings import Settings
 from ..database import Model
 from ..fields import Moment, Text
-from ..leases import Lease
 from ..rows import assign
 from .services import calling, changing, check_pause, load_named
+from .turns import line_for
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 GITHUB_API = "GitHub's API"  # Its name as a Service.
-TURN_SECONDS = 11  # GitHub ends a request after 10. A worker that dies holds up the others this long.
-
-_LOOK_SECONDS = 0.04
-_give_way_at = 0.0
-_in_line = threading.Lock()  # So that only one thread of a process asks the database whose turn it is.
 
 
 class Quota(Model):
@@ -63,6 +56,7 @@ class Ledger:
     def __init__(self, settings: Settings, *, urgent: bool, anonymous: bool = False) -> None:
         self._settings, self.urgent = settings, urgent
         self.account = _account(settings, None if anonymous else settings.github_token)
+        self._line = line_for(f"github:{self.account}")
 
     def without_token(self) -> "Ledger":
         return Ledger(self._settings, urgent=self.urgent, anonymous=True)
@@ -86,7 +80,7 @@ class Ledger:
         in_turn = resource == "graphql" or not self.urgent
         check_pause(GITHUB_API)
         self._spend(resource)  # Outside the turn, for which everybody waits.
-        with _turn(f"github:{self.account}") if in_turn else nullcontext(), calling(GITHUB_API):
+        with self._line.turn() if in_turn else nullcontext(), calling(GITHUB_API):
             yield
 
     def _spend(self, resource: str) -> None:
@@ -109,25 +103,6 @@ class Ledger:
 
     def _changing(self, resource: str) -> AbstractContextManager[Quota]:
         return changing(Quota, f"{self.account}:{resource}", account=self.account, resource=resource)
-
-
-@contextmanager
-def _turn(name: str) -> Iterator[None]:
-    """GitHub asks for one request at a time. That also keeps within its server time for a minute."""
-    global _give_way_at
-    with _in_line:
-        if time.monotonic() > _give_way_at:
-            time.sleep(1.5 * _LOOK_SECONDS)  # Or a busy process would never let another have a turn.
-            _give_way_at = time.monotonic() + 1
-        while not Lease.take(name, TURN_SECONDS):
-            time.sleep(_LOOK_SECONDS)
-            _give_way_at = time.monotonic() + 1
-        started = time.monotonic()
-        try:
-            yield
-        finally:
-            if time.monotonic() - started < TURN_SECONDS:  # After that it may be another worker's.
-                Lease.release(name)
 
 
 class Outage(NamedTuple):

@@ -16,7 +16,7 @@ from ...scoring.facts import Facts
 from ...scoring.total import FAILED, Score, Scorer
 from ..database import Model, transaction
 from ..fields import Text
-from ..rows import assign, insert_rows, save_all, tuples
+from ..rows import assign, insert_rows, load_rows, save_all, tuples
 from .advisories import Advisory
 from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
 from .catalogue import commits_of, readme_of, tags_of
@@ -59,11 +59,13 @@ def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> li
         return []
     KnownRule.require_all()
     scorer, today = Scorer(weights), now().date()
-    packages = Package.concerning(bundles)
+    packages = Package.pointing_at(bundles)
+    claimed: list[Any] = [bundle.composer_name for bundle in bundles if bundle.composer_name]
+    registered = {package.name for package in load_rows(Package, claimed)}
     earlier_stars = _stars_before(today - TREND, [bundle.id for bundle in bundles])
     scores = []
     for bundle in bundles:
-        _settle(bundle, packages)
+        _settle(bundle, packages, taken=bundle.composer_name in registered)
     advisories = Advisory.of(bundles)
     for bundle in bundles:
         result = scorer.score(_facts(bundle, today, advisories[bundle.id]))
@@ -99,7 +101,8 @@ def _report(run: Run, errors: Mapping[str, BaseException], failed_before: list[s
         run.record_failure(f"rule {name}", run.queue or "score", f"rule {name}: {explain(error)}")
 
 
-def _settle(bundle: Bundle, packages: list[Package]) -> None:
+def _settle(bundle: Bundle, packages: list[Package], *, taken: bool) -> None:
+    """`taken` says that Packagist has a package of the name in its composer.json."""
     manifest, github = bundle.manifest, bundle.github
     # A repository that changed its package's name has two on Packagist, the old one often abandoned.
     own = min(
@@ -107,7 +110,6 @@ def _settle(bundle: Bundle, packages: list[Package]) -> None:
         key=lambda package: (package.name != bundle.composer_name, package.abandoned, package.name),
         default=None,
     )
-    taken = any(package.name == bundle.composer_name for package in packages)
     abandoned = bundle.archived or manifest.get("abandoned") or (own and own.abandoned)
     assign(
         bundle,

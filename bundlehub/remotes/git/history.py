@@ -37,10 +37,10 @@ def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[Re
     """Everything that `read_history` needs from the repository, with no manifest parsed."""
     tags = (unless_too_large(_release(objects, sha.encode())) for sha in refs.tags.values())
     log, *releases = yield from together(_log(objects, refs.head.encode()), *tags)
-    ids = map(str.encode, refs.tags.values())
-    objects.releases = {
-        sha: each for sha, each in zip(ids, releases, strict=True) if each and each.composer_json
-    }
+    objects.releases.clear()
+    for sha, release in zip(refs.tags.values(), releases, strict=True):
+        if release and release.composer_json:
+            objects.releases[sha.encode()] = release
     return log, releases
 
 

@@ -59,7 +59,10 @@ class Release(NamedTuple):
 
 class Objects(Protocol):
     limits: Limits
-    releases: dict[bytes, Release]  # By the id in a tag's ref. What has been followed once never changes.
+
+    @property
+    def releases(self) -> dict[bytes, Release]:
+        """The tags that have been followed, by the id in their refs. Where an id leads never changes."""
 
     @property
     def shallow(self) -> Set[bytes]:

@@ -5,6 +5,7 @@ import zlib
 from binascii import hexlify, unhexlify
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -41,17 +42,20 @@ class Store(ExitStack):
         self.notes = Notes(largest_object(self.limits))
         self._packs: list[Pack] | None = None
         self._used: set[bytes] = set()
-        self.releases: dict[bytes, Release] = {}
-        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, zlib.error):
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
             notes = msgspec.msgpack.decode((entry / "notes").read_bytes(), type=Notes)
             if notes.largest_object == self.notes.largest_object:
                 self.notes = notes
-                known = zlib.decompress(notes.releases)
-                self.releases = msgspec.msgpack.decode(known, type=dict[bytes, Release])
 
     @property
     def shallow(self) -> set[bytes]:
         return self.notes.shallow
+
+    @cached_property
+    def releases(self) -> dict[bytes, Release]:
+        with suppress(zlib.error):
+            return msgspec.msgpack.decode(zlib.decompress(self.notes.releases), type=dict[bytes, Release])
+        return {}
 
     @property
     def packs(self) -> list[Pack]:
