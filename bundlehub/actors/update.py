@@ -1,9 +1,10 @@
 """The actors that open runs and start them on their pipelines."""
 
 import time
+from datetime import datetime
 
 from ..bundles import batches, github, updates
-from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT
+from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
 from ..bundles.requests import RequestActor
 from ..models.bundles.runs import Run, Ticket
 from ..remotes.references import parse_reference
@@ -32,7 +33,7 @@ def fan_out(since: str) -> None:
     """Send the bulk runs that were requested from this time on, a batch at a time."""
     if not app.settings.github_token:
         github.describe_stalest(time.time() + updates.ALLOWANCE_SECONDS, app.settings, idle=False)
-    updates.enqueue_all(since)
+    enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
 
 
 def begin(tickets: list[Ticket]) -> None:

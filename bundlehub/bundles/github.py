@@ -7,6 +7,7 @@ from functools import lru_cache
 from ..clock import in_seconds, now
 from ..errors import AccessDenied, BadToken, QuotaSpent, Unavailable
 from ..models.bundles.bundle import GONE, PENDING
+from ..models.bundles.catalogue import stalest_undescribed
 from ..models.bundles.identity import exclusively, identify, owns_its_name
 from ..models.bundles.quota import Ledger
 from ..models.bundles.runs import Depth, Run, Superseded
@@ -33,7 +34,7 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     name = run.given_name or (bundle.name if owns_its_name(bundle) else None)
     facts = github.repository(name) if name else None
     if facts is None and bundle.github_id is not None:
-        name, facts = None, github.repository_by_id(bundle.github_id)
+        name, facts = None, github.repository(bundle.github_id)
         if facts is None and not (settings.github_token or bundle.public or bundle.status == GONE):
             raise AccessDenied("it is private, and GITHUB_TOKEN is not set in this process")
         if facts is None and bundle.may_be_hidden:
@@ -68,12 +69,12 @@ def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: 
 
 
 def can_catch_up(settings: Settings) -> bool:
-    return bool(Run.stalest_undescribed(idle=True)) and Ledger(settings, urgent=False).is_open("core")
+    return bool(stalest_undescribed(idle=True)) and Ledger(settings, urgent=False).is_open("core")
 
 
 def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:
     """Spend the quota on the bundles that lack GitHub's facts, stalest first, until this Unix time."""
-    while time.time() < until and (run := Run.stalest_undescribed(idle=idle)):
+    while time.time() < until and (run := stalest_undescribed(idle=idle)):
         try:
             with suppress(Superseded):
                 _catch_up_on(run, settings)

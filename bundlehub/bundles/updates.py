@@ -91,10 +91,6 @@ def open_all(*, force: bool = False, before: datetime | None = None) -> str:
     return since.isoformat()
 
 
-def enqueue_all(since: str) -> None:
-    enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
-
-
 def replay(failure: Failure) -> None:
     """A new run repeats just the stages that have not succeeded."""
     if failure.kind == "bundle":

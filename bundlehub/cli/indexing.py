@@ -172,7 +172,7 @@ def bulk_step(doing: str, total: int) -> Step | None:
 def report_troubles(which: Any) -> list[dict[str, str | None]]:
     """One line for each distinct fault among these runs, since an outage hits thousands alike."""
     names_by_trouble: dict[str | None, list[str]] = {}
-    for run in Run.troubled(which):
+    for run in catalogue.troubled(which):
         names_by_trouble.setdefault(run.trouble, []).append(run.bundle.name)
     for trouble, names in names_by_trouble.items():
         complain(f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {trouble}")

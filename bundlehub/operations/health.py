@@ -18,7 +18,6 @@ from ..models.bundles import catalogue
 from ..models.bundles.catalogue import iso
 from ..models.bundles.nights import Night, Source
 from ..models.bundles.quota import Quota
-from ..models.bundles.runs import Run
 from ..models.bundles.services import troubles
 from ..models.events import Subscription
 from ..models.failures import Failure
@@ -95,7 +94,7 @@ def _bundles(problems: list[str], settings: Settings) -> dict[str, Any]:
     if failures := Failure.total():
         problems.append(f"{failures} set aside; see: bundlehub failures")
     problems += troubles()
-    night, scheduled, stalest = Night.last(), Night.last(scheduled=True), Run.stalest(5)
+    night, scheduled, stalest = Night.last(), Night.last(scheduled=True), catalogue.stalest(5)
     if night and not night.finished_at and now() - night.started_at > NIGHT_TOO_LONG:
         problems.append(f"the night that began at {iso(night.started_at)} has not finished")
     if night and scheduled and now() - night.started_at > NIGHT_OVERDUE:

@@ -7,9 +7,10 @@ import peewee
 
 from ...clock import now
 from ...remotes.facts import GitHubRepository, HostedRepository
+from ...remotes.references import Reference
 from ..database import Model
 from ..fields import Json, Moment, Text
-from ..rows import assign
+from ..rows import assign, insert_rows, tuples
 from . import fulltext
 from .changes import announce_changes
 
@@ -25,6 +26,22 @@ class Owner(Model):
     login = Text()
     kind = Text(null=True)
     github_id = peewee.BigIntegerField(null=True)
+
+    @classmethod
+    def ids_for(cls, references: Sequence[Reference]) -> list[int | None]:
+        """Each one's owner, made if need be. A local path has none."""
+        keys = [f"{'github' if each.on_github else each.host}/{each.owner}".lower() for each in references]
+        owned = {key: each for key, each in zip(keys, references, strict=True) if each.owner}
+        rows = [{"key": key, "host": each.host, "login": each.owner} for key, each in owned.items()]
+        insert_rows(cls, rows, "DO NOTHING")
+        ids = dict(tuples(cls.select(cls.key, cls.id).where(cls.key.in_(list(owned)))))
+        return [ids.get(key) for key in keys]
+
+    @classmethod
+    def drop_unused(cls, ids: set[int | None]) -> None:
+        if ids:
+            used = peewee.fn.EXISTS(Bundle.select(Bundle.id).where(Bundle.owner == cls.id))
+            cls.delete().where(cls.id.in_(list(ids)), ~used).execute()
 
 
 class Bundle(Model):

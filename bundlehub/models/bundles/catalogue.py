@@ -13,10 +13,10 @@ from ...remotes.references import Reference, parse_reference
 from ...settings import Settings
 from ..rows import tuples
 from .advisories import Advisory
-from .bundle import GONE, LISTED, REMOVED, Alias, Bundle, Finding
+from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
 from .repository import Checkout, Commit, Readme, Tag, written
-from .runs import Run
+from .runs import BEGIN, Run
 
 BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), Bundle.id)
 
@@ -77,6 +77,29 @@ def stages_by_key(keys: list[str], which: Any) -> dict[str, str]:
     return {
         key: stage for chunk in chunked(keys, 500) for key, stage in tuples(query.where(Alias.key.in_(chunk)))
     }
+
+
+def troubled(which: Any) -> list[Run]:
+    """Those of these runs that failed or are held up, with no more of their bundles than the name."""
+    query = Run.select(Run, Bundle.id, Bundle.name).join(Bundle).order_by(Run.bundle)
+    return list(query.where(which, Run.has_failed() | Run.delayed_by.is_null(False)))
+
+
+def stalest(limit: int) -> list[Run]:
+    """Those of the listed bundles that have gone longest without a successful refresh."""
+    query = Run.select(Run, Bundle.id, Bundle.name, Bundle.added_at).join(Bundle)
+    last = fn.coalesce(Run.succeeded_at, Bundle.added_at)
+    return list(query.where(Bundle.status.in_(LISTED)).order_by(last, Run.bundle).limit(limit))
+
+
+def stalest_undescribed(*, idle: bool) -> Run | None:
+    """Among the bundles with no open run, or else among those whose run has yet to begin."""
+    state = Run.stage.is_null() if idle else Run.stage == BEGIN
+    query = Run.select(Run, Bundle).join(Bundle)
+    query = query.where(Run.describe_at <= now(), state, Bundle.on_github)
+    query = query.where(Bundle.status.not_in((GONE, REJECTED, REMOVED)))
+    run: Run | None = query.order_by(Bundle.described_at.asc(nulls="first"), Bundle.id).first()
+    return run
 
 
 def counts() -> dict[str, int]:

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import peewee
-
 from ...clock import now
 from ...remotes.facts import GitHubRepository
 from ...remotes.references import Reference, github_key, github_reference
@@ -122,7 +120,7 @@ def relocate(run: Run, reference: Reference) -> Bundle:
     if other and (bundle.score is None or other.status == REMOVED or other.added_at < bundle.added_at):
         _absorb(other, bundle)
         save_all([other])
-        _drop_unused_owners({bundle.owner_id})
+        Owner.drop_unused({bundle.owner_id})
         return other
     if other:
         _absorb(bundle, other)
@@ -178,16 +176,9 @@ def _trust(id: int, status: str, reference: Reference) -> None:
 def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
     if not references:
         return []
-    owners = _owners(references)
     rows = [
-        {
-            "name": each.name,
-            "url": each.url,
-            "owner": owners.get(_owner_key(each)),
-            "on_github": each.on_github,
-            "trusted": trusted,
-        }
-        for each in references
+        {"name": each.name, "url": each.url, "owner": owner, "on_github": each.on_github, "trusted": trusted}
+        for each, owner in zip(references, Owner.ids_for(references), strict=True)
     ]
     by_url = dict(Bundle.insert_many(rows).returning(Bundle.url, Bundle.id).tuples().execute())
     ids = [by_url[each.url] for each in references]
@@ -203,9 +194,9 @@ def _settle(bundle: Bundle, names: list[Reference], address: Reference, left: Se
     aliases = [{"key": each.key, "name": each.name, "bundle": bundle.id} for each in names]
     insert_rows(Alias, aliases, "(key) DO UPDATE SET bundle_id = excluded.bundle_id, name = excluded.name")
     old_owners = {each.owner_id for each in (bundle, *left)}
-    assign(bundle, owner=_owners([address]).get(_owner_key(address)))
+    assign(bundle, owner=Owner.ids_for([address])[0])
     save_all([bundle])
-    _drop_unused_owners(old_owners - {bundle.owner_id})
+    Owner.drop_unused(old_owners - {bundle.owner_id})
 
 
 def _absorb(target: Bundle, double: Bundle) -> None:
@@ -230,20 +221,3 @@ def _absorb(target: Bundle, double: Bundle) -> None:
 
 def _record_findings(ids: Iterable[int], source: str) -> None:
     insert_rows(Finding, [{"bundle": id, "source": source, "found_at": now()} for id in ids], "DO NOTHING")
-
-
-def _owner_key(reference: Reference) -> str:
-    return f"{'github' if reference.on_github else reference.host}/{reference.owner}".lower()
-
-
-def _owners(references: Sequence[Reference]) -> dict[str, int]:
-    owned = {_owner_key(each): each for each in references if each.owner}
-    rows = [{"key": key, "host": each.host, "login": each.owner} for key, each in owned.items()]
-    insert_rows(Owner, rows, "DO NOTHING")
-    return dict(tuples(Owner.select(Owner.key, Owner.id).where(Owner.key.in_(list(owned)))))
-
-
-def _drop_unused_owners(ids: set[int | None]) -> None:
-    if ids:
-        used = peewee.fn.EXISTS(Bundle.select(Bundle.id).where(Bundle.owner == Owner.id))
-        Owner.delete().where(Owner.id.in_(list(ids)), ~used).execute()

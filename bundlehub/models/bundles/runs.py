@@ -15,7 +15,7 @@ from ..database import Model, transaction
 from ..failures import Failure
 from ..fields import Json, Moment, Text
 from ..rows import assign, load_rows, locked, save_all
-from .bundle import GONE, LISTED, REJECTED, REMOVED, Bundle
+from .bundle import REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
 SHORT_WAIT_SECONDS = 120  # What a command or a night sits out. Longer than a window of GitHub's search quota.
@@ -184,29 +184,6 @@ class Run(Model):
     @classmethod
     def count_moving_in(cls, queue: str) -> int:
         return cls.count((cls.queue == queue) & cls.delayed_by.is_null())
-
-    @classmethod
-    def troubled(cls, which: Any) -> list["Run"]:
-        """Those of these runs that failed or are held up, with no more of their bundles than the name."""
-        query = cls.select(cls, Bundle.id, Bundle.name).join(Bundle).order_by(cls.bundle)
-        return list(query.where(which, cls.has_failed() | cls.delayed_by.is_null(False)))
-
-    @classmethod
-    def stalest(cls, limit: int) -> list["Run"]:
-        """Those of the listed bundles that have gone longest without a successful refresh."""
-        query = cls.select(cls, Bundle.id, Bundle.name, Bundle.added_at).join(Bundle)
-        last = peewee.fn.coalesce(cls.succeeded_at, Bundle.added_at)
-        return list(query.where(Bundle.status.in_(LISTED)).order_by(last, cls.bundle).limit(limit))
-
-    @classmethod
-    def stalest_undescribed(cls, *, idle: bool) -> "Run | None":
-        """Among the bundles with no open run, or else among those whose run has yet to begin."""
-        state = cls.stage.is_null() if idle else cls.stage == BEGIN
-        query = cls.select(cls, Bundle).join(Bundle)
-        query = query.where(cls.describe_at <= now(), state, Bundle.on_github)
-        query = query.where(Bundle.status.not_in((GONE, REJECTED, REMOVED)))
-        run: Run | None = query.order_by(Bundle.described_at.asc(nulls="first"), Bundle.id).first()
-        return run
 
     # Moves.
 

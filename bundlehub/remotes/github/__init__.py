@@ -31,13 +31,17 @@ class GitHub:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._api = Api(settings, ledger, settings.github_token)
 
-    def repository(self, name: str) -> GitHubRepository | None:
-        """What OWNER/NAME leads to today, or None if GitHub says that there is nothing we may read."""
-        return self._read(quote(name))
-
-    def repository_by_id(self, id: int) -> GitHubRepository | None:
-        """The same for a repository under whatever name it has now."""
-        return self._read(id)
+    def repository(self, name_or_id: str | int) -> GitHubRepository | None:
+        """What OWNER/NAME or an id leads to today, or None if GitHub says there is nothing we may read."""
+        try:
+            return _read_one(self._api, name_or_id)
+        except Declined as refusal:
+            # An organisation's policy on tokens does not bind a stranger who reads what is public.
+            if self._api.token and _TOKEN_POLICY.search(refusal.reason):
+                with suppress(QuotaSpent):
+                    if facts := _read_one(self._api.without_token(), name_or_id):
+                        return facts
+            raise
 
     def repositories(
         self, wanted: Sequence[tuple[str, str | None]]
@@ -78,21 +82,11 @@ class GitHub:
             raise
         return core.remaining, core.limit
 
-    def _read(self, name_or_id: str | int) -> GitHubRepository | None:
-        try:
-            return _read_one(self._api, name_or_id)
-        except Declined as refusal:
-            # An organisation's policy on tokens does not bind a stranger who reads what is public.
-            if self._api.token and _TOKEN_POLICY.search(refusal.reason):
-                with suppress(QuotaSpent):
-                    if facts := _read_one(self._api.without_token(), name_or_id):
-                        return facts
-            raise
-
 
 def _read_one(api: Api, name_or_id: str | int) -> GitHubRepository | None:
+    wanted = quote(name_or_id) if isinstance(name_or_id, str) else name_or_id
     try:
-        return api.call("core", lambda github: _facts(github.get_repo(name_or_id)))
+        return api.call("core", lambda github: _facts(github.get_repo(wanted)))
     except Declined as error:
         # Only GitHub's own words count: a proxy may send any status during an outage.
         missing = (error.status, error.reason) == (404, "Not Found")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.catalogue import troubled
 from bundlehub.models.bundles.runs import Run
 from tests.support.forges import TOKEN, serve_forge
 from tests.support.servers import embedded_only
@@ -132,7 +133,7 @@ def test_a_github_organisation_comes_with_its_private_repositories(hub, world, c
     url = world.git.url.replace("://", "://me:hunter22@")
     note = hub.run("add", f"{url}/acme/OpenBundle").stderr
     assert "git_hosts" in note and "hunter22" not in note
-    assert not Run.troubled(Run.number > 0)
+    assert not troubled(Run.number > 0)
 
 
 @embedded_only

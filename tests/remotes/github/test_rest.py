@@ -61,9 +61,9 @@ def test_an_id_finds_the_repository_after_another_takes_its_name(github, fake):
     first = fake.add("acme/old")
     fake.rename("acme/old", "acme/new")
     second = fake.add("acme/old")
-    assert github.repository_by_id(first.id).name == "acme/new"
+    assert github.repository(first.id).name == "acme/new"
     assert github.repository("acme/old").id == second.id
-    assert github.repository_by_id(1) is None
+    assert github.repository(1) is None
 
 
 def test_a_redirect_to_another_origin_is_not_followed(github, fake):
