@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from ..settings import get_settings
-from .output import json_option, note, print_json, print_line, print_table
+from .output import json_option, note, print_line, print_table
 from .web import listen, port_option
 
 
@@ -29,6 +29,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         from ..actors import app
         from ..demo import bundles, history, stock
         from ..reading.bundles import find_bundles, read_bundle
+        from ..stock.values import encode
         from .catalogue import ROW_KEYS, must_find, print_bundle, print_bundles
         from .indexing import wait_for_bundles
 
@@ -46,7 +47,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
             for found in (find_bundles(), find_bundles(status="rejected"))
         )
         if as_json:
-            print_json({"bundles": listed, "rejected": rejected, "stock": rows})
+            click.echo(encode({"bundles": listed, "rejected": rejected, "stock": rows}).decode())
             return
         print_line("$ bundlehub list    # generated repositories, with made-up stars", bold=True)
         print_bundles(listed)
