@@ -75,9 +75,9 @@ def test_a_run_survives_kill_9_in_the_middle_of_a_stage(hub, world):
 
 def test_a_stage_that_kills_its_worker_every_time_is_set_aside(hub, world):
     world.bundle()
-    hub.write(
-        "mine.py", 'import os\nfrom bundlehub import stage\n@stage(after="clone")\ndef fatal(b): os._exit(9)'
-    )
+    # Dramatiq's main process dies too: it can hang if a worker dies just as it reports that it has booted.
+    fatal = '@stage(after="clone")\ndef fatal(bundle): os.killpg(0, 9)'
+    hub.write("mine.py", f"import os\nfrom bundlehub import stage\n{fatal}")
     hub.run("add", NAME, "--no-wait")
     workers = [hub.worker("mine", wait=False)]
 
