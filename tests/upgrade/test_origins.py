@@ -102,6 +102,12 @@ def test_a_package_that_the_repository_has_dropped_is_unknown_though_it_fits(rep
     assert row(locked).verdict == "unknown" and "is not in the repository" in row(locked).reason
 
 
+def test_a_home_that_a_plan_creates_is_its_owner_s_alone(locked, configure, repository, tmp_path):
+    configure(packagist_url=repository.url, home=tmp_path / "new")
+    plan(locked)
+    assert (tmp_path / "new").stat().st_mode & 0o077 == 0
+
+
 def test_a_visitor_sends_no_password_and_leaves_no_private_name(repository, locked, configure, tmp_path):
     configure(packagist_url=repository.url.replace("://", "://ci:hunter2@"))
     plan([*locked, {"name": "secret/project", "version": "1.0.0"}], visitor=True)

@@ -23,7 +23,8 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)  # A plan reads hundreds of small files, and pathlib is slow to name them.
         with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # The database will be there too.
+            folder.mkdir(mode=0o700, exist_ok=True)
 
     def get(self, key: str) -> tuple[Saved, float] | None:
         """With the time at which it was last known to be current."""
