@@ -61,14 +61,10 @@ def upgrade_command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Finds the fewest changes to composer.json with which `composer update` reaches that version.
-
-    Exits with 0 if the plan is complete, and with 1 if a package is blocked, unknown, or
-    refused by Composer for an advisory.
-    """
+    """Finds the fewest changes to composer.json, and exits with 1 if the plan is not complete."""
     if markdown and as_json:
         raise click.UsageError("give --json or --markdown, not both")
-    if wrong := [word for word in fail_on if word not in (*VERDICTS, *WARNINGS, "none")]:
+    if wrong := [word for word in fail_on or [""] if word not in (*VERDICTS, *WARNINGS, "none")]:
         raise click.UsageError(
             f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
         )

@@ -247,6 +247,7 @@ def test_bad_input_exits_with_2_and_indexes_nothing(hub, locked):
     assert "no Symfony version" in refusal("many.lock", "--to", "7.5")
     assert "no PHP version" in refusal("many.lock", "--to", "7.4", "--php", "eight")
     assert "not 'red'" in refusal("many.lock", "--to", "7.4", "--fail-on", "red")
+    assert "not ''" in refusal("many.lock", "--to", "7.4", "--fail-on", "")
     assert "more than 300" in refusal("many.lock", "--to", "7.4")
     assert "cannot read" in refusal(".", "--to", "7.4")
     hub.write("composer.json", composer_json("acme/app"))

@@ -5,6 +5,7 @@ import random
 import re
 
 from bundlehub.upgrade import plan_upgrade
+from tests.support.composer import composer_version
 
 from .judge import Judge
 
@@ -61,6 +62,9 @@ def generate(seed, repository):
         "conflict": some(0.1, names, _CONSTRAINTS[:6]),
         "provide": some(0.1, [virtual], ("1.0",)),
     }
+    if composer_version() >= (2, 9):  # An older one refuses nothing for an advisory.
+        for name, affected in some(0.25, names, _CONSTRAINTS).items():
+            repository.advise(name, f"PKSA-{name}", affected)
     return {"packages": locked, "packages-dev": []}, manifest, components
 
 
@@ -75,7 +79,8 @@ def disagreements(seed, repository, settings, scratch):
         )
 
     plan = plan_for(before)
-    is_good = judge.accepts(json.loads(plan.composer_json)) if plan.composer_json else not plan.complete
+    can_be_carried_out = plan.composer_json and not any(row.refused for row in plan.rows)
+    is_good = judge.accepts(json.loads(plan.composer_json)) if can_be_carried_out else not plan.complete
     faults = [] if is_good else [f"Composer refuses the plan: {judge.said}"]
     anything = {**before, "require": dict.fromkeys(before["require"], "*")}
     if not plan.complete and judge.accepts(anything):

@@ -33,10 +33,12 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP, not row.refused))
     # A composer.json without Symfony is not an upgrade that anybody should write, or paste into a terminal.
     is_hopeless = any(name in pool.held for name in application.requirements if name not in choice.present)
-    notes = list(_notes(choice, changes, rows))
+    notes = list(_notes(choice, rows))
     if is_hopeless:
         composer_json = None
         notes.append("A part of Symfony itself cannot move, so there is nothing to write or to run.")
+    elif removed:
+        notes.append(f"The plan leaves out what is blocked: {', '.join(removed)}.")
     return Plan(
         target=goal.target,
         php=choice.php.version,
@@ -49,15 +51,13 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
     )
 
 
-def _notes(choice: Choice, changes: Changes, rows: list[Row]) -> Iterator[str]:
+def _notes(choice: Choice, rows: list[Row]) -> Iterator[str]:
     pool, application = choice.formula.pool, choice.formula.application
     if application.inferred:
         yield (
             "There is no composer.json, so the direct requirements and their constraints were inferred"
             " from the lock file."
         )
-    if changes.removed:
-        yield f"The plan leaves out what is blocked: {', '.join(changes.removed)}."
     if not pool.held:
         yield "The application has no part of Symfony, so the target changes nothing."
     if not (pool.goal.php or application.platform.get(PHP)):

@@ -71,7 +71,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     elif chosen is None:
         verdict, reason = "upgrade", "nothing in the plan needs it, so Composer removes it"
     elif package.unavailable:
-        verdict, reason = "unknown", f"{package.doubt}; by the lock file, {chosen.version} would do"
+        verdict, reason = "unknown", f"{package.doubt}; by what is known, {chosen.version} would do"
     else:
         verdict, reason = _fitting(choice, locked, chosen, is_bundle)
     has_news = blocker or (chosen and package.unavailable) or name in choice.changed
