@@ -63,7 +63,10 @@ def generate(seed, repository):
         "provide": some(0.1, [virtual], ("1.0",)),
     }
     if composer_version() >= (2, 9):  # An older one refuses nothing for an advisory.
-        for name, affected in some(0.25, names, _CONSTRAINTS).items():
+        # Whether a replaced package's advisory counts depends on which releases Composer happens to load.
+        entries = [entry for name in names for entry in repository.releases[name].values()]
+        plain = [name for name in names if not any(name in entry.get("replace", ()) for entry in entries)]
+        for name, affected in some(0.3, plain, _CONSTRAINTS).items():
             repository.advise(name, f"PKSA-{name}", affected)
     return {"packages": locked, "packages-dev": []}, manifest, components
 

@@ -8,7 +8,6 @@ from ..application import SECTIONS, Application, caret
 from ..constraints import NOTHING, parse_constraint
 from ..editing import edited
 from ..links import is_package_name
-from ..releases import Release
 from .choice import Choice
 from .php import PHP
 
@@ -89,7 +88,8 @@ def _constraint(choice: Choice, name: str) -> str:
     application, pool = choice.formula.application, choice.formula.pool
     if name in application.php:
         return caret(choice.php)
-    release = choice.releases.get(name) or _stand_in(choice, name)
+    release = choice.releases.get(name) or choice.stand_in(name)
+    assert release  # Something meets every requirement that stays.
     if (
         release.name in pool.held
         and release.satisfies(pool.series)
@@ -98,12 +98,6 @@ def _constraint(choice: Choice, name: str) -> str:
         return _series(application.requirements[name].text, pool.goal.target)
     offered = release.links.replace.get(name) or release.links.provide.get(name)
     return offered if offered and offered != release.version else caret(release)
-
-
-def _stand_in(choice: Choice, name: str) -> Release:
-    return next(
-        each for each in choice.releases.values() if name in (*each.links.replace, *each.links.provide)
-    )
 
 
 def _series(old: str, target: str) -> str:

@@ -25,6 +25,13 @@ class Choice:
     def moves(self, name: str) -> bool:
         return name in self.releases and not is_locked(self.formula.pool, self.releases[name])
 
+    def stand_in(self, name: str) -> Release | None:
+        """The planned release that replaces or provides this package."""
+        planned = self.releases.values()
+        return next(
+            (each for each in planned if name in each.links.replace or name in each.links.provide), None
+        )
+
     def is_amended(self, name: str) -> bool:
         """It asks for other things than the lock file says, as a new fork or an edited path package may."""
         locked = self.formula.application.locked.get(name)

@@ -50,7 +50,7 @@ class Pool:
         return locked is not None and release.name not in self.held and release.is_older_than(locked)
 
     def refusals(self, release: Release) -> list[str]:
-        """What Composer refuses it for. It holds a replaced package's advisories against it too."""
+        """What Composer refuses it for, which may be an advisory against a package that it replaces."""
         self.goal.deadline.check()
         policy, package = self.application.policy, self.packages[release.name]
         found = [

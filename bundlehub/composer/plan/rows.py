@@ -69,7 +69,12 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     if blocker:
         verdict, reason = _stuck(choice, name, blocker)
     elif chosen is None:
-        verdict, reason = "upgrade", "nothing in the plan needs it, so Composer removes it"
+        cause = (
+            f"{other} stands in for it"
+            if (other := choice.stand_in(name))
+            else "nothing in the plan needs it"
+        )
+        verdict, reason = "upgrade", f"{cause}, so Composer removes it"
     elif package.unavailable:
         verdict, reason = "unknown", f"{package.doubt}; by what is known, {chosen.version} would do"
     else:

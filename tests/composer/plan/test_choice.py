@@ -135,6 +135,13 @@ def test_the_applications_own_conflict_replace_and_provide_count(app):
     assert app.moves() == {"a/b": ("upgrade", "1.2.0", None)}
 
 
+def test_a_package_that_another_comes_to_replace_says_so(app):
+    app.has("a/old-bundle", v1_0="^6.4")
+    app.has("a/b", v1_0="^6.4")
+    app.publish("a/b", "1.1.0", replace={"a/old-bundle": "self.version"})
+    assert app.rows()["a/old-bundle"].reason == "a/b 1.1.0 stands in for it, so Composer removes it"
+
+
 def test_a_plugin_for_composer_1_and_a_missing_extension_are_passed_over(app):
     app.has("a/b", v1_0="^6.4")
     app.publish("a/b", "1.1.0", require={"composer-plugin-api": "^1.0"})
