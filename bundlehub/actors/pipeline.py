@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..bundles import github, hosts, judging, missing
-from ..bundles.batches import is_settled_by_its_batch
 from ..bundles.job import Job
+from ..bundles.quiet import is_settled_by_its_batch
 from ..bundles.stages import built_in
 from ..errors import (
     AccessDenied,

@@ -1,15 +1,13 @@
 """The start of a run: one request to GitHub for a batch, then a pipeline for each bundle that needs one."""
 
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 import dramatiq
 
 from ..clock import now
 from ..errors import BundlehubError, DatabaseUnavailable, Lasting, Postponed, QuotaSpent, Unavailable
-from ..models.bundles.bundle import GONE, LISTED, PENDING, REJECTED
-from ..models.bundles.repository import Checkout
+from ..models.bundles.bundle import LISTED
 from ..models.bundles.runs import BEGIN, Depth, Run, Superseded, Ticket
 from ..models.bundles.scores import score_runs
 from ..models.database import transaction
@@ -20,9 +18,9 @@ from ..remotes.facts import GitHubRepository
 from ..runtime.actor import HubActor, log
 from ..settings import Settings
 from .github import client, file_answer
-from .hosts import host_for
 from .moving import follow_package_name
-from .stages import compose, has_work_left, stages
+from .quiet import find_quiet
+from .stages import compose, stages
 
 BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
 
@@ -63,9 +61,7 @@ def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
 
 
 def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], settings: Settings) -> None:
-    quick = {run.bundle_id: run for run in runs if run.depth == Depth.QUICK and run.bundle_id in answers}
-    checkouts = Checkout.of(list(quick))
-    quiet = {id for id, run in quick.items() if _is_quiet(run, answers[id], checkouts.get(id))}
+    quiet = find_quiet(runs, answers, settings)
     for run in runs:
         facts, bundle = answers.get(run.bundle_id), run.bundle
         if facts and (run.given_name or (facts.id, facts.name) != (bundle.github_id, bundle.name)):
@@ -107,43 +103,6 @@ def _move_on(run: Run, facts: GitHubRepository | None, settings: Settings, *, is
 def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
     """Only runs that are locked get written to, so only those need their bundles in full."""
     return [run for run in Run.current(tickets, lock=lock, brief=not lock) if run.stage == BEGIN]
-
-
-def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | None) -> bool:
-    """Whether GitHub's answer settles the matter, so that git need not be asked."""
-    bundle = run.bundle
-    if facts is None:
-        # Asked by a name, "no" may only mean that the bundle has another one by now.
-        by_id = bundle.node_id and not run.given_name and not bundle.may_be_hidden
-        return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
-    if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
-        return False
-    if run.broken_until_push:
-        return not _backstop_is_due(run.bundle_id, now() - run.last_error_at)
-    if checkout is None:
-        return facts.refs.head is None and bundle.status == REJECTED
-    if not checkout.agrees_with(facts.refs):
-        return False
-    if bundle.rejection:
-        return not run.needs("contents", checkout.fingerprint)
-    return (
-        bundle.status in LISTED
-        and not has_work_left(run, checkout.fingerprint)
-        and not _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
-    )
-
-
-def is_settled_by_its_batch(run: Run, fingerprint: str, settings: Settings) -> bool:
-    """Whether `clone` may end a run: its batch has described and scored it, and git has shown nothing new."""
-    if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run, fingerprint):
-        return False
-    return not (run.describe_at and host_for(run.bundle, settings))
-
-
-def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:
-    """Each bundle has its own day of the week, and is checked anyway if that night was missed."""
-    its_day = (bundle_id + now().toordinal()) % 7 == 0
-    return unchecked > timedelta(days=2.5 if its_day else 9.5)
 
 
 class BatchActor(HubActor):

@@ -25,7 +25,7 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
     with redirect_stdout(sys.stderr), ExitStack() as stack:  # A stage may print.
         staffing = stack.enter_context(Staffing(needed_queues(bulk=bulk, discovery=discovery)))
         show = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
-        noted = False
+        noted, begun = False, time.monotonic()
         while True:
             staffing.check()
             if staffing.unserved and not noted:
@@ -38,7 +38,8 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
                 break
             if show:
                 show(*step)
-            time.sleep(min(max(0.05, 10 * (time.monotonic() - started)), 1))
+            # Looking costs the workers time, so a long wait looks less often.
+            time.sleep(min(max(0.05, 10 * (time.monotonic() - started), (started - begun) / 100), 1))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from ...composer.symfony import Requirements
 from ...composer.tags import skipped_tags
 from ...composer.versions import in_order, latest, parse_version
 from ...remotes import facts
-from ..database import Model
+from ..database import Model, transaction
 from ..fields import Bytes, Json, Moment, Text
 from ..rows import assign, insert_rows, load_rows
 from .bundle import Bundle
@@ -33,6 +33,13 @@ class Checkout(Model):
     @classmethod
     def of(cls, ids: list[int]) -> dict[int, "Checkout"]:
         return {checkout.bundle_id: checkout for checkout in load_rows(cls, ids)}
+
+    @classmethod
+    def confirm(cls, ids: set[int]) -> None:
+        """Git has just listed the same refs for these bundles."""
+        if ids:
+            with transaction():
+                cls.update(checked_at=now()).where(cls.bundle.in_(list(ids))).execute()
 
     @property
     def refs(self) -> facts.Refs:

@@ -86,11 +86,12 @@ class HttpServer(Server):
         if not self._speaks_2:
             self._listed = refs_from(refs.items(), _after(b"symref=HEAD:", features), self._limits)
         self._filters = self._speaks_2 and features >= {b"filter", b"shallow"}
-        if self._filters:
-            self._memo.parent.mkdir(exist_ok=True)
-            write_whole(self._memo, b"")
-        else:
-            self._memo.unlink(missing_ok=True)
+        with suppress(OSError):  # The memo only saves a request.
+            if self._filters:
+                self._memo.parent.mkdir(exist_ok=True)
+                write_whole(self._memo, b"")
+            else:
+                self._memo.unlink(missing_ok=True)
 
     def _list_refs(self) -> Refs:
         refs, branch = {}, None

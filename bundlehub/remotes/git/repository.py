@@ -39,6 +39,10 @@ class Repository:
         """Ask for the default branch and the tags, and bring in what `contents` and `history` will read."""
         return self._with_source(lambda source: source.fetch(_prefetch))
 
+    def refs(self) -> Refs:
+        """Only ask an http(s) server for the refs. The cache entry is left alone."""
+        return self._web_server().refs()
+
     def contents(self, head: str) -> Contents:
         return self._read(head, lambda objects: read_contents(objects, head.encode()))
 
@@ -86,12 +90,12 @@ class Repository:
         except OSError as error:
             raise Unavailable(f"cannot use the disk for git: {error}") from None
 
+    def _web_server(self) -> HttpServer:
+        return HttpServer(HttpChannel(self.url, self.trusted, self.settings), self.settings, self.gate)
+
     def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
-        url, settings = self.url, self.settings
-        if web:
-            server: Server = HttpServer(HttpChannel(url, self.trusted, settings), settings, self.gate)
-        else:
-            server = Server(url, settings.limits, self.gate)
+        settings = self.settings
+        server = self._web_server() if web else Server(self.url, settings.limits, self.gate)
         entry = cache.entry_for(self.url, self.settings)
         with cache.locked(entry, settings):
             try:

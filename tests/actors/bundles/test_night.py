@@ -6,6 +6,7 @@ from bundlehub.models.bundles.repository import Checkout
 from bundlehub.models.bundles.runs import Run
 from tests.support.hub import wait_for
 from tests.support.repos import make_bundle
+from tests.support.servers import embedded_only
 
 
 def make_bundles(world, count):
@@ -58,6 +59,33 @@ def test_refs_are_checked_about_weekly_but_not_all_on_one_night(hub, world, conf
         return len(asked_of_git(world))
 
     assert [checked_after(days) for days in (1, 7, 10)] == [0, 2, 14]
+
+
+@embedded_only
+def test_the_weekly_look_finds_a_moved_old_tag_and_a_fault_in_it_harms_no_other_bundle(hub, world, configure):
+    configure(github_token=world.token)
+    repos = make_bundles(world, 2)
+    moved = world.bundle("acme/MovedBundle", tags=[f"v1.{number}.0" for number in range(7)])
+    hub.worker()
+    hub.run("add", *repos, "acme/MovedBundle")
+    before = hub.json("show", "acme/MovedBundle")["tags"]
+    moved.tag("v1.0.0", before[-2]["sha"])
+
+    def night(days, status=0):
+        Checkout.update(checked_at=now() - timedelta(days=days)).execute()
+        world.reset_counts()
+        return hub.json("update", "--all", status=status)
+
+    night(days=1)
+    assert not world.git.requests
+    night(days=10)
+    assert hub.json("show", "acme/MovedBundle")["tags"][-1]["sha"] == before[-2]["sha"] != before[-1]["sha"]
+    assert sum("N0Bundle" in request.path for request in world.git.requests) == 1
+    assert all(now() - each.checked_at < timedelta(days=1) for each in Checkout.select())
+
+    world.git.fault = lambda request: "down" if "N1Bundle" in request.path else None
+    report = night(days=10, status=1)
+    assert (report["refreshed"], [each["name"] for each in report["failed"]]) == (2, ["acme/N1Bundle"])
 
 
 def test_without_a_token_the_stalest_get_the_allowance_and_git_does_the_rest(served, world):
