@@ -70,9 +70,14 @@ def contents(job: Job) -> None:
     """Read the README and composer.json, and decide whether this is a bundle."""
     found = job.repository.contents(job.checkout.head)
     manifest, broken, rejection = judging.judge(job, found)
+    # An upgrade plan judges a forked or private library by its tags, and its run ends here.
+    is_library = rejection and manifest and manifest.name and not found.application
+    tags = job.repository.history(job.checkout.refs) if is_library else None
     with job.finishing() as run:
         record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
         run.bundle.judge(rejection)
+        if tags:
+            record_history(run.bundle, tags)
         if broken:
             run.complain(f"contents: {broken}")
         if rejection:

@@ -1,4 +1,4 @@
-"""`upgrade`. It imports the actors only if it has a fork or a private bundle to fetch."""
+"""`upgrade`. It imports the actors only if it has a fork or a private package to fetch."""
 
 import gc
 import shutil
@@ -155,7 +155,14 @@ def _fetch(entries: list[Entry]) -> None:
     new = [entry.source for entry in entries if entry.source and not entry.bundle]
     # Unlike `add`, `admit` trusts no address and leaves removed bundles out.
     admitted = updates.admit(new, SOURCE, urgent=True)
-    updates.refresh(list(known))
+    # An ordinary run passes over what it has found to be no bundle, even if it has not read its tags.
+    unread = {
+        entry.bundle.id
+        for entry in entries
+        if entry.bundle and entry.bundle.rejection and not entry.has_releases
+    }
+    updates.refresh(known.keys() - unread)
+    updates.refresh(unread, force=True)
     wait_for_bundles([*known.values(), *admitted.ids])
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from posixpath import normpath
 from typing import Any
 
@@ -25,6 +26,7 @@ class Declared:
     ) -> None:
         self._application, self._settings = application, settings
         self._folder, self._deadline = folder, deadline
+        self._key = cache(self._source_key)
         # For each repository but the one at `packagist_url`: its packages, or None if it cannot be read.
         self._others = {
             each: self._read(each) for each in application.repositories if not self._is_ours(each)
@@ -41,6 +43,15 @@ class Declared:
 
     def names_source_of(self, locked: Release) -> bool:
         return any(each.type == "vcs" and self._supplied(each, locked) for each in self._others)
+
+    def unused_sources(self) -> list[DeclaredRepository]:
+        """The `vcs` repositories from which the lock file takes nothing."""
+        locked = self._application.locked.values()
+        sources = (each for each in self._others if each.type == "vcs")
+        return [each for each in sources if not any(self._supplied(each, release) for release in locked)]
+
+    def learn(self, repository: DeclaredRepository, held: dict[str, Package]) -> None:
+        self._others[repository] = held
 
     def package(self, name: str, listed: Package, elsewhere: Package | None) -> Package:
         """What Composer would find, given what `packagist_url` has and what the lock's own source has."""
@@ -134,7 +145,7 @@ class Declared:
             for each in self._others
         )
 
-    def _key(self, url: str) -> str:
+    def _source_key(self, url: str) -> str:
         source = source_of(url, self._settings)
         return source.key if source else normpath(url)
 

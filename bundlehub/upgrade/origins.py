@@ -1,9 +1,9 @@
 """Where each package's releases come from: the Composer repository, the index, or only the lock file."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from ..clock import now
 from ..composer.application import Application
@@ -20,6 +20,7 @@ from .folders import Folder
 
 # It indexes or refreshes these entries' repositories, and returns when they are done.
 Fetch = Callable[[list[Entry]], None]
+K = TypeVar("K")
 
 
 class Origins:
@@ -45,6 +46,7 @@ class Origins:
             for name, release in application.locked.items()
             if release.is_from_a_path
         }
+        self._read_new_forks()
 
     def lookup(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
         locked, elsewhere = self._application.locked, self._elsewhere
@@ -98,32 +100,48 @@ class Origins:
         return bool(listed.releases) and not (told or self._declared.has_archives)
 
     def _through_the_index(self, listed: dict[str, Package]) -> dict[str, Package]:
-        def entry(name: str) -> Entry:
-            self._deadline.check()
-            by_name = not (listed[name].releases or listed[name].doubt)
-            return Entry.of(
-                self._application.locked[name], self._settings, by_name=by_name, public_only=self._public_only
-            )
-
-        asked_at, entries = now(), {name: entry(name) for name in listed}
+        locked = self._application.locked
         # While the repository is down, we cannot tell a private package from a public one.
         sure = {
-            name
-            for name, each in entries.items()
-            if not listed[name].doubt or self._declared.names_source_of(each.locked)
+            name for name in listed if not listed[name].doubt or self._declared.names_source_of(locked[name])
         }
-        due = [name for name in entries if self._fetch and name in sure and entries[name].needs_fetching()]
+
+        def entry(name: str) -> Entry:
+            by_name = not (listed[name].releases or listed[name].doubt)
+            return self._entry(locked[name].source_url, locked[name], by_name=by_name)
+
+        return {
+            name: package
+            for name, (each, package) in self._indexed(listed, entry, sure).items()
+            if each.has_releases or name in sure
+        }
+
+    def _read_new_forks(self) -> None:
+        """A `vcs` repository that the lock file does not use yet may hold any package."""
+        unused = self._declared.unused_sources()
+        indexed = self._indexed(unused, lambda repository: self._entry(repository.url, None), unused)
+        for repository, (entry, package) in indexed.items():
+            if entry.has_releases and entry.name:
+                self._declared.learn(repository, {entry.name: package})
+
+    def _indexed(
+        self, keys: Collection[K], entry: Callable[[K], Entry], may_fetch: Collection[K]
+    ) -> dict[K, tuple[Entry, Package]]:
+        """What the index has of each, once those that are due have been fetched."""
+        asked_at, entries = now(), {key: entry(key) for key in keys}
+        due = [key for key in keys if self._fetch and key in may_fetch and entries[key].needs_fetching()]
         if self._fetch and due:
             with self._deadline.paused():
-                self._fetch([entries[name] for name in due])
-            entries |= {name: entry(name) for name in due}
+                self._fetch([entries[key] for key in due])
+            entries |= {key: entry(key) for key in due}
+        return {
+            key: (each, each.package(asked_at, each.run.trouble if each.run and key in due else None))
+            for key, each in entries.items()
+        }
 
-        found = {}
-        for name, each in entries.items():
-            package = each.package(asked_at, each.run.trouble if each.run and name in due else None)
-            if package.bundle or name in sure:
-                found[name] = package
-        return found
+    def _entry(self, url: str | None, locked: Release | None, *, by_name: bool = False) -> Entry:
+        self._deadline.check()
+        return Entry.of(url, locked, self._settings, by_name=by_name, public_only=self._public_only)
 
     def _missing(self, name: str, package: Package) -> Package:
         application = self._application

@@ -6,6 +6,7 @@ import pytest
 from bundlehub.cli.upgrade import _write
 from bundlehub.errors import BadInput
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.repository import Tag
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from bundlehub.upgrade import plan_upgrade
@@ -152,6 +153,36 @@ def test_a_fork_is_judged_by_itself_whatever_packagist_lists(hub, world, locked,
     assert verdicts(check([locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
     hub.run("discover")
     assert verdicts(check([locked("Foo")])) == {"foo": ("upgrade", "v2.0.0")}
+
+
+@embedded_only
+def test_a_forked_library_is_judged_by_its_repository_and_stays_unlisted(hub, world, locked, check):
+    repo = world.repository("acme/lib")
+    release(repo, "acme/lib", "v1.0.0", "^6.4", type="library")
+    packages = [locked("Lib", url=f"{world.git.url}/acme/lib.git", name="acme/lib", type="library")]
+    assert verdicts(check(packages, status=1)) == {"lib": ("blocked", None)}
+
+    release(repo, "acme/lib", "v2.0.0", "^7.0", type="library")
+    Run.update(succeeded_at=days_ago(10)).execute()
+    row = check(packages)["lib"]
+    assert (row["verdict"], row["version"], row["bundle"]) == ("upgrade", "v2.0.0", None)
+    assert hub.json("list") == []
+
+    Tag.delete().execute()  # As in an index that kept no library's tags.
+    Bundle.update(activity={}).execute()
+    assert verdicts(check(packages)) == {"lib": ("upgrade", "v2.0.0")}
+
+
+@embedded_only
+def test_a_fork_that_only_composer_json_names_is_read_too(hub, world, check):
+    listed = world.packagist.publish("acme/foo-bundle", "v1.0.0", require={FRAMEWORK: "^6.4"})
+    world.packagist.publish("acme/foo-bundle", "v2.0.0", require={FRAMEWORK: "^7.0"})
+    release(world.bundle("acme/FooBundle", symfony="^6.4"), "acme/foo-bundle", "v3.0.0", "^7.0")
+    fork = {"type": "vcs", "url": f"{world.git.url}/acme/FooBundle.git"}
+    manifest = {"require": {FRAMEWORK: "6.4.*", "acme/foo-bundle": "^1.0"}, "repositories": [fork]}
+    hub.write("composer.json", json.dumps(manifest))
+    assert check([listed], "--no-fetch", status=1)["FooBundle"]["verdict"] == "unknown"
+    assert verdicts(check([listed])) == {"foo": ("upgrade", "v3.0.0")}
 
 
 @embedded_only

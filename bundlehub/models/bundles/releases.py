@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -50,67 +50,78 @@ def listed_as(packages: Iterable[str], *, public_only: bool) -> dict[str, Bundle
 
 @dataclass(frozen=True)
 class Entry:
-    """A locked package, with the run of its bundle if the index has one."""
+    """A package's own repository, with the run of its bundle if the index has one."""
 
-    locked: Release
+    locked: Release | None  # None if the lock file takes nothing from that repository yet.
     source: Reference | None
     run: Run | None
     obstacle: str | None  # Why it may not be added to the index.
 
     @classmethod
-    def of(cls, locked: Release, settings: Settings, *, by_name: bool, public_only: bool) -> "Entry":
+    def of(
+        cls, url: str | None, locked: Release | None, settings: Settings, *, by_name: bool, public_only: bool
+    ) -> "Entry":
         """With `by_name`, a repository that the user added may speak for a source that the index lacks."""
-        source = source_of(locked.source_url, settings)
+        source = source_of(url, settings)
         bundle = catalogue.by_key(source.key) if source else None
-        if bundle is None and by_name:
+        if bundle is None and locked and by_name:
             named = listed_as([locked.name], public_only=public_only).get(locked.name)
             bundle = named if named and named.trusted and not named.fork else None
         if public_only and not (bundle and bundle.public and bundle.status in LISTED):
             return cls(locked, source, None, "its repository is not in the index")
         run = Run.with_bundles(Run.bundle == bundle.id)[0] if bundle else None
-        return cls(locked, source, run, None if run else _obstacle(locked, source, settings))
+        return cls(locked, source, run, None if run else _obstacle(source, settings))
 
     @property
     def bundle(self) -> Bundle | None:
         return self.run.bundle if self.run else None
 
+    @property
+    def name(self) -> str | None:
+        return self.locked.name if self.locked else self.bundle.composer_name if self.bundle else None
+
+    @property
+    def has_releases(self) -> bool:
+        """The index keeps the tags of a library too, though it does not list it."""
+        bundle = self.bundle
+        is_library = bundle and bundle.status == REJECTED and bundle.composer_name and bundle.activity
+        return bool(is_library or (bundle and bundle.status in LISTED))
+
     def needs_fetching(self) -> bool:
         if self.bundle is None:
             return self.obstacle is None
-        usable = self.bundle.status == REJECTED or (self.bundle.status in LISTED and not self._is_behind())
-        return not (usable and self._refreshed_since(now() - FRESH_FOR))
+        return not (self.has_releases and not self._is_behind() and self._refreshed_since(now() - FRESH_FOR))
 
     def package(self, asked_at: datetime, trouble: str | None) -> Package:
         """`trouble` is what went wrong with a fetch that was asked for at that time."""
-        bundle, name = self.bundle, self.locked.name
-        if bundle is None or bundle.status not in LISTED:
-            failed = (
-                bundle is not None and bundle.status != REJECTED and bool(trouble or bundle.status == GONE)
-            )
+        bundle, locked = self.bundle, self.locked
+        own = [locked] if locked else []
+        if bundle is None or not self.has_releases:
+            failed = bundle and bundle.status != REJECTED and (trouble or bundle.status == GONE)
+            # Composer often has the key to a private library where we have none.
+            failed = bool(failed and locked and (locked.has_bundle_type or locked.has_bundle_name))
             note = None if failed else "it is judged by the lock file alone"
-            return Package([self.locked], doubt=self._absence(trouble), unavailable=failed, note=note)
+            return Package(own, doubt=self._absence(trouble), unavailable=failed, note=note)
 
         notes, doubt = [], None
-        if bundle.composer_name not in (None, name):
+        if bundle.composer_name not in (None, self.name):
             notes.append(f"{bundle} now holds the package {bundle.composer_name}")
-        if self.locked.is_branch and all(
-            each.normalised != self.locked.normalised for each in self._releases
-        ):
+        if locked is None:
+            doubt = f"only the tags and the default branch of {bundle} are indexed"
+        elif locked.is_branch and all(each.normalised != locked.normalised for each in self._releases):
             notes.append(
-                f"{self.locked.version} is judged as it is locked, since only the default branch is indexed"
+                f"{locked.version} is judged as it is locked, since only the default branch is indexed"
             )
+        releases = {each.normalised: each for each in (*own, *self._releases)}
         if not self._refreshed_since(asked_at):
-            if self._is_behind():
+            if locked and self._is_behind():
                 cause = trouble or f"run `bundlehub update {bundle}`"
-                doubt = f"the index is older than {self.locked.version}: {cause}"
+                doubt = f"the index is older than {locked.version}: {cause}"
+                releases[locked.normalised] = locked
             elif self.run and self.run.succeeded_at and not self._refreshed_since(now() - FRESH_FOR):
                 notes.append(f"as of {written(self.run.succeeded_at)}")
-        releases = {each.normalised: each for each in (self.locked, *self._releases)}
-        if doubt:
-            releases[self.locked.normalised] = self.locked
-        return replace(
-            Package(list(releases.values()), doubt=doubt, note="; ".join(notes) or None), **facts_of(bundle)
-        )
+        facts = facts_of(bundle) if bundle.status in LISTED else {}
+        return Package(list(releases.values()), doubt=doubt, note="; ".join(notes) or None, **facts)
 
     @cached_property
     def _tags(self) -> list[Tag]:
@@ -118,20 +129,22 @@ class Entry:
 
     @cached_property
     def _releases(self) -> list[Release]:
+        if not (self.bundle and self.name):
+            return []
         entries = [
             {**tag.links, "version": tag.name.replace("release-", ""), "time": tag.date.isoformat()}
             for tag in self._tags
             if tag.links is not None and not tag.skipped
         ]
-        checkout = (
-            self.bundle and Checkout.select(Checkout.branch).where(Checkout.bundle == self.bundle.id).first()
-        )
-        if self.bundle and checkout and "links" in (manifest := self.bundle.manifest):
+        checkout = Checkout.select(Checkout.branch).where(Checkout.bundle == self.bundle.id).first()
+        manifest = self.bundle.manifest
+        if checkout and "links" in manifest:
             head = {"version": branch_version(checkout.branch), "default-branch": True}
             entries.append(
                 {**manifest["links"], **head, "extra": {"branch-alias": manifest["branch_aliases"]}}
             )
-        found = (Release.of(self.locked.name, {**entry, "type": self.locked.type}) for entry in entries)
+        kind = self.locked.type if self.locked else manifest.get("type")
+        found = (Release.of(self.name, {**entry, "type": kind}) for entry in entries)
         return [release for release in found if release]
 
     def _refreshed_since(self, moment: datetime) -> bool:
@@ -139,7 +152,7 @@ class Entry:
 
     def _is_behind(self) -> bool:
         """The version's time is its commit's, and it may have been tagged long after, so both count."""
-        time, own = self.locked.time, parse_version(self.locked.version)
+        time, own = (self.locked.time, parse_version(self.locked.version)) if self.locked else (None, None)
         untagged = own is not None and all(parse_version(tag.name) != own for tag in self._tags)
         unread = any(tag.links is None and not tag.skipped for tag in self._tags)
         return untagged or unread or (time is not None and not self._refreshed_since(time))
@@ -148,7 +161,7 @@ class Entry:
         if self.bundle is None:
             return self.obstacle or "its repository is not in the index"
         if self.bundle.status == REJECTED:
-            return f"{self.bundle} is not a bundle: {self.bundle.rejection}"
+            return f"the index has no releases of {self.bundle}: {self.bundle.rejection}"
         if self.bundle.status == GONE:
             return f"{self.bundle} does not exist, or may not be read"
         return f"{self.bundle} is not indexed yet" + (f": {trouble}" if trouble else "")
@@ -159,10 +172,8 @@ def facts_of(bundle: Bundle) -> dict[str, Any]:
     return {"bundle": bundle.name, "abandoned": bundle.status == ABANDONED, "replacement": bundle.replacement}
 
 
-def _obstacle(locked: Release, source: Reference | None, settings: Settings) -> str | None:
+def _obstacle(source: Reference | None, settings: Settings) -> str | None:
     """Anybody may have written the lock file."""
-    if not (locked.has_bundle_type or locked.has_bundle_name):
-        return "it is no bundle, and comes from no repository that is read"
     if source is None:
         return "the lock file gives no remote git URL for it; `bundlehub add` its repository"
     if not catalogue.unknown([source]):
