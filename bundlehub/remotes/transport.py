@@ -82,7 +82,8 @@ def _from_seconds(text: str) -> datetime:
 
 
 def _send(url: str, headers: dict[str, str], timeout: float, body: bytes | None) -> BaseHTTPResponse:
-    proxy = getproxies().get(url.partition(":")[0])
+    scheme = url.partition(":")[0]
+    proxy = _proxy(scheme, os.getenv(f"{scheme}_proxy"), os.getenv(f"{scheme.upper()}_PROXY"))
     pool = _pool(os.getpid(), None if not proxy or proxy_bypass(host_of(url)) else proxy)
 
     def attempt() -> BaseHTTPResponse:
@@ -100,6 +101,12 @@ def _send(url: str, headers: dict[str, str], timeout: float, body: bytes | None)
     with suppress(ProtocolError):  # The server may have closed an idle connection just as we used it.
         return attempt()
     return attempt()
+
+
+@cache
+def _proxy(scheme: str, *variables: str | None) -> str | None:
+    """`getproxies` reads the whole environment, so it is asked again only when these variables change."""
+    return getproxies().get(scheme)
 
 
 @cache
