@@ -117,6 +117,15 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     builders: Any = None
     movement_days: Amount = 30
 
+    @property
+    def embedded_database(self) -> Path:
+        """The file that is used without a `database_url`."""
+        return self.home / "bundlehub.sqlite3"
+
+    @property
+    def has_database(self) -> bool:
+        return bool(self.database_url) or self.embedded_database.exists()
+
     def secrets(self) -> Iterator[str]:
         """Every token and password, so that text can be cleared of them."""
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)

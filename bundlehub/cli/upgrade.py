@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,10 +14,12 @@ from ..composer.lock import MAX_BYTES
 from ..composer.plan.report import FAILING, WARNINGS, Plan
 from ..composer.plan.rows import VERDICTS
 from ..errors import BadInput, LimitExceeded
-from ..models.bundles.releases import Entry
 from ..settings import get_settings
 from ..upgrade import plan_upgrade
 from .output import complain, json_option, note, print_json, print_line, print_table
+
+if TYPE_CHECKING:
+    from ..models.bundles.releases import Entry
 
 MAX_FETCHES = 300
 SOURCE = "a lock file"
@@ -142,7 +144,7 @@ def _read(path: Path | str) -> bytes:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def _fetch(entries: list[Entry]) -> None:
+def _fetch(entries: list["Entry"]) -> None:
     if len(entries) > MAX_FETCHES:
         raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
     from ..bundles import updates

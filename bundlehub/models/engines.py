@@ -162,7 +162,7 @@ def sqlite_path(settings: Settings) -> Path | None:
     """The database's file, unless it is PostgreSQL."""
     url = settings.database_url
     if not url:
-        return settings.home / "bundlehub.sqlite3"
+        return settings.embedded_database
     if not url.startswith("sqlite:"):
         return None
     if urlsplit(url).netloc or len(urlsplit(url).path) < 2:

@@ -1,6 +1,7 @@
 """Turns every spelling of a repository into one key and one URL to fetch from."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -55,6 +56,15 @@ def parse_public_reference(text: str, settings: Settings) -> Reference:
     if reference.host not in settings.allowed_hosts or not reference.url.startswith("http"):
         raise _bad(text, "its host is not among the allowed_hosts")
     return reference
+
+
+def source_of(url: str | None, settings: Settings) -> Reference | None:
+    """The remote repository at a URL that one of Composer's files gives, if it is one."""
+    # Without a colon it is a relative path, which would pass for OWNER/NAME.
+    if url and ":" in url:
+        with suppress(BadReference):
+            return parse_remote_reference(without_credentials(url), settings)
+    return None
 
 
 def github_reference(name: str, settings: Settings) -> Reference:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -18,7 +19,10 @@ from ..remotes.composer.repository import Repository
 from ..remotes.references import without_credentials
 from ..settings import Settings
 from .folders import Folder
-from .origins import Fetch, Origins
+from .origins import Origins
+
+if TYPE_CHECKING:
+    from .index import Fetch
 
 __all__ = ["Plan", "Row", "plan_upgrade"]
 
@@ -35,7 +39,7 @@ def plan_upgrade(
     visitor: bool = False,
     offline: bool = False,
     seconds: float | None = None,
-    fetch: Fetch | None = None,
+    fetch: "Fetch | None" = None,
 ) -> Plan:
     """The fewest changes to composer.json with which `composer update` reaches that Symfony.
 

@@ -14,8 +14,7 @@ from ..composer.plan.goal import Deadline, Package
 from ..composer.plan.rows import Row
 from ..composer.releases import Release
 from ..composer.repositories import DeclaredRepository, address_of
-from ..models.bundles.releases import source_of
-from ..remotes.references import without_credentials
+from ..remotes.references import source_of, without_credentials
 from ..settings import Settings
 from .folders import Folder
 

@@ -1,26 +1,25 @@
 """Where each package's releases come from: the Composer repository, the index, or only the lock file."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from ..clock import now
 from ..composer.application import Application
 from ..composer.plan.goal import Deadline, Package
 from ..composer.plan.rows import Row
 from ..composer.releases import Release
-from ..composer.repositories import address_of
-from ..models.bundles.releases import Entry, facts_of, listed_as, source_of
+from ..composer.repositories import DeclaredRepository, address_of
 from ..redaction import explain
 from ..remotes.composer.repository import Repository
-from ..remotes.references import host_of
+from ..remotes.references import host_of, source_of
 from .declared import Declared
 from .folders import Folder
 
-# It indexes or refreshes these entries' repositories, and returns when they are done.
-Fetch = Callable[[list[Entry]], None]
-K = TypeVar("K")
+if TYPE_CHECKING:
+    from ..models.bundles.releases import Entry
+    from .index import Fetch, Index
 
 
 class Origins:
@@ -29,7 +28,7 @@ class Origins:
         application: Application,
         repository: Repository,
         deadline: Deadline,
-        fetch: Fetch | None,
+        fetch: "Fetch | None",
         folder: Folder | None,
         *,
         public_only: bool,
@@ -46,7 +45,8 @@ class Origins:
             for name, release in application.locked.items()
             if release.is_from_a_path
         }
-        self._read_new_forks()
+        if unused := self._declared.unused_sources():
+            self._read_new_forks(unused)
 
     def lookup(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
         locked, elsewhere = self._application.locked, self._elsewhere
@@ -59,15 +59,15 @@ class Origins:
             for name in listed
             if name in locked and name not in elsewhere and not self._is_listed(locked[name], listed[name])
         ]
-        elsewhere |= self._through_the_index({name: listed[name] for name in others})
-        bundles = listed_as(listed, public_only=self._public_only)
+        if others:
+            elsewhere |= self._through_the_index({name: listed[name] for name in others})
+        indexed = self._index.facts(listed) if self._settings.has_database else {}
 
         found = {}
         for name in wanted:
             self._deadline.check()
             package = self._declared.package(name, listed.get(name, Package()), elsewhere.get(name))
-            if package is listed.get(name) and (bundle := bundles.get(name)) and not bundle.fork:
-                facts = facts_of(bundle)
+            if package is listed.get(name) and (facts := indexed.get(name)):
                 package = replace(package, **{key: getattr(package, key) or facts[key] for key in facts})
             found[name] = package if package.releases else self._missing(name, package)
         return found
@@ -99,6 +99,13 @@ class Origins:
         # Only the name is left to go by, and anybody may have taken that of a private archive.
         return bool(listed.releases) and not (told or self._declared.has_archives)
 
+    @cached_property
+    def _index(self) -> "Index":
+        """Most plans in CI have no index and no fork, and so need neither load nor create a database."""
+        from .index import Index
+
+        return Index(self._settings, self._deadline, self._fetch, self._public_only)
+
     def _through_the_index(self, listed: dict[str, Package]) -> dict[str, Package]:
         locked = self._application.locked
         # While the repository is down, we cannot tell a private package from a public one.
@@ -106,42 +113,19 @@ class Origins:
             name for name in listed if not listed[name].doubt or self._declared.names_source_of(locked[name])
         }
 
-        def entry(name: str) -> Entry:
+        def entry(name: str) -> "Entry":
             by_name = not (listed[name].releases or listed[name].doubt)
-            return self._entry(locked[name].source_url, locked[name], by_name=by_name)
+            return self._index.entry(locked[name].source_url, locked[name], by_name=by_name)
 
-        return {
-            name: package
-            for name, (each, package) in self._indexed(listed, entry, sure).items()
-            if each.has_releases or name in sure
-        }
+        found = self._index.packages(listed, entry, sure)
+        return {name: package for name, (each, package) in found.items() if each.has_releases or name in sure}
 
-    def _read_new_forks(self) -> None:
+    def _read_new_forks(self, unused: list[DeclaredRepository]) -> None:
         """A `vcs` repository that the lock file does not use yet may hold any package."""
-        unused = self._declared.unused_sources()
-        indexed = self._indexed(unused, lambda repository: self._entry(repository.url, None), unused)
-        for repository, (entry, package) in indexed.items():
+        found = self._index.packages(unused, lambda each: self._index.entry(each.url, None), unused)
+        for repository, (entry, package) in found.items():
             if entry.has_releases and entry.name:
                 self._declared.learn(repository, {entry.name: package})
-
-    def _indexed(
-        self, keys: Collection[K], entry: Callable[[K], Entry], may_fetch: Collection[K]
-    ) -> dict[K, tuple[Entry, Package]]:
-        """What the index has of each, once those that are due have been fetched."""
-        asked_at, entries = now(), {key: entry(key) for key in keys}
-        due = [key for key in keys if self._fetch and key in may_fetch and entries[key].needs_fetching()]
-        if self._fetch and due:
-            with self._deadline.paused():
-                self._fetch([entries[key] for key in due])
-            entries |= {key: entry(key) for key in due}
-        return {
-            key: (each, each.package(asked_at, each.run.trouble if each.run and key in due else None))
-            for key, each in entries.items()
-        }
-
-    def _entry(self, url: str | None, locked: Release | None, *, by_name: bool = False) -> Entry:
-        self._deadline.check()
-        return Entry.of(url, locked, self._settings, by_name=by_name, public_only=self._public_only)
 
     def _missing(self, name: str, package: Package) -> Package:
         application = self._application

@@ -26,6 +26,11 @@ def cached(tmp_path):
     return [path.read_text() for path in (tmp_path / "home/composer").iterdir()]
 
 
+def test_a_plan_without_forks_creates_no_database(locked, tmp_path):
+    assert plan(locked).complete
+    assert [path.name for path in (tmp_path / "home").iterdir()] == ["composer"]
+
+
 def test_a_second_run_downloads_only_what_has_changed(repository, locked):
     assert row(locked).version == "2.0.0"
     repository.requests.clear()

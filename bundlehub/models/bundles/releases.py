@@ -1,7 +1,6 @@
 """What the index knows of a locked package's own repository, and whether that is recent enough to go by."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -17,8 +16,7 @@ from ...errors import BadReference
 from ...remotes.references import (
     Reference,
     parse_public_reference,
-    parse_remote_reference,
-    without_credentials,
+    source_of,
 )
 from ...settings import Settings
 from . import catalogue
@@ -27,14 +25,6 @@ from .repository import Checkout, Tag, written
 from .runs import Run
 
 FRESH_FOR = timedelta(hours=36)  # Long enough that an index with a nightly job needs no other refresh.
-
-
-def source_of(url: str | None, settings: Settings) -> Reference | None:
-    # Without a colon it is a relative path, which would pass for OWNER/NAME.
-    if url and ":" in url:
-        with suppress(BadReference):
-            return parse_remote_reference(without_credentials(url), settings)
-    return None
 
 
 def listed_as(packages: Iterable[str], *, public_only: bool) -> dict[str, Bundle]:
