@@ -1,6 +1,7 @@
 """The `bundlehub` command. Each subcommand's module is imported only when it runs."""
 
 import importlib
+import inspect
 import logging
 from contextlib import suppress
 from typing import Any
@@ -66,7 +67,7 @@ class _Commands(click.Group):
         command: click.Command = getattr(
             importlib.import_module(f"{__name__}.{module}"), f"{cmd_name}_command"
         )
-        command.help = f"{summary}\n\n{command.help or ''}"
+        command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}"
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
