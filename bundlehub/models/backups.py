@@ -63,13 +63,15 @@ def restore(stores: Mapping[str, Path], backup: Path) -> list[Path]:
         try:
             # Each store changes whole or not at all. The smaller goes first, as it is the easier to put back.
             for name in (each for each in (BROKER, DATABASE) if each in copies and each in stores):
+                changed.append(name)
                 if name in damaged:
                     kept.append(_move_aside(stores[name], f"damaged-{moment}"))
-                    changed.append(name)
                     held[name] = stack.enter_context(_alone_in(stores[name]))
                 _overwrite(held[name], copies[name])
-                changed.append(name)
         except (OSError, sqlite3.Error, KeyboardInterrupt) as error:
+            # SQLite takes back a copy that fails, but finishes one that is interrupted.
+            if isinstance(error, sqlite3.Error) and changed[-1] not in damaged:
+                changed.pop()
             stack.close()  # This frees the room that the copies and the failed write took.
             outcome = _go_back({name: stores[name] for name in changed}, before, kept)
             raise Unavailable(f"cannot restore {backup}: {_reason(error)}. {outcome}") from None

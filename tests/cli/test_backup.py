@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from bundlehub.errors import BadInput, Unavailable
+from bundlehub.models import backups
 from bundlehub.models.backups import BROKER, DATABASE, back_up, restore
 from bundlehub.models.database import close_database
 from bundlehub.settings import get_settings
@@ -120,6 +121,25 @@ def test_a_restore_that_runs_out_of_room_leaves_both_stores_as_they_were(stores,
         restore(stores, tmp_path / "b.zip")
     assert numbers(stores) == [2, 2]
     assert "Nothing was changed" in str(raised.value)
+
+
+def test_a_restore_that_is_interrupted_in_its_last_copy_leaves_both_stores_as_they_were(
+    stores, tmp_path, monkeypatch
+):
+    def interrupted(store, copy):
+        overwrite(store, copy)
+        if copy.name == DATABASE:  # Python notices Ctrl-C only once SQLite has finished.
+            monkeypatch.setattr(backups, "_overwrite", overwrite)
+            raise KeyboardInterrupt
+
+    back_up(stores, tmp_path / "b.zip")
+    sql(stores[DATABASE], "UPDATE bundlehub_schema SET n = 2")
+    sql(stores[BROKER], "UPDATE message SET n = 2")
+    overwrite = backups._overwrite
+    monkeypatch.setattr(backups, "_overwrite", interrupted)
+    with pytest.raises(Unavailable, match=r"interrupted\. Nothing was changed"):
+        restore(stores, tmp_path / "b.zip")
+    assert numbers(stores) == [2, 2]
 
 
 def test_a_restore_that_can_neither_finish_nor_go_back_names_the_copy_of_what_was_there(stores, tmp_path):
