@@ -28,8 +28,7 @@ def replay(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
     refused: dict[int, str] = {}
     for batch in _batches(failures):
         refused |= _queue_again(batch)
-        Failure.drop_as_read(queued := [failure for failure in batch if failure.id not in refused])
-        done += (failure.id for failure in queued)
+        done += (failure.id for failure in batch if failure.id not in refused)
     return done, refused
 
 
@@ -46,17 +45,21 @@ def _batches(failures: Iterable[Failure]) -> Iterator[list[Failure]]:
 
 
 def _queue_again(failures: list[Failure]) -> dict[int, str]:
-    """Stock messages and events fail by the thousand, so they share their waits for the disk."""
-    deliveries, events, others = defaultdict(list), [], []
+    """Stock messages and events fail by the thousand, so they share their waits for the disk.
+
+    What is queued is dropped at once, or a fault further on would have the next retry queue it again.
+    """
+    by_queue, events, others = defaultdict(list), [], []
     for failure in failures:
         if failure.kind == "location":
-            deliveries[failure.queue].append(as_retry(failure))
+            by_queue[failure.queue].append(failure)
         elif failure.kind == "event":
             events.append(failure)
         else:
             others.append(failure)
-    for queue, its_own in deliveries.items():
-        topology_of(app.settings).exchange.put(its_own, queue)
+    for queue, its_own in by_queue.items():
+        topology_of(app.settings).exchange.put(list(map(as_retry, its_own)), queue)
+        Failure.drop_as_read(its_own)
     with transaction():
         refused = _each(outboxes.replay, events)
     return refused | _each(_start_again, others)
@@ -67,6 +70,7 @@ def _each(send: Callable[[Failure], None], failures: list[Failure]) -> dict[int,
     for failure in failures:
         try:
             send(failure)
+            failure.drop()
         except BadInput as error:
             refused[failure.id] = str(error)
     return refused
