@@ -30,8 +30,8 @@ class Engine(peewee.Database):
     def migrating(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def place(self) -> str:
-        """Differs for a copy of the database, and stays the same through restarts and failovers."""
+    def place(self) -> str | None:
+        """Differs for a copy of the database, but not after a restart or a failover. None if it is hidden."""
         raise NotImplementedError
 
     def is_outage(self, error: Any) -> bool:
@@ -139,10 +139,10 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
     def lock(self, name: str) -> None:
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
 
-    def place(self) -> str:
+    def place(self) -> str | None:
         may_ask = "SELECT has_function_privilege('pg_control_system()', 'execute')"
         if not self.execute_sql(may_ask).fetchone()[0]:
-            return "a server that does not say which it is"
+            return None
         # initdb chooses this number, and replicas inherit it.
         return f"server {self.execute_sql('SELECT system_identifier FROM pg_control_system()').fetchone()[0]}"
 

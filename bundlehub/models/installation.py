@@ -29,7 +29,7 @@ class Installation(Model):
         parts, place = [cls._first(cls.TOKEN, uuid.uuid4().hex)], engine().place()
         if on_postgres():
             parts.append(run("SELECT current_database()")[0][0])
-        if cls._first(cls.FIRST_PLACE, place) != place:
+        if place and cls._first(cls.FIRST_PLACE, place) != place:
             parts.append(place)
         return " ".join(parts)
 

@@ -3,6 +3,7 @@ import pytest
 from bundlehub.errors import DatabaseUnavailable, SettingsError
 from bundlehub.models import migrations
 from bundlehub.models.database import close_database, engine, transaction
+from bundlehub.models.installation import Installation
 from bundlehub.models.leases import Lease
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, only_on_servers
@@ -80,3 +81,17 @@ def test_a_full_sqlite_file_is_an_outage(database):
     engine().execute_sql("PRAGMA max_page_count = 1")
     with pytest.raises(DatabaseUnavailable, match="full"):
         Lease.take("x" * 100_000, 1)
+
+
+@only_on_servers
+@pytest.mark.parametrize("may_ask_first", [True, False])
+def test_the_right_to_ask_which_server_it_is_does_not_make_another_installation(database, may_ask_first):
+    def identity(may_ask):
+        with transaction():
+            engine().execute_sql("REVOKE EXECUTE ON FUNCTION pg_control_system() FROM PUBLIC")
+            engine().execute_sql("GRANT ALL ON bundlehub_installation TO pg_monitor")
+            if not may_ask:
+                engine().execute_sql("SET LOCAL ROLE pg_monitor")
+            return Installation.identity()
+
+    assert identity(may_ask_first) == identity(not may_ask_first)
