@@ -1,7 +1,7 @@
 """Which of a night's bundles have not changed, and so need no pipeline."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from datetime import timedelta
 
@@ -71,16 +71,20 @@ def _wants_a_look(run: Run, checkout: Checkout) -> bool:
 
 
 def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
-    """Of the refs that git lists now. After any fault there are none, and the pipelines deal with it."""
-
-    def ask(bundle: Bundle) -> tuple[int, str]:
-        return bundle.id, Repository(bundle.url, bundle.trusted, settings).refs().fingerprint
-
-    github = github_host(settings)
-    if bundles := [bundle for bundle in bundles if github.holds(bundle.url)]:
-        with suppress(BundlehubError), calling(github.name), ThreadPoolExecutor(LOOKS_AT_ONCE) as threads:
-            return dict(threads.map(ask, bundles))
-    return {}
+    """Of the refs that git lists now. A fault or a stall ends the look, and pipelines deal with the rest."""
+    github, limits = github_host(settings), settings.limits
+    found: dict[int, str] = {}
+    if not (bundles := [bundle for bundle in bundles if github.holds(bundle.url)]):
+        return found
+    threads = ThreadPoolExecutor(LOOKS_AT_ONCE)
+    try:
+        with suppress(BundlehubError, OSError, TimeoutError), calling(github.name):
+            looks = {threads.submit(Repository(b.url, b.trusted, settings).refs): b.id for b in bundles}
+            for look in as_completed(looks, min(limits.network_seconds, limits.stage_seconds / 4)):
+                found[looks[look]] = look.result().fingerprint
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)  # The batch's time limit must not pay for a stall.
+    return found
 
 
 def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:

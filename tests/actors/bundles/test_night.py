@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 
 from bundlehub.clock import now
@@ -86,6 +87,28 @@ def test_the_weekly_look_finds_a_moved_old_tag_and_a_fault_in_it_harms_no_other_
     world.git.fault = lambda request: "down" if "N1Bundle" in request.path else None
     report = night(days=10, status=1)
     assert (report["refreshed"], [each["name"] for each in report["failed"]]) == (2, ["acme/N1Bundle"])
+
+
+@embedded_only
+def test_a_weekly_look_that_stalls_does_not_take_its_batch_past_the_time_limit(hub, world, configure):
+    configure(github_token=world.token, limits_stage_seconds=6, limits_network_seconds=10)
+    repos = make_bundles(world, 2)
+    hub.worker()
+    hub.run("add", *repos)
+    Checkout.update(checked_at=now() - timedelta(days=10)).execute()
+    first, over = threading.Lock(), threading.Event()
+
+    def stall_once(request):
+        if "N0Bundle" in request.path and first.acquire(blocking=False):
+            over.wait(60)
+
+    world.git.fault = stall_once
+    try:
+        report = hub.json("update", "--all")
+    finally:
+        over.set()
+    assert (report["refreshed"], report["failed"]) == (2, [])
+    assert all(now() - each.checked_at < timedelta(days=1) for each in Checkout.select())
 
 
 def test_without_a_token_the_stalest_get_the_allowance_and_git_does_the_rest(served, world):
