@@ -109,3 +109,14 @@ def test_busy_processes_take_turns_one_request_at_a_time(database, monkeypatch):
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(ask, processes * 3))
     assert not Lease.is_held("github")
+
+
+def test_a_process_with_one_busy_thread_also_gives_way_after_its_share(database, monkeypatch):
+    monkeypatch.setattr(turns, "SHARE_SECONDS", 0)
+    monkeypatch.setattr(turns, "_LOOK_SECONDS", 0.05)
+    line, times = turns.Line("github"), []
+    for _ in range(3):
+        with line.turn():
+            times.append(time.monotonic())
+    # The turn stood free for long enough that a process in line must have looked.
+    assert all(later - earlier > 0.05 for earlier, later in pairwise(times))

@@ -8,7 +8,7 @@ from functools import cache
 
 from ..leases import Lease
 
-SHARE_SECONDS = 1  # While its threads stand in line, a process keeps the turn this long.
+SHARE_SECONDS = 1  # A busy process has the turn this long, and then lets the others try.
 TURN_SECONDS = SHARE_SECONDS + 11  # GitHub ends a request after 10. A worker that dies holds up the rest.
 _LOOK_SECONDS = 0.02
 
@@ -20,6 +20,7 @@ class Line:
         self._name, self._first = name, threading.Lock()
         self._threads: set[int] = set()
         self._taken_at: float | None = None
+        self._share_ends_at = self._released_at = 0.0
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -38,19 +39,22 @@ class Line:
             self._threads.discard(thread)  # Also if its time ran out while it waited.
 
     def _take(self) -> None:
-        if self._taken_at is not None:
-            if time.monotonic() - self._taken_at < SHARE_SECONDS:
-                return
+        if is_new_share := time.monotonic() >= self._share_ends_at:
+            # Leave the turn free until all who wait have looked. The gap between two requests is too short.
             self._release()
-            time.sleep(1.5 * _LOOK_SECONDS)  # Or a busy process would never let another have a turn.
-        while not Lease.take(self._name, TURN_SECONDS):
-            time.sleep(_LOOK_SECONDS)
-        self._taken_at = time.monotonic()
+            time.sleep(max(0, self._released_at + 1.5 * _LOOK_SECONDS - time.monotonic()))
+        if self._taken_at is None:
+            while not Lease.take(self._name, TURN_SECONDS):
+                time.sleep(_LOOK_SECONDS)
+            self._taken_at = time.monotonic()
+            if is_new_share:
+                self._share_ends_at = self._taken_at + SHARE_SECONDS
 
     def _release(self) -> None:
         taken_at, self._taken_at = self._taken_at, None
         if taken_at and time.monotonic() - taken_at < TURN_SECONDS:  # After that it may be another's.
             Lease.release(self._name)
+            self._released_at = time.monotonic()
 
 
 line_for = cache(Line)
