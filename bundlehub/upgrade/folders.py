@@ -30,8 +30,10 @@ class Folder:
 
     def has_no_archives(self, pattern: str) -> bool:
         with suppress(OSError, RuntimeError, ValueError, BadInput):
-            files = (file for path in self._matches(pattern) for file in path.rglob("*"))
-            return not any(file.suffix.lower() in _ARCHIVES or file.is_symlink() for file in files)
+            folders = list(filter(Path.is_dir, self._matches(pattern)))
+            files = (file for path in folders for file in path.rglob("*"))
+            if folders:  # Composer stops at one that is missing.
+                return not any(file.suffix.lower() in _ARCHIVES or file.is_symlink() for file in files)
         return False
 
     def _matches(self, pattern: str) -> list[Path]:

@@ -65,6 +65,7 @@ def test_composer_agrees_on_which_repository_has_the_package(plan, repository, f
         ("path", "link", "link"),
         ("path", "missing/*", "missing/*"),
         ("artifact", "zips", "zips"),
+        ("artifact", "missing", "missing"),
     ],
 )
 def test_an_unused_repository_that_cannot_be_read_is_unknown(plan, folder, kind, url, name):
