@@ -52,6 +52,15 @@ def test_an_advisory_fails_the_plan_unless_composer_json_ignores_it(repository, 
     assert list(filter(is_refused, refusing + accepting)) == refusing
 
 
+def test_a_refused_development_package_fails_a_plan_that_leaves_development_out(repository, locked):
+    repository.advise("a/b", "PKSA-1", "<3")
+    lock = {"packages": locked[1:], "packages-dev": locked[:1]}
+    files = lock, {"require": {"symfony/config": "*"}, "require-dev": {"a/b": "*"}}
+    plan = plan_upgrade(*(json.dumps(each).encode() for each in files), "7.4", get_settings(), dev=False)
+    assert "a/b" in json.loads(plan.composer_json)["require-dev"]
+    assert [row.package for row in plan.failures()] == ["a/b"]
+
+
 def test_a_replaced_package_s_advisory_counts(repository, is_refused):
     repository.publish("a/b", "2.0.0", replace={"a/old": "self.version"})
     repository.publish("a/old", "2.0.0")

@@ -42,7 +42,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
     return Plan(
         target=goal.target,
         php=choice.php.version,
-        rows=[row for row in rows if goal.dev or not row.dev],
+        rows=[row for row in rows if goal.dev or not row.dev or row.refused],
         composer_json=composer_json and changes.applied(composer_json),
         changes=len(changes),
         commands=[] if is_hopeless else changes.commands(choice),
