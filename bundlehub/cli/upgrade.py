@@ -100,10 +100,12 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
         raise BadInput("--write needs the composer.json beside the lock file")
     if write and Path(write).resolve() == lock.resolve():
         raise BadInput("--write gives a composer.json, and would overwrite the lock file")
-    for file in (Path(write), manifest) if write and manifest else ():
+    # A lock file by another name, such as /dev/stdin, is the user's own choice.
+    named = (lock if lock.suffix == ".lock" else None, manifest, Path(write) if write else None)
+    for file in filter(None, named):
         # In a stranger's checkout, a link could have any file of this machine copied or overwritten.
         if file.resolve().parent != file.parent.resolve():
-            raise BadInput(f"--write follows no link out of its folder, and {file} is one")
+            raise BadInput(f"{file} is a link out of its folder; name a copy, or the file itself")
     files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
     plan = plan_upgrade(
         *files,

@@ -312,6 +312,15 @@ def test_write_follows_no_link_out_of_a_stranger_s_checkout(hub, application):
     assert secret.read_text() == '{"token": "hunter2"}' and not (hub.folder / "new.json").exists()
 
 
+@embedded_only
+@pytest.mark.parametrize("name", ["composer.json", "composer.lock"])
+def test_no_file_is_read_through_a_link_out_of_a_stranger_s_checkout(hub, application, name):
+    (hub.folder / "own").mkdir()
+    link = application.with_name(name)
+    link.symlink_to(link.rename(hub.folder / "own" / name))
+    assert "link out of its folder" in hub.run("upgrade", "--to", "7.4", status=2).stderr
+
+
 def test_a_write_that_fails_halfway_leaves_the_old_file(tmp_path):
     path = tmp_path / "composer.json"
     path.write_text("{}")
