@@ -34,7 +34,7 @@ class BatchingPika(Bundlehub):
     SETTINGS = {
         f"{label}, batches of {batch:,}": (processes, batch)
         for label, (processes,) in Bundlehub.SETTINGS.items()
-        for batch in (1000, 2500)
+        for batch in (1000, 2500, 5000)
     }
     movement_table = "movement"
     stock = Consumer.stock

@@ -146,7 +146,7 @@ class RabbitSubscription(Subscription):
         self.tags.append(self.last_tag)
         self.deliveries.append(
             Delivery(
-                _text(key),
+                key if type(key) is str else _text(key),
                 body,
                 message_id and _text(message_id),
                 stamp,

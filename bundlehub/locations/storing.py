@@ -29,7 +29,7 @@ from .intake import Intake
 from .topology import Topology
 
 # Updates take twenty times the memory of their JSON, so a batch is read and applied in pieces.
-BYTES_AT_A_TIME = 256 * 1024
+BYTES_AT_A_TIME = 512 * 1024
 _YEAR_2001 = 10**9
 
 

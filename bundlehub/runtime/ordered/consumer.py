@@ -25,6 +25,9 @@ NUDGE = "(nudge)"
 KEPT_BATCH = 200
 # A quorum queue may drop a message that keeps coming back, so from this count on it waits in the database.
 MOST_RETURNS = 3
+# Small batches cost the database a third more for each message. So with more than a few here, and others
+# still waiting on the broker, it lets those arrive. It never waits for a message that is yet to be sent.
+LEAST_FLOOD, GATHER_SECONDS = 50, 0.05
 
 
 class Consumer:
@@ -38,6 +41,7 @@ class Consumer:
         self.give_way = False  # Whether to let another worker's consumer have the queue.
         self.has_kept = False
         self.flooded_at = 0.0  # When it last found a full batch waiting.
+        self.gathered = 0  # How many it had when it last waited for more. It waits only while that grows.
         self.faults = 0
         self.busy_since: float | None = None
         self.failing: tuple[float, str] | None = None  # Since when its oldest message fails, and why.
@@ -137,8 +141,10 @@ class Consumer:
             self.failing = None
         journal = self.journal
 
-        # Before it gives way it works off all that it holds, which the next would have to receive again.
-        most = self.processor.batch_size(subscription.prefetch // (1 if leaving else 2))
+        # A queue that is busy alone takes half, so that the other half arrives meanwhile. One that gives way
+        # works off all that it holds, which the next consumer would have to receive again.
+        takes_all = leaving or self.pool.busy > 1
+        most = self.processor.batch_size(subscription.prefetch // (1 if takes_all else 2))
         if not (deliveries := subscription.peek(most)):
             journal.settle_if_due()
             self.failing, self.give_way = None, False
@@ -153,6 +159,10 @@ class Consumer:
         if self.has_kept and (kept := Kept.next_for(self.queue, min(most, KEPT_BATCH))):
             return self._process_kept(kept, journal) or 0
         self.has_kept = False
+        if max(self.gathered, LEAST_FLOOD) < len(deliveries) < most and subscription.probe()[0]:
+            self.gathered = len(deliveries)
+            return GATHER_SECONDS
+        self.gathered = 0
 
         if nudges := [i for i, delivery in enumerate(deliveries) if delivery.routing_key == NUDGE]:
             deliveries = deliveries[: nudges[0] or 1]
