@@ -6,9 +6,10 @@ That is worth the use of peewee's private names, which stays within this module.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import peewee
 
@@ -16,10 +17,11 @@ from .database import Model, engine, transaction
 from .fields import Json, Moment
 
 Names = tuple[str, ...]
+M = TypeVar("M", bound=Model)
 
 
 def load_rows(
-    model: type[Model], keys: Collection[int], *, joined: Any = None, lock: bool = False, without: Names = ()
+    model: type[Model], keys: Collection[Any], *, joined: Any = None, lock: bool = False, without: Names = ()
 ) -> list[Any]:
     """The rows with these primary keys, in order. `joined` is that key, to load the row that it refers to."""
     if not keys:
@@ -37,6 +39,22 @@ def load_rows(
         if joined:
             row.__rel__[joined.name] = _take_row(joined.rel_model, values, without)
     return rows
+
+
+def load_named(model: type[M], name: Any, *, lock: bool = False) -> M | None:
+    """The row with this primary key."""
+    return next(iter(load_rows(model, [name], lock=lock)), None)
+
+
+@contextmanager
+def changing(model: type[M], name: str, **values: Any) -> Iterator[M]:
+    """Lock the row with this primary key, made from `values` if need be, and store what the block changes."""
+    key: Any = model._meta.primary_key
+    with transaction():
+        while (row := load_named(model, name, lock=True)) is None:
+            insert_rows(model, [defaults(model) | {key.name: name} | values], "DO NOTHING")
+        yield row
+        save_all([row])
 
 
 def insert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:

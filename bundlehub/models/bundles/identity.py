@@ -13,14 +13,13 @@ from ...remotes.facts import GitHubRepository
 from ...remotes.references import Reference, github_key, github_reference
 from ...settings import Settings
 from ..database import engine, transaction
-from ..rows import assign, defaults, insert_rows, load_rows, save_all, tuples
+from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .changes import announce_status
 from .repository import Checkout, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
-from .services import load_named
 
 BY_HAND = "hand"
 

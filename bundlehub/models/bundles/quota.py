@@ -14,8 +14,8 @@ from ...remotes.references import host_of
 from ...settings import Settings
 from ..database import Model
 from ..fields import Moment, Text
-from ..rows import assign
-from .services import calling, changing, check_pause, load_named
+from ..rows import assign, changing, load_named
+from .services import calling, check_pause
 from .turns import line_for
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.

@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
 
 import peewee
 
 from ...clock import in_seconds, now
 from ...errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from ...redaction import explain
-from ..database import Model, transaction
+from ..database import Model
 from ..fields import Moment, Text
-from ..rows import assign, defaults, insert_rows, load_rows, save_all
+from ..rows import assign, changing, load_named
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 60, 3600
 RELAPSE = timedelta(minutes=5)  # Being throttled this soon after a pause means that it was too short.
 LONG_PAUSE = timedelta(minutes=3)  # A person should know of one that is longer.
-
-M = TypeVar("M", bound=Model)
 
 
 class Service(Model):
@@ -100,19 +97,3 @@ def _note(name: str, error: Exception | None) -> None:
         if not service.is_paused:
             problem = explain(error) if error else None
             assign(service, problem=problem, problem_at=now(), refuses_token=isinstance(error, BadToken))
-
-
-def load_named(model: type[M], name: Any, *, lock: bool = False) -> M | None:
-    """Every request asks this, and peewee's builder would take longer than the answer."""
-    return next(iter(load_rows(model, [name], lock=lock)), None)
-
-
-@contextmanager
-def changing(model: type[M], name: str, **values: Any) -> Iterator[M]:
-    """Lock the row with this primary key, made from `values` if need be, and store what the block changes."""
-    key: Any = model._meta.primary_key
-    with transaction():
-        while (row := load_named(model, name, lock=True)) is None:
-            insert_rows(model, [defaults(model) | {key.name: name} | values], "DO NOTHING")
-        yield row
-        save_all([row])
