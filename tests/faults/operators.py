@@ -79,8 +79,9 @@ def back_up_and_restore(run, rng):
     run.rig.command("restore", backup, env={"BUNDLEHUB_HOME": str(run.rig.folder / "restored")})
 
 
-@fault("operator", 0.3, long_only=True)
+@fault("deletion", 0.3, long_only=True)
 def retry_all_failures(run, rng):
+    """It takes turns with the deletions, since it could refill a queue that was drained to be deleted."""
     run.rig.command("failures", "retry")
 
 
