@@ -27,7 +27,7 @@ KEPT_BATCH = 200
 MOST_RETURNS = 3
 # Small batches cost the database a third more for each message. So with more than a few here, and others
 # still waiting on the broker, it lets those arrive. It never waits for a message that is yet to be sent.
-LEAST_FLOOD, GATHER_SECONDS = 50, 0.05
+LEAST_FLOOD, SECONDS_PER_ARRIVAL = 50, 20e-6
 
 
 class Consumer:
@@ -161,7 +161,7 @@ class Consumer:
         self.has_kept = False
         if max(self.gathered, LEAST_FLOOD) < len(deliveries) < most and subscription.probe()[0]:
             self.gathered = len(deliveries)
-            return GATHER_SECONDS
+            return (most - len(deliveries)) * SECONDS_PER_ARRIVAL
         self.gathered = 0
 
         if nudges := [i for i, delivery in enumerate(deliveries) if delivery.routing_key == NUDGE]:
