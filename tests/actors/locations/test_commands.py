@@ -59,6 +59,6 @@ def test_the_demo_ends_with_the_same_stock_whatever_the_order(tmp_path):
         from bundlehub.actors import app
         from bundlehub.demo import stock
         with app.local_worker():
-            print([row["quantity"] for row in stock.run()])
+            print(*(row["quantity"] for row in stock.run()))
     """
-    assert hub.python(script) == "[40, 5, 10, 30]\n"
+    assert hub.python(script) == "40 5 10 30\n"
