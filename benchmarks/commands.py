@@ -11,7 +11,7 @@ QUERIES += ("uploading", "captca", "doctrine translatoin", "pdf zzzzzz")
 SEARCH = """
 import json, sys, time
 from bundlehub import find_bundles
-from bundlehub.reading.suggestions import suggest
+from bundlehub.bundles.search.suggestions import suggest
 
 for words, symfony in json.load(sys.stdin):
     started = time.perf_counter()

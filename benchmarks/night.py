@@ -5,7 +5,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from bundlehub.remotes.git.cache import name_for
+from bundlehub.bundles.git.cache import name_for
 from tests.support.github import TOKEN
 from tests.support.repos import GIT_ENV, Repo, git
 

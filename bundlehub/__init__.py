@@ -11,43 +11,43 @@ from . import errors as errors
 if TYPE_CHECKING:
     from .actors import source as source
     from .actors import stage as stage
-    from .events.event import Event as Event
-    from .events.subscribers import on as on
-    from .locations.handlers import Origin as Origin
-    from .locations.publishing import publish as publish
-    from .reading.bundle_records import Bundle as Bundle
-    from .reading.bundle_records import BundleSummary as BundleSummary
-    from .reading.bundles import find_bundles as find_bundles
-    from .reading.bundles import get_bundle as get_bundle
-    from .reading.results import Page as Page
-    from .reading.results import Results as Results
-    from .reading.stock import Rows as Rows
-    from .reading.stock import get_prices as get_prices
-    from .reading.stock import get_products as get_products
-    from .reading.stock import get_stock as get_stock
-    from .reading.stock import get_totals as get_totals
-    from .reading.stock_records import Price as Price
-    from .reading.stock_records import Product as Product
-    from .reading.stock_records import Stock as Stock
-    from .reading.stock_records import Total as Total
+    from .bundles.read import find_bundles as find_bundles
+    from .bundles.read import get_bundle as get_bundle
+    from .bundles.records import Bundle as Bundle
+    from .bundles.records import BundleSummary as BundleSummary
+    from .models.results import Page as Page
+    from .models.results import Results as Results
+    from .operations.waiting import index as index
+    from .runtime.events.event import Event as Event
+    from .runtime.events.subscribers import on as on
     from .scoring.facts import Facts as Facts
     from .scoring.registry import rule as rule
-    from .waiting import index as index
+    from .stock.queues.handlers import Origin as Origin
+    from .stock.queues.publishing import publish as publish
+    from .stock.read import Rows as Rows
+    from .stock.read import get_prices as get_prices
+    from .stock.read import get_products as get_products
+    from .stock.read import get_stock as get_stock
+    from .stock.read import get_totals as get_totals
+    from .stock.records import Price as Price
+    from .stock.records import Product as Product
+    from .stock.records import Stock as Stock
+    from .stock.records import Total as Total
 
 _NAMES = {
     "actors": ("source", "stage"),
-    "events.event": ("Event",),
-    "events.subscribers": ("on",),
-    "locations.handlers": ("Origin",),
-    "locations.publishing": ("publish",),
-    "reading.bundles": ("find_bundles", "get_bundle"),
-    "reading.bundle_records": ("Bundle", "BundleSummary"),
-    "reading.results": ("Page", "Results"),
-    "reading.stock": ("Rows", "get_prices", "get_products", "get_stock", "get_totals"),
-    "reading.stock_records": ("Price", "Product", "Stock", "Total"),
+    "runtime.events.event": ("Event",),
+    "runtime.events.subscribers": ("on",),
+    "stock.queues.handlers": ("Origin",),
+    "stock.queues.publishing": ("publish",),
+    "bundles.read": ("find_bundles", "get_bundle"),
+    "bundles.records": ("Bundle", "BundleSummary"),
+    "models.results": ("Page", "Results"),
+    "stock.read": ("Rows", "get_prices", "get_products", "get_stock", "get_totals"),
+    "stock.records": ("Price", "Product", "Stock", "Total"),
     "scoring.facts": ("Facts",),
     "scoring.registry": ("rule",),
-    "waiting": ("index",),
+    "operations.waiting": ("index",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

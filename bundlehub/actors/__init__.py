@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..bundles.sources import source
-from ..bundles.stages import stage
-from ..locations.handlers import Origin
-from ..locations.publishing import publish
+from ..bundles.discovery.sources import source
+from ..bundles.pipeline.stages import stage
 from ..runtime.app import app
+from ..stock.queues.handlers import Origin
+from ..stock.queues.publishing import publish
 from . import discovery, events, locations, night, sweep  # noqa: F401 - importing them declares their actors
 from .pipeline import clone, contents, history, metadata, score
 from .update import update_bundle

@@ -4,22 +4,22 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..bundles.github import client
-from ..bundles.hosts import repositories_of
-from ..bundles.sources import Find, source
+from ..bundles.discovery.feeds import feed_links
+from ..bundles.discovery.mastodon import mastodon_links
+from ..bundles.discovery.searxng import searxng_links
+from ..bundles.discovery.sources import Find, source
+from ..bundles.discovery.x import x_links
+from ..bundles.packagist import packages as packagist_api
+from ..bundles.packagist.advisories import changed_since
+from ..bundles.pipeline.github_metadata import client
+from ..bundles.pipeline.host_metadata import repositories_of
 from ..clock import now
 from ..errors import BundlehubError, Passing, Postponed
 from ..models.bundles.advisories import Advisory
+from ..models.bundles.fetched import Package as Listing
 from ..models.bundles.packages import Package
 from ..models.bundles.scores import rescore
 from ..redaction import explain
-from ..remotes import packagist as packagist_api
-from ..remotes.composer.advisories import changed_since
-from ..remotes.facts import Package as Listing
-from ..remotes.feeds import feed_links
-from ..remotes.mastodon import mastodon_links
-from ..remotes.searxng import searxng_links
-from ..remotes.x import x_links
 from ..runtime.actor import log
 from ..runtime.app import app
 from ..settings import Settings

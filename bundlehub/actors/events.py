@@ -5,13 +5,13 @@ from contextlib import suppress
 import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
-from ..events.dispatcher import Dispatcher
-from ..events.event import NAMES
-from ..events.outboxes import ExchangeOutbox
-from ..events.subscribers import EVENTS, is_served_by
-from ..locations.topology import topology_of
-from ..models.events import DECLARED
+from ..models.queues.events import DECLARED
 from ..runtime.app import app
+from ..runtime.events.dispatcher import Dispatcher
+from ..runtime.events.event import NAMES
+from ..runtime.events.outboxes import ExchangeOutbox
+from ..runtime.events.subscribers import EVENTS, is_served_by
+from ..stock.queues.topology import topology_of
 
 SUBSCRIBER = "events-exchange"
 

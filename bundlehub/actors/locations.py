@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from ..clock import DAY, HOUR, stamp_now
 from ..errors import SettingsError
-from ..locations.declaring import Declarer
-from ..locations.generated import LocationActor, check_layout, declare_actors
-from ..locations.storing import inherit_shared, report_stalled_snapshots
-from ..locations.supervisor import Supervisor
-from ..locations.topology import topology_of
-from ..models.arrivals import Receipt
-from ..models.kept import Kept
+from ..models.queues.arrivals import Receipt
+from ..models.queues.unrouted import Kept
 from ..models.stock import Movement
 from ..models.stock.snapshots import Part
 from ..runtime.app import app
 from ..runtime.ordered.actor import KeepOffHostQueues
+from ..stock.queues.declaring import Declarer
+from ..stock.queues.location_actor import LocationActor, check_layout, declare_actors
+from ..stock.queues.storing import inherit_shared, report_stalled_snapshots
+from ..stock.queues.supervisor import Supervisor
+from ..stock.queues.topology import topology_of
 
 ROWS_AT_A_TIME = 2000
 LONGEST_SECONDS = 5  # The other periodic tasks wait for this one.

@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from ..bundles.lanes import DISCOVERY
-from ..bundles.sources import send_sources, sources
-from ..bundles.updates import open_all
+from ..bundles.discovery.sources import send_sources, sources
+from ..bundles.pipeline.lanes import DISCOVERY
+from ..bundles.pipeline.updates import open_all
 from ..models.bundles.nights import Night, Source
 from ..models.database import transaction
 from ..runtime.actor import log

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from ..bundles import github, hosts, judging, missing
-from ..bundles.job import Job
-from ..bundles.quiet import is_settled_by_its_batch
-from ..bundles.stages import built_in
+from ..bundles.git import trim_cache
+from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing
+from ..bundles.pipeline.job import Job
+from ..bundles.pipeline.stages import built_in
+from ..bundles.pipeline.unchanged import is_settled_by_its_batch
 from ..errors import (
     AccessDenied,
     BadToken,
@@ -22,7 +23,6 @@ from ..models.bundles.repository import record_contents, record_history, record_
 from ..models.bundles.rules import KnownRule
 from ..models.bundles.scores import score_runs
 from ..models.rows import assign
-from ..remotes.git import trim_cache
 from ..runtime.actor import log
 from ..runtime.app import app
 from ..scoring.registry import RULES
@@ -39,11 +39,11 @@ def clone(job: Job) -> None:
     except (RepositoryNotFound, AccessDenied) as error:
         return missing.record_missing(job, error)
     except EmptyRepository:
-        return judging.record_empty(job)
+        return is_bundle.record_empty(job)
     with job.finishing() as run:
         record_refs(run.bundle, refs)
         assign(run, broken_until_push=False)
-        assign(run.bundle, public=run.bundle.public or hosts.is_on_a_public_host(job))
+        assign(run.bundle, public=run.bundle.public or host_metadata.is_on_a_public_host(job))
         if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
             assign(run.bundle, status=REJECTED)
             job.end_run()
@@ -58,18 +58,18 @@ def metadata(job: Job) -> None:
     try:
         if job.bundle.on_github:
             if job.run.describe_at:
-                github.describe(job.run, job.settings, urgent=job.run.urgent)
-        elif host := hosts.host_for(job.bundle, job.settings):
-            hosts.describe(job, host)
+                github_metadata.describe(job.run, job.settings, urgent=job.run.urgent)
+        elif host := host_metadata.host_for(job.bundle, job.settings):
+            host_metadata.describe(job, host)
     except (QuotaSpent, Unavailable, BadToken) as error:
-        hosts.go_on_without_api(job, error)
+        host_metadata.go_on_without_api(job, error)
 
 
 @built_in()
 def contents(job: Job) -> None:
     """Read the README and composer.json, and decide whether this is a bundle."""
     found = job.repository.contents(job.checkout.head)
-    manifest, broken, rejection = judging.judge(job, found)
+    manifest, broken, rejection = is_bundle.judge(job, found)
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.
     is_library = rejection and manifest and manifest.name and not found.application
     tags = job.repository.history(job.checkout.refs) if is_library else None

@@ -3,11 +3,11 @@
 import time
 from datetime import datetime
 
-from ..bundles import batches, github, updates
-from ..bundles.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
-from ..bundles.requests import RequestActor
+from ..bundles.pipeline import batches, github_metadata, updates
+from ..bundles.pipeline.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
+from ..bundles.pipeline.request_actor import RequestActor
+from ..models.bundles.references import parse_reference
 from ..models.bundles.runs import Run, Ticket
-from ..remotes.references import parse_reference
 from ..runtime.app import app
 from ..runtime.periodic import heartbeat
 
@@ -32,7 +32,7 @@ def gather(window: int) -> None:
 def fan_out(since: str) -> None:
     """Send the bulk runs that were requested from this time on, a batch at a time."""
     if not app.settings.github_token:
-        github.describe_stalest(time.time() + updates.ALLOWANCE_SECONDS, app.settings, idle=False)
+        github_metadata.describe_stalest(time.time() + updates.ALLOWANCE_SECONDS, app.settings, idle=False)
     enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
 
 
@@ -49,10 +49,10 @@ app.actor(BACKLOG, "begin.bulk", batches.BatchActor)(begin)
 @app.actor(DISCOVERY)
 def catch_up(until: float) -> None:
     """Spend GitHub's quota on the bundles that were indexed without it, until this Unix time."""
-    github.describe_stalest(until, app.settings, idle=True)
+    github_metadata.describe_stalest(until, app.settings, idle=True)
 
 
 @app.periodic()
 def send_catch_up() -> None:
-    if github.can_catch_up(app.settings):
+    if github_metadata.can_catch_up(app.settings):
         catch_up.send(time.time() + app.settings.sweep_seconds * 0.8)

@@ -1,1 +1,1 @@
-"""What the actors of the bundle half call: runs, stages, sources and GitHub."""
+"""The index of Symfony bundles: finding them, reading their repositories, and searching them."""

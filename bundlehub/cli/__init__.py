@@ -13,23 +13,23 @@ from .output import complain, log_to_stderr
 
 # name: (module, summary). The module holds a click command called NAME_command.
 COMMANDS = {
-    "demo": ("demo", "Run the whole product on sample data, with no network or server."),
-    "add": ("indexing", "Index bundles now."),
-    "update": ("indexing", "Refresh bundles."),
-    "remove": ("indexing", "Take a bundle out of the catalogue, and keep it out."),
-    "list": ("catalogue", "List the catalogue, best first."),
-    "show": ("catalogue", "Show one bundle, by repository or package name."),
-    "search": ("search", "Search the catalogue."),
+    "demo": ("demo.command", "Run the whole product on sample data, with no network or server."),
+    "add": ("bundles.indexing", "Index bundles now."),
+    "update": ("bundles.indexing", "Refresh bundles."),
+    "remove": ("bundles.indexing", "Take a bundle out of the catalogue, and keep it out."),
+    "list": ("bundles.catalogue", "List the catalogue, best first."),
+    "show": ("bundles.catalogue", "Show one bundle, by repository or package name."),
+    "search": ("bundles.search", "Search the catalogue."),
     "rules": ("extensions", "List the rules of the score, or retire one of yours."),
-    "upgrade": ("upgrade", "Plan an application's upgrade to a Symfony version."),
-    "discover": ("nightly", "Find new bundles."),
-    "schedule": ("nightly", "Run the nightly job, on its timetable or once now."),
-    "queues": ("locations", "List the queues that the settings generate."),
-    "location": ("location", "Rename, merge or drop a location, or accept its snapshot."),
-    "publish": ("publish", "Send one stock, price or catalog update, or a file of them."),
-    "stock": ("stock", "Show stock by location."),
-    "prices": ("stock", "Show prices by location."),
-    "products": ("stock", "Show catalog entries by channel."),
+    "upgrade": ("bundles.upgrade", "Plan an application's upgrade to a Symfony version."),
+    "discover": ("bundles.nightly", "Find new bundles."),
+    "schedule": ("bundles.nightly", "Run the nightly job, on its timetable or once now."),
+    "queues": ("stock.queues", "List the queues that the settings generate."),
+    "location": ("stock.location", "Rename, merge or drop a location, or accept its snapshot."),
+    "publish": ("stock.publish", "Send one stock, price or catalog update, or a file of them."),
+    "stock": ("stock.show", "Show stock by location."),
+    "prices": ("stock.show", "Show prices by location."),
+    "products": ("stock.show", "Show catalog entries by channel."),
     "doctor": ("doctor", "Try each configured service, and say what to change."),
     "status": ("status", "Show queues, workers, quota and the last night; exit 1 if unwell."),
     "metrics": ("status", "Print what `status` knows as Prometheus gauges."),
@@ -39,7 +39,8 @@ COMMANDS = {
     "restore": ("backup", "Go back to a backup."),
     "web": ("web", "Serve the site, its JSON API and the GitHub webhook."),
 }
-SENDING = {"indexing", "nightly", "status", "failures", "upgrade", "web"}  # These use the pipeline's broker.
+# These use the pipeline's broker.
+SENDING = {"bundles.indexing", "bundles.nightly", "bundles.upgrade", "status", "failures", "web"}
 
 
 def _load_the_hosts_broker() -> None:

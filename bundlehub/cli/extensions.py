@@ -6,7 +6,7 @@ import click
 
 from ..errors import BadInput
 from ..models.bundles.rules import KnownRule
-from ..models.events import Subscription
+from ..models.queues.events import Subscription
 from ..runtime.app import app
 from ..scoring.registry import RULES
 from .output import json_option, note, print_json, print_table

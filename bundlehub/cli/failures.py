@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ..models.failures import Failure
+from ..models.queues.failures import Failure
 from .output import complain, json_option, note, print_json, print_json_array, print_table
 
 ids_argument = click.argument("ids", metavar="[ID...]", nargs=-1, type=click.IntRange(1, 2**63 - 1))

@@ -40,7 +40,7 @@ def listen(host: str, port: int) -> Callable[[], None]:
         from waitress.server import create_server
 
         from ..web import create_app
-        from ..web.webhook import LARGEST_BODY
+        from ..web.bundles.webhook import LARGEST_BODY
     except ModuleNotFoundError:
         raise SettingsError("the site needs the extra: install bundlehub[web]") from None
     try:

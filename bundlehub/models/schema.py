@@ -2,7 +2,6 @@
 
 import peewee
 
-from .arrivals import Arrival, Binding, QueueLog, Receipt
 from .bundles.advisories import Advisory
 from .bundles.bundle import Alias, Bundle, Finding, Owner
 from .bundles.fulltext import create_index
@@ -15,11 +14,12 @@ from .bundles.runs import Run
 from .bundles.scores import ScorePoint
 from .bundles.services import Service
 from .engines import Engine
-from .events import EventBatch, Subscription
-from .failures import Failure, Redelivery
 from .installation import Alert, Installation
-from .kept import Kept, Redirect
 from .leases import Lease
+from .queues.arrivals import Arrival, Binding, QueueLog, Receipt
+from .queues.events import EventBatch, Subscription
+from .queues.failures import Failure, Redelivery
+from .queues.unrouted import Kept, Redirect
 from .stock import Movement, Price, Product, Stock
 from .stock.place import Place
 from .stock.shared import Heir, Shared

@@ -11,6 +11,14 @@ from functools import partial
 from dramatiq.errors import BrokerConnectionError
 
 from ..brokers import build_broker
+from ..bundles.discovery import mastodon, searxng, x
+from ..bundles.discovery.feeds import feed_links
+from ..bundles.git.http import HttpChannel
+from ..bundles.hosts.forges import Forge
+from ..bundles.hosts.github import GitHub
+from ..bundles.hosts.host import Host, configured_hosts, github_host
+from ..bundles.hosts.organisations import list_organisation
+from ..bundles.packagist import packages
 from ..errors import (
     AccessDenied,
     BundlehubError,
@@ -19,16 +27,9 @@ from ..errors import (
     SettingsError,
     Unavailable,
 )
+from ..models.bundles.references import host_of, without_credentials
 from ..models.engines import Sqlite, open_engine
 from ..redaction import explain, printable, redact
-from ..remotes import mastodon, packagist, searxng, x
-from ..remotes.feeds import feed_links
-from ..remotes.forges import Forge
-from ..remotes.git.http import HttpChannel
-from ..remotes.github import GitHub
-from ..remotes.hosts import Host, configured_hosts, github_host
-from ..remotes.organisations import list_organisation
-from ..remotes.references import host_of, without_credentials
 from ..settings import Settings
 
 Check = Callable[[Settings], str | None]  # It returns what there is to say, or raises what to change.
@@ -64,7 +65,7 @@ def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
         yield f"git on {host.name}", partial(_git, host)
         if host.has_api:
             yield f"the API of {host.name}", partial(_forge, host)
-    yield "Packagist", packagist.probe
+    yield "Packagist", packages.probe
     sources = settings.sources
     for name, wanted, probe in (
         ("mastodon", sources.mastodon_url, mastodon.probe),

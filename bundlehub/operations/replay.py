@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 import dramatiq
 from dramatiq.errors import DecodeError
 
-from ..bundles import updates
+from ..bundles.pipeline import updates
 from ..errors import BadInput
-from ..events import outboxes
-from ..locations.publishing import as_retry
-from ..locations.topology import topology_of
 from ..models.database import transaction
-from ..models.failures import Failure
+from ..models.queues.failures import Failure
 from ..runtime.app import app
+from ..runtime.events import outboxes
 from ..runtime.retry import Tries
+from ..stock.queues.publishing import as_retry
+from ..stock.queues.topology import topology_of
 
 BATCH_ROWS, BATCH_BYTES = 1000, 4 * 1024 * 1024
 

@@ -12,7 +12,7 @@ from dramatiq.common import q_name
 from dramatiq.middleware import SkipMessage, TimeLimitExceeded
 
 from ..errors import Lasting, Passing, SettingsError
-from ..models.failures import Failure
+from ..models.queues.failures import Failure
 from ..redaction import explain
 from ..settings import Settings
 from .guards import counting_crashes, time_limit

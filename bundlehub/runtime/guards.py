@@ -11,8 +11,8 @@ import dramatiq
 from dramatiq.middleware import TimeLimit
 
 from ..errors import DatabaseUnavailable, Lasting, Postponed
-from ..models.failures import Redelivery
 from ..models.leases import Lease
+from ..models.queues.failures import Redelivery
 from ..settings import get_settings
 from .periodic import heartbeat
 

@@ -1,1 +1,1 @@
-"""The rules of the stock half, with no I/O: the layout, message bodies, files and arithmetic."""
+"""Stock, prices and catalog entries for each location."""

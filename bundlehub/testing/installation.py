@@ -11,23 +11,23 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from ..bundles.stages import withdraw_stage
-from ..demo.repositories import Files, RepositoryBuilder
+from ..bundles.pipeline.stages import withdraw_stage
+from ..bundles.records import Bundle
+from ..cli.demo.repositories import Files, RepositoryBuilder
 from ..errors import BadReference, IndexingFailed, LimitExceeded, SettingsError
-from ..events.event import NAMES, Event, read_events
-from ..events.subscribers import subscribers
-from ..locations.publishing import publish
-from ..locations.topology import topology_of
 from ..models.bundles import catalogue, identity
+from ..models.bundles.references import Reference, parse_reference
 from ..models.bundles.runs import Run
-from ..models.events import DECLARED, EventBatch
-from ..models.failures import Failure
+from ..models.queues.events import DECLARED, EventBatch
+from ..models.queues.failures import Failure
 from ..models.rows import assign
-from ..reading.bundle_records import Bundle
-from ..remotes.references import Reference, parse_reference
 from ..runtime.app import app
+from ..runtime.events.event import NAMES, Event, read_events
+from ..runtime.events.subscribers import subscribers
 from ..scoring.registry import RULES
 from ..settings import Settings, key_hint
+from ..stock.queues.publishing import publish
+from ..stock.queues.topology import topology_of
 from .inline import InlineBroker, InlineExchange
 
 MOST_STEPS = 100_000
@@ -68,7 +68,7 @@ class Sandbox:
 
     def index(self, reference: str | Path, *, force: bool = False) -> Bundle:
         """As `bundlehub.index`, and then `run`."""
-        from ..waiting import index
+        from ..operations.waiting import index
 
         return index(reference, force=force, timeout=10)
 
@@ -127,7 +127,7 @@ def sandbox(folder: Path, **settings: Any) -> Iterator[Sandbox]:
     """An empty installation in this folder. It has your settings, but for the servers and these changes."""
     own = _settings(folder, settings)
     app.import_modules()  # One of them may set the application's broker, which must come before our actors.
-    from .. import waiting
+    from ..operations import waiting
 
     broker, exchange = InlineBroker(app.broker), InlineExchange(folder, own.exchange)
     with ExitStack() as stack:

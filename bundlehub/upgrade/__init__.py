@@ -9,20 +9,20 @@ from msgspec import structs
 from ..clock import now
 from ..composer.application import read_application
 from ..composer.lock import read_lock
-from ..composer.plan.goal import Deadline, Goal, parse_php
-from ..composer.plan.planning import make_plan
-from ..composer.plan.report import Plan
-from ..composer.plan.rows import VERDICTS, Row
 from ..composer.symfony import parse_minor
-from ..remotes.composer.files import Files
-from ..remotes.composer.repository import Repository
-from ..remotes.references import without_credentials
+from ..models.bundles.references import without_credentials
 from ..settings import Settings
-from .folders import Folder
-from .origins import Origins
+from .plan.goal import Deadline, Goal, parse_php
+from .plan.planning import make_plan
+from .plan.report import Plan
+from .plan.rows import VERDICTS, Row
+from .repositories.client import Repository
+from .repositories.downloads import Files
+from .repositories.folders import Folder
+from .repositories.origins import Origins
 
 if TYPE_CHECKING:
-    from .index import Fetch
+    from .repositories.index import Fetch
 
 __all__ = ["Plan", "Row", "plan_upgrade"]
 

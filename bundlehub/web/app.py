@@ -13,20 +13,8 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from ..errors import BadInput, DatabaseUnavailable
 from ..redaction import explain, redact_record
 from ..settings import get_settings
-from . import (
-    access,
-    adding,
-    api,
-    bundle,
-    forms,
-    guards,
-    lists,
-    operations,
-    progress,
-    upgrade,
-    webhook,
-    wording,
-)
+from . import access, api, forms, guards, operations, wording
+from .bundles import adding, bundle, lists, progress, upgrade, webhook
 
 log = logging.getLogger(__name__)
 log.addFilter(redact_record)  # Flask logs its tracebacks under this name too.

@@ -8,10 +8,10 @@ from itertools import groupby
 
 from markupsafe import Markup
 
+from ..bundles.records import BundleSummary
 from ..clock import now
 from ..composer.symfony import RELEASE_DATES, released
 from ..models.bundles.site import slug_of
-from ..reading.bundle_records import BundleSummary
 from ..redaction import printable
 from ..scoring.standing import is_dormant
 

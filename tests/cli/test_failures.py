@@ -7,7 +7,7 @@ import pytest
 from bundlehub.brokers import build_exchange
 from bundlehub.clock import now
 from bundlehub.models.database import transaction
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import get_settings
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only

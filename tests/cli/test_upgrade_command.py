@@ -3,7 +3,7 @@ import resource
 
 import pytest
 
-from bundlehub.cli.upgrade import _write
+from bundlehub.cli.bundles.upgrade import _write
 from bundlehub.errors import BadInput
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.repository import Tag
@@ -289,7 +289,7 @@ def test_bad_input_exits_with_2_and_indexes_nothing(hub, locked):
 @embedded_only
 def test_no_other_command_loads_the_solver(hub):
     hub.fresh = True
-    imports = "import sys, bundlehub.actors, bundlehub.cli.catalogue, bundlehub.web.app"
+    imports = "import sys, bundlehub.actors, bundlehub.cli.bundles.catalogue, bundlehub.web.app"
     assert hub.python(f"{imports}; print('pysat' in sys.modules)") == "False\n"
 
 

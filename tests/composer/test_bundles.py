@@ -1,8 +1,8 @@
 import pytest
 
-from bundlehub.bundles.judging import rejection
+from bundlehub.bundles.pipeline.is_bundle import rejection
 from bundlehub.composer.manifest import Manifest
-from bundlehub.remotes.facts import Contents
+from bundlehub.models.bundles.fetched import Contents
 
 CLASS = Contents(bundle_class="src/AcmeMenuBundle.php")
 CLASS_AND_KERNEL = Contents(bundle_class="src/AcmeMenuBundle.php", application=True)

@@ -10,8 +10,8 @@ from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.nights import Night
 from bundlehub.models.bundles.repository import Commit, Readme, Tag
 from bundlehub.models.bundles.runs import Run
-from bundlehub.models.failures import Failure
-from bundlehub.models.kept import Kept
+from bundlehub.models.queues.failures import Failure
+from bundlehub.models.queues.unrouted import Kept
 from bundlehub.models.stock import Price
 from bundlehub.operations.health import report
 from bundlehub.settings import get_settings

@@ -7,7 +7,7 @@ import yaml
 
 from bundlehub import get_stock
 from bundlehub.clock import stamp_now
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.models.stock import Movement
 from tests.support.hub import Process
 

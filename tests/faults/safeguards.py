@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from bundlehub.models.events import EventBatch
+from bundlehub.models.queues.events import EventBatch
 
 
 def _replace(target, substitute):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import MB, Limits
 from tests.support.hub import wait_for
 from tests.support.warehouse import Warehouse

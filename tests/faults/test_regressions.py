@@ -33,7 +33,9 @@ def test_a_bulk_update_is_not_dropped_for_a_run_that_has_fetched_already(hub, wo
 
 
 def test_a_message_stays_queued_if_its_failure_cannot_be_stored(hub):
-    hub.write("mine.py", "from bundlehub.models.failures import Failure\nFailure.record = lambda **_: 1 / 0")
+    hub.write(
+        "mine.py", "from bundlehub.models.queues.failures import Failure\nFailure.record = lambda **_: 1 / 0"
+    )
     worker = hub.worker("mine")
     hub.python("from bundlehub.actors import update_bundle; update_bundle.send('not a reference')")
     wait_for(lambda: "ZeroDivisionError" in worker.log)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from bundlehub.models.failures import Redelivery
+from bundlehub.models.queues.failures import Redelivery
 from bundlehub.runtime.guards import MOST_CRASHES, KillsItsWorker, counting_crashes
 from bundlehub.runtime.periodic import _send_heartbeats
 from tests.support.servers import embedded_only

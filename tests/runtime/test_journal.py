@@ -4,8 +4,8 @@ import pytest
 from dramatiq.errors import ConnectionFailed
 
 from bundlehub.brokers.exchange import Delivery, Subscription
-from bundlehub.models.arrivals import Arrival
 from bundlehub.models.database import transaction
+from bundlehub.models.queues.arrivals import Arrival
 from bundlehub.runtime.ordered.journal import Journal, LeaseLost
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -7,7 +7,7 @@ import time
 from urllib.request import urlopen
 
 from bundlehub.brokers import build_broker
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.hub import wait_for

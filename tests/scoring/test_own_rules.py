@@ -7,7 +7,7 @@ from bundlehub import Facts, get_bundle, rule
 from bundlehub.cli import main
 from bundlehub.errors import MissingRule, SettingsError
 from bundlehub.models.bundles.scores import rescore
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.scoring.registry import RULES
 from bundlehub.scoring.total import Scorer
 from tests.web.samples import change, store

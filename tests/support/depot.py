@@ -9,14 +9,14 @@ import yaml
 
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.clock import stamp_now
-from bundlehub.locations.importing import Destination, Options, Shipment
-from bundlehub.locations.intake import Intake
-from bundlehub.locations.storing import store
-from bundlehub.locations.topology import topology_of
 from bundlehub.models.database import transaction
 from bundlehub.models.stock import Price, Product, Stock
 from bundlehub.settings import get_settings
-from bundlehub.stock.values import EXACT
+from bundlehub.stock.files.importing import Destination, Options, Shipment
+from bundlehub.stock.messages.values import EXACT
+from bundlehub.stock.queues.intake import Intake
+from bundlehub.stock.queues.storing import store
+from bundlehub.stock.queues.topology import topology_of
 
 KEY = "inventory.paris.wh_1"
 

@@ -29,7 +29,7 @@ LIBRARIES = """
     platformdirs playhouse.migrate playhouse.pool psycopg requests rich.console rich.progress rich.table
     sqlite3 yaml zoneinfo
 """
-LOWER_LAYERS = ("composer", "models", "remotes", "scoring")
+LOWER_LAYERS = ("composer", "models", "scoring", "bundles.git", "bundles.hosts")
 # An interpreter reads these only as it starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 

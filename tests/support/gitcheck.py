@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 
-from bundlehub.remotes import git
+from bundlehub.bundles import git
 from bundlehub.settings import get_settings
 
 

@@ -3,13 +3,13 @@
 import json
 from decimal import Decimal
 
-from bundlehub.locations.storing import watcher
 from bundlehub.models.database import transaction
 from bundlehub.models.stock.place import Ledger
 from bundlehub.models.stock.writing import apply
-from bundlehub.stock.bodies import read_message
-from bundlehub.stock.forms import Form
-from bundlehub.stock.places import Places
+from bundlehub.stock.messages.bodies import read_message
+from bundlehub.stock.messages.forms import Form
+from bundlehub.stock.messages.location_names import Places
+from bundlehub.stock.queues.storing import watcher
 
 AT = "2020-01-01T08:00:00+00:00"
 

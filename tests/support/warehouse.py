@@ -8,7 +8,7 @@ import pika
 from bundlehub import get_stock
 from bundlehub.brokers import build_exchange
 from bundlehub.brokers.exchange import Delivery
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers

@@ -5,14 +5,13 @@ import json
 import re
 
 from bundlehub.composer.manifest import parse_manifest
-from bundlehub.models.bundles import identity
+from bundlehub.models.bundles import fetched, identity
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.references import parse_reference
 from bundlehub.models.bundles.repository import record_contents, record_history, record_refs
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
 from bundlehub.models.rows import assign
-from bundlehub.remotes import facts
-from bundlehub.remotes.references import parse_reference
 from bundlehub.settings import get_settings
 from tests.support.repos import composer_json, days_ago
 
@@ -30,17 +29,17 @@ def store(name, *, readme="# Hello\n", readme_path="README.md", tags=None, idle=
         return parse_manifest(composer_json(package, symfony, **(composer or {})).encode(), 64)
 
     releases = [
-        facts.Tag(name=tag, commit=SHA, date=days_ago(30), manifest=manifest(symfony))
+        fetched.Tag(name=tag, commit=SHA, date=days_ago(30), manifest=manifest(symfony))
         for tag, symfony in (tags or {"v1.0.0": "^6.4 || ^7.0"}).items()
     ]
-    commit = facts.Commit(sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up")
+    commit = fetched.Commit(sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up")
     with transaction():
         (id,) = identity.register([parse_reference(name, get_settings())], identity.BY_HAND).new
         bundle = Bundle.get_by_id(id)
         assign(bundle, **{"public": True, **fields})
-        record_refs(bundle, facts.Refs("main", SHA, {}))
-        record_contents(bundle, facts.Contents(readme_path=readme_path, readme=readme.encode()), manifest())
-        record_history(bundle, facts.History([commit], releases, {}, 1, commit.date))
+        record_refs(bundle, fetched.Refs("main", SHA, {}))
+        record_contents(bundle, fetched.Contents(readme_path=readme_path, readme=readme.encode()), manifest())
+        record_history(bundle, fetched.History([commit], releases, {}, 1, commit.date))
         score_bundles([bundle], get_settings().weights)
     return bundle
 

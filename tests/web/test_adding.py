@@ -5,7 +5,7 @@ import pytest
 from bundlehub.clock import in_seconds
 from bundlehub.models.bundles import identity
 from bundlehub.models.leases import Lease
-from bundlehub.web import adding
+from bundlehub.web.bundles import adding
 from tests.support.servers import embedded_only
 from tests.web.samples import OPERATOR, change, post, store, text_of
 

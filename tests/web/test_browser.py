@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from bundlehub.models.kept import Kept
+from bundlehub.models.queues.unrouted import Kept
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, skip_or_fail
 from tests.support.warehouse import Warehouse

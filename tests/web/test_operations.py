@@ -7,8 +7,8 @@ import pytest
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.clock import now
 from bundlehub.models.bundles.runs import Run
-from bundlehub.models.failures import Failure
-from bundlehub.models.kept import Kept
+from bundlehub.models.queues.failures import Failure
+from bundlehub.models.queues.unrouted import Kept
 from tests.support.servers import embedded_only
 from tests.support.shelves import put, stock_up
 from tests.web.samples import PASSWORD, post, store, text_of

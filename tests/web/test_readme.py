@@ -3,8 +3,8 @@ import re
 import pytest
 
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.web import readme
-from bundlehub.web.upstream import Upstream
+from bundlehub.web.bundles import readme
+from bundlehub.web.bundles.upstream import Upstream
 
 HOME = "https://github.com/acme/MenuBundle"
 

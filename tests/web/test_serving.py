@@ -12,7 +12,7 @@ import requests
 from bundlehub.models.bundles import catalogue
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
-from bundlehub.models.failures import Failure
+from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import get_settings
 from bundlehub.web import create_app
 from tests.support.hub import wait_for

@@ -2,7 +2,7 @@ import io
 import re
 
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.web import upgrade
+from bundlehub.web.bundles import upgrade
 from tests.support.servers import embedded_only
 from tests.web.samples import application, post, store, text_of
 

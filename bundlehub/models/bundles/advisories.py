@@ -11,8 +11,8 @@ from ...clock import now
 from ...composer import advisories
 from ...composer.versions import parse_version
 from ..database import Model, transaction
-from ..events import record
 from ..fields import Json, Moment, Text
+from ..queues.events import record
 from ..rows import insert_rows, tuples
 from .bundle import LISTED, Bundle
 

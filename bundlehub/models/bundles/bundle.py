@@ -6,13 +6,13 @@ from typing import Any
 import peewee
 
 from ...clock import now
-from ...remotes.facts import GitHubRepository, HostedRepository
-from ...remotes.references import Reference
 from ..database import Model
 from ..fields import Json, Moment, Text
 from ..rows import assign, insert_rows, tuples
 from . import fulltext
 from .changes import announce_changes
+from .fetched import GitHubRepository, HostedRepository
+from .references import Reference
 
 PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.

@@ -9,12 +9,12 @@ from peewee import chunked, fn
 from ...clock import now
 from ...composer.versions import parse_version
 from ...errors import BadReference
-from ...remotes.references import Reference, parse_reference
 from ...settings import Settings
 from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
+from .references import Reference, parse_reference
 from .repository import Checkout, Commit, Readme, Tag, written
 from .runs import BEGIN, Run
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..events import Happening, record
+from ..queues.events import Happening, record
 
 _NAMES = ("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed")
 _SUMMARY = ("name", "package", "status", "stars", "score", "latest", "description", "symfony", "public")

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ...clock import now
-from ...remotes.facts import GitHubRepository
-from ...remotes.references import Reference, github_key, github_reference
 from ...settings import Settings
 from ..database import engine, transaction
 from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .changes import announce_status
+from .fetched import GitHubRepository
+from .references import Reference, github_key, github_reference
 from .repository import Checkout, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint

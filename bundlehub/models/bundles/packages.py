@@ -8,13 +8,13 @@ import peewee
 
 from ...clock import now
 from ...errors import BadReference
-from ...remotes import facts
-from ...remotes.references import parse_remote_reference
 from ...settings import Settings
 from ..database import Model, transaction
 from ..fields import Moment, Text
 from ..rows import assign, insert_rows, save_all
+from . import fetched
 from .bundle import GONE, REJECTED, REMOVED, Alias, Bundle
+from .references import parse_remote_reference
 
 DOWNLOADS_KEEP_FOR = timedelta(days=7)
 FORGOTTEN_AFTER = timedelta(days=3)
@@ -33,7 +33,7 @@ class Package(Model):
     bundle_id: int | None  # Set by `pointing_at`.
 
     @classmethod
-    def record(cls, packages: Sequence[facts.Package], settings: Settings) -> list[int]:
+    def record(cls, packages: Sequence[fetched.Package], settings: Settings) -> list[int]:
         """Store part of Packagist's list, and return the ids of the bundles for which it brings news."""
         rows = {package.name.lower(): _values(package, settings) for package in packages}
         with transaction():
@@ -83,7 +83,7 @@ class Package(Model):
         return _bundles([], [self.repository])
 
 
-def _values(package: facts.Package, settings: Settings) -> dict[str, object]:
+def _values(package: fetched.Package, settings: Settings) -> dict[str, object]:
     repository = ""
     with suppress(BadReference):
         repository = parse_remote_reference(package.repository, settings).key

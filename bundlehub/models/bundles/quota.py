@@ -10,13 +10,13 @@ import peewee
 
 from ...clock import now
 from ...errors import QuotaSpent
-from ...remotes.references import host_of
 from ...settings import Settings
 from ..database import Model
 from ..fields import Moment, Text
 from ..rows import assign, changing, load_named
+from .github_mutex import line_for
+from .references import host_of
 from .services import calling, check_pause
-from .turns import line_for
 
 KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 GITHUB_API = "GitHub's API"  # Its name as a Service.

@@ -11,10 +11,10 @@ from ...composer.manifest import Manifest
 from ...composer.symfony import Requirements
 from ...composer.tags import skipped_tags
 from ...composer.versions import in_order, latest, parse_version
-from ...remotes import facts
 from ..database import Model, transaction
 from ..fields import Bytes, Json, Moment, Text
 from ..rows import assign, insert_rows, load_rows
+from . import fetched
 from .bundle import Bundle
 from .changes import announce_releases
 
@@ -42,10 +42,10 @@ class Checkout(Model):
                 cls.update(checked_at=now()).where(cls.bundle.in_(list(ids))).execute()
 
     @property
-    def refs(self) -> facts.Refs:
-        return facts.Refs(self.branch, self.head, self.tags)
+    def refs(self) -> fetched.Refs:
+        return fetched.Refs(self.branch, self.head, self.tags)
 
-    def agrees_with(self, seen: facts.GitHubRefs) -> bool:
+    def agrees_with(self, seen: fetched.GitHubRefs) -> bool:
         same_tags = seen.tag_count == len(self.tags) and seen.newest_tags.items() <= self.tags.items()
         return bool((seen.branch, seen.head) == (self.branch, self.head) and same_tags)
 
@@ -98,7 +98,7 @@ def known_commits(bundle: Bundle) -> set[str]:
     }
 
 
-def record_refs(bundle: Bundle, refs: facts.Refs) -> None:
+def record_refs(bundle: Bundle, refs: fetched.Refs) -> None:
     values = {"branch": refs.branch, "head": refs.head, "fingerprint": refs.fingerprint, "tags": refs.tags}
     row = {"bundle": bundle.id, **values, "checked_at": now()}
     newer = ", ".join(f"{name} = excluded.{name}" for name in (*values, "checked_at"))
@@ -108,11 +108,11 @@ def record_refs(bundle: Bundle, refs: facts.Refs) -> None:
 def record_nothing(bundle: Bundle) -> None:
     """The repository is empty."""
     Checkout.delete_by_id(bundle.id)
-    record_contents(bundle, facts.Contents(), None)
-    record_history(bundle, facts.History([], [], {}, 0, None))
+    record_contents(bundle, fetched.Contents(), None)
+    record_history(bundle, fetched.History([], [], {}, 0, None))
 
 
-def record_contents(bundle: Bundle, contents: facts.Contents, manifest: Manifest | None) -> None:
+def record_contents(bundle: Bundle, contents: fetched.Contents, manifest: Manifest | None) -> None:
     """A composer.json that is there but broken leaves standing what the last good one said."""
     Readme.delete().where(Readme.bundle == bundle.id).execute()
     if contents.readme is not None:
@@ -125,7 +125,7 @@ def record_contents(bundle: Bundle, contents: facts.Contents, manifest: Manifest
         assign(bundle, composer_name=None, manifest={})
 
 
-def record_history(bundle: Bundle, history: facts.History) -> None:
+def record_history(bundle: Bundle, history: fetched.History) -> None:
     Commit.delete().where(Commit.bundle == bundle.id).execute()
     commits = [
         {
@@ -172,18 +172,18 @@ def written(date: datetime) -> Day:
     return min(date, now()).date()
 
 
-def _new_among(releases: list[facts.Tag], bundle: Bundle) -> list[str]:
+def _new_among(releases: list[fetched.Tag], bundle: Bundle) -> list[str]:
     """The names that are not stored yet, lowest version first."""
     known = {tag.name for tag in Tag.select(Tag.name).where(Tag.bundle == bundle.id)}
     return [tag.name for tag in reversed(releases) if tag.name not in known and parse_version(tag.name)]
 
 
-def _recency(tag: facts.Tag) -> tuple[bool, datetime]:
+def _recency(tag: fetched.Tag) -> tuple[bool, datetime]:
     """A tag from a clock that was set years ahead must not hide the real last release."""
     return (tag.date - now()).days < 1, tag.date
 
 
-def _tag_row(bundle: Bundle, position: int, tag: facts.Tag, skipped: str | None) -> dict[str, Any]:
+def _tag_row(bundle: Bundle, position: int, tag: fetched.Tag, skipped: str | None) -> dict[str, Any]:
     return {
         "bundle": bundle.id,
         "position": position,

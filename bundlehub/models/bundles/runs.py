@@ -12,8 +12,8 @@ import peewee
 
 from ...clock import in_seconds, now
 from ..database import Model, transaction
-from ..failures import Failure
 from ..fields import Json, Moment, Text
+from ..queues.failures import Failure
 from ..rows import assign, load_rows, locked, save_all
 from .bundle import REMOVED, Bundle
 

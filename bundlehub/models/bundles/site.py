@@ -6,11 +6,11 @@ from typing import Any
 
 from ...clock import now
 from ...errors import DatabaseUnavailable
-from ...remotes.references import github_key
 from ..database import engine
 from ..rows import tuples
 from .bundle import LISTED, REMOVED, Alias, Bundle
 from .catalogue import BEST_FIRST
+from .references import github_key
 from .runs import Run
 from .scores import ScorePoint
 

@@ -5,10 +5,10 @@ from decimal import Decimal
 from typing import Any
 
 from ...clock import NEVER, to_moment
-from ...stock.level import CUT, ZERO, Level, plain
-from ...stock.values import EXACT
+from ...stock.messages.values import EXACT
 from ..rows import tuples
 from ..sql import place_json
+from .level import CUT, ZERO, Level, plain
 from .levels import Levels, Stock
 from .movements import Movement
 from .place import Ledger

@@ -3,10 +3,10 @@
 from collections.abc import Container, Sequence
 from typing import Any
 
-from ...stock.updates import Count, Move
 from .levels import Levels
 from .movements import FOLDED, Movement
 from .place import Ledger
+from .updates import Count, Move
 
 
 def apply_stock(ledger: Ledger, updates: Sequence[Any], overdue: Container[int] = ()) -> dict[int, str]:

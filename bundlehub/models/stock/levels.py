@@ -8,12 +8,12 @@ import peewee
 from msgspec.structs import astuple
 
 from ...clock import NEVER, to_moment
-from ...stock.level import ZERO, Level
 from ..database import Model
 from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
+from .level import ZERO, Level
 from .place import Ledger
 
 ROWS_PER_PAGE = 2000

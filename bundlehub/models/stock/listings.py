@@ -8,14 +8,14 @@ from typing import Any
 
 import peewee
 
-from ...stock.newest import Value, newest
-from ...stock.updates import Entry, PriceUpdate
-from ...stock.values import encode
+from ...stock.messages.values import encode
 from ..database import Model
 from ..fields import Text
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
+from .newest import Value, newest
 from .place import Ledger
+from .updates import Entry, PriceUpdate
 
 MOST_FIELDS = 500
 

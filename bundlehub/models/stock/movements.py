@@ -7,15 +7,15 @@ from decimal import Decimal
 import peewee
 
 from ...clock import stamp_now, to_moment
-from ...stock.timing import is_within_second
-from ...stock.updates import Move
 from ..database import Model, transaction
-from ..failures import Failure
 from ..fields import Text
+from ..queues.failures import Failure
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, rows, run
 from .levels import Levels
 from .place import Ledger
+from .timing import is_within_second
+from .updates import Move
 
 FOLDED = "is older than movements that were folded into the baseline (movement_days)"
 _PINNED = 2**62  # A time of receipt that never grows old.

@@ -6,12 +6,12 @@ from typing import Any
 import peewee
 from msgspec.structs import replace
 
-from ...stock.newest import Value
 from ..database import Model, transaction
 from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, run, upsert
 from .listings import LISTINGS, offer
+from .newest import Value
 from .place import Ledger
 
 ROWS_AT_A_TIME = 2000

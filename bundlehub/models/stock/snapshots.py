@@ -14,16 +14,16 @@ import peewee
 
 from ...clock import NEVER, stamp_now
 from ...errors import BadInput
-from ...stock.level import ZERO
-from ...stock.updates import Count, Message, Snapshot
 from ..database import Model, engine, transaction
-from ..failures import Failure
 from ..fields import Text
+from ..queues.failures import Failure
 from ..rows import tuples
 from ..sql import Key
 from .inventory import count_levels
+from .level import ZERO
 from .levels import Levels, Stock, sku_pages
 from .place import Ledger
+from .updates import Count, Message, Snapshot
 
 #: A snapshot may zero this many SKUs without question, however few the location has.
 FEW = 3

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 
 from ...errors import BadInput
-from ...stock.timing import stamp_message
-from ...stock.updates import Message, Move, Update
-from ..arrivals import Receipt
 from ..database import engine, transaction
+from ..queues.arrivals import Receipt
 from ..sql import lock_place
 from .changes import Watch
 from .inventory import apply_stock
@@ -17,6 +15,8 @@ from .movements import Movement
 from .place import Ledger
 from .shared import Shared
 from .snapshots import apply_snapshot
+from .timing import stamp_message
+from .updates import Message, Move, Update
 
 #: By the index of a message: the reason for each refused index of its updates, or under None for them all.
 Refusals = dict[int, dict[int | None, str]]

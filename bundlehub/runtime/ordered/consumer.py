@@ -12,7 +12,7 @@ from dramatiq.middleware import Interrupt
 from ...brokers.exchange import Delivery, Exchange, Subscription
 from ...errors import DatabaseUnavailable
 from ...models.database import transaction
-from ...models.kept import Kept
+from ...models.queues.unrouted import Kept
 from ...redaction import explain
 from ..periodic import report
 from ..retry import outage_pause

@@ -13,7 +13,7 @@ from itertools import takewhile
 
 from ...brokers.exchange import Delivery, Subscription
 from ...errors import Postponed
-from ...models.arrivals import DIGEST_BYTES, Arrival, QueueLog
+from ...models.queues.arrivals import DIGEST_BYTES, Arrival, QueueLog
 
 # RabbitMQ writes acknowledgements to its disk lazily, so a crash of its own can bring back the latest ones.
 SETTLE_SECONDS = 5

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from ...brokers.exchange import Delivery
 from ...errors import BadInput
 from ...models.database import transaction
-from ...models.failures import Failure
+from ...models.queues.failures import Failure
 from ...redaction import explain
 from ..actor import log
 from ..retry import Again, Policy, Tries, decide, is_wait

@@ -4,12 +4,12 @@ from typing import Any
 
 from flask import Response, abort, g, render_template, request, url_for
 
+from ...bundles.read import find_bundles
+from ...bundles.records import BundleSummary
 from ...clock import now
 from ...models.bundles.bundle import ABANDONED, Bundle
 from ...models.bundles.catalogue import in_full
 from ...models.bundles.site import slug_of
-from ...reading.bundle_records import BundleSummary
-from ...reading.bundles import find_bundles
 from ...scoring.standing import is_dormant
 from ..guards import visible_bundle
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ...reading.bundle_records import Bundle, BundleSummary
+from ...bundles.records import Bundle, BundleSummary
 
 Schema = dict[str, Any]
 

@@ -3,8 +3,8 @@
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ...models.failures import Failure
-from ...models.previews import Previews
+from ...models.queues.failures import Failure
+from ...models.queues.previews import Previews
 from ..paging import LARGEST_ID, page_of, read_number
 
 routes = Blueprint("failures", __name__)

@@ -5,8 +5,8 @@ import re
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ...models.kept import Kept
-from ...models.previews import Previews
+from ...models.queues.previews import Previews
+from ...models.queues.unrouted import Kept
 from ...settings import get_settings
 from ...stock.layout import build_layout
 from ..paging import LARGEST_ID, page_of
@@ -37,7 +37,7 @@ def body(id: int) -> Response:
 
 @routes.post("/kept/move")
 def move() -> ResponseReturnValue:
-    from ...locations.keeping import move_kept
+    from ...stock.queues.unrouted import move_kept
 
     moved = move_kept(_key(), request.form.get("to", "").strip())
     return redirect(url_for("operations.overview.page", moved=moved), 303)

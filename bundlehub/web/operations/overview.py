@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from ...models.previews import Previews
+from ...models.queues.previews import Previews
 from .stock import places
 
 routes = Blueprint("overview", __name__)

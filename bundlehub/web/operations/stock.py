@@ -6,11 +6,11 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ...models.stock import Stock
-from ...models.stock.finding import find_skus
 from ...models.stock.history import history
-from ...reading.stock import get_prices, get_products, get_stock, get_totals
+from ...models.stock.sku_search import find_skus
 from ...settings import get_settings
 from ...stock.layout import build_layout
+from ...stock.read import get_prices, get_products, get_stock, get_totals
 from ..paging import LONGEST_QUERY, page_of
 
 routes = Blueprint("stock", __name__)

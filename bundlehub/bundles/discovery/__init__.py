@@ -1,0 +1,1 @@
+"""The sources of new bundles: posts, feeds, web search and users' own."""

@@ -1,0 +1,165 @@
+"""Reads the latest commits, a year of activity and every tag."""
+
+import heapq
+import stat
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from ...composer.manifest import Manifest, parse_manifest
+from ...errors import BadInput, LimitExceeded
+from ...models.bundles.fetched import Commit, History, Refs, Tag
+from .reading import (
+    COMMIT,
+    TAG,
+    Node,
+    Objects,
+    Reader,
+    Release,
+    content,
+    find,
+    need,
+    root_of,
+    together,
+    unless_too_large,
+)
+from .records import Record, is_bot
+
+LATEST = 30
+MAX_WALK = 50_000
+MAX_LINES = 200
+MAX_NESTING = 20
+SKEW = 5  # This many old commits in a row end the year, so that one wrong clock does not.
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[Release | None]]]:
+    """Everything that `read_history` needs from the repository, with no manifest parsed."""
+    tags = (unless_too_large(_release(objects, sha.encode())) for sha in refs.tags.values())
+    log, *releases = yield from together(_log(objects, refs.head.encode()), *tags)
+    objects.releases.clear()
+    for sha, release in zip(refs.tags.values(), releases, strict=True):
+        if release and release.composer_json:
+            objects.releases[sha.encode()] = release
+    return log, releases
+
+
+def read_history(objects: Objects, refs: Refs) -> Reader[History]:
+    history, releases = yield from fetch_history(objects, refs)
+    manifests: dict[bytes, Manifest | None] = {}
+    for name, release in zip(refs.tags, releases, strict=True):
+        if release:
+            file = release.composer_json
+            if file and file.sha not in manifests:
+                manifests[file.sha] = yield from _manifest(objects, file)
+            manifest = manifests[file.sha] if file else None
+            history.tags.append(Tag(name, release.commit.decode(), release.date, manifest))
+    return history
+
+
+def _manifest(objects: Objects, file: Node) -> Reader[Manifest | None]:
+    try:
+        return parse_manifest((yield from content(objects, file)), objects.limits.json_depth)
+    except (BadInput, LimitExceeded):
+        return None
+
+
+def _release(objects: Objects, sha: bytes) -> Reader[Release | None]:
+    """Follow a tag to its commit. Thousands of these wait at once, so none holds an object meanwhile."""
+    if (known := objects.releases.get(sha)) and known.composer_json:
+        # Asking for them is also what keeps them in the cache.
+        yield from need(objects, [sha, known.composer_json.sha], depth=1)
+        return known
+    date = None
+    for _ in range(MAX_NESTING):
+        yield from need(objects, [sha], depth=1)
+        kind, target, date = _step(objects, sha, date)
+        if kind == COMMIT:
+            return Release(
+                sha, date or EPOCH, (yield from _composer_json(objects, target)) if target else None
+            )
+        if kind != TAG:
+            break
+        sha = target
+    return None
+
+
+def _step(objects: Objects, sha: bytes, date: datetime | None) -> tuple[int, bytes, datetime | None]:
+    """An object's type, what it points at, and its date unless an outer tag has given one."""
+    kind, data = objects.read(sha)
+    record, roles = Record.parse(data), ("tagger",) if kind == TAG else ("committer", "author")
+    return kind, record.target, date or record.date(*roles)
+
+
+def _composer_json(objects: Objects, tree: bytes) -> Reader[Node | None]:
+    try:
+        file = yield from find(objects, Node("", stat.S_IFDIR, tree), "composer.json")
+    except (BadInput, LimitExceeded):
+        return None
+    if not file or file.is_folder:
+        return None
+    yield from need(objects, [file.sha])
+    return file
+
+
+def _log(objects: Objects, head: bytes) -> Reader[History]:
+    """Walk back as `git log` does: always on to the latest of the commits seen, the first seen in a tie."""
+    now = datetime.now(UTC)
+    since, until = now - timedelta(days=365), now + timedelta(days=1)
+    commits: list[Commit] = []
+    activity: Counter[str] = Counter()
+    people = _People()
+    last: datetime | None = None
+    queue: list[tuple[int, int, bytes]] = []
+    seen: set[bytes] = set()
+    order, old, depth = count(), 0, LATEST
+
+    def load(sha: bytes) -> Record:
+        return Record.parse(objects.read(sha)[1])
+
+    def see(sha: bytes) -> None:
+        if sha not in seen:
+            seen.add(sha)
+            heapq.heappush(queue, (-load(sha).seconds("committer"), next(order), sha))
+
+    # A server leaves root trees out of a reply that has their commits, so let their round pass first.
+    yield from need(objects, [(yield from root_of(objects, head)).sha])
+    see(head)
+    while queue and len(seen) < MAX_WALK:
+        _, _, sha = heapq.heappop(queue)
+        record = load(sha)
+        (name, address), date = record.author, record.date("committer", "author") or EPOCH
+        if len(commits) < LATEST:
+            commits.append(Commit(sha.decode(), name, date, record.message))
+        if EPOCH < date <= until and not is_bot(name, address):
+            last = max(date, last or date)
+            if date >= since:
+                activity[date.date().isoformat()] += 1
+                people.add(name, address)
+        old = old + 1 if date < since else 0
+        if len(commits) == LATEST and last and old >= SKEW:
+            break
+        parents = [] if sha in objects.shallow else record.parents
+        if any(parent not in objects for parent in parents):
+            # The other lines of this year's work will run out too, so they share the round.
+            lines = {other for time, _, other in queue[:MAX_LINES] if -time >= since.timestamp()}
+            soon = [parent for other in lines - set(objects.shallow) for parent in load(other).parents]
+            yield from need(objects, parents + soon, depth)
+            depth = min(depth * 4, MAX_WALK)
+        for parent in parents:
+            if parent in objects:
+                see(parent)
+    return History(commits, [], dict(sorted(activity.items())), people.count, last)
+
+
+class _People:
+    """Counts authors. One who changes only their name, or only their address, stays one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._known: set[str] = set()
+
+    def add(self, name: str, address: str) -> None:
+        labels = {name.casefold(), address.casefold()} - {""}
+        self.count += bool(labels) and self._known.isdisjoint(labels)
+        self._known |= labels

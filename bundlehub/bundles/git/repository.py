@@ -1,0 +1,112 @@
+"""A repository, wherever it is and whatever the cache holds of it."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from ...errors import AccessDenied, BadInput, BadReference, RepositoryNotFound, Unavailable
+from ...models.bundles.fetched import Contents, History, Refs
+from ...settings import Settings
+from ..http.transport import Gate
+from . import cache, reading
+from .client import OBJECT_ID, Server, tips_of
+from .contents import read_contents
+from .errors import Damaged
+from .history import fetch_history, read_history
+from .http import HttpChannel
+from .local import Local, open_local
+from .protocol import HttpServer
+from .reading import Objects, Reader, T, together, unless_too_large
+from .remote import Remote
+from .store import Store
+
+
+class Repository:
+    """Any method may be the first to run on a machine, and any number may run at once.
+
+    An address that is not `trusted` leads only to the allowed hosts, over http(s).
+    Every request passes through the `gate`.
+    """
+
+    def __init__(self, url: str, trusted: bool, settings: Settings, gate: Gate = nullcontext) -> None:
+        self.url = url
+        self.trusted = trusted
+        self.settings = settings
+        self.gate = gate
+
+    def fetch(self) -> Refs:
+        """Ask for the default branch and the tags, and bring in what `contents` and `history` will read."""
+        return self._with_source(lambda source: source.fetch(_prefetch))
+
+    def refs(self) -> Refs:
+        """Only ask an http(s) server for the refs. The cache entry is left alone."""
+        return self._web_server().refs()
+
+    def contents(self, head: str) -> Contents:
+        return self._read(head, lambda objects: read_contents(objects, head.encode()))
+
+    def history(self, refs: Refs) -> History:
+        return self._with_source(lambda source: source.run(partial(read_history, refs=refs), tips_of(refs)))
+
+    def read_file(self, head: str, path: str) -> bytes | None:
+        """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
+        return self._read(head, lambda objects: reading.read_file(objects, head.encode(), path))
+
+    def list_files(self, head: str, folder: str = "") -> list[str]:
+        """The sorted paths, from the root, of the files at any depth under a folder."""
+        return self._read(head, lambda objects: reading.list_files(objects, head.encode(), folder))
+
+    def is_open(self) -> bool:
+        """Whether anybody may read it now, with no token or key. It takes one request."""
+        if not self.url.startswith(("http://", "https://")):
+            return False
+        channel = HttpChannel(self.url, self.trusted, self.settings, anonymous=True)
+        with suppress(AccessDenied, RepositoryNotFound), self.gate(), channel.request(None):
+            return True
+        return False
+
+    def forget(self) -> None:
+        """Delete this machine's cache entry."""
+        if (entry := cache.entry_for(self.url, self.settings)).exists():
+            cache.remove(entry, wait=self.settings.limits.network_seconds)
+
+    def _read(self, head: str, start: Callable[[Objects], Reader[T]]) -> T:
+        if not OBJECT_ID.fullmatch(head.encode()):
+            raise BadInput(f"{head[:80]!r} is not the full id of a commit")
+        return self._with_source(lambda source: source.run(start, [head.encode()]))
+
+    def _with_source(self, work: Callable[[Local | Remote], T]) -> T:
+        web = self.url.lower().startswith(("http://", "https://"))
+        if not web and not self.trusted:
+            raise BadReference("an address from discovery or the web must be http(s)")
+        try:
+            if os.path.isabs(self.url):
+                with open_local(self.url, self.settings.limits) as local:
+                    return work(local)
+            with suppress(Damaged, FileNotFoundError):  # The entry was damaged, or deleted under us.
+                return self._with_entry(work, web)
+            return self._with_entry(work, web)
+        except OSError as error:
+            raise Unavailable(f"cannot use the disk for git: {error}") from None
+
+    def _web_server(self) -> HttpServer:
+        return HttpServer(HttpChannel(self.url, self.trusted, self.settings), self.settings, self.gate)
+
+    def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
+        settings = self.settings
+        server = self._web_server() if web else Server(self.url, settings.limits, self.gate)
+        entry = cache.entry_for(self.url, self.settings)
+        with cache.locked(entry, settings):
+            try:
+                with Store(entry, settings) as store:
+                    return work(Remote(server, store))
+            except (Damaged, IsADirectoryError):
+                cache.empty(entry)
+                raise
+
+
+def _prefetch(objects: Objects, refs: Refs) -> Reader[object]:
+    # A README that is too large is for `contents` to report.
+    contents = unless_too_large(read_contents(objects, refs.head.encode()))
+    return together(contents, fetch_history(objects, refs))

@@ -1,0 +1,1 @@
+"""The git hosts, such as GitHub and GitLab."""

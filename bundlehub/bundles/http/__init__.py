@@ -1,0 +1,1 @@
+"""HTTP requests to outside services, with limits on their time and size."""

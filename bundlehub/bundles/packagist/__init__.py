@@ -1,0 +1,1 @@
+"""Packagist's API: its list of bundles, their downloads, and security advisories."""

@@ -1,0 +1,31 @@
+"""Packagist's API of security advisories."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from ...composer.advisories import Advisory, advisories_in
+from ...settings import Settings
+from ..http.get import get
+
+PATH = "api/security-advisories/"
+NAMES_PER_REQUEST = 80  # Which keeps the address under 8,000 characters.
+
+
+class _Answer(msgspec.Struct):
+    advisories: dict[str, Any] | tuple[()]  # PHP writes an empty map as [].
+
+
+def changed_since(moment: datetime | None, settings: Settings) -> dict[str, list[Advisory]] | None:
+    """By package; all of them without a moment. None if the repository has no such API."""
+    query = {"updatedSince": int(moment.timestamp()) if moment else 0}
+    return ask(f"{settings.packagist_url}/{PATH}", query, settings)
+
+
+def ask(url: str, query: dict[str, Any], settings: Settings) -> dict[str, list[Advisory]] | None:
+    reply = get("Packagist", url, settings, query, max_mb=64)
+    if reply.status == 404:
+        return None
+    found = dict(reply.json(_Answer).advisories)
+    return {package.lower(): advisories_in(entries) for package, entries in found.items()}

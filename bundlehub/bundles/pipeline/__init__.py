@@ -1,0 +1,1 @@
+"""What the stage actors call: the runs, the order of the stages, and each stage's rules."""

@@ -1,0 +1,96 @@
+"""Asks GitHub about bundles, and follows renames, transfers and names that pass to another repository."""
+
+import time
+from contextlib import suppress
+from functools import lru_cache
+
+from ...clock import in_seconds, now
+from ...errors import AccessDenied, BadToken, QuotaSpent, Unavailable
+from ...models.bundles.bundle import GONE, PENDING
+from ...models.bundles.catalogue import stalest_undescribed
+from ...models.bundles.fetched import GitHubRepository
+from ...models.bundles.identity import exclusively, identify, owns_its_name
+from ...models.bundles.quota import Ledger
+from ...models.bundles.runs import Depth, Run, Superseded
+from ...models.bundles.scores import rescore
+from ...models.rows import assign
+from ...redaction import explain
+from ...runtime.actor import log
+from ...settings import Settings
+from ..hosts.github import GitHub
+from .lanes import enqueue_runs, open_runs
+
+HIDDEN = "it is private, and we have lost access or it was deleted; restore access, or `bundlehub remove` it"
+
+
+@lru_cache(maxsize=2)
+def client(settings: Settings, *, urgent: bool) -> GitHub:
+    return GitHub(settings, Ledger(settings, urgent=urgent))
+
+
+def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
+    """Store what GitHub says of one bundle, and tell whether it knows the repository at all."""
+    github, bundle = client(settings, urgent=urgent), run.bundle
+    name = run.given_name or (bundle.name if owns_its_name(bundle) else None)
+    facts = github.repository(name) if name else None
+    if facts is None and bundle.github_id is not None:
+        name, facts = None, github.repository(bundle.github_id)
+        if facts is None and not (settings.github_token or bundle.public or bundle.status == GONE):
+            raise AccessDenied("it is private, and GITHUB_TOKEN is not set in this process")
+        if facts is None and bundle.may_be_hidden:
+            raise AccessDenied(HIDDEN)
+    elif facts is None and name and name.lower() != bundle.name.lower():  # It was given by package name.
+        name, facts = None, github.repository(bundle.name)
+    if facts is None:
+        with run.holding() as held:
+            assign(held, given_name=None, describe_at=None)
+            assign(held.bundle, described_at=now())  # Or it would be the stalest for ever.
+    else:
+        file_answer(run, facts, name, settings)
+    return facts is not None
+
+
+def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> None:
+    """Raises Superseded if the answer puts the bundle at another address, where a new run takes over."""
+    with exclusively(), run.holding() as held:
+        other = identify(held, facts, asked, settings)
+        assign(held, given_name=None)
+        if other is None or other.id == held.bundle_id:
+            assign(held, describe_at=None)
+        if other is not None:
+            held.store()
+            affected = Run.among({other.id, held.bundle_id})
+            forced = held.depth == Depth.FORCED and held.stage is not None
+            open_runs(affected, Depth.FORCED if forced else Depth.NORMAL, urgent=held.urgent, describe=False)
+    if other is not None:
+        log.info("%s: GitHub now calls this %s", asked or run.bundle, facts.name)
+        enqueue_runs(affected)
+        raise Superseded
+
+
+def can_catch_up(settings: Settings) -> bool:
+    return bool(stalest_undescribed(idle=True)) and Ledger(settings, urgent=False).is_open("core")
+
+
+def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:
+    """Spend the quota on the bundles that lack GitHub's facts, stalest first, until this Unix time."""
+    while time.time() < until and (run := stalest_undescribed(idle=idle)):
+        try:
+            with suppress(Superseded):
+                _catch_up_on(run, settings)
+        except QuotaSpent:
+            return
+        except (Unavailable, BadToken) as error:
+            log.warning("%s: metadata: %s", run.bundle, explain(error))
+            with suppress(Superseded), run.holding() as held:
+                assign(held, describe_at=in_seconds(3 * settings.sweep_seconds))  # Lets the others past.
+            return
+
+
+def _catch_up_on(run: Run, settings: Settings) -> None:
+    exists = describe(run, settings, urgent=False)
+    with run.holding() as held:
+        if not exists and (held.bundle.github_id is not None or held.bundle.status == PENDING):
+            held.bundle.mark_gone()
+        held.withdraw_complaint("metadata")
+    rescore([run.bundle_id], settings.weights)

@@ -1,0 +1,102 @@
+"""Asks a bundle's host about it, or any host about an organisation."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from ...errors import BadReference, BundlehubError, QuotaSpent, Unavailable
+from ...models.bundles.bundle import GONE, Bundle
+from ...models.bundles.fetched import HostedRepository
+from ...models.bundles.references import Reference, host_of, parse_remote_reference
+from ...models.bundles.repository import known_commits
+from ...models.bundles.services import calling
+from ...models.rows import assign
+from ...redaction import explain
+from ...runtime.actor import log
+from ...settings import PUBLIC_HOSTS, Settings
+from ..hosts.forges import Forge
+from ..hosts.host import Host, find_host, github_host
+from ..hosts.organisations import list_organisation
+from ..http.transport import Gate
+from . import github_metadata
+from .job import Job
+from .renames import move
+
+
+def host_for(bundle: Bundle, settings: Settings) -> Host | None:
+    """None for a local path, and for a host of which nothing is known."""
+    return github_host(settings) if bundle.on_github else find_host(bundle.url, settings)
+
+
+def ask(host: Host, bundle: Bundle, settings: Settings) -> HostedRepository | None:
+    return Forge(host, settings, _gate(host)).repository(host.path_of(bundle.name))
+
+
+def describe(job: Job, host: Host) -> None:
+    """Store what the host says of the bundle, and whether visitors may see it."""
+    facts = ask(host, job.bundle, job.settings) if host.has_api else None
+    if facts and facts.name != (path := host.path_of(job.bundle.name)):
+        # The address keeps its form, so that one over ssh stays one.
+        url = re.sub(rf"{re.escape(path)}(?=(\.git)?/?$)", lambda _: facts.name, job.bundle.url)
+        with suppress(BadReference):
+            if (reference := parse_remote_reference(url, job.settings)).name != job.bundle.name:
+                move(job.run, reference)
+    # A host that makes everybody sign in still calls its repositories public, so git has the last word.
+    public = (not facts.private if facts else host.name in PUBLIC_HOSTS) and _is_open(job)
+    with job.finishing() as run:
+        if facts:
+            run.bundle.describe(facts)
+        assign(run.bundle, public=public)
+
+
+def go_on_without_api(job: Job, error: BundlehubError) -> None:
+    """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
+    moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
+    if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
+        raise error  # Only GitHub can say whether another repository has taken its name.
+    hide = moved and job.bundle.public and not _is_surely_open(job)
+    with job.finishing() as run:
+        if hide:
+            assign(run.bundle, public=False)  # For all we know, the new commits are private.
+        if not isinstance(error, QuotaSpent):
+            log.warning("%s: metadata: %s", job.bundle, explain(error))
+            run.complain(f"metadata: {explain(error)}")
+
+
+def is_on_a_public_host(job: Job) -> bool:
+    """Whether `clone` has shown, with no API, that the whole world may read it."""
+    url = job.bundle.url
+    return url.startswith("https://") and host_of(url) in PUBLIC_HOSTS and _was_fetched_as_a_stranger(job)
+
+
+def repositories_of(organisation: str, settings: Settings) -> Iterator[Reference]:
+    return list_organisation(organisation, settings, github_metadata.client(settings, urgent=False), _gate)
+
+
+def _is_open(job: Job) -> bool:
+    """Whether anybody may read what `clone` has just fetched."""
+    return _was_fetched_as_a_stranger(job) or job.repository.is_open()
+
+
+def _is_surely_open(job: Job) -> bool:
+    try:
+        return _is_open(job)
+    except (QuotaSpent, Unavailable):
+        return False
+
+
+def _looks_unrelated(job: Job) -> bool:
+    known = known_commits(job.bundle)
+    found = job.repository.history(job.checkout.refs)
+    seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
+    return bool(known) and known.isdisjoint(seen)
+
+
+def _was_fetched_as_a_stranger(job: Job) -> bool:
+    host = host_for(job.bundle, job.settings)
+    return job.bundle.url.startswith(("http://", "https://")) and not (host and host.has_token)
+
+
+def _gate(host: Host) -> Gate:
+    return partial(calling, f"the API of {host.name}")

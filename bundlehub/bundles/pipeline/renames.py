@@ -1,0 +1,64 @@
+"""Takes a bundle to its repository's true address, after a rename or when it was given by package name."""
+
+import re
+from contextlib import suppress
+from typing import NoReturn
+
+from ...errors import BadReference, SettingsError, Unavailable
+from ...models.bundles import catalogue
+from ...models.bundles.bundle import LISTED, PENDING, Bundle
+from ...models.bundles.identity import exclusively, has_one_name, relocate
+from ...models.bundles.references import Reference, parse_public_reference, parse_reference
+from ...models.bundles.runs import Depth, Run, Superseded
+from ...models.bundles.services import calling
+from ...models.rows import assign
+from ...runtime.actor import log
+from ...settings import Settings
+from ..packagist import packages
+from .lanes import enqueue_runs, open_runs
+
+_PACKAGE = re.compile(r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*")
+
+
+def move(run: Run, reference: Reference) -> NoReturn:
+    """Raises Superseded, since a new run takes over at the new address."""
+    with exclusively(), run.holding() as held:
+        assign(held, given_name=None)
+        target = relocate(held, reference)
+        held.store()
+        open_runs(Run.among([target.id]), Depth(max(held.depth, Depth.NORMAL)), urgent=held.urgent)
+    log.info("%s: its repository is %s", run.bundle, reference.name)
+    enqueue_runs(Run.among([target.id]))
+    raise Superseded
+
+
+def follow_package_name(run: Run, settings: Settings) -> None:
+    """GitHub has no repository of this name. If a package has, `move` to that package's repository."""
+    bundle = run.bundle
+    if not _may_be_a_package_name(bundle):
+        return
+    name = bundle.name.lower()
+    if (known := catalogue.by_package(name)) and known.status in LISTED and not known.fork:
+        move(run, parse_reference(known.url, settings))
+    if bundle.status != PENDING and run.depth == Depth.QUICK:
+        return  # Packagist was asked when the name was new, and need not be every night.
+    try:
+        with calling("Packagist"):
+            url = packages.repository_of(name, settings)
+    except (Unavailable, SettingsError) as error:
+        raise Unavailable(f"GitHub shows no such repository, and it may be a package: {error}") from None
+    reference = None
+    with suppress(BadReference):  # Anybody may register a package, so its address is a stranger's.
+        reference = parse_public_reference(url or "", settings)
+    if reference and reference.name.lower() != name:
+        move(run, reference)
+    if url and not reference and bundle.trusted:
+        raise BadReference(f"Packagist has it at {url[:200]}, which is not among the allowed_hosts; add that")
+
+
+def _may_be_a_package_name(bundle: Bundle) -> bool:
+    never_seen = bundle.github_id is None and bundle.score is None and bundle.rejection is None
+    # Only a name as it was given, or two packages that point at each other would be followed for ever.
+    return bool(
+        bundle.on_github and never_seen and _PACKAGE.fullmatch(bundle.name.lower()) and has_one_name(bundle)
+    )

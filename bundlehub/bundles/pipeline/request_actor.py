@@ -1,0 +1,85 @@
+"""A request for one bundle: what its message carries, when it is finished, and with what result."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import dramatiq
+
+from ...errors import BadReference, IndexingFailed, RepositoryNotFound
+from ...models.bundles import catalogue
+from ...models.bundles.bundle import GONE, REMOVED
+from ...models.bundles.references import Reference, note_on_credentials, parse_reference, without_credentials
+from ...runtime.actor import HubActor, log
+from ..read import read_bundle
+from ..records import Bundle
+
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 60
+
+# The options with which Dramatiq's Pipelines, Results, Callbacks and GroupCallbacks act on a message's end.
+_TAKE_THE_RESULT = ("pipe_target", "store_results", "on_success")
+_AWAIT_THE_END = (*_TAKE_THE_RESULT, "on_failure", "group_completion_uuid")
+
+
+def finished_bundle(reference: Reference) -> Bundle | None:
+    """None while its run is under way. A run that failed raises its reason."""
+    runs = catalogue.runs_by_key([reference.key])
+    if not runs or runs[0].bundle.status == REMOVED:
+        raise IndexingFailed(f"{reference.name} was removed while it was being indexed")
+    run, bundle = runs[0], runs[0].bundle
+    if run.stage is not None:
+        return None
+    if bundle.status == GONE:
+        raise RepositoryNotFound(f"{bundle}: {run.problem or 'it was deleted, or may no longer be read'}")
+    # A user's stage or rule that fails leaves a problem too, but the run succeeds.
+    if run.problem and (run.succeeded_at is None or run.succeeded_at < run.requested_at):
+        raise IndexingFailed(f"{bundle}: {run.problem}")
+    return read_bundle(bundle)
+
+
+class RequestActor(HubActor):
+    """Where anybody waits for its message, that ends only when the bundle is finished, and gives it.
+
+    No thread waits meanwhile. The message comes back under its own id to look, ever more rarely.
+    """
+
+    def message_with_options(
+        self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
+    ) -> dramatiq.Message[Any]:
+        """Settle a relative path where it was given, and keep a URL's password out of the queue."""
+        kwargs = dict(kwargs or {})
+        if "reference" in kwargs:
+            args = (kwargs.pop("reference"), *args)
+        if args:
+            text = without_credentials(str(args[0]))
+            with suppress(BadReference):
+                reference = parse_reference(str(args[0]), self.settings)
+                text = reference.name if reference.on_github else reference.url
+            if warning := note_on_credentials(str(args[0])):
+                log.warning("%s: %s", text, warning)
+            args = (text, *args[1:])
+        return super().message_with_options(args=args, kwargs=kwargs, **options)
+
+    def perform(self, message: dramatiq.Message[Any]) -> dict[str, Any] | None:
+        options = message.options
+        if "store_results" in self.broker.actor_options:  # The broker has the Results middleware.
+            options.setdefault("store_results", True)
+        since = options.get("waiting_since")
+        if since is None:
+            super().perform(message)
+        elif bundle := finished_bundle(parse_reference(message.args[0], self.settings)):
+            # Dramatiq warns of a result that nobody takes.
+            return bundle.as_json() if any(map(options.get, _TAKE_THE_RESULT)) else None
+        if any(map(options.get, _AWAIT_THE_END)):
+            self._come_back(message, since or time.time())
+        return None
+
+    def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
+        message.options.pop("waiting_since", None)  # So that `failures retry` asks for the bundle again.
+        super().set_aside(message, reason, error)
+
+    def _come_back(self, message: dramatiq.Message[Any], since: float) -> None:
+        pause = min(max((time.time() - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
+        self.broker.enqueue(message.copy(options={"waiting_since": since}), delay=int(pause * 1000))
+        # This delivery now ends without a trace; the copy has the options.
+        message.options.update(dict.fromkeys(_AWAIT_THE_END))

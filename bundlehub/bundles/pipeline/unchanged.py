@@ -1,0 +1,93 @@
+"""Which of a night's bundles have not changed, and so need no pipeline."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from datetime import timedelta
+
+from ...clock import now
+from ...errors import BundlehubError
+from ...models.bundles.bundle import GONE, LISTED, PENDING, REJECTED, Bundle
+from ...models.bundles.fetched import GitHubRepository
+from ...models.bundles.repository import Checkout
+from ...models.bundles.runs import Depth, Run
+from ...models.bundles.services import calling
+from ...settings import Settings
+from ..git import Repository
+from ..hosts.host import github_host
+from .host_metadata import host_for
+from .stages import has_work_left
+
+LOOKS_AT_ONCE = 8
+
+
+def find_quiet(
+    runs: Sequence[Run], answers: Mapping[int, GitHubRepository | None], settings: Settings
+) -> set[int]:
+    """The ids of the bundles that GitHub's answers settle.
+
+    Those do not show every tag, so once a week git must agree.
+    """
+    quick = {run.bundle_id: run for run in runs if run.depth == Depth.QUICK and run.bundle_id in answers}
+    checkouts = Checkout.of(list(quick))
+    quiet = {id for id, run in quick.items() if _is_quiet(run, answers[id], checkouts.get(id))}
+    due = {id for id in quiet & checkouts.keys() if answers[id] and _wants_a_look(quick[id], checkouts[id])}
+    listed = _fingerprints([quick[id].bundle for id in due], settings)
+    unmoved = {id for id in due if listed.get(id) == checkouts[id].fingerprint}
+    Checkout.confirm(unmoved)
+    return quiet - due | unmoved
+
+
+def is_settled_by_its_batch(run: Run, fingerprint: str, settings: Settings) -> bool:
+    """Whether `clone` may end a run: its batch has described and scored it, and git has shown nothing new."""
+    if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run, fingerprint):
+        return False
+    return not (run.describe_at and host_for(run.bundle, settings))
+
+
+def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | None) -> bool:
+    """Whether GitHub's answer settles the matter, so that git need not be asked."""
+    bundle = run.bundle
+    if facts is None:
+        # Asked by a name, "no" may only mean that the bundle has another one by now.
+        by_id = bundle.node_id and not run.given_name and not bundle.may_be_hidden
+        return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
+    if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
+        return False
+    if run.broken_until_push:
+        return not _backstop_is_due(run.bundle_id, now() - run.last_error_at)
+    if checkout is None:
+        return facts.refs.head is None and bundle.status == REJECTED
+    if not checkout.agrees_with(facts.refs):
+        return False
+    if bundle.rejection:
+        return not run.needs("contents", checkout.fingerprint)
+    return bundle.status in LISTED and not has_work_left(run, checkout.fingerprint)
+
+
+def _wants_a_look(run: Run, checkout: Checkout) -> bool:
+    is_read = not (run.broken_until_push or run.bundle.rejection)
+    return is_read and _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
+
+
+def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
+    """Of the refs that git lists now. A fault or a stall ends the look, and pipelines deal with the rest."""
+    github, limits = github_host(settings), settings.limits
+    found: dict[int, str] = {}
+    if not (bundles := [bundle for bundle in bundles if github.holds(bundle.url)]):
+        return found
+    threads = ThreadPoolExecutor(LOOKS_AT_ONCE)
+    try:
+        with suppress(BundlehubError, OSError, TimeoutError), calling(github.name):
+            looks = {threads.submit(Repository(b.url, b.trusted, settings).refs): b.id for b in bundles}
+            for look in as_completed(looks, min(limits.network_seconds, limits.stage_seconds / 4)):
+                found[looks[look]] = look.result().fingerprint
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)  # The batch's time limit must not pay for a stall.
+    return found
+
+
+def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:
+    """Each bundle has its own day of the week, and is checked anyway if that night was missed."""
+    its_day = (bundle_id + now().toordinal()) % 7 == 0
+    return unchecked > timedelta(days=2.5 if its_day else 9.5)

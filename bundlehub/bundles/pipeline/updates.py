@@ -1,0 +1,110 @@
+"""The ways in: add, refresh and remove bundles."""
+
+import time
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from peewee import chunked
+
+from ...clock import now
+from ...models.bundles import identity
+from ...models.bundles.bundle import Bundle
+from ...models.bundles.references import Reference
+from ...models.bundles.runs import Depth, Run
+from ...models.database import transaction
+from ...models.leases import Lease
+from ...models.queues.failures import Failure
+from ...runtime.app import app
+from ..git import Repository
+from .batches import BATCH_FAILURE
+from .lanes import BATCH, URGENT, enqueue_runs, open_runs
+
+CHUNK = 500
+CROWD = 20  # While so many urgent runs are under way, further single requests count as bulk work.
+GATHER_SECONDS = 2
+ALLOWANCE_SECONDS = 60  # What a night without a token spends on GitHub's API before it turns to git.
+PUSH_BURST_SECONDS = 3
+
+
+def add(references: Sequence[Reference], *, force: bool = False) -> None:
+    """Add bundles by hand. A long list counts as bulk work, so that it holds up nobody's single bundle."""
+    for chunk in chunked(references, CHUNK):
+        with transaction():
+            which = Run.among(identity.register(chunk, identity.BY_HAND).ids.values())
+            open_runs(which, _depth(force), urgent=len(references) <= BATCH)
+        enqueue_runs(which)
+
+
+def is_crowded() -> bool:
+    """Whether somebody is sending a whole list, one bundle at a time."""
+    return Run.count_moving_in(URGENT.queue(app.settings)) >= CROWD
+
+
+def add_to_next_batch(reference: Reference, *, force: bool) -> None:
+    """Add a bundle as bulk work. The first of every few seconds has `gather` send them all as batches."""
+    with transaction():
+        which = Run.among(identity.register([reference], identity.BY_HAND).ids.values())
+        open_runs(which, _depth(force), urgent=False)
+        window = int(time.time()) // GATHER_SECONDS * GATHER_SECONDS
+        first = Lease.take(f"gather:{window}", 2 * GATHER_SECONDS)
+    enqueue_runs(which & Run.is_hurrying())
+    if first:
+        app.actors["gather"].send_with_options(args=(window,), delay=GATHER_SECONDS * 1000 + 500)
+
+
+def enqueue_gathered(window: int) -> None:
+    start, end = (datetime.fromtimestamp(window + seconds, UTC) for seconds in (-0.1, GATHER_SECONDS))
+    enqueue_runs(Run.gathered_between(start, end))
+
+
+def admit(references: Sequence[Reference], source: str, *, urgent: bool = False) -> identity.Registered:
+    """Take in what a source or a visitor found. Known bundles wait for the night; removed ones stay out."""
+    with transaction():
+        found = identity.register(references, source)
+        which = Run.among([*found.new, *found.doubtful])
+        open_runs(which, Depth.NORMAL if urgent else Depth.QUICK, urgent=urgent)
+    enqueue_runs(which)
+    return found
+
+
+def refresh(ids: Collection[int], *, force: bool = False) -> None:
+    for chunk in chunked(ids, CHUNK):
+        open_runs(Run.among(chunk), _depth(force), urgent=len(ids) <= BATCH)
+        enqueue_runs(Run.among(chunk))
+
+
+def refresh_after_push(bundle_id: int) -> None:
+    """Refresh a bundle in a few seconds. That run also covers the pushes that come until then."""
+    with transaction():
+        if not Lease.take(f"push:{bundle_id}", PUSH_BURST_SECONDS):
+            return
+        open_runs(Run.among([bundle_id]), Depth.NORMAL, urgent=True, due_in=PUSH_BURST_SECONDS)
+    enqueue_runs(Run.among([bundle_id]), delay_ms=PUSH_BURST_SECONDS * 1000 + 250)
+
+
+def open_all(*, force: bool = False, before: datetime | None = None) -> str:
+    """Open a run for every bundle, or those last requested before a time. Send the result to `fan_out`."""
+    since, depth = now(), Depth.FORCED if force else Depth.QUICK
+    with transaction():
+        open_runs(Run.not_requested_since(before), depth, urgent=False, due_in=ALLOWANCE_SECONDS)
+        Failure.forget(BATCH_FAILURE)
+    return since.isoformat()
+
+
+def replay(failure: Failure) -> None:
+    """A new run repeats just the stages that have not succeeded."""
+    if failure.kind == "bundle":
+        refresh([failure.details["bundle"]])
+    else:
+        since = now()
+        open_runs(Run.has_failed(), Depth.QUICK, urgent=False)
+        enqueue_runs(Run.requested_since(since))
+
+
+def remove(bundle: Bundle) -> None:
+    identity.remove(bundle)
+    Repository(bundle.url, bundle.trusted, app.settings).forget()
+
+
+def _depth(force: bool) -> Depth:
+    return Depth.FORCED if force else Depth.NORMAL

@@ -1,0 +1,1 @@
+"""Finds bundles by the words that a person types."""

@@ -1,0 +1,179 @@
+"""`add`, `update` and `remove`."""
+
+import sys
+from typing import Any, BinaryIO
+
+import click
+
+from ...actors.update import fan_out
+from ...bundles.pipeline import lanes, updates
+from ...clock import now
+from ...errors import BadInput, BadReference
+from ...models.bundles import catalogue
+from ...models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
+from ...models.bundles.references import Reference, is_checkout, note_on_credentials, parse_reference
+from ...models.bundles.runs import Run, is_worth_waiting_for
+from ...redaction import explain
+from ...settings import get_settings
+from ..output import complain, json_option, note, print_json
+from .catalogue import ROW_KEYS, must_find, print_bundles
+from .progress import TRIES, Step, check_setup, no_wait_option, wait
+from .reference_file import read_references
+
+force_option = click.option("--force", is_flag=True, help="Run every stage, even where nothing changed.")
+
+
+@click.command("add")
+@click.argument("refs", metavar="REF...", nargs=-1)
+@click.option("--file", type=click.File("rb"), help="Read references from a file, one a line; - is stdin.")
+@force_option
+@no_wait_option
+@json_option
+def add_command(
+    refs: tuple[str, ...], file: BinaryIO | None, force: bool, no_wait: bool, as_json: bool
+) -> None:
+    """A REF is OWNER/NAME, a package name, a git or web URL, or a local path."""
+    if not refs and not file:
+        raise click.UsageError("name a repository, or give --file")
+    references: dict[str, Reference] = {}
+    refused = []
+    for place, text in [*(("", ref) for ref in refs), *(read_references(file) if file else ())]:
+        try:
+            reference = parse_reference(text, get_settings())
+            references.setdefault(reference.key, reference)
+            if warning := note_on_credentials(text):
+                note(f"{reference.name}: {warning}")
+            if reference.on_github and is_checkout(text):
+                note(f"{text} means the repository on GitHub; for the folder, write ./{text}")
+        except BadReference as error:
+            refused.append(f"{place}{explain(error)}")
+            complain(refused[-1])
+    if not no_wait:
+        check_setup()
+    updates.add(list(references.values()), force=force)
+    _finish(list(references), refused, no_wait, as_json)
+
+
+@click.command("update")
+@click.argument("refs", metavar="REF...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Refresh every bundle, as a night does.")
+@force_option
+@no_wait_option
+@json_option
+def update_command(
+    refs: tuple[str, ...], everything: bool, force: bool, no_wait: bool, as_json: bool
+) -> None:
+    """A REF is a repository or a package name."""
+    if bool(refs) == everything:
+        raise click.UsageError("either name bundles or give --all")
+    if not no_wait:
+        check_setup()
+    if everything:
+        _update_all(force, no_wait, as_json)
+        return
+    bundles, refused = _find_each(refs)
+    keys = {bundle.id: catalogue.key_of(bundle) for bundle in bundles}
+    updates.refresh(list(keys), force=force)
+    _finish(list(keys.values()), refused, no_wait, as_json)
+
+
+@click.command("remove")
+@click.argument("refs", metavar="REF...", nargs=-1, required=True)
+@json_option
+def remove_command(refs: tuple[str, ...], as_json: bool) -> None:
+    """Its data is deleted, and discovery passes it over until you add it again."""
+    bundles, refused = _find_each(refs)
+    for bundle in bundles:
+        updates.remove(bundle)
+        note(f"removed {bundle}")
+    if as_json:
+        print_json([{"name": bundle.name, "status": "removed"} for bundle in bundles])
+    sys.exit(1 if refused else 0)
+
+
+def _find_each(refs: tuple[str, ...]) -> tuple[list[Bundle], list[str]]:
+    bundles, refused = [], []
+    for ref in refs:
+        try:
+            bundles.append(must_find(ref))
+        except BadInput as error:
+            refused.append(explain(error))
+            complain(refused[-1])
+    return bundles, refused
+
+
+def wait_for_bundles(keys: list[str]) -> None:
+    """Follows names rather than ids, because a bundle may turn out to be one that we have already."""
+    waiting = keys
+
+    def look() -> Step | None:
+        nonlocal waiting
+        stages = catalogue.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
+        waiting = list(stages)
+        doing = stages[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
+        return (doing, len(keys) - len(waiting), len(keys)) if waiting else None
+
+    if keys:
+        wait(look, bulk=len(keys) > lanes.BATCH)
+
+
+def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -> None:
+    if not no_wait:
+        wait_for_bundles(keys)
+    results = [_result(run, no_wait) for run in catalogue.runs_by_key(keys)]
+    if as_json:
+        print_json([*results, *({**dict.fromkeys(ROW_KEYS), "error": error} for error in refused)])
+    elif no_wait:
+        note(f"queued {len(results)}")
+    elif listed := [result for result in results if result["status"] in LISTED]:
+        print_bundles(sorted(listed, key=lambda result: -result["score"]))
+    sys.exit(1 if refused or any(result["error"] for result in results) else 0)
+
+
+def _result(run: Run, no_wait: bool) -> dict[str, Any]:
+    bundle = run.bundle
+    error = None if no_wait else run.trouble
+    if not no_wait:
+        if bundle.status == GONE:
+            error = error or "it was deleted, or may no longer be read"
+        if error:
+            complain(f"{bundle}: {error}")
+        elif bundle.status == REJECTED:
+            note(f"{bundle} is not a bundle: {bundle.rejection}")
+        elif run.describe_at:
+            note(f"{bundle}: GitHub's quota is spent, so its stars and other facts will follow")
+    return {
+        **{key: getattr(bundle, key) for key in ROW_KEYS},
+        "reason": bundle.rejection,
+        "error": error,
+    }
+
+
+def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
+    started = now()
+    fan_out.send(updates.open_all(force=force))
+    ours = Run.requested_since(started)
+    total = Run.count(ours)
+    if not no_wait:
+        wait(lambda: bulk_step("refreshing", total), bulk=True)
+    failed = [] if no_wait else report_troubles(ours)
+    if as_json:
+        print_json({"queued": total} if no_wait else {"refreshed": total - len(failed), "failed": failed})
+    else:
+        note(f"queued {total}" if no_wait else f"refreshed {total - len(failed)} of {total}")
+    sys.exit(1 if failed else 0)
+
+
+def bulk_step(doing: str, total: int) -> Step | None:
+    left = Run.count(is_worth_waiting_for(Run, TRIES))
+    return (doing, max(total - left, 0), max(total, left)) if left else None
+
+
+def report_troubles(which: Any) -> list[dict[str, str | None]]:
+    """One line for each distinct fault among these runs, since an outage hits thousands alike."""
+    names_by_trouble: dict[str | None, list[str]] = {}
+    for run in catalogue.troubled(which):
+        names_by_trouble.setdefault(run.trouble, []).append(run.bundle.name)
+    for trouble, names in names_by_trouble.items():
+        complain(f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {trouble}")
+    return [{"name": name, "error": trouble} for trouble, names in names_by_trouble.items() for name in names]

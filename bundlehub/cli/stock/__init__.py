@@ -1,0 +1,1 @@
+"""The commands for stock, prices and catalog entries."""

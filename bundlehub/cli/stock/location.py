@@ -1,0 +1,47 @@
+"""The commands for a warehouse that changes."""
+
+import click
+
+from ...settings import get_settings
+from ...stock.queues import rename
+from ...stock.queues.topology import topology_of
+from ..output import print_line
+
+
+@click.group()
+def location_command() -> None:
+    """Change the settings file first. Names are CITY.LOCATION. Workers and publishers can go on running."""
+
+
+@location_command.command()
+@click.argument("old")
+@click.argument("new")
+def rename(old: str, new: str) -> None:
+    """Move all that OLD has to NEW, which is the same warehouse."""
+    rename.rename(topology_of(get_settings()), old, new)
+    print_line(f"Renamed {old} to {new}. What is still sent to {old} is passed on.")
+
+
+@location_command.command()
+@click.argument("source", metavar="FROM")
+@click.argument("target", metavar="INTO")
+def merge(source: str, target: str) -> None:
+    """Add the stock of FROM to that of INTO."""
+    rename.merge(topology_of(get_settings()), source, target)
+    print_line(f"Merged {source} into {target}. What is still sent to {source} is kept.")
+
+
+@location_command.command()
+@click.argument("name")
+def drop(name: str) -> None:
+    """Delete its stock, prices and history for good."""
+    rename.drop(topology_of(get_settings()), name)
+    print_line(f"Dropped {name}. What is still sent to it is kept.")
+
+
+@location_command.command("accept-snapshot")
+@click.argument("name")
+def accept_snapshot(name: str) -> None:
+    """Apply a snapshot that waits because it would zero most of the location."""
+    rename.accept_snapshot(topology_of(get_settings()), name)
+    print_line(f"Applied the snapshot of {name}.")

@@ -1,0 +1,188 @@
+"""The command that sends one update, or a file of them."""
+
+import io
+import os
+import pickle
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import click
+from dramatiq.errors import BrokerConnectionError
+
+from ...brokers.exchange import Delivery
+from ...clock import stamp_now, to_moment
+from ...errors import BadInput, DatabaseUnavailable, LimitExceeded
+from ...models.stock.level import plain
+from ...settings import get_settings
+from ...stock.files.importing import Destination, Options, Shipment, handler_bodies
+from ...stock.messages.forms import FIELDS
+from ...stock.queues.intake import Intake
+from ...stock.queues.publishing import publish, send
+from ...stock.queues.topology import topology_of
+from ..output import complain, json_option, note, print_json, print_line
+from .rows import print_rows
+
+_DIFFERENCES = ["SKU", "City", "Location", "Channel", "Currency", ">Before", ">After"]
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if any("=" not in value for value in values):
+        raise click.BadParameter(f"write {option.metavar}")
+    return {name.strip(): other.strip() for name, _, other in (value.partition("=") for value in values)}
+
+
+@click.command()
+@click.argument("routing_key")
+@click.argument("body", metavar="[JSON]", required=False)
+@click.option("--file", type=click.File("rb"), help="CSV, XLSX or JSON; - is standard input.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    callback=_pairs,
+    metavar="FIELD=COLUMN",
+    help="Our field, and the column that holds it.",
+)
+@click.option(
+    "--alias",
+    "aliases",
+    multiple=True,
+    callback=_pairs,
+    metavar="NAME=CITY.LOCATION",
+    help="The file's name for a location. NAME= leaves its rows out.",
+)
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that does not matter after all.")
+@click.option(
+    "--sum-over", multiple=True, metavar="COLUMN", help="Add up a SKU's rows that differ in this column."
+)
+@click.option(
+    "--counted", type=click.Choice(["opening", "closing"]), help="What a count with only a date means."
+)
+@click.option("--at", metavar="TIME", help="The time of the rows that have none.")
+@click.option("--snapshot", is_flag=True, help="The file is all that its locations hold; the rest is zero.")
+@click.option("--force", is_flag=True, help="Apply a snapshot even if it zeroes most of a location.")
+@click.option("--dry-run", is_flag=True, help="Show what would change, and send nothing.")
+@click.option("--skip-missing-sku", is_flag=True, help="Leave out a table's rows that have no SKU.")
+@click.option("--no-adapter", is_flag=True, help="Read the file without the builder's adapter.")
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet, if several have a table.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark, if it is unclear.")
+@click.option("--date-format", metavar="FORMAT", help="How the table writes times, as '%d/%m/%Y %H:%M'.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, if it is not Unicode, as cp1252.")
+@json_option
+def publish_command(
+    routing_key: str, body: str | None, file: IO[bytes] | None, dry_run: bool, as_json: bool, **given: Any
+) -> None:
+    """Every update is checked first, and a file with one bad row publishes nothing.
+
+    With only a type as ROUTING_KEY, such as inventory, each row goes to the location that it names.
+    """
+    if (body is None) == (file is None):
+        raise click.UsageError("give either JSON or --file")
+    to, options = Destination(topology_of(get_settings()), routing_key), Options(**given)
+    # Asked first, so that a fault here is not taken for a failure to publish.
+    states = [] if dry_run else to.topology.queue_states([queue.queue for queue in to.homes])
+    if file is None and not (dry_run or to.is_type or any(given.values())):
+        count = _send_body(to, os.fsencode(body or ""))
+    else:
+        with tempfile.TemporaryDirectory() as folder, open(Path(folder, "bodies"), "w+b") as spool:
+            # It is read more than once, which a pipe cannot be, and its writer might not have finished.
+            with (path := Path(folder, "rows")).open("wb") as copy:
+                shutil.copyfileobj(file or io.BytesIO(os.fsencode(body or "")), copy)
+            try:
+                checked = _check(to, path, options, spool, dry_run)
+            except (BadInput, LimitExceeded) as error:
+                raise BadInput(
+                    f"{file.name if file else 'the body'}: {error}. Nothing was published."
+                ) from None
+            if isinstance(checked, list):
+                send(to.topology, [Delivery(routing_key, each, uuid.uuid4().hex) for each in checked])
+                count = len(checked)
+            elif dry_run:
+                _rehearse(checked, as_json)
+                return
+            else:
+                count = _send_file(checked)
+    if not to.homes:
+        note(f"{routing_key} has no queue yet; its messages are kept until it has.")
+    elif unserved := [state.queue for state in states if not state.consumers]:
+        note(f"No worker serves {unserved[0]}, so its messages wait; start: dramatiq bundlehub.actors")
+    if as_json:
+        print_json({"routing_key": routing_key, "published": count, "kept": not to.homes})
+    else:
+        print_line(f"Published {count:,} {'update' if count == 1 else 'updates'} to {routing_key}.")
+
+
+def _send_body(to: Destination, data: bytes) -> int:
+    """It goes as it is, once each place that gets it has read it."""
+    delivery = Delivery(to.key, data, "the message_id to come")
+    counts = [
+        len(Intake(to.topology, queue).read(delivery, stamp_now()).updates) for queue in to.queues.values()
+    ]
+    if not counts:
+        to.topology.reader.json(data)
+    publish(to.key, data)
+    return max(counts, default=1)
+
+
+def _check(
+    to: Destination, path: Path, options: Options, spool: IO[bytes], dry_run: bool
+) -> Shipment | list[bytes]:
+    if not to.intake:
+        if dry_run or options != Options(encoding=options.encoding, sheet=options.sheet):
+            raise BadInput(f"{to.key} goes to a handler, so only --encoding and --sheet apply")
+        return handler_bodies(to.topology, path, options)
+    shipment = Shipment(to, path, options, spool)
+    try:
+        if not options.force:
+            shipment.check_whole()
+    except DatabaseUnavailable:
+        pass  # Publishing needs no database, and the worker checks again.
+    except BadInput as error:
+        if not dry_run:
+            raise
+        note(f"It would be refused: {error}")
+    file, kind = shipment.file, shipment.file.form.kind
+    if ignored := [name for name in file.ignored if name not in options.sum_over]:
+        note(f"Ignoring {', '.join(ignored)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
+    if file.skipped:
+        note(f"Left out {file.skipped:,} of its rows, which have no SKU or no location of ours.")
+    return shipment
+
+
+def _send_file(shipment: Shipment) -> int:
+    try:
+        shipment.send()
+    except (BrokerConnectionError, KeyboardInterrupt) as error:
+        file, done = shipment.file, sum(parcel.rows for parcel in shipment.sent)
+        cause = str(error) or "interrupted"
+        complain(f"stopped after {done:,} of {shipment.rows:,} updates were confirmed: {cause}")
+        advice = "Send the whole file again; what has arrived will not count twice."
+        if file.has_undated and not file.has_movements:
+            advice += f" Add --at {to_moment(shipment.started).isoformat()} to keep its time."
+        note(advice + (" A location's snapshot is applied only once it is whole." if file.snapshot else ""))
+        raise SystemExit(1) from None
+    return shipment.rows
+
+
+def _rehearse(shipment: Shipment, as_json: bool) -> None:
+    """The differences go to disk first, so that a slow reader of the output holds no lock."""
+    with tempfile.TemporaryFile() as spool:
+        reasons = list(shipment.rehearse(lambda changes: pickle.dump(changes, spool)))
+        print_rows(_differences(spool), _DIFFERENCES, as_json, "Nothing would change.")
+    for reason in reasons:
+        note(f"Would be set aside: {reason}")
+
+
+def _differences(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        for change in pickle.load(spool):
+            values = {"before": change.before, "after": change.after}
+            if change.kind == "inventory":
+                values = {name: None if value is None else plain(value) for name, value in values.items()}
+            yield change.key | values

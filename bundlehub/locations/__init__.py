@@ -1,1 +1,0 @@
-"""What the actors of the stock half call: the layout in force, publishing, storing and handlers."""

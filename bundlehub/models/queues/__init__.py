@@ -1,0 +1,1 @@
+"""What is stored about messages: arrivals, failures, unrouted messages and events."""

@@ -1,0 +1,170 @@
+"""The outbox: events are stored in the transaction of their change, and deleted once they are delivered.
+
+Each subscriber gets rows of its own, and takes the one with the lowest id. Whoever changes a place or a
+bundle holds its lock until the commit, so the ids of its events rise in the order of its changes.
+"""
+
+import uuid
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+import peewee
+
+from ...clock import in_seconds, now
+from ..database import Model, engine, transaction
+from ..fields import Bytes, Moment, Text
+from ..rows import insert_rows, locked, tuples
+
+EVENTS_PER_ROW = 500
+
+Happening = tuple[str, Mapping[str, Any]]  # An event's name and its data.
+Recorder = Callable[[Iterable[Happening]], None]
+
+#: The events that each subscriber in this process takes, by its name.
+DECLARED: dict[str, frozenset[str]] = {}
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Subscription(Model):
+    """It is stored, so that a process which lacks a subscriber's module records its events all the same."""
+
+    subscriber = Text(primary_key=True)
+    events = Text()  # Names, with spaces between them.
+    # The one process that delivers to it, which keeps the order.
+    holder = Text(null=True)
+    held_until = Moment(null=True)
+
+    @classmethod
+    def enrol(cls, subscriber: str) -> None:
+        """Store what a subscriber of this process takes."""
+        row = {"subscriber": subscriber, "events": " ".join(sorted(DECLARED[subscriber]))}
+        insert_rows(cls, [row], "(subscriber) DO UPDATE SET events = excluded.events")
+
+    @classmethod
+    def current(cls) -> dict[str, frozenset[str]]:
+        # Every write asks this, and peewee's builder would take longer than the answer.
+        rows = engine().execute_sql("SELECT subscriber, events FROM bundlehub_subscription").fetchall()
+        stored = {subscriber: frozenset(events.split()) for subscriber, events in rows}
+        return stored | {name: events.union(stored.get(name, ())) for name, events in DECLARED.items()}
+
+    @classmethod
+    def hold(cls, subscriber: str, holder: str, seconds: float) -> tuple[bool, bool]:
+        """Take or renew the lease. Returns whether that worked, and whether another holder let it run out."""
+        row = cls.select().where(cls.subscriber == subscriber)
+        seen = row.first()
+        if seen is None or (not seen.is_held and set(seen.events.split()) != DECLARED[subscriber]):
+            cls.enrol(subscriber)
+        elif seen.is_held and seen.holder != holder:
+            return False, False
+        with transaction():
+            seen = locked(row).first()
+            if seen is None or (seen.is_held and seen.holder != holder):
+                return False, False
+            cls.update(holder=holder, held_until=in_seconds(seconds)).where(
+                cls.subscriber == subscriber
+            ).execute()
+        return True, seen.holder not in (None, holder)
+
+    @classmethod
+    def let_go(cls, subscriber: str, holder: str) -> None:
+        with transaction():
+            ours = (cls.subscriber == subscriber) & (cls.holder == holder)
+            cls.update(holder=None, held_until=None).where(ours).execute()
+
+    @classmethod
+    def forget(cls, subscriber: str) -> None:
+        """End a subscription, and drop the events that wait for it."""
+        with transaction():
+            cls.delete().where(cls.subscriber == subscriber).execute()
+            EventBatch.delete().where(EventBatch.subscriber == subscriber).execute()
+
+    @classmethod
+    def summary(cls) -> list[dict[str, Any]]:
+        """For each subscriber: whether a worker serves it, how many events wait, and since when."""
+        left, oldest = peewee.fn.sum(EventBatch.size - EventBatch.done), peewee.fn.min(EventBatch.recorded_at)
+        query = EventBatch.select(EventBatch.subscriber, left, oldest).group_by(EventBatch.subscriber)
+        backlog = {name: (int(count), since) for name, count, since in tuples(query)}
+        events = cls.current()
+        served = {row.subscriber for row in cls.select() if row.is_held}
+        return [
+            {
+                "subscriber": name,
+                "events": sorted(events.get(name, ())),
+                "served": name in served,
+                "waiting": backlog[name][0] if name in backlog else 0,
+                "since": backlog[name][1].isoformat(timespec="seconds") if name in backlog else None,
+            }
+            for name in sorted({*events, *backlog})
+        ]
+
+    @property
+    def is_held(self) -> bool:
+        return self.held_until is not None and self.held_until > now()
+
+
+class EventBatch(Model):
+    """Events of one transaction for one subscriber. A row for each event would cost more than its change."""
+
+    id = peewee.BigAutoField()
+    subscriber = Text()
+    recorded_at = Moment()
+    size = peewee.IntegerField()
+    done = peewee.IntegerField()  # How many of them are delivered.
+    events = Bytes()  # A JSON array.
+
+    class Meta:
+        indexes = ((("subscriber", "id"), False),)
+
+    @classmethod
+    def add(cls, subscriber: str, events: Sequence[Any]) -> None:
+        row = {"subscriber": subscriber, "recorded_at": now(), "size": len(events), "done": 0}
+        insert_rows(cls, [row | {"events": encode(events)}])
+
+    @classmethod
+    def oldest(cls, subscriber: str) -> "EventBatch | None":
+        batch: EventBatch | None = cls.select().where(cls.subscriber == subscriber).order_by(cls.id).first()
+        return batch
+
+    @classmethod
+    def wait_for(cls, subscriber: str) -> bool:
+        return bool(cls.select(cls.id).where(cls.subscriber == subscriber).exists())
+
+    def advance(self, done: int) -> None:
+        """Note that so many are delivered. SQLite reuses ids, so the time must match too."""
+        this = (EventBatch.id == self.id) & (EventBatch.recorded_at == self.recorded_at)
+        with transaction():
+            if done >= self.size:
+                EventBatch.delete().where(this).execute()
+            else:
+                EventBatch.update(done=done).where(this, EventBatch.done < done).execute()
+
+
+def recorder(names: Collection[str]) -> Recorder | None:
+    """What records events with these names in the caller's transaction, or None if nobody takes any."""
+    takers = {name: events for name, events in Subscription.current().items() if not events.isdisjoint(names)}
+    if not takers:
+        return None
+    wanted = frozenset().union(*takers.values())
+
+    def store(happenings: Iterable[Happening]) -> None:
+        key, at = uuid.uuid4().hex, now().isoformat()
+        events = (
+            {"id": f"{key}-{number}", "name": name, "at": at, "data": data}
+            for number, (name, data) in enumerate(happenings)
+            if name in wanted
+        )
+        while chunk := list(islice(events, EVENTS_PER_ROW)):
+            for subscriber, taken in takers.items():
+                if theirs := [event for event in chunk if event["name"] in taken]:
+                    EventBatch.add(subscriber, theirs)
+
+    return store
+
+
+def record(names: Collection[str], make: Callable[[], Iterable[Happening]]) -> None:
+    """Record events in the caller's transaction. `make` is only called if somebody takes one of `names`."""
+    if store := recorder(names):
+        store(make())

@@ -1,0 +1,114 @@
+"""The arithmetic of one SKU's stock at one location."""
+
+from collections import deque
+from decimal import Decimal
+
+from msgspec import Struct
+
+from ...clock import NEVER
+from ...stock.messages.values import EXACT
+from .timing import follow, is_within_second
+from .updates import Count, Move, Update
+
+ZERO = Decimal(0)
+COUNTS_KEPT = 10
+CORRECTIONS_KEPT = 100
+#: Starts `Level.counts` once what came before its first count is forgotten.
+CUT = "~"
+
+
+class Level(Struct, gc=False):
+    """Stock is `counted + moved`: the latest count, and the sum of the movements stamped after it.
+
+    `baseline` is the part of `moved` whose movements were folded; none of those is later than `folded_until`.
+    `counts` has the latest counts that changed the stock, as `STAMP:QUANTITY` with spaces between. They
+    stand in the level's own row because a table for them would double the writes of a snapshot.
+    """
+
+    counted: Decimal = ZERO
+    moved: Decimal = ZERO
+    baseline: Decimal = ZERO
+    counted_at: int = NEVER
+    moved_at: int = NEVER
+    folded_until: int = NEVER
+    undated_at: int = NEVER  # The stamp of the latest update that had no `at`.
+    listed: int = 0  # Identifies the last snapshot that had this SKU.
+    counts: str = ""
+
+    @property
+    def quantity(self) -> Decimal:
+        return EXACT.add(self.counted, self.moved)
+
+    def is_compacted_at(self, stamp: int) -> bool:
+        """Whether folding has forgotten movements that a message with this stamp must be compared with."""
+        return self.counted_at < stamp <= self.folded_until
+
+    def order(self, update: Update) -> None:
+        """Where times cannot say whether an update follows those before it, the queue's order does."""
+        if update.at is None:
+            if update.reach != NEVER:
+                follow(update, max(self.counted_at, self.moved_at, self.undated_at))
+            if update.stamp > self.undated_at:
+                self.undated_at = update.stamp
+        elif (
+            self.undated_at >= update.at
+            and is_within_second(self.undated_at, update.at)
+            and update.at != self.counted_at
+        ):
+            update.stamp = self.undated_at + 1
+
+    def move(self, move: Move) -> None:
+        if move.stamp > self.counted_at:
+            self.moved = EXACT.add(self.moved, move.change)
+            if move.stamp > self.moved_at:
+                self.moved_at = move.stamp
+
+    def splits_movements(self, count: Count) -> bool:
+        return self.counted_at < count.stamp < self.moved_at
+
+    def count(self, count: Count, movements: deque[tuple[int, Decimal]] | None) -> None:
+        """If the count splits the movements, it takes those that it includes off the front of `movements`."""
+        if count.stamp == self.counted_at:
+            self._correct(count)
+        elif count.stamp > self.counted_at:
+            included = self.moved
+            if count.stamp < self.moved_at:
+                included = self.baseline
+                while movements and movements[0][0] <= count.stamp:
+                    included = EXACT.add(included, movements.popleft()[1])
+            if self.folded_until > self.counted_at:
+                self.counts = CUT
+            if self.counts in ("", CUT) or count.quantity != EXACT.add(self.counted, included):
+                self._remember(count.stamp, count.quantity, COUNTS_KEPT)
+            self.moved = ZERO if included is self.moved else EXACT.subtract(self.moved, included)
+            self.counted, self.counted_at, self.baseline = count.quantity, count.stamp, ZERO
+
+    def fold(self, stamp: int, change: Decimal) -> None:
+        if stamp > self.counted_at:
+            self.baseline = EXACT.add(self.baseline, change)
+            self.folded_until = max(self.folded_until, stamp)
+        else:
+            self.counts = " ".join([CUT, *(f"{at}:{n}" for at, n in self.past_counts() if at >= stamp)])
+
+    def past_counts(self) -> list[tuple[int, Decimal]]:
+        pairs = (each.split(":") for each in self.counts.removeprefix(CUT).split())
+        return [(int(stamp), Decimal(quantity)) for stamp, quantity in pairs]
+
+    def _correct(self, count: Count) -> None:
+        """Of two counts with one stamp the later to arrive stands, unless it repeats an earlier one."""
+        earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
+        if count.quantity != self.counted and count.quantity not in earlier:
+            if not earlier:
+                self._remember(count.stamp, self.counted, CORRECTIONS_KEPT)
+            self._remember(count.stamp, count.quantity, CORRECTIONS_KEPT)
+            self.counted = count.quantity
+
+    def _remember(self, stamp: int, quantity: Decimal, most: int) -> None:
+        self.counts = f"{self.counts} {stamp}:{quantity}"
+        if (extra := self.counts.count(":") - most) > 0:
+            self.counts = f"{CUT} {self.counts.split(' ', extra + 1)[-1]}"
+
+
+def plain(number: Decimal) -> int | Decimal:
+    """The number without trailing zeros, so that it reads the same whatever was added up to reach it."""
+    return int(number) if number == number.to_integral_value() else number.normalize(EXACT)

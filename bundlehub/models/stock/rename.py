@@ -1,0 +1,152 @@
+"""Renames, merges and drops a location's rows. Each is one transaction that holds both places' locks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import reduce
+
+import peewee
+from msgspec.structs import replace
+
+from ...clock import NEVER, stamp_now
+from ...errors import BadInput
+from ...stock.messages.values import EXACT
+from ..database import transaction
+from ..queues.failures import Failure
+from ..sql import lock_place
+from .changes import Watch
+from .inventory import apply_stock
+from .level import CUT, Level
+from .levels import Levels, Stock, sku_pages
+from .listings import LISTINGS, Price, Product
+from .movements import FOLDED, Movement
+from .place import Ledger, Place
+from .shared import Heir
+from .snapshots import Part
+from .updates import Move
+
+KINDS = ("inventory", *LISTINGS)
+_END_OF_TIME = 2**62
+
+Watcher = Callable[[str], Watch]
+
+
+def has_rows(place: str) -> bool:
+    return any(table.select().where(table.place == place).exists() for table in (Stock, Price, Product))
+
+
+def rename(old: str, new: str, watcher: Watcher) -> None:
+    """Both names are one warehouse, so the result is as if all that came for either had come for `new`."""
+    with _emptying(old, new, watcher):
+        source, target = Ledger("inventory", old), Ledger("inventory", new, watcher("inventory"))
+        twin = Movement.alias()
+        has_twin = twin.select().where(twin.place == new, twin.sku == Movement.sku, twin.id == Movement.id)
+        Movement.update(place=new).where(Movement.place == old, ~peewee.fn.EXISTS(has_twin)).execute()
+        for skus in sku_pages([old, new]):
+            theirs, ours = Levels(source, skus), Levels(target, skus)
+            spans = {sku: (max(theirs[sku].counted_at, ours[sku].counted_at), _END_OF_TIME) for sku in skus}
+            movements = Movement.between(new, spans)
+            for sku in skus:
+                ours[sku] = level = _combined(sku, theirs[sku], ours[sku])
+                later = movements.get(sku, ())
+                level.moved = reduce(EXACT.add, (change for _, change in later), level.baseline)
+            ours.store()
+        target.marks.swept_at = max(source.marks.swept_at, target.marks.swept_at)
+        target.marks.folded_before = max(source.marks.folded_before, target.marks.folded_before)
+        target.save_marks()
+        Part.update(place=new).where(Part.place == old, Part.snapshot.not_in(_snapshots_of(new))).execute()
+        _copy_listings(old, new, watcher, newest_stands=True)
+
+
+def merge(source: str, target: str, watcher: Watcher) -> None:
+    """One warehouse's goods go to another, as movements. Its prices only fill the other's gaps."""
+    with _emptying(source, target, watcher):
+        ledger, stamp = Ledger("inventory", target, watcher("inventory")), stamp_now()
+        for skus in sku_pages([source]):
+            moves = [
+                Move(sku, None, stamp, level.quantity, f"merged from {source} ({stamp})", reach=_END_OF_TIME)
+                for sku, level in Levels(Ledger("inventory", source), skus).items()
+                if level.quantity
+            ]
+            for i, reason in apply_stock(ledger, moves).items():
+                raise BadInput(f"{moves[i].sku}: {reason}")
+        _copy_listings(source, target, watcher, newest_stands=False)
+
+
+def drop(place: str, watcher: Watcher) -> None:
+    with _emptying(place, place, watcher):
+        pass
+
+
+@contextmanager
+def _emptying(place: str, other: str, watcher: Watcher) -> Iterator[None]:
+    with transaction():
+        for kind in KINDS:
+            for name in sorted({place, other}):
+                lock_place(kind, name)
+        yield
+        if watch := watcher("inventory"):
+            for skus in sku_pages([place]):
+                Levels(Ledger("inventory", place, watch), skus).report(dict.fromkeys(skus))
+        for kind, listing in LISTINGS.items():
+            for skus in sku_pages([place], table=listing) if (watch := watcher(kind)) else ():
+                values = listing.read(place, skus)
+                listing.report(Ledger(kind, place, watch), values, dict.fromkeys(values))
+        for table in (Stock, Movement, Price, Product, Part, Place, Heir):
+            table.delete().where(table.place == place).execute()
+
+
+def _combined(sku: str, old: Level, new: Level) -> Level:
+    """The level with the later count. Its `moved` is left for the caller to add up."""
+    earlier, later = (old, new) if old.counted_at <= new.counted_at else (new, old)
+    baseline, folded_until = later.baseline, later.folded_until
+    if earlier.folded_until > later.counted_at:
+        if earlier.counted_at < later.counted_at:
+            raise BadInput(
+                f"{sku}: its count under one name {FOLDED} under the other; send a new count first"
+            )
+        baseline = EXACT.add(baseline, earlier.baseline)
+        folded_until = max(folded_until, earlier.folded_until)
+    counts = sorted([*old.past_counts(), *new.past_counts()], key=lambda count: count[0])
+    cuts = [
+        level.past_counts()[:1] or [(level.counted_at, Decimal(0))]
+        for level in (old, new)
+        if level.counts.startswith(CUT)
+    ]
+    start = max((first[0][0] for first in cuts), default=NEVER)
+    return replace(
+        later,
+        baseline=baseline,
+        folded_until=folded_until,
+        moved_at=max(old.moved_at, new.moved_at),
+        undated_at=max(old.undated_at, new.undated_at),
+        counts=(CUT if cuts else "") + "".join(f" {at}:{n}" for at, n in counts if at >= start),
+    )
+
+
+def _copy_listings(source: str, target: str, watcher: Watcher, *, newest_stands: bool) -> None:
+    for kind, table in LISTINGS.items():
+        for skus in sku_pages([source], table=table):
+            ours = table.read(target, skus)
+            new = {
+                key: value
+                for key, value in table.read(source, skus).items()
+                if key not in ours
+                or (
+                    newest_stands and (value.stamp > ours[key].stamp or ours[key].inherited > value.inherited)
+                )
+            }
+            table.write(Ledger(kind, target, watcher(kind)), ours, new)
+
+
+def _snapshots_of(place: str) -> peewee.Select:
+    other = Part.alias()
+    return other.select(other.snapshot).where(other.place == place)
+
+
+def move_failures(queue: str, new_queue: str) -> None:
+    Failure.update(queue=new_queue).where(Failure.queue == queue).execute()
+
+
+def has_failures(queues: list[str]) -> bool:
+    return bool(Failure.select().where(Failure.queue.in_(queues)).exists())

@@ -1,1 +1,0 @@
-"""One client for each outside thing: git, GitHub, Packagist, posts and feeds."""

@@ -1,0 +1,60 @@
+"""What a subscriber is given, and the names that it can subscribe to."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from ...brokers.topics import matches
+from ...errors import BadInput, SettingsError
+from ...settings import key_hint
+
+STOCK_EVENTS = ("stock.changed", "stock.out", "stock.back")
+NAMES = (
+    *STOCK_EVENTS,
+    *("price.changed", "product.changed"),
+    *("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed"),
+    *("bundle.released", "bundle.advisory"),
+)
+_OF_NUMBERS = frozenset((*STOCK_EVENTS, "price.changed"))
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: str  # The same for every try and every subscriber.
+    name: str
+    at: datetime  # When the change was stored.
+    data: Mapping[str, Any]
+
+
+_decoder = msgspec.json.Decoder(list[Event], float_hook=Decimal)
+
+
+def read_events(text: bytes | str) -> list[Event]:
+    """From a JSON array. Quantities and prices become Decimals, as in `get_stock` and `get_prices`."""
+    try:
+        events = _decoder.decode(text)
+    except msgspec.DecodeError as error:
+        raise BadInput(f"that is no event: {error}") from None
+    for event in events:
+        if event.name in _OF_NUMBERS:
+            data: Any = event.data
+            for side in ("before", "after"):
+                if data.get(side) is not None:
+                    data[side] = Decimal(data[side])
+    return events
+
+
+def names_matching(patterns: Iterable[object]) -> frozenset[str]:
+    """In a pattern, `*` is one word and `#` any number, as in a binding."""
+    names: set[str] = set()
+    for pattern in patterns:
+        if not isinstance(pattern, str):
+            raise SettingsError('name the events, as in @on("stock.out")')
+        if not (found := [name for name in NAMES if matches(pattern, name)]):
+            raise SettingsError(f"there is no event {pattern!r}; {key_hint(pattern, NAMES)}")
+        names.update(found)
+    return frozenset(names)

@@ -1,0 +1,1 @@
+"""Imports files: CSV, XLSX, JSON and JSON Lines."""

@@ -1,0 +1,206 @@
+"""Takes a file to the queues: finds where its rows go, checks them all, and sends or tries them."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any
+
+from ...brokers.exchange import Delivery
+from ...clock import stamp_now
+from ...errors import BadInput, Lasting
+from ...models.stock.changes import Change
+from ...models.stock.snapshots import skus_in_stock, would_zero_most
+from ...models.stock.updates import Message
+from ...models.stock.writing import rehearse
+from ..layout import BUILT_IN, Builder, Queue
+from ..messages.bodies import at_line
+from ..messages.forms import FIELDS, PLACE_FIELDS, find_columns
+from ..messages.location_names import NOWHERE, Places
+from ..messages.values import encode
+from ..queues.intake import Intake
+from ..queues.publishing import send, takers
+from ..queues.topology import Topology
+from .cells import Spelling
+from .checks import Import
+from .formats import Documents, open_file
+from .packing import Packer, Parcel
+from .tables import Table
+
+BYTES_PER_SEND = 2 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator said about a file. docs/files.md explains each."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    sum_over: Sequence[str] = ()
+    counted: str | None = None
+    at: str | None = None
+    snapshot: bool = False
+    force: bool = False
+    skip_missing_sku: bool = False
+    no_adapter: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+
+
+class Destination:
+    """The queues that a routing key leads to. A type alone leads to all of that type."""
+
+    def __init__(self, topology: Topology, key: str) -> None:
+        self.topology, self.key = topology, key
+        self.homes = [queue for queue in takers(topology, key) if queue.is_home_of(key)]
+        self.is_type = not self.homes and key in BUILT_IN
+        if self.is_type:
+            self.homes = [queue for queue in topology.queues.values() if queue.type == key]
+            if not self.homes or self.homes[0].builder.handler:
+                raise BadInput(f"the settings have no place whose {key} is stored; give a whole routing key")
+        stored = [queue for queue in self.homes if not queue.builder.handler] or self._to_come()
+        #: By place. Empty if only handlers get the messages, which have a form of their own.
+        self.queues = {queue.place: queue for queue in stored if queue.type == stored[0].type}
+        self.intake = Intake(topology, stored[0]) if stored else None
+
+    def key_of(self, place: str | None) -> str:
+        return self.key if place is None else self.queues[place].queue
+
+    def _to_come(self) -> list[Queue]:
+        """What is kept for a place that has yet to be added is checked like the rest."""
+        kind, _, place = self.key.partition(".")
+        sibling = next((queue for queue in self.topology.queues.values() if queue.type == kind), None)
+        if self.homes or kind not in BUILT_IN or (sibling and sibling.builder.handler):
+            return []
+        city, _, location = place.partition(".")
+        where: dict[str, Any] = {"city": city, "location": location} if location else {"channel": place}
+        return [Queue(self.key, (), "", kind, sibling.builder if sibling else Builder(), **where)]
+
+
+class Shipment:
+    """A file of a built-in type, checked and packed. Making one raises if any row is wrong."""
+
+    def __init__(self, to: Destination, path: Path, options: Options, spool: IO[bytes]) -> None:
+        assert to.intake
+        self.to, self.intake, self.started = to, to.intake, stamp_now()
+        self.file = _open(to, to.intake, path, options)
+        keys = [queue.queue for queue in to.queues.values()] if to.is_type else [to.key]
+        is_overheard = any(queue.builder.handler for key in keys for queue in takers(to.topology, key))
+        self.packer = Packer(self.file, to.topology.reader, spool, is_overheard, options.force)
+        self.packer.pack()
+        self.rows = sum(parcel.rows for parcel in self.packer.parcels)
+        self.sent: list[Parcel] = []
+
+    def check_whole(self) -> None:
+        """Catch a cut-off snapshot while the operator is watching. The worker makes the exact check."""
+        for place, (at, _) in self.file.times.items():
+            listed = sum(parcel.rows for parcel in self.packer.parcels if parcel.place == place)
+            for name in [place] if place else self.to.queues:
+                in_stock = skus_in_stock(name, self.started if at is None else at)
+                if would_zero_most(in_stock - listed, in_stock, listed):
+                    raise BadInput(
+                        f"the snapshot has {listed:,} SKUs where {name} has {in_stock:,} in stock, as if"
+                        " it were cut off; --dry-run shows what it would zero, and --force applies it"
+                    )
+
+    def send(self) -> None:
+        """If this raises, `sent` has the parcels that the broker confirmed."""
+        name, headers = uuid.uuid4().hex, {"sent": str(self.started)}
+        parcels: list[Parcel] = []
+        deliveries: list[Delivery] = []
+        size = 0
+        for n, (parcel, body) in enumerate(self.packer.bodies(), 1):
+            deliveries.append(Delivery(self.to.key_of(parcel.place), body, f"{name}-{n}", headers=headers))
+            parcels.append(parcel)
+            following = self.packer.parcels[n : n + 1]
+            if (
+                (size := size + len(body) + 1000) > BYTES_PER_SEND
+                or not following
+                or following[0].place != parcel.place
+            ):
+                send(self.to.topology, deliveries)
+                self.sent += parcels
+                parcels, deliveries, size = [], [], 0
+
+    def rehearse(self, watch: Callable[[list[Change]], None]) -> Iterator[str]:
+        """Apply it and undo that. `watch` gets the changes, and this yields what would be refused."""
+        for place, queue in self.to.queues.items():
+            if any(parcel.place in (None, place) for parcel in self.packer.parcels):
+                for reason in rehearse(queue.type, place, self._messages(queue), watch):
+                    yield f"{place}: {reason}"
+
+    def _messages(self, queue: Queue) -> Iterator[Message]:
+        intake = Intake(self.to.topology, queue)
+        for n, (parcel, body) in enumerate(self.packer.bodies()):
+            if parcel.place in (None, queue.place):
+                message = intake.read(Delivery(queue.queue, body), self.started)
+                message.arrival, message.sent = stamp_now() + n, self.started
+                yield message
+
+
+def handler_bodies(topology: Topology, path: Path, options: Options) -> list[bytes]:
+    """Each row as a body, with its own names and text."""
+    source = open_file(
+        path, None, Spelling(), topology.settings.limits.json_depth, options.encoding, options.sheet
+    )
+    bodies = []
+    for number, row in source.rows():
+        try:
+            if not isinstance(row, dict):
+                raise BadInput("it is no JSON object")
+            bodies.append(encode(row))
+            topology.reader.check_size(bodies[-1])
+        except Lasting as error:
+            raise at_line(f"{getattr(source, 'unit', 'line')} {number}", error) from None
+    if not bodies:
+        raise BadInput("it has no rows")
+    return bodies
+
+
+def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Import:
+    form, depth = intake.form, to.topology.settings.limits.json_depth
+    for name in options.columns if form.kind != "catalog" else ():
+        if name not in (known := (*FIELDS[form.kind], *PLACE_FIELDS, "items")):
+            raise BadInput(f"--column takes our name first, and {name!r} is not one of {', '.join(known)}")
+    aliases = {
+        alias: form.places.one(name, "--alias") if name else NOWHERE
+        for alias, name in options.aliases.items()
+    }
+    is_adapted = bool(intake.queue.builder.adapter) and not options.no_adapter
+    form = replace(
+        form,
+        places=Places(form.places.places, {**form.places.aliases, **aliases}),
+        fields={} if is_adapted else {**form.fields, **options.columns},
+        ignore=[*form.ignore, *options.ignore],
+        counted=options.counted or form.counted,
+    )
+    source: Table | Documents
+    if is_adapted:
+        try:
+            bodies = intake.adapt(Delivery(to.key, path.read_bytes()), stamp_now())
+        except BadInput as error:
+            raise BadInput(f"{error}; --no-adapter reads a file as JSON or a table") from None
+        source = Documents(lambda: enumerate(bodies, 1), "item")
+    else:
+        source = open_file(
+            path, form, Spelling(options.decimal, options.date_format), depth, options.encoding, options.sheet
+        )
+    for their in options.columns.values() if isinstance(source, Table) else ():
+        if isinstance(source, Table) and not find_columns(their, source.header):
+            raise BadInput(
+                f"it has no column {their!r}, but {', '.join(map(repr, filter(None, source.header)))}"
+            )
+    return Import(
+        source,
+        form,
+        to.queues,
+        to.is_type,
+        next((place for place, queue in to.queues.items() if queue.queue == to.key), None),
+        options.sum_over,
+        options.at,
+        options.snapshot,
+        options.skip_missing_sku,
+    )

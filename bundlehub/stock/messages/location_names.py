@@ -1,0 +1,65 @@
+"""Finds the location that somebody else's data names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...errors import BadInput
+from .values import quote, simplify
+
+#: What a name stands for when its rows are to be left out.
+NOWHERE = ""
+
+
+class Places:
+    """A name is `CITY.LOCATION`, a location, a channel or an alias, in any letter case."""
+
+    def __init__(self, places: Iterable[str], aliases: Mapping[str, str]) -> None:
+        self.places, self.aliases = sorted(set(places) - {NOWHERE}), aliases
+        self._exact: dict[str, set[str]] = defaultdict(set)
+        for place in self.places:
+            for name in (place, place.partition(".")[2] or place):
+                self._exact[name].add(place)
+        self._exact.update({alias: {place} for alias, place in aliases.items()})
+        self._loose: dict[str, set[str]] = defaultdict(set)
+        for name, meant in self._exact.items():
+            self._loose[_loosely(name)] |= meant
+
+    def named(self, value: Any) -> set[str]:
+        """Every place that the value could mean. `WH/Stock/Shelf 1` lies in `WH/Stock`."""
+        name = str(value).strip()[:200] if isinstance(value, str | int) else ""
+        while name:
+            if meant := self._exact.get(name) or self._loose.get(_loosely(name)):
+                return meant
+            name = name.rpartition("/")[0]
+        return set()
+
+    def is_within_one(self, value: Any) -> bool:
+        """Whether a known name is that of a shelf or the like, and not of a whole place."""
+        name = value.strip() if isinstance(value, str) else ""
+        return "/" in name and name not in self._exact and _loosely(name) not in self._loose
+
+    def one(self, value: Any, field: str, *, expected: str | None = None, city: Any = None) -> str:
+        """The place that a field names. Where several cities have it, `city` or `expected` says which."""
+        meant = self.named(value)
+        if city is not None and len(meant) > 1:
+            meant = {place for place in meant if is_in_city(place, city)} or meant
+        if expected in meant:
+            return expected
+        if len(meant) > 1:
+            raise BadInput(f"{field!r} is {quote(value)}, which could be {' or '.join(sorted(meant))}")
+        if not meant:
+            raise BadInput(
+                f"{field!r} is {quote(value)}, which is no known location; add it to location_aliases,"
+                " or `ignore` the field if it names none"
+            )
+        return next(iter(meant))
+
+
+def is_in_city(place: str, city: Any) -> bool:
+    return simplify(place.partition(".")[0]) == simplify(str(city))
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[^\w./]+", "_", name.casefold())

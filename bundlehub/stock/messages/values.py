@@ -1,0 +1,132 @@
+"""Reads one field's value. Whatever is wrong with it raises BadInput or LimitExceeded."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Context, Decimal
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from ...clock import HOUR, stamp_now, to_stamp
+from ...errors import BadInput, LimitExceeded
+
+DIGITS = 18  # On each side of the decimal point.
+EXACT = Context(prec=2 * DIGITS + 20)  # Wide enough that no sum of permitted numbers is rounded.
+
+_LARGEST = 10**DIGITS
+_KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+# Seconds, milliseconds, microseconds or nanoseconds since 1970. No date is written with so many digits.
+EPOCH = re.compile(r"([0-9]{10})((?:[0-9]{3}){0,3})(?:\.([0-9]+))?")
+_encoder = msgspec.json.Encoder(
+    decimal_format="number", enc_hook=lambda it: str(it) if isinstance(it, str) else dict(it)
+)
+
+
+def encode(value: Any) -> bytes:
+    """JSON in which a Decimal is an exact number and a datetime is ISO 8601."""
+    try:
+        return _encoder.encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadInput(f"the body cannot be written as JSON: {error}") from None
+
+
+def read_key(value: Any, name: str) -> str:
+    if type(value) is str and value.isprintable() and 0 < len(plain := value.strip()) <= 200:
+        return plain
+    if value is None:
+        raise BadInput(f'the body lacks "{name}"')
+    text = str(value) if type(value) is int else value
+    if not (isinstance(text, str) and _KEY.fullmatch(text := text.strip())):
+        raise BadInput(f'"{name}" must be text of 1 to 200 characters on one line, not {quote(value)}')
+    return text
+
+
+def read_number(value: Any, name: str) -> Decimal:
+    if type(value) is int and -_LARGEST < value < _LARGEST:
+        return Decimal(value)
+    if value is None:
+        raise BadInput(f'the body lacks "{name}"')
+    if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
+        raise BadInput(f'"{name}" must be a number such as 12 or "12.50", not {quote(value)}')
+    number = Decimal(value)
+    if number.adjusted() < DIGITS:
+        if int(number.as_tuple().exponent) >= -DIGITS:
+            return number
+        # A wide database column pads its numbers with zeros.
+        if (fitted := number.quantize(Decimal(f"1e-{DIGITS}"), context=EXACT)) == number:
+            return fitted
+    raise LimitExceeded(f'"{name}" has more than {DIGITS} digits before or after the point')
+
+
+def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int:
+    """The stamp of an `at`. A date alone means its `opening`, `noon` or `closing`, and is refused on None."""
+    if type(value) not in (str, int, Decimal):
+        raise _no_time(value)
+    return _past_stamp(str(value), zone, part_of_day)
+
+
+@lru_cache(maxsize=4096)  # A time that has passed stays so, and a refusal is not kept.
+def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> int:
+    earliest, stamp = _stamps(text, zone, part_of_day)
+    if earliest > stamp_now() + HOUR:
+        raise BadInput(f'"at" is more than an hour ahead: {quote(text)}; check its clock and zone')
+    if stamp < 0:
+        raise BadInput(f'"at" is before 1970: {quote(text)}; leave it out if the time is unknown')
+    return stamp
+
+
+def _stamps(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[int, int]:
+    """The earliest moment that the text can mean, and the one that it is taken for."""
+    if epoch := EPOCH.fullmatch(text):
+        stamp = int(f"{epoch[1]}{epoch[2]}{epoch[3] or ''}"[:16].ljust(16, "0"))
+        return stamp, stamp
+    if len(text) > 64:
+        raise _no_time(text)
+    day = None
+    if len(text) <= 10:
+        with suppress(ValueError):
+            day = date.fromisoformat(text)
+    try:
+        moment = datetime.fromisoformat(
+            f"{text[:8]}T{text[8:]}" if text[:14].isdigit() and text[13:] else text.upper()
+        )
+    except ValueError:
+        raise _no_time(text) from None
+    if day and part_of_day is None:
+        raise BadInput(
+            f"the count of {day} has no time, so it is unclear whether it includes that day's movements;"
+            " add the time, or say opening or closing with --counted or builders.inventory.counted"
+        )
+    if moment.tzinfo is None:
+        if not day and part_of_day == "closing" and moment.time() == time.min:
+            raise BadInput(
+                f"{quote(text)} may be a date that a database has padded, or that day's start; give a closing"
+                " count only its date (--date-format '%Y-%m-%d 00:00:00' does), or add the zone"
+            )
+        if zone is None:
+            raise BadInput(f'"at" has no zone: {quote(text)}; add Z or an offset, or set `timezone`')
+        moment = moment.replace(tzinfo=zone)
+    start = to_stamp(moment)
+    if day and part_of_day == "noon":
+        return start, to_stamp(datetime.combine(day, time(12), zone))
+    if day and part_of_day == "closing" and day < date.max:
+        return start, to_stamp(moment + timedelta(days=1)) - 1
+    return start, start
+
+
+def _no_time(value: Any) -> BadInput:
+    return BadInput(f'"at" must be a time such as 2026-12-01T08:00:00Z or 1796112000, not {quote(value)}')
+
+
+def quote(value: Any) -> str:
+    text = str(value) if isinstance(value, Decimal) else repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def simplify(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold() or name

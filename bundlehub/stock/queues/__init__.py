@@ -1,0 +1,1 @@
+"""The location queues: declaring them, publishing to them, and storing what they receive."""

@@ -1,0 +1,125 @@
+"""Puts an installation's queues and bindings on the broker, unless they are another's. It only ever adds."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+import dramatiq
+from dramatiq.errors import BrokerConnectionError
+
+from ...brokers import on_our_server
+from ...brokers.exchange import Declared, Taken
+from ...clock import now
+from ...errors import DatabaseUnavailable
+from ...models.installation import Alert, Installation
+from ...models.queues.arrivals import Binding
+from ...runtime.actor import log
+from ..layout import Queue
+from .topology import Topology, recorded_bindings
+
+#: Starts the key of the alert that an exchange was deleted.
+DELETED = "(deleted) "
+DELETED_SECONDS = 24 * 3600
+
+
+class Declarer:
+    """A location queue belongs to its exchange, which a publisher can check with no database.
+
+    The exchange and the namespace belong to a database, each by way of one queue of its own.
+    """
+
+    def __init__(self, topology: Topology, broker: dramatiq.Broker) -> None:
+        self.topology, self.exchange, self.broker = topology, topology.exchange, on_our_server(broker)
+        self.requests = f"{topology.settings.namespace}.requests"
+        self.missing: set[str] = set()  # The foreign exchanges that could not be bound.
+        self.unreported: dict[str, str] = {}
+
+    def refuse_if_taken(self) -> None:
+        """Raise Taken, having claimed nothing.
+
+        What a server that is down cannot tell, `declare` finds out later. The namespace's queues wait for it.
+        """
+        self._hold_back(f"{self.topology.settings.namespace}.")
+        with suppress(BrokerConnectionError, DatabaseUnavailable):
+            self.check_database()
+            self._hold_back(None)
+        with suppress(BrokerConnectionError):
+            self._refuse({queue: f"the queue {queue}" for queue in self.topology.queues}, self.exchange.name)
+
+    def check_database(self) -> None:
+        """Raise Taken if the exchange or the namespace is another database's."""
+        if names := self._of_the_database():
+            self._refuse(names, Installation.identity())
+
+    def take_over(self) -> None:
+        owners = dict.fromkeys(self._of_the_database(), Installation.identity())
+        self.find_deleted()
+        for queue, owner in (owners | dict.fromkeys(self.topology.queues, self.exchange.name)).items():
+            self.exchange.release(queue)
+            self.exchange.claim(queue, owner)
+
+    def find_deleted(self) -> bool:
+        """Whether an exchange was deleted since anybody looked. If so, every queue must be declared."""
+        foreign = {source for queue in self.topology.queues.values() for source, _ in queue.foreign}
+        self.missing &= foreign
+        if not self.topology.queues:
+            return False
+        deleted = self.exchange.find_deleted(sorted(foreign - self.missing))
+        for name in deleted:
+            text = (
+                f"the exchange {name} was deleted, and found so at {now():%Y-%m-%d %H:%M:%S} UTC; what was"
+                " published to it until it was bound again reached no queue, so have the senders repeat that"
+            )
+            log.error("%s", text)
+            self.unreported[DELETED + name] = text
+        return bool(deleted)
+
+    def declare(self, queues: Collection[Queue]) -> Declared:
+        """While the database is down this still declares, so that no message is lost, and then raises."""
+        if self.find_deleted():
+            queues = self.topology.queues.values()
+        try:
+            self._claim()
+        except DatabaseUnavailable:
+            self.exchange.declare(queues)
+            raise
+        declared = self.exchange.declare(queues)
+        self.missing -= {source for queue in queues for source, _ in queue.foreign}
+        self.missing |= declared.missing
+        ours = (queue for queue in queues if queue.queue not in declared.taken)
+        Binding.remember(recorded_bindings(ours))
+        if self.unreported:
+            Alert.post(self.unreported, DELETED_SECONDS)
+            self.unreported = {}
+        return declared
+
+    def _claim(self) -> None:
+        if names := self._of_the_database():
+            identity = Installation.identity()
+            self.exchange.declare([])
+            if self.broker:
+                self.broker.declare_now(self.requests)
+            for queue, what in names.items():
+                if not self.exchange.claim(queue, identity):
+                    raise Taken([what])
+            self._hold_back(None)
+
+    def _refuse(self, names: Mapping[str, str], owner: str) -> None:
+        if taken := self.exchange.find_taken(names, owner):
+            raise Taken([names[queue] for queue in taken])
+
+    def _hold_back(self, prefix: str | None) -> None:
+        if self.broker:
+            self.broker.held_back = prefix
+
+    def _of_the_database(self) -> dict[str, str]:
+        """For each queue that carries a claim, what it stands for."""
+        settings, names = self.topology.settings, {}
+        if settings.broker_url and self.topology.queues:
+            names[self.exchange.unrouted] = f"the exchange {self.exchange.name}"
+        if self.broker:
+            names[self.requests] = f"the namespace {settings.namespace} (the queue {self.requests})"
+        return names
+
+
+def cannot_bind(exchange: str) -> str:
+    return f"the exchange {exchange} does not exist or may not be read, so nothing comes from it; see to that"

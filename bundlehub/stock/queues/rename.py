@@ -1,0 +1,165 @@
+"""Renames, merges and drops locations while messages go on arriving, and releases a held snapshot."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from msgspec import structs
+
+from ...brokers.exchange import Taken
+from ...errors import BadInput, Unavailable
+from ...models.database import transaction
+from ...models.queues.arrivals import Binding
+from ...models.queues.unrouted import Redirect
+from ...models.sql import place_lock
+from ...models.stock import rename
+from ...models.stock.snapshots import held_snapshot
+from ...runtime.ordered.consumer import Consumer
+from ...runtime.ordered.pool import Pool
+from ...runtime.ordered.processors import Batches
+from ..layout import Queue, build_layout
+from .events import watcher
+from .intake import Intake
+from .publishing import as_retry
+from .storing import store, store_now
+from .topology import Topology, recorded_bindings
+from .unrouted import hand_over_kept
+
+PATIENCE_SECONDS = 30
+PREFETCH = 1000
+
+
+def rename(topology: Topology, old: str, new: str) -> None:
+    """What still comes for the old name is kept, and workers pass it on to the new."""
+    targets = _queues_in_use(topology, new)
+    for queue in (queues := _retired(topology, old, f"rename it to {new}")):
+        # Somebody else's exchange keeps nothing, so there the new queue takes over the old one's keys.
+        heir = replace(targets[queue.type], foreign=targets[queue.type].foreign + queue.foreign)
+        Binding.remember(recorded_bindings([heir]))
+        topology.exchange.declare([heir])
+        _empty(topology, queue)
+    with transaction():
+        rename.rename(old, new, watcher)
+        for queue in queues:
+            Redirect.add(queue.queue, targets[queue.type].queue)
+            rename.move_failures(queue.queue, targets[queue.type].queue)
+    hand_over_kept(topology)
+
+
+def merge(topology: Topology, source: str, target: str) -> None:
+    """What still comes for the source stays kept: its count would be taken for the count of both."""
+    _queues_in_use(topology, target)
+    for queue in (queues := _retired(topology, source, "remove it")):
+        topology.keep_foreign_keys(queue)
+        _empty(topology, queue)
+    if rename.has_failures([queue.queue for queue in queues]):
+        raise BadInput(
+            f"messages for {source} stand in `bundlehub failures`; drop them, or put it back and retry them"
+        )
+    with transaction():
+        rename.merge(source, target, watcher)
+        for queue in queues:
+            Redirect.remove(queue.queue)
+
+
+def drop(topology: Topology, place: str) -> None:
+    for queue in (queues := _retired(topology, place, "remove it")):
+        topology.keep_foreign_keys(queue)
+        _empty(topology, queue)
+    with transaction():
+        rename.drop(place, watcher)
+        for queue in queues:
+            Redirect.remove(queue.queue)
+
+
+def accept_snapshot(topology: Topology, place: str) -> None:
+    """Apply the latest snapshot that was held because it would zero most of the location."""
+    queue = _queues_in_use(topology, place).get("inventory")
+    if not (queue and (failure := held_snapshot(queue.queue))):
+        raise BadInput(f"no snapshot of {place} is waiting; `bundlehub failures` lists what is")
+    with transaction():
+        store_now(Intake(topology, queue), as_retry(failure), force=True)
+        failure.drop()
+
+
+def _queues_in_use(topology: Topology, place: str) -> dict[str, Queue]:
+    """By type."""
+    if not (queues := _stored(topology.queues, place)):
+        raise BadInput(
+            f"{place} is no location in {topology.settings.file}; add it first, and name it as CITY.LOCATION"
+        )
+    return {queue.type: queue for queue in queues}
+
+
+def _stored(queues: dict[str, Queue], place: str) -> list[Queue]:
+    return [
+        queue
+        for queue in queues.values()
+        if queue.city and queue.place == place and not queue.builder.handler
+    ]
+
+
+def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
+    """The queues of a location that has left the settings."""
+    if _stored(topology.queues, place):
+        raise BadInput(
+            f"{place} is still in {topology.settings.file}; {edit} there first, and then run this again"
+        )
+    city, dot, location = place.partition(".")
+    if not dot:
+        raise BadInput(f"write CITY.LOCATION, not {place!r}")
+    layout = build_layout(
+        structs.replace(topology.settings, locations={city: [location]}, location_aliases=None)
+    )
+    queues = [queue for queue in _stored(layout, place) if queue.queue not in topology.queues]
+    declared = [queue for queue in queues if queue.queue in Binding.queues()]
+    waiting = [
+        state.queue for state in topology.queue_states([queue.queue for queue in queues]) if state.depth
+    ]
+    if not (declared or waiting or rename.has_rows(place)):
+        raise BadInput(f"nothing is stored or queued for {place}")
+    if taken := topology.exchange.find_taken([queue.queue for queue in queues], topology.exchange.name):
+        raise Taken([f"the queue {name}" for name in taken])
+    return queues
+
+
+def _empty(topology: Topology, queue: Queue) -> None:
+    """Apply all that waits in it, and delete it."""
+    name, exchange = queue.queue, topology.exchange
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while topology.queue_states([name])[0].consumers:
+        if time.monotonic() > deadline:
+            raise Unavailable(f"a worker still consumes {name}; give every worker the new settings first")
+        time.sleep(0.05)
+    exchange.declare([queue])
+    for other, binding in Binding.recorded() | recorded_bindings([queue]):
+        if other == name:  # From here on its messages are kept.
+            exchange.unbind(name, *binding.split(" from "))
+    pool = Pool(name, 1)
+    storing = Batches(partial(store, Intake(topology, queue)), place_lock(queue.type, queue.place))
+    consumer = Consumer(name, storing, exchange, pool)
+    try:
+        consumer.open(PREFETCH)
+        while not _is_empty(topology, consumer):
+            if consumer.faults > 5:
+                raise Unavailable(f"the messages in {name} cannot be stored just now; run this again")
+            time.sleep(0.02)
+    finally:
+        pool.stop()
+        pool.join(None)
+        if consumer.subscription and consumer.is_open:
+            consumer.subscription.close()
+    exchange.delete(name)
+    Binding.forget_queue(name)
+
+
+def _is_empty(topology: Topology, consumer: Consumer) -> bool:
+    subscription = consumer.subscription
+    assert subscription
+    state = topology.queue_states([consumer.queue])[0]
+    if state.consumers > 1:
+        raise Unavailable(
+            f"a worker consumes {consumer.queue} again; give every worker the new settings first"
+        )
+    subscription.probe()  # What was on its way when the queue was counted is here by now.
+    return not (state.depth or consumer.scheduled or subscription.peek(1))

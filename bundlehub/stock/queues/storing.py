@@ -1,0 +1,142 @@
+"""The one way in which messages become stock, prices and catalog entries."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from ...brokers.exchange import Delivery
+from ...clock import SECOND, to_moment
+from ...errors import BadInput, Lasting
+from ...models.database import transaction
+from ...models.queues.arrivals import QueueLog
+from ...models.sql import lock_place
+from ...models.stock.listings import LISTINGS
+from ...models.stock.place import Ledger
+from ...models.stock.shared import inherit
+from ...models.stock.snapshots import Part
+from ...models.stock.updates import Message, Move
+from ...models.stock.writing import apply
+from ...redaction import explain
+from ...runtime.ordered.journal import digest
+from ...runtime.ordered.processors import set_aside
+from ..layout import Queue
+from ..messages.bodies import CHECKED
+from ..messages.values import encode
+from .events import watcher
+from .intake import Intake
+from .topology import Topology
+
+# Updates take twenty times the memory of their JSON, so a batch is read and applied in pieces.
+BYTES_AT_A_TIME = 512 * 1024
+_YEAR_2001 = 10**9
+
+
+def store(
+    intake: Intake, deliveries: Mapping[int, Delivery], stamps: Sequence[int], committed: int = 0
+) -> dict[int, str]:
+    """Apply messages, in a transaction that holds the place's lock. Returns why each refused index was."""
+    queue, refused = intake.queue, {}
+    ledger = Ledger(queue.type, queue.place, watcher(queue.type))
+    for piece in _pieces(deliveries):
+        messages = {}
+        for i in piece:
+            try:
+                message = _read(intake, deliveries[i], stamps[i])
+            except Lasting as error:
+                refused[i] = explain(error)
+                continue
+            # Without `at`, a redelivery would get a new time. With it, applying twice does no harm.
+            if not (message.is_undated and stamps[i] <= committed and not message.replayed):
+                messages[i] = message
+        for i, reasons in apply(ledger, messages).items():
+            if None in reasons:
+                refused[i] = reasons[None]
+            else:
+                _set_rows_aside(intake, deliveries[i], stamps[i], reasons)
+    return refused
+
+
+def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> None:
+    """Apply one message without its queue. A refusal is raised. `force` accepts any snapshot."""
+    queue = intake.queue
+    with transaction():
+        stamp = QueueLog.stamp_one(queue.queue)
+        lock_place(queue.type, queue.place)
+        message = _read(intake, delivery, delivery.stamp or stamp)
+        if message.snapshot and force:
+            message.snapshot.forced = True
+        for reasons in apply(Ledger(queue.type, queue.place, watcher(queue.type)), {0: message}).values():
+            raise BadInput(next(iter(reasons.values())))
+
+
+def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
+    """Give these queues' places what their shared bindings brought before, for at most about so long."""
+    heirs = [
+        (Ledger(queue.type, queue.place, watcher(queue.type)), binding)
+        for queue in queues
+        if queue.type in LISTINGS and not queue.builder.handler
+        for binding in queue.shared
+    ]
+    deadline = time.monotonic() + seconds
+    for _ in inherit(heirs) if heirs else ():
+        if time.monotonic() > deadline:
+            break
+
+
+def report_stalled_snapshots(topology: Topology, before: int) -> None:
+    """A snapshot that never gets all its parts must not wait in silence. One part stands for it."""
+    names = {queue.place: name for name, queue in topology.queues.items() if queue.type == "inventory"}
+    for part, found in Part.stalled(before):
+        at = None if part.at is None else to_moment(part.at)
+        body = {"snapshot": part.name or True, "at": at, "part": part.part, "parts": part.parts}
+        body["items"] = [{"sku": sku, "quantity": quantity} for sku, quantity in part.read()]
+        name = names.get(part.place, f"inventory.{part.place}")
+        reason = (
+            f"only {found} of a snapshot's {part.parts} parts have come, so none is applied; send it again"
+        )
+        set_aside(name, Delivery(name, CHECKED + encode(body)[1:]), part.stamp, reason)
+
+
+def _pieces(deliveries: Mapping[int, Delivery]) -> Iterator[list[int]]:
+    piece, size = [], 0
+    for i, delivery in deliveries.items():
+        piece.append(i)
+        if (size := size + len(delivery.body)) > BYTES_AT_A_TIME:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
+
+
+def _read(intake: Intake, delivery: Delivery, stamp: int) -> Message:
+    message = intake.read(delivery, stamp)
+    message.arrival, message.replayed = stamp, delivery.stamp is not None
+    if not message.is_undated:
+        return message
+    headers = delivery.headers or {}
+    message.retried = "retried" in headers
+    if (sent := headers.get("sent", "")).isdecimal() and len(sent) < 19:
+        message.sent = int(sent)
+    if (timestamp := delivery.timestamp or 0) >= _YEAR_2001:
+        while timestamp >= 10 * _YEAR_2001:  # Several client libraries put milliseconds here.
+            timestamp //= 1000
+        message.timestamp = timestamp * SECOND if timestamp >= _YEAR_2001 else None
+    # A movement's own id tells a repeat of it.
+    if delivery.message_id and (message.snapshot or any(type(each) is not Move for each in message.updates)):
+        message.receipt = blake2b(intake.queue.queue.encode() + digest(delivery), digest_size=16).hexdigest()
+    return message
+
+
+def _set_rows_aside(
+    intake: Intake, delivery: Delivery, stamp: int, reasons: Mapping[int | None, str]
+) -> None:
+    """A row of a file is set aside alone, and those that travelled with it stand."""
+    body = intake.topology.reader.json(delivery.body)
+    items = body.pop("items", [{}])
+    for position, reason in reasons.items():
+        row = replace(
+            delivery, body=encode(body | items[position]), message_id=f"{delivery.message_id}/{position}"
+        )
+        set_aside(intake.queue.queue, row, stamp, reason)

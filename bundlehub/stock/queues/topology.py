@@ -1,0 +1,114 @@
+"""The layout that is in force in this process, and its counterpart on the broker."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+
+from msgspec import structs
+
+from ...brokers import QueueState, build_exchange
+from ...brokers.topics import Route
+from ...errors import BadInput, SettingsError
+from ...models.queues.arrivals import Binding
+from ...settings import Settings, load_settings
+from ..layout import Queue, build_layout
+from ..messages.bodies import Reader
+
+#: The settings that a running worker takes up when the file changes.
+RELOADED = ("locations", "location_aliases", "channels", "builders")
+
+
+class Topology:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.reader, self.exchange = settings, Reader(settings), build_exchange(settings)
+
+    @cached_property
+    def queues(self) -> dict[str, Queue]:
+        """By name. A worker sets it when it takes up a change of the file."""
+        return self._build(self.settings)
+
+    def read_again(self) -> tuple[dict[str, Queue], list[str]]:
+        """The queues as the file has them now, and the other settings that have changed there."""
+        path = self.settings.file
+        if path is None:
+            return self.queues, []
+        if not path.exists():
+            raise SettingsError(f"{path} is missing")
+        old, new = structs.asdict(self.settings), structs.asdict(load_settings(path))
+        if new["exchange"] != old["exchange"]:
+            raise SettingsError(f"{path}: exchange: changing it needs a restart")
+        queues = self._build(structs.replace(self.settings, **{name: new[name] for name in RELOADED}))
+        return queues, [name for name in old if name not in RELOADED and old[name] != new[name]]
+
+    def file_state(self) -> tuple[int, int, int] | None:
+        """Changes whenever the settings file does."""
+        with suppress(OSError):
+            if self.settings.file:
+                status = self.settings.file.stat()
+                return status.st_mtime_ns, status.st_size, status.st_ino
+        return None
+
+    def left_over(self) -> list[tuple[str, str]]:
+        """The bindings that the queues in use have on the broker, but not in the settings."""
+        extra, in_use = Binding.recorded() - recorded_bindings(self.queues.values()), self._in_use()
+        return sorted((queue, binding) for queue, binding in extra if queue in in_use)
+
+    def keep_foreign_keys(self, retired: Queue) -> None:
+        """Other people's exchanges keep nothing, so have us keep what comes by this queue's own keys."""
+        shared = {recorded for _, recorded in recorded_bindings(self.queues.values())}
+        foreign = []
+        for name, recorded in Binding.recorded() | recorded_bindings([retired]):
+            key, _, source = recorded.partition(" from ")
+            if name == retired.queue and source and recorded not in shared:
+                foreign.append((source, key))
+        route = Route(self.exchange.unrouted, (), foreign=tuple(foreign))
+        Binding.remember(recorded_bindings([route]))
+        self.exchange.declare([route])
+
+    def unbind(self, queue: str, recorded: str) -> None:
+        binding, _, foreign = recorded.partition(" from ")
+        self.exchange.unbind(queue, binding, foreign or None)
+        Binding.forget(queue, recorded)
+
+    def queue_states(self, names: Collection[str] | None = None) -> list[QueueState]:
+        """Of these queues; or else of the location queues, if there are any, and of unrouted messages."""
+        if names is None:
+            names = [*self.queues, self.exchange.unrouted] if self.queues else []
+        return self.exchange.queue_states(names) if names else []
+
+    def retired_queues(self) -> list[QueueState]:
+        """The queues that have left the settings. They stay bound, and go on collecting messages."""
+        return self.queue_states(sorted(Binding.queues() - self._in_use()))
+
+    def drop_queue(self, name: str) -> None:
+        """Delete a retired queue, with its messages."""
+        if name in self.queues:
+            raise BadInput(f"{name} is in use; remove it from {self.settings.file} first")
+        if name not in Binding.queues() - self._in_use():
+            raise BadInput(f"the settings never made a queue {name}; `bundlehub queues` lists them")
+        self.exchange.delete(name)
+        Binding.forget_queue(name)
+
+    def _in_use(self) -> set[str]:
+        return {*self.queues, self.exchange.unrouted}
+
+    def _build(self, settings: Settings) -> dict[str, Queue]:
+        try:
+            return build_layout(settings)
+        except SettingsError as error:
+            raise SettingsError(f"{settings.file}: {error}") from None
+
+
+def recorded_bindings(queues: Iterable[Route]) -> set[tuple[str, str]]:
+    """Each queue's name with each of its bindings, as the database records them."""
+    return {
+        (queue.queue, binding)
+        for queue in queues
+        for binding in (*queue.bindings, *(f"{key} from {source}" for source, key in queue.foreign))
+    }
+
+
+@lru_cache(maxsize=1)
+def topology_of(settings: Settings) -> Topology:
+    """The same one for as long as the settings are the same, so that its connections are used again."""
+    return Topology(settings)

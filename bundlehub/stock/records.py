@@ -1,0 +1,84 @@
+"""Stock, prices and products, as a program reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from ..models.results import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Stock(Record):
+    """How much of a SKU one location holds."""
+
+    sku: str
+    city: str | None
+    location: str | None
+    channel: str | None  # In place of those two, if the builder is one per channel.
+    quantity: Decimal
+    at: datetime  # The time of its latest count or movement.
+
+    def as_json(self) -> dict[str, Any]:
+        return {"sku": self.sku, **_place(self), "quantity": self.quantity, "at": self.at.isoformat()}
+
+
+@dataclass(frozen=True, slots=True)
+class Total(Record):
+    """A SKU's stock, summed over the selected locations."""
+
+    sku: str
+    quantity: Decimal
+    locations: int
+    at: datetime
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "sku": self.sku,
+            "quantity": self.quantity,
+            "locations": self.locations,
+            "at": self.at.isoformat(),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Price(Record):
+    sku: str
+    city: str | None
+    location: str | None
+    channel: str | None
+    price: Decimal
+    currency: str
+    at: datetime
+
+    def as_json(self) -> dict[str, Any]:
+        # As text, the price keeps its trailing zeros in any JSON parser.
+        price = {"price": f"{self.price:f}", "currency": self.currency}
+        return {"sku": self.sku, **_place(self), **price, "at": self.at.isoformat()}
+
+
+@dataclass(frozen=True, slots=True)
+class Product(Record):
+    sku: str
+    city: str | None
+    location: str | None
+    channel: str | None
+    name: str | None
+    description: str | None
+    images: tuple[str, ...]
+    packaging: tuple[Mapping[str, Any], ...]
+    attributes: Mapping[str, Any]  # Any other field that was sent, such as `gtin`.
+    at: datetime
+
+    def as_json(self) -> dict[str, Any]:
+        own = {"sku": self.sku, **_place(self), "name": self.name, "description": self.description}
+        lists = {"images": list(self.images), "packaging": list(self.packaging)}
+        others = {name: value for name, value in self.attributes.items() if name not in own}
+        return {**own, **lists, **others, "at": self.at.isoformat()}
+
+
+def _place(row: Stock | Price | Product) -> dict[str, str | None]:
+    if row.city:
+        return {"city": row.city, "location": row.location}
+    return {"channel": row.channel} if row.channel else {}

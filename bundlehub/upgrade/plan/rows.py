@@ -1,0 +1,188 @@
+"""What a plan says of each package."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...composer.constraints import NOTHING, parse_constraint
+from ...composer.releases import Release
+from ...composer.symfony import major_of
+from .blockers import Blocker, blockers
+from .choice import Choice, newest
+from .goal import Package
+from .php import PHP
+from .solver import solving
+
+VERDICTS = ("blocked", "unknown", "upgrade", "undeclared", "ready")  # Worst first.
+
+
+@dataclass(frozen=True)
+class Row:
+    """docs/upgrade.md explains each key."""
+
+    package: str
+    installed: str | None
+    verdict: str
+    version: str | None
+    reason: str
+    abandoned: bool = False
+    replacement: str | None = None
+    dev: bool = False
+    bundle: str | None = None
+    direct: bool = False
+    constraint: str | None = None
+    newest: str | None = None
+    advisories: list[dict[str, Any]] = field(default_factory=list)
+    refused: bool = False
+
+    @property
+    def has_warning(self) -> bool:
+        return bool(self.advisories or self.abandoned or self.refused)
+
+
+def rows_of(choice: Choice) -> list[Row]:
+    """Every bundle has one, and any other package that moves, blocks or has something to warn of."""
+    application = choice.formula.application
+    names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases))
+    with solving(choice.formula) as solver:
+        blocked = blockers(choice, solver)  # It goes first, since it leaves the solver as it was.
+        rows = [row for name in names if (row := _row(choice, name, blocked.get(name)))]
+        highest = newest(choice, solver, [row.package for row in rows])
+    rows = [
+        replace(row, newest=highest[row.package].version) if row.package in highest else row for row in rows
+    ]
+    return [*filter(None, [_php_row(choice, blocked)]), *rows]
+
+
+def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
+    pool, application = choice.formula.pool, choice.formula.application
+    package = pool.packages.get(name, Package())
+    locked, chosen = application.locked.get(name), choice.releases.get(name)
+    requirement = application.requirements.get(name)
+    is_bundle = name not in pool.held and _is_bundle(locked or chosen, package)
+    abandoned, replacement = locked.abandonment if locked else (False, None)
+    abandoned, replacement = abandoned or package.abandoned, package.replacement or replacement
+    advisories = _advisories(package, locked, chosen, blocker is not None)
+
+    refusals = ", ".join(pool.refusals(chosen)) if chosen else ""
+    refusal = refusals and f"Composer refuses it for {refusals}"
+
+    if blocker:
+        verdict, reason = _stuck(choice, name, blocker)
+    elif chosen is None:
+        cause = (
+            f"{other} stands in for it"
+            if (other := choice.stand_in(name))
+            else "nothing in the plan needs it"
+        )
+        verdict, reason = "upgrade", f"{cause}, so Composer removes it"
+    elif package.unavailable:
+        verdict, reason = "unknown", f"{package.doubt}; by what is known, {chosen.version} would do"
+    else:
+        verdict, reason = _fitting(choice, locked, chosen, is_bundle)
+    has_news = blocker or (chosen and package.unavailable) or name in choice.changed
+    moves = choice.moves(name) and (locked or requirement)
+    warns = chosen and (advisories or refusal or (abandoned and requirement))
+    if not (has_news or moves or warns or (is_bundle and locked)):
+        return None
+    return Row(
+        package=name,
+        installed=locked.version if locked else None,
+        verdict=verdict,
+        version=chosen.version if chosen and choice.moves(name) else None,
+        reason="; ".join(filter(None, (reason, refusal, package.note))),
+        abandoned=abandoned,
+        replacement=replacement,
+        dev=application.is_for_development(name),
+        bundle=package.bundle,
+        direct=requirement is not None,
+        advisories=advisories,
+        refused=bool(refusal),
+    )
+
+
+def _is_bundle(release: Release | None, package: Package) -> bool:
+    """Its type says so, or the index does. Where neither can tell, a name and a use of Symfony do."""
+    if release is None or package.bundle:
+        return release is not None
+    return release.has_bundle_type or bool(release.has_bundle_name and release.symfony.require)
+
+
+def _stuck(choice: Choice, name: str, blocker: Blocker) -> tuple[str, str]:
+    """It is blocked only if we know every release that the chain could have used."""
+    packages = choice.formula.pool.packages
+    for other in sorted(blocker.names, key=lambda other: (other != name, other)):
+        if other in packages and (doubt := packages[other].doubt):
+            return "unknown", f"{doubt if other == name else f'{other}: {doubt}'}; {blocker.reason}"
+    return "blocked", blocker.reason
+
+
+def _fitting(choice: Choice, locked: Release | None, chosen: Release, is_bundle: bool) -> tuple[str, str]:
+    pool = choice.formula.pool
+    target, moves = pool.goal.target, choice.moves(chosen.name)
+    if not moves:
+        remarks = [f"{chosen.version} allows Symfony {target}"]
+    elif locked is None:
+        remarks = [f"the plan adds {chosen.version}"]
+    elif locked.normalised == chosen.normalised:
+        remarks = [f"the head of {chosen.version} fits Symfony {target}"]
+    elif chosen.name in pool.held:
+        remarks = [f"it is a part of Symfony {target}"]
+    elif pool.is_step_back(chosen):
+        remarks = [f"{chosen.version} fits Symfony {target}", "it is older than the installed version"]
+    else:
+        remarks = [f"{chosen.version} is the smallest step that fits the plan"]
+    if moves and not (chosen.is_stable or chosen.is_branch):
+        remarks.append("it is a pre-release")
+
+    # The lock file has the date of a release where a repository gives none.
+    judged = locked if locked and not moves and not chosen.time else chosen
+    if is_bundle and judged.symfony.allows(target) and not judged.declares(target, pool.goal.today):
+        later = (each for each in pool.releases[chosen.name] if each.is_stable and each.key > chosen.key)
+        declaring = next((each for each in later if each.declares(target, pool.goal.today)), None)
+        remarks = [
+            _silence(judged, target),
+            *remarks[1:],
+            *([f"{declaring.version} declares it"] if declaring else []),
+        ]
+        return "undeclared", "; ".join(remarks)
+    return "upgrade" if moves or chosen.name in choice.changed else "ready", "; ".join(remarks)
+
+
+def _silence(release: Release, target: str) -> str:
+    if all(text.strip() == "*" for _, text in release.symfony.require):
+        return f"{release.version} puts no constraint on Symfony"
+    return (
+        f"{release.version} allows Symfony {target} only through an open-ended constraint"
+        f" older than {major_of(target)}.0, or a discontinued component"
+    )
+
+
+def _advisories(
+    package: Package, locked: Release | None, chosen: Release | None, stays: bool
+) -> list[dict[str, Any]]:
+    """Those against the installed release or the planned one. `fixed` means that the plan escapes it."""
+    after = chosen or (locked if stays else None)
+    return [
+        {**advisory.to_json(), "fixed": not (after and advisory.affects(after.normalised))}
+        for advisory in package.advisories
+        if any(release and advisory.affects(release.normalised) for release in (locked, chosen))
+    ]
+
+
+def _php_row(choice: Choice, blocked: dict[str, Blocker]) -> Row | None:
+    formula, chosen = choice.formula, choice.php
+    pool, current = formula.pool, formula.php.current
+    row = Row(PHP, current.version, "upgrade", chosen.version, "", direct=bool(formula.application.php))
+    for name, blocker in blocked.items():
+        if name in pool.held and PHP in blocker.names:
+            return replace(row, verdict="blocked", version=None, reason=blocker.reason)
+    is_changed = any(name in choice.changed for name in formula.application.php)
+    if chosen is current and not is_changed:
+        return None
+    # The first to ask for it is a part of Symfony, if any is.
+    for release in sorted(choice.releases.values(), key=lambda each: each.name not in pool.held):
+        text = dict(formula.requirements_of(release)).get(PHP)
+        if text and not current.satisfies(parse_constraint(text) or NOTHING):
+            return replace(row, reason=f"{release} needs php {text}")
+    is_written = is_changed or formula.application.platform.get(PHP)
+    return replace(row, reason=f"the plan is for PHP {chosen.version}") if is_written else None

@@ -1,0 +1,90 @@
+"""Lets a visitor add a bundle."""
+
+import re
+import time
+from datetime import datetime
+
+from flask import Blueprint, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from ...clock import in_seconds
+from ...errors import BadReference
+from ...models import visits
+from ...models.bundles import site
+from ...models.bundles.references import (
+    Reference,
+    host_of,
+    parse_public_reference,
+    parse_remote_reference,
+    without_credentials,
+)
+from ...settings import get_settings
+from .. import forms
+from ..guards import client, too_many
+from .progress import LOOKING_SECONDS
+
+routes = Blueprint("adding", __name__)
+routes.before_request(forms.check)
+
+HOUR = 3600
+TRIES_PER_ADD = 5
+_AROUND_A_PACKAGE = re.compile(r"^\s*(composer require\s|(https?://)?packagist\.org/packages/)")
+
+
+@routes.get("/add")
+def form() -> str:
+    return _form()
+
+
+@routes.post("/add")
+def add() -> ResponseReturnValue:
+    text = _AROUND_A_PACKAGE.sub("", request.form.get("repository", ""))
+    try:
+        reference = parse_public_reference(text, get_settings())
+    except BadReference:
+        return _form(text, _fault(text)), 400
+    if not g.operator and (until := _spend(reference)):
+        error = too_many("You have added as many bundles as one visitor may in an hour.", until)
+        return _form(text, error.description), 429, error.get_headers()
+    _queue(reference)
+    name = reference.name if reference.on_github else reference.url
+    return redirect(url_for("progress.page", repository=name, since=int(time.time())), 303)
+
+
+def _fault(text: str) -> str:
+    try:
+        host = parse_remote_reference(text, get_settings()).host
+    except BadReference:
+        return "That names no repository or package. Write it in two parts, as in KnpLabs/KnpMenuBundle."
+    if host in get_settings().allowed_hosts:
+        return "Give the repository's https:// address."
+    return f"This site takes no repositories from {host}."
+
+
+def _spend(reference: Reference) -> datetime | None:
+    """When this visitor may add again, or None if now. Typos count only against a much wider limit."""
+    adds = get_settings().web.adds_per_hour
+    added, tried = f"add {client()}", f"try {client()}"
+    until = visits.spent_until(added, adds, _not_typos) or visits.spend(tried, adds * TRIES_PER_ADD, HOUR)
+    return until or visits.spend(added, adds, HOUR, reference.key, _not_typos)
+
+
+def _not_typos(uses: visits.Uses) -> visits.Uses:
+    """A private repository passes for a typo, or the limit would tell that it exists."""
+    found = site.public_keys(list(uses))
+    too_soon_to_tell = in_seconds(HOUR - LOOKING_SECONDS)
+    return {key: until for key, until in uses.items() if key in found or until > too_soon_to_tell}
+
+
+def _queue(reference: Reference) -> None:
+    from ...actors.update import updates  # Importing the actors binds them to a broker.
+
+    found = updates.admit([reference], "web", urgent=True)
+    if not (found.new or found.doubtful):
+        updates.refresh(list(found.ids.values()))  # Its author may have made it public, or a bundle, since.
+
+
+def _form(text: str = "", problem: str | None = None) -> str:
+    settings = get_settings()
+    hosts = dict.fromkeys((host_of(settings.github_url), *settings.allowed_hosts))
+    return render_template("add.html", text=without_credentials(text[:500]), problem=problem, hosts=hosts)

@@ -1,0 +1,52 @@
+"""A bundle's page."""
+
+import re
+
+from flask import Blueprint, abort, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from ...bundles.read import read_bundle
+from ...clock import now
+from ...models.bundles import site
+from ..guards import visible_bundle
+from ..paging import read_symfony
+from ..wording import web_address
+from . import plot, releases
+from .installing import advisories_of, installation
+from .readme import render_readme
+from .upstream import Upstream
+
+routes = Blueprint("bundle", __name__)
+
+
+@routes.get("/bundles/<path:slug>")
+def page(slug: str) -> ResponseReturnValue:
+    found, symfony = visible_bundle(slug) or abort(404), read_symfony()
+    if slug != (current := site.slug_of(found.name)) and visible_bundle(current) == found:
+        return redirect(url_for(".page", slug=current, symfony=symfony))
+    bundle, upstream = read_bundle(found), Upstream.of(found)
+    install = installation(bundle, symfony)
+    return render_template(
+        "bundle.html",
+        bundle=bundle,
+        slug=current,
+        symfony=symfony,
+        install=install,
+        advisories=advisories_of(bundle, install.release),
+        owner=site.owner_of(found),
+        upstream=upstream,
+        replacement_url=bundle.replacement and replacement_url(bundle.replacement, symfony),
+        readme=bundle.readme
+        and render_readme(bundle.readme, bundle.readme_path or "", bundle.branch, upstream),
+        grid=releases.grid(bundle.tags, now().date(), symfony, install.release),
+        plot=plot.plot(site.score_history(found, plot.DAYS)),
+    )
+
+
+def replacement_url(name: str, symfony: str | None) -> str | None:
+    """Maintainers name a bundle, a library, or now and then an address."""
+    if replacement := visible_bundle(name):
+        return url_for(".page", slug=site.slug_of(replacement.name), symfony=symfony)
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        return f"https://packagist.org/packages/{name}"
+    return web_address(name)

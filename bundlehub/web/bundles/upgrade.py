@@ -1,0 +1,113 @@
+"""The upgrade plan as a page. The uploads live for one request."""
+
+import base64
+import threading
+import uuid
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from flask import Blueprint, g, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
+
+from ...clock import now
+from ...composer.symfony import is_long_term, parse_minor, released
+from ...errors import BadInput, LimitExceeded
+from ...models import visits
+from ...settings import MB, get_settings
+from .. import forms
+from ..guards import client, too_many, visible_bundle
+from .bundle import replacement_url
+
+if TYPE_CHECKING:
+    from ...upgrade import Plan, Row
+
+routes = Blueprint("upgrade", __name__)
+
+LARGEST_UPLOAD = 8 * MB
+SECONDS = 20
+HOUR = 3600
+_planners = threading.BoundedSemaphore(2)  # The other threads stay free for the rest of the site.
+
+
+@routes.get("/upgrade")
+def form() -> str:
+    return _form()
+
+
+@routes.post("/upgrade")
+def plan() -> ResponseReturnValue:
+    request.max_content_length = LARGEST_UPLOAD
+    try:
+        forms.check()
+    except RequestEntityTooLarge:
+        raise RequestEntityTooLarge(f"The files may have {LARGEST_UPLOAD // MB} MB together.") from None
+    lock, composer_json = (
+        request.files[name].read() if name in request.files else b"" for name in ("lock", "json")
+    )
+    if not lock:
+        return _form("Choose your application's composer.lock."), 400
+    if not _planners.acquire(blocking=False):
+        return _refused(
+            ServiceUnavailable("Other plans are being made. Try again in a moment.", retry_after=SECONDS)
+        )
+    try:
+        return _planned(lock, composer_json or None)
+    finally:
+        _planners.release()
+
+
+def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
+    from ...upgrade import plan_upgrade  # It loads the solver.
+
+    settings, allowance, use = get_settings(), f"plan {client()}", uuid.uuid4().hex
+    if not g.operator and (until := visits.spend(allowance, settings.web.plans_per_hour, HOUR, use)):
+        return _refused(too_many("You have made as many plans as one visitor may in an hour.", until))
+    try:
+        target, php = parse_minor(request.form.get("to", "")), request.form.get("php", "").strip() or None
+        found = plan_upgrade(lock, composer_json, target, settings, php=php, visitor=True, seconds=SECONDS)
+    except BadInput as error:
+        visits.give_back(allowance, use)
+        return _form(str(error)), 400
+    except LimitExceeded as error:
+        return _form(str(error)), 422
+    return render_template(
+        "plan.html",
+        plan=found,
+        groups=_grouped(found),
+        download=_download(found),
+        replacement_url=replacement_url,
+        linked={row.bundle for row in found.rows if row.bundle and visible_bundle(row.bundle)},
+    )
+
+
+def _download(plan: "Plan") -> str | None:
+    """A link with the file in it, since the server keeps nothing to fetch later."""
+    # A plan with changes but no commands is out of reach, and its file would only lack what is blocked.
+    if not (plan.composer_json and plan.changes and plan.commands):
+        return None
+    return f"data:application/json;base64,{base64.b64encode(plan.composer_json).decode()}"
+
+
+def _grouped(plan: "Plan") -> dict[str, list["Row"]]:
+    """What needs no thought is folded away."""
+    groups = defaultdict(list)
+    for row in plan.rows:
+        if row.has_warning or row.verdict not in ("ready", "upgrade"):
+            groups["notable"].append(row)
+        elif row.package in plan.components:
+            groups["symfony"].append(row)
+        else:
+            groups["ready" if row.verdict == "ready" else "notable"].append(row)
+    return groups
+
+
+def _refused(error: HTTPException) -> ResponseReturnValue:
+    return _form(error.description), error.code or 500, error.get_headers()
+
+
+def _form(problem: str | None = None) -> str:
+    target = request.form.get("to") or next(filter(is_long_term, reversed(released(now().date()))))
+    return render_template(
+        "upgrade.html", problem=problem, target=target[:10], php=request.form.get("php", "")
+    )

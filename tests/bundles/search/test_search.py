@@ -1,0 +1,196 @@
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+from bundlehub.bundles.search.near_misses import near_misses
+from bundlehub.models.bundles import identity
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.fetched import Contents
+from bundlehub.models.bundles.references import github_reference
+from bundlehub.models.bundles.repository import record_contents
+from bundlehub.models.bundles.scores import rescore, score_bundles
+from bundlehub.models.bundles.search import README_BYTES, search
+from bundlehub.models.bundles.words import split_version
+from bundlehub.models.database import engine, transaction
+from bundlehub.models.rows import assign, save_all
+from bundlehub.settings import get_settings
+
+pytestmark = pytest.mark.usefixtures("database")
+
+
+def index(name, readme="", description=None, keywords=(), topics=(), **columns):
+    with transaction():
+        (id,) = identity.register([github_reference(name, get_settings())], identity.BY_HAND).ids.values()
+        bundle = Bundle.get_by_id(id)
+        record_contents(bundle, Contents(readme_path="README.md", readme=readme.encode()), None)
+        bundle.judge(None)
+        assign(bundle, github={"description": description, "topics": list(topics)}, **columns)
+        assign(bundle, manifest={"keywords": list(keywords)})
+        score_bundles([bundle], get_settings().weights)
+    return bundle
+
+
+def names(words, **filters):
+    return [bundle.name for bundle in search(words, **filters).select(Bundle.name)]
+
+
+def indexed_ids():
+    return [id for (id,) in engine().execute_sql("SELECT rowid FROM bundlehub_search")]
+
+
+def test_every_spelling_of_a_name_finds_it():
+    index("KnpLabs/KnpMenuBundle", composer_name="knplabs/knp-menu-bundle")
+    index("hwi/HWIOAuthBundle")
+    index("lexik/LexikJWTAuthenticationBundle")
+    spellings = ["menu", "MENUS", "knpmenubundle", "KnpLabs/KnpMenuBundle", "knp-menu-bundle", "knp menu"]
+    spellings += ["knplabs/knp-menu-bundle", "MenuBundle", "https://github.com/KnpLabs/KnpMenuBundle.git"]
+    for words in (*spellings, "a menu bundle for Symfony"):
+        assert names(words) == ["KnpLabs/KnpMenuBundle"], words
+    assert names("oauth") == names("hwi") == ["hwi/HWIOAuthBundle"]
+    assert names("jwt auth") == ["lexik/LexikJWTAuthenticationBundle"]
+    assert names("menu oauth") == []
+
+
+def test_plurals_accents_prefixes_and_other_scripts_match():
+    index("acme/OneBundle", "Entities, a cookie, boxes, Straße, résumé, Łódź, Платежи, 微信支付接口, データ")
+    index("acme/TwoBundle", "Nothing of the kind. https://example.org/cookie")
+    for words in ("entity", "cookies", "box", "strasse", "RESUME", "cóokie", "lodz", "платеж", "entit"):
+        assert names(words) == ["acme/OneBundle"], words
+    assert names("支付") == names("付") == names("微信支付") == names("データ") == ["acme/OneBundle"]
+    assert names("付支") == names("co") == []
+
+
+def test_a_more_prominent_word_ranks_higher():
+    index("acme/MentionBundle", "pdf one two")
+    index("acme/SubjectBundle", "pdf " * 4)
+    index("acme/DescribedBundle", description="Makes a PDF")
+    index("acme/TopicBundle", topics=["pdf"], stars=1)
+    index("acme/KeywordBundle", keywords=["pdf"])
+    index("acme/PdfBundle")
+    order = ["Pdf", "Topic", "Keyword", "Described", "Subject", "Mention"]
+    assert names("pdf") == [f"acme/{each}Bundle" for each in order]
+
+
+def test_one_prominent_word_of_several_counts():
+    index("acme/QueueBundle", "image upload", stars=10)
+    index("acme/FilterBundle", "upload", description="Filters images")
+    index("acme/ImageBundle", "upload")
+    assert names("image upload") == ["acme/ImageBundle", "acme/FilterBundle", "acme/QueueBundle"]
+
+
+def test_no_score_lifts_a_readme_above_a_name_or_description():
+    queue = index("acme/QueueBundle", "image upload " * 9)
+    index("acme/FilterBundle", "upload", description="Filters images")
+    index("acme/UploaderBundle", "image")
+    Bundle.update(score=0).execute()
+    Bundle.update(score=100).where(Bundle.id == queue.id).execute()
+    assert names("image upload") == ["acme/UploaderBundle", "acme/FilterBundle", "acme/QueueBundle"]
+    assert names("image")[0] == "acme/FilterBundle"
+
+
+def test_a_much_better_score_outweighs_a_name_but_not_a_whole_name():
+    index("acme/PdfBundle")
+    good = index("acme/SnappyBundle", keywords=["pdf"], description="Replaces acme/PdfBundle")
+    Bundle.update(score=80).where(Bundle.id == good.id).execute()
+    assert names("pdf") == ["acme/SnappyBundle", "acme/PdfBundle"]
+    assert names("acme/PdfBundle") == names("pdfbundle") == ["acme/PdfBundle", "acme/SnappyBundle"]
+
+
+def test_common_words_alone_list_everything_and_pages_work():
+    for stars in (1, 100, 10):
+        index(f"acme/Foo{stars}", stars=stars)
+    assert names("") == names("Symfony bundle") == names("foo") == ["acme/Foo100", "acme/Foo10", "acme/Foo1"]
+    assert search("foo").count() == 3
+    assert [each.name for each in search("foo").select(Bundle.name).limit(1).offset(1)] == ["acme/Foo10"]
+
+
+def test_filters_narrow_the_result():
+    index("acme/OldPdfBundle", symfony=" 6.4 17.4 ")
+    index("acme/NewPdfBundle", symfony=" 6.4 7.4 ")
+    assert names("pdf", symfony="7.4") == names("", symfony="v7.4.1") == ["acme/NewPdfBundle"]
+
+
+def test_a_symfony_version_among_the_words_is_the_filter():
+    index("acme/OldPdfBundle", symfony=" 6.4 ")
+    index("acme/NewPdfBundle", symfony=" 7.4 ")
+    assert names("pdf symfony 7.4") == names("pdf 7.4") == names("7.4") == ["acme/NewPdfBundle"]
+    assert names("pdf 7.4", symfony="6.4") == ["acme/OldPdfBundle"]
+
+
+def test_words_with_one_stem_match_and_the_typed_one_ranks_first():
+    index("acme/OneBundle", "It generates caches of uploads, with authentication and a rating.")
+    for words in ("generation", "caching", "uploading", "uploader", "authenticate", "rates"):
+        assert names(words) == ["acme/OneBundle"], words
+    assert names("general") == names("rats") == []
+    index("acme/CustomBundle", stars=5)
+    index("acme/CustomerBundle")
+    assert names("customer") == ["acme/CustomerBundle", "acme/CustomBundle"]
+
+
+def test_a_typo_gets_the_spelling_that_most_bundles_have():
+    bundles = [index(f"acme/{name}") for name in ("MailBundle", "MailQueueBundle", "MainBundle")]
+    for typo in ("maik", "mial", "maiil"):
+        assert near_misses(typo) == ("mail", [bundles[0].id, bundles[1].id])
+    assert near_misses("mial qeue") == ("mail queue", [bundles[1].id, bundles[0].id])
+    assert near_misses("mail") == near_misses("zzzz") == (None, [])
+
+
+def test_operators_are_plain_text():
+    index("acme/PdfBundle", "not near")
+    for words in (
+        '"pdf',
+        "pdf*",
+        "-pdf",
+        "pdf:*",
+        "NOT pdf",
+        "NEAR(pdf)",
+        "pdf\0",
+        "'pdf' & \\",
+        "pdf " * 25_000,
+    ):
+        assert names(words) == ["acme/PdfBundle"], words[:20]
+    for words in ("🎉", "\0", "%", "\ud800", "x" * 100_000, " ".join(map(str, range(20_000)))):
+        assert names(words) == [] and near_misses(words) == (None, [])
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(max_size=30))
+def test_any_text_finds_a_bundle_that_has_it(text):
+    assume(split_version(f"marker {text}")[1] is None)  # A version would filter.
+    index("acme/FooBundle", f"marker {text}")
+    assert names(f"marker {text}") == ["acme/FooBundle"]
+
+
+def test_only_the_start_of_a_huge_readme_counts():
+    index("acme/FooBundle", "early " + "".join(map(chr, range(0x4E00, 0x4E00 + README_BYTES // 2))) + " late")
+    assert (names("early"), names("late")) == (["acme/FooBundle"], [])
+
+
+def test_changed_texts_replace_the_old_ones():
+    index("acme/FooBundle", "apples")
+    bundle = index("acme/FooBundle", "grapes")
+    assert (names("apples"), names("grapes")) == ([], ["acme/FooBundle"])
+    Bundle.update(github={"description": "Lemons"}).execute()
+    rescore([bundle.id], get_settings().weights)
+    assert names("lemon grape") == ["acme/FooBundle"]
+
+
+def test_rescoring_an_unchanged_bundle_leaves_the_index_alone(caplog):
+    bundle = index("acme/FooBundle", "apples", description="Half a \ud800 pair", keywords=["fruit"])
+    with caplog.at_level("DEBUG", "peewee"):
+        rescore([bundle.id], get_settings().weights)
+    assert "bundlehub_bundle" in caplog.text
+    assert "bundlehub_search" not in caplog.text and "bundlehub_readme" not in caplog.text
+
+
+def test_removed_rejected_and_merged_bundles_leave_the_index():
+    kept, removed, rejected, merged = (index(f"acme/Foo{number}") for number in range(4))
+    identity.remove(removed)
+    with transaction():
+        rejected.judge("an application")
+        save_all([rejected])
+        identity._absorb(kept, merged)
+    assert indexed_ids() == [kept.id]
+    index("acme/Foo1")
+    index("acme/Foo2")
+    assert names("foo") == ["acme/Foo0", "acme/Foo1", "acme/Foo2"]
