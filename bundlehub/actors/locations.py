@@ -7,7 +7,7 @@ from ..clock import DAY, HOUR, stamp_now
 from ..errors import SettingsError
 from ..models.queues.arrivals import Receipt
 from ..models.queues.unrouted import Kept
-from ..models.stock import Movement
+from ..models.stock.movements import Movement
 from ..models.stock.snapshots import Part
 from ..runtime.app import app
 from ..runtime.ordered.actor import KeepOffHostQueues

@@ -1,9 +1,10 @@
 """The connection that all models share."""
 
+import importlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,12 +17,6 @@ from .engines import Engine, open_engine
 _opening = threading.RLock()
 _engine: Engine | None = None
 _inherited: list[Engine | None] = []
-_preparations: list[Callable[[Engine], None]] = []
-
-
-def on_opening(prepare: Callable[[Engine], None]) -> None:
-    """Have the database prepared before its first use. The schema imports this module, not the reverse."""
-    _preparations.append(prepare)
 
 
 def engine() -> Engine:
@@ -31,8 +26,8 @@ def engine() -> Engine:
         with _opening:
             if _engine is None:
                 opened = open_engine(get_settings())
-                for prepare in _preparations:
-                    prepare(opened)
+                # The migrations import every model, and each model imports this module.
+                importlib.import_module(".migrations", __package__).migrate(opened)
                 _engine = opened
     return _engine
 

@@ -20,7 +20,9 @@ from .queues.arrivals import Arrival, Binding, QueueLog, Receipt
 from .queues.events import EventBatch, Subscription
 from .queues.failures import Failure, Redelivery
 from .queues.unrouted import Kept, Redirect
-from .stock import Movement, Price, Product, Stock
+from .stock.levels import Stock
+from .stock.listings import Price, Product
+from .stock.movements import Movement
 from .stock.place import Place
 from .stock.shared import Heir, Shared
 from .stock.snapshots import Part

@@ -14,9 +14,9 @@ import msgspec
 from ..clock import to_moment
 from ..errors import BadInput
 from ..models.results import Page, Results, T
+from ..models.stock.exact import EXACT
 from ..models.stock.level import plain
 from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, Table
-from .messages.values import EXACT
 from .records import Price, Product, Stock, Total
 
 Skus = str | Iterable[str] | None

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from ..bundles.git.builder import Files, RepositoryBuilder
 from ..bundles.pipeline.stages import withdraw_stage
 from ..bundles.records import Bundle
-from ..cli.demo.repositories import Files, RepositoryBuilder
 from ..errors import BadReference, IndexingFailed, LimitExceeded, SettingsError
 from ..models.bundles import catalogue, identity
 from ..models.bundles.references import Reference, parse_reference

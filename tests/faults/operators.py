@@ -8,7 +8,7 @@ import yaml
 from bundlehub import get_stock
 from bundlehub.clock import stamp_now
 from bundlehub.models.queues.failures import Failure
-from bundlehub.models.stock import Movement
+from bundlehub.models.stock.movements import Movement
 from tests.support.hub import Process
 
 from .faults import fault, server_fault

@@ -10,10 +10,11 @@ import yaml
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.clock import stamp_now
 from bundlehub.models.database import transaction
-from bundlehub.models.stock import Price, Product, Stock
+from bundlehub.models.stock.exact import EXACT
+from bundlehub.models.stock.levels import Stock
+from bundlehub.models.stock.listings import Price, Product
 from bundlehub.settings import get_settings
 from bundlehub.stock.files.importing import Destination, Options, Shipment
-from bundlehub.stock.messages.values import EXACT
 from bundlehub.stock.queues.intake import Intake
 from bundlehub.stock.queues.storing import store
 from bundlehub.stock.queues.topology import topology_of

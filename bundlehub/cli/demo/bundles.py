@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from ...bundles.git.builder import RepositoryBuilder
 from ...bundles.pipeline import updates
 from ...clock import now
 from ...composer.symfony import major_of, released
@@ -13,7 +14,6 @@ from ...models.bundles.bundle import Bundle
 from ...models.bundles.references import github_reference
 from ...models.database import transaction
 from ...settings import get_settings
-from .repositories import RepositoryBuilder
 
 BUNDLE_CLASS = """<?php
 

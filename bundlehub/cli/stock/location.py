@@ -3,7 +3,7 @@
 import click
 
 from ...settings import get_settings
-from ...stock.queues import rename
+from ...stock.queues import rename as renaming
 from ...stock.queues.topology import topology_of
 from ..output import print_line
 
@@ -18,7 +18,7 @@ def location_command() -> None:
 @click.argument("new")
 def rename(old: str, new: str) -> None:
     """Move all that OLD has to NEW, which is the same warehouse."""
-    rename.rename(topology_of(get_settings()), old, new)
+    renaming.rename(topology_of(get_settings()), old, new)
     print_line(f"Renamed {old} to {new}. What is still sent to {old} is passed on.")
 
 
@@ -27,7 +27,7 @@ def rename(old: str, new: str) -> None:
 @click.argument("target", metavar="INTO")
 def merge(source: str, target: str) -> None:
     """Add the stock of FROM to that of INTO."""
-    rename.merge(topology_of(get_settings()), source, target)
+    renaming.merge(topology_of(get_settings()), source, target)
     print_line(f"Merged {source} into {target}. What is still sent to {source} is kept.")
 
 
@@ -35,7 +35,7 @@ def merge(source: str, target: str) -> None:
 @click.argument("name")
 def drop(name: str) -> None:
     """Delete its stock, prices and history for good."""
-    rename.drop(topology_of(get_settings()), name)
+    renaming.drop(topology_of(get_settings()), name)
     print_line(f"Dropped {name}. What is still sent to it is kept.")
 
 
@@ -43,5 +43,5 @@ def drop(name: str) -> None:
 @click.argument("name")
 def accept_snapshot(name: str) -> None:
     """Apply a snapshot that waits because it would zero most of the location."""
-    rename.accept_snapshot(topology_of(get_settings()), name)
+    renaming.accept_snapshot(topology_of(get_settings()), name)
     print_line(f"Applied the snapshot of {name}.")

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from ...models.stock.exact import encode
 from ...models.stock.history import history
-from ...stock.messages.values import encode
 from ...stock.read import get_prices, get_products, get_stock, get_totals
 from ...stock.records import Price, Product, Stock, Total
 from ..output import json_option, print_json_array, print_table

@@ -1,7 +1,1 @@
-"""Stock, prices and catalog entries."""
-
-from .levels import Stock
-from .listings import Price, Product
-from .movements import Movement
-
-__all__ = ["Movement", "Price", "Product", "Stock"]
+"""The tables of stock, prices and catalog entries, with the updates and the arithmetic that they store."""

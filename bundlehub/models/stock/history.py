@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import Any
 
 from ...clock import NEVER, to_moment
-from ...stock.messages.values import EXACT
 from ..rows import tuples
 from ..sql import place_json
+from .exact import EXACT
 from .level import CUT, ZERO, Level, plain
 from .levels import Levels, Stock
 from .movements import Movement

@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from ...clock import NEVER
-from ...stock.messages.values import EXACT
+from .exact import EXACT
 from .timing import follow, is_within_second
 from .updates import Count, Move, Update
 

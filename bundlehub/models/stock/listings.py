@@ -8,11 +8,11 @@ from typing import Any
 
 import peewee
 
-from ...stock.messages.values import encode
 from ..database import Model
 from ..fields import Text
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
+from .exact import encode
 from .newest import Value, newest
 from .place import Ledger
 from .updates import Entry, PriceUpdate

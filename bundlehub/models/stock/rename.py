@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from ...clock import NEVER, stamp_now
 from ...errors import BadInput
-from ...stock.messages.values import EXACT
 from ..database import transaction
 from ..queues.failures import Failure
 from ..sql import lock_place
 from .changes import Watch
+from .exact import EXACT
 from .inventory import apply_stock
 from .level import CUT, Level
 from .levels import Levels, Stock, sku_pages

@@ -1,7 +1,8 @@
 """Finds SKUs by a part of their text."""
 
 from ..rows import tuples
-from . import Price, Product, Stock
+from .levels import Stock
+from .listings import Price, Product
 
 
 def find_skus(text: str, limit: int) -> list[str]:

@@ -10,6 +10,7 @@ from ...brokers.exchange import Delivery
 from ...clock import stamp_now
 from ...errors import BadInput, Lasting
 from ...models.stock.changes import Change
+from ...models.stock.exact import encode
 from ...models.stock.snapshots import skus_in_stock, would_zero_most
 from ...models.stock.updates import Message
 from ...models.stock.writing import rehearse
@@ -17,7 +18,6 @@ from ..layout import BUILT_IN, Builder, Queue
 from ..messages.bodies import at_line
 from ..messages.forms import FIELDS, PLACE_FIELDS, find_columns
 from ..messages.location_names import NOWHERE, Places
-from ..messages.values import encode
 from ..queues.intake import Intake
 from ..queues.publishing import send, takers
 from ..queues.topology import Topology

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from ...errors import Lasting
+from ...models.stock.exact import encode
 from ..messages.bodies import CHECKED, Reader, at_line
-from ..messages.values import encode
 from .checks import Import
 
 # A worker holds many bodies at once, and reads each in one piece.

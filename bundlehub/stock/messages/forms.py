@@ -7,10 +7,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ...errors import BadInput
+from ...models.stock.exact import encode
 from ...models.stock.updates import Count, Entry, Move, PriceUpdate, Update
 from .location_names import NOWHERE, Places, is_in_city
 from .meanings import COUNTERPART, HAPPENED, LOCATION, MEANINGS, WRAPPER, Meaning, could_be_at
-from .values import encode, quote, read_key, read_number, read_time, simplify
+from .values import quote, read_key, read_number, read_time, simplify
 
 CATALOG_FIELDS = ("name", "description", "images", "packaging")
 FIELDS = {

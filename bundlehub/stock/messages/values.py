@@ -3,35 +3,20 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from decimal import Context, Decimal
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import msgspec
-
 from ...clock import HOUR, stamp_now, to_stamp
 from ...errors import BadInput, LimitExceeded
-
-DIGITS = 18  # On each side of the decimal point.
-EXACT = Context(prec=2 * DIGITS + 20)  # Wide enough that no sum of permitted numbers is rounded.
+from ...models.stock.exact import DIGITS, EXACT
 
 _LARGEST = 10**DIGITS
 _KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 # Seconds, milliseconds, microseconds or nanoseconds since 1970. No date is written with so many digits.
 EPOCH = re.compile(r"([0-9]{10})((?:[0-9]{3}){0,3})(?:\.([0-9]+))?")
-_encoder = msgspec.json.Encoder(
-    decimal_format="number", enc_hook=lambda it: str(it) if isinstance(it, str) else dict(it)
-)
-
-
-def encode(value: Any) -> bytes:
-    """JSON in which a Decimal is an exact number and a datetime is ISO 8601."""
-    try:
-        return _encoder.encode(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise BadInput(f"the body cannot be written as JSON: {error}") from None
 
 
 def read_key(value: Any, name: str) -> str:

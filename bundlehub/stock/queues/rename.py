@@ -12,7 +12,7 @@ from ...models.database import transaction
 from ...models.queues.arrivals import Binding
 from ...models.queues.unrouted import Redirect
 from ...models.sql import place_lock
-from ...models.stock import rename
+from ...models.stock import rename as rows
 from ...models.stock.snapshots import held_snapshot
 from ...runtime.ordered.consumer import Consumer
 from ...runtime.ordered.pool import Pool
@@ -39,10 +39,10 @@ def rename(topology: Topology, old: str, new: str) -> None:
         topology.exchange.declare([heir])
         _empty(topology, queue)
     with transaction():
-        rename.rename(old, new, watcher)
+        rows.rename(old, new, watcher)
         for queue in queues:
             Redirect.add(queue.queue, targets[queue.type].queue)
-            rename.move_failures(queue.queue, targets[queue.type].queue)
+            rows.move_failures(queue.queue, targets[queue.type].queue)
     hand_over_kept(topology)
 
 
@@ -52,12 +52,12 @@ def merge(topology: Topology, source: str, target: str) -> None:
     for queue in (queues := _retired(topology, source, "remove it")):
         topology.keep_foreign_keys(queue)
         _empty(topology, queue)
-    if rename.has_failures([queue.queue for queue in queues]):
+    if rows.has_failures([queue.queue for queue in queues]):
         raise BadInput(
             f"messages for {source} stand in `bundlehub failures`; drop them, or put it back and retry them"
         )
     with transaction():
-        rename.merge(source, target, watcher)
+        rows.merge(source, target, watcher)
         for queue in queues:
             Redirect.remove(queue.queue)
 
@@ -67,7 +67,7 @@ def drop(topology: Topology, place: str) -> None:
         topology.keep_foreign_keys(queue)
         _empty(topology, queue)
     with transaction():
-        rename.drop(place, watcher)
+        rows.drop(place, watcher)
         for queue in queues:
             Redirect.remove(queue.queue)
 
@@ -116,7 +116,7 @@ def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
     waiting = [
         state.queue for state in topology.queue_states([queue.queue for queue in queues]) if state.depth
     ]
-    if not (declared or waiting or rename.has_rows(place)):
+    if not (declared or waiting or rows.has_rows(place)):
         raise BadInput(f"nothing is stored or queued for {place}")
     if taken := topology.exchange.find_taken([queue.queue for queue in queues], topology.exchange.name):
         raise Taken([f"the queue {name}" for name in taken])

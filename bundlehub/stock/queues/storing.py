@@ -12,6 +12,7 @@ from ...errors import BadInput, Lasting
 from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
 from ...models.sql import lock_place
+from ...models.stock.exact import encode
 from ...models.stock.listings import LISTINGS
 from ...models.stock.place import Ledger
 from ...models.stock.shared import inherit
@@ -23,7 +24,6 @@ from ...runtime.ordered.journal import digest
 from ...runtime.ordered.processors import set_aside
 from ..layout import Queue
 from ..messages.bodies import CHECKED
-from ..messages.values import encode
 from .events import watcher
 from .intake import Intake
 from .topology import Topology

@@ -5,8 +5,8 @@ from typing import Any
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ...models.stock import Stock
 from ...models.stock.history import history
+from ...models.stock.levels import Stock
 from ...models.stock.sku_search import find_skus
 from ...settings import get_settings
 from ...stock.layout import build_layout

@@ -1,6 +1,6 @@
 import pytest
 
-from bundlehub.cli.demo.repositories import Symlink
+from bundlehub.bundles.git.builder import Symlink
 from tests.support.repos import bundle_class, composer_json, make_repo
 
 FOO = bundle_class("FooBundle")

@@ -10,7 +10,7 @@ from dulwich.repo import Repo
 from dulwich.server import DictBackend, TCPGitServer
 
 from bundlehub.bundles.git import StaleRefs
-from bundlehub.cli.demo.repositories import Symlink
+from bundlehub.bundles.git.builder import Symlink
 from bundlehub.errors import AccessDenied, BadInput, EmptyRepository, RepositoryNotFound, Unavailable
 from tests.support.gitcheck import Repository, assert_matches_git, read_all
 from tests.support.repos import GIT_ENV, days_ago, git, make_repo

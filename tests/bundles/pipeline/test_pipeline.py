@@ -1,4 +1,4 @@
-from bundlehub.cli.demo.repositories import Symlink
+from bundlehub.bundles.git.builder import Symlink
 from bundlehub.models.bundles.scores import ScorePoint
 from tests.support.repos import bundle_class, composer_json, days_ago, make_bundle
 

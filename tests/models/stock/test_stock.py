@@ -7,8 +7,9 @@ from bundlehub.clock import SECOND, stamp_now
 from bundlehub.models.database import engine, transaction
 from bundlehub.models.queues.arrivals import QueueLog
 from bundlehub.models.queues.failures import Failure
-from bundlehub.models.stock import Movement, Stock
 from bundlehub.models.stock.history import history
+from bundlehub.models.stock.levels import Stock
+from bundlehub.models.stock.movements import Movement
 from bundlehub.stock.queues import storing
 from tests.support.depot import Depot, at, counted, delivery, move, snapshot
 from tests.support.servers import only_on_servers

@@ -9,7 +9,7 @@ import pytest
 from bundlehub.clock import now
 from bundlehub.models.queues.arrivals import Arrival, QueueLog
 from bundlehub.models.queues.unrouted import Kept
-from bundlehub.models.stock import Movement
+from bundlehub.models.stock.movements import Movement
 from bundlehub.settings import get_settings
 from bundlehub.stock.layout import build_layout
 from tests.support import servers
