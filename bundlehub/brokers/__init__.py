@@ -17,10 +17,10 @@ __all__ = ["QueueState", "build_broker", "build_exchange"]
 def build_broker(settings: Settings) -> HubBroker:
     """The broker that the settings name."""
     if settings.broker_url:
-        from .rabbitmq import RabbitBroker
+        from .rabbitmq.broker import RabbitBroker
 
         return RabbitBroker(settings.broker_url, queue_type=settings.queue_type)
-    from .embedded import EmbeddedBroker
+    from .embedded.broker import EmbeddedBroker
 
     return EmbeddedBroker(settings.home)
 
@@ -28,10 +28,10 @@ def build_broker(settings: Settings) -> HubBroker:
 def build_exchange(settings: Settings) -> Exchange:
     """The exchange of the location queues, on the server or in the file that the settings name."""
     if settings.broker_url:
-        from .rabbitmq_exchange import RabbitExchange
+        from .rabbitmq.exchange import RabbitExchange
 
         return RabbitExchange(settings.broker_url, settings.exchange, settings.queue_type)
-    from .embedded_exchange import EmbeddedExchange
+    from .embedded.exchange import EmbeddedExchange
 
     return EmbeddedExchange(settings.home, settings.exchange)
 

@@ -21,10 +21,10 @@ from .queues.events import EventBatch, Subscription
 from .queues.failures import Failure, Redelivery
 from .queues.unrouted import Kept, Redirect
 from .stock.levels import Stock
-from .stock.listings import Price, Product
 from .stock.movements import Movement
 from .stock.place import Place
-from .stock.shared import Heir, Shared
+from .stock.prices_and_products import Price, Product
+from .stock.shared_copies import Heir, Shared
 from .stock.snapshots import Part
 
 # A table stands after those that it refers to.

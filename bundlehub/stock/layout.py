@@ -12,8 +12,8 @@ from msgspec import Meta
 from ..brokers.topics import Route, unrouted_queue
 from ..errors import SettingsError
 from ..settings import Settings, key_hint
-from .messages.forms import FIELDS, PLACE_FIELDS
 from .messages.location_names import NOWHERE, Places
+from .messages.row_format import FIELDS, PLACE_FIELDS
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
 TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}

@@ -14,8 +14,8 @@ import msgspec
 from ..clock import to_moment
 from ..errors import BadInput
 from ..models.results import Page, Results, T
-from ..models.stock.exact import EXACT
-from ..models.stock.level import plain
+from ..models.stock.decimals import EXACT
+from ..models.stock.level_arithmetic import plain
 from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, Table
 from .records import Price, Product, Stock, Total
 

@@ -13,7 +13,7 @@ import dramatiq
 from dramatiq.middleware import AsyncIO, Callbacks, CurrentMessage, Pipelines
 
 from ..brokers.base import HubBroker, Received
-from ..brokers.embedded_exchange import EmbeddedExchange
+from ..brokers.embedded.exchange import EmbeddedExchange
 from ..brokers.exchange import Delivery, QueueState
 from ..brokers.topics import Route
 from ..errors import BadInput

@@ -10,9 +10,9 @@ import yaml
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.clock import stamp_now
 from bundlehub.models.database import transaction
-from bundlehub.models.stock.exact import EXACT
+from bundlehub.models.stock.decimals import EXACT
 from bundlehub.models.stock.levels import Stock
-from bundlehub.models.stock.listings import Price, Product
+from bundlehub.models.stock.prices_and_products import Price, Product
 from bundlehub.settings import get_settings
 from bundlehub.stock.files.importing import Destination, Options, Shipment
 from bundlehub.stock.queues.intake import Intake

@@ -7,8 +7,8 @@ from bundlehub.models.database import transaction
 from bundlehub.models.stock.place import Ledger
 from bundlehub.models.stock.writing import apply
 from bundlehub.stock.messages.bodies import read_message
-from bundlehub.stock.messages.forms import Form
 from bundlehub.stock.messages.location_names import Places
+from bundlehub.stock.messages.row_format import Form
 from bundlehub.stock.queues.storing import watcher
 
 AT = "2020-01-01T08:00:00+00:00"

@@ -28,7 +28,7 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         # The actors bind to the settings when they are imported, so not before now.
         from ...actors import app
         from ...bundles.read import find_bundles, read_bundle
-        from ...models.stock.exact import encode
+        from ...models.stock.decimals import encode
         from ..bundles.catalogue import ROW_KEYS, must_find, print_bundle, print_bundles
         from ..bundles.indexing import wait_for_bundles
         from . import bundles, history, stock

@@ -16,10 +16,10 @@ from dramatiq.errors import BrokerConnectionError
 from ...brokers.exchange import Delivery
 from ...clock import stamp_now, to_moment
 from ...errors import BadInput, DatabaseUnavailable, LimitExceeded
-from ...models.stock.level import plain
+from ...models.stock.level_arithmetic import plain
 from ...settings import get_settings
 from ...stock.files.importing import Destination, Options, Shipment, handler_bodies
-from ...stock.messages.forms import FIELDS
+from ...stock.messages.row_format import FIELDS
 from ...stock.queues.intake import Intake
 from ...stock.queues.publishing import publish, send
 from ...stock.queues.topology import topology_of

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ..output import print_json_array, print_line, print_table
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ...models.stock.history import history
 from ...stock.read import get_prices, get_products, get_stock, get_totals
 from ...stock.records import Price, Product, Stock, Total

@@ -7,8 +7,8 @@ from typing import Any
 from ...clock import NEVER, to_moment
 from ..rows import tuples
 from ..sql import place_json
-from .exact import EXACT
-from .level import CUT, ZERO, Level, plain
+from .decimals import EXACT
+from .level_arithmetic import CUT, ZERO, Level, plain
 from .levels import Levels, Stock
 from .movements import Movement
 from .place import Ledger

@@ -13,7 +13,7 @@ from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
-from .level import ZERO, Level
+from .level_arithmetic import ZERO, Level
 from .place import Ledger
 
 ROWS_PER_PAGE = 2000

@@ -14,7 +14,7 @@ from ..rows import tuples
 from ..sql import Key, lock_place, lookup, rows, run
 from .levels import Levels
 from .place import Ledger
-from .timing import is_within_second
+from .undated import is_within_second
 from .updates import Move
 
 FOLDED = "is older than movements that were folded into the baseline (movement_days)"

@@ -12,7 +12,7 @@ import peewee
 
 from ..fetching import fetch
 from .levels import Stock
-from .listings import Price, Product
+from .prices_and_products import Price, Product
 
 SKUS_PER_STATEMENT = 500
 _LAST_CHARACTER = "\U0010ffff"

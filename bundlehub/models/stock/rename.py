@@ -14,14 +14,14 @@ from ..database import transaction
 from ..queues.failures import Failure
 from ..sql import lock_place
 from .changes import Watch
-from .exact import EXACT
+from .decimals import EXACT
 from .inventory import apply_stock
-from .level import CUT, Level
+from .level_arithmetic import CUT, Level
 from .levels import Levels, Stock, sku_pages
-from .listings import LISTINGS, Price, Product
 from .movements import FOLDED, Movement
 from .place import Ledger, Place
-from .shared import Heir
+from .prices_and_products import LISTINGS, Price, Product
+from .shared_copies import Heir
 from .snapshots import Part
 from .updates import Move
 

@@ -2,7 +2,7 @@
 
 from ..rows import tuples
 from .levels import Stock
-from .listings import Price, Product
+from .prices_and_products import Price, Product
 
 
 def find_skus(text: str, limit: int) -> list[str]:

@@ -20,7 +20,7 @@ from ..queues.failures import Failure
 from ..rows import tuples
 from ..sql import Key
 from .inventory import count_levels
-from .level import ZERO
+from .level_arithmetic import ZERO
 from .levels import Levels, Stock, sku_pages
 from .place import Ledger
 from .updates import Count, Message, Snapshot

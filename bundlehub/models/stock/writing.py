@@ -10,12 +10,12 @@ from ..queues.arrivals import Receipt
 from ..sql import lock_place
 from .changes import Watch
 from .inventory import apply_stock
-from .listings import LISTINGS, apply_listings
 from .movements import Movement
 from .place import Ledger
-from .shared import Shared
+from .prices_and_products import LISTINGS, apply_listings
+from .shared_copies import Shared
 from .snapshots import apply_snapshot
-from .timing import stamp_message
+from .undated import stamp_message
 from .updates import Message, Move, Update
 
 #: By the index of a message: the reason for each refused index of its updates, or under None for them all.

@@ -11,7 +11,7 @@ from dramatiq.middleware import Interrupt
 
 from ...errors import DatabaseUnavailable
 from ...models.queues.events import EventBatch, Subscription
-from ..ordered.pool import Pool
+from ..ordered.thread_pool import Pool
 from ..periodic import Companion, report
 from .outboxes import Outbox
 

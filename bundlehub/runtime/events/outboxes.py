@@ -15,7 +15,7 @@ from ...models.queues.failures import Failure
 from ...redaction import explain
 from ..actor import HubActor, log
 from ..guards import time_limit
-from ..ordered.observers import Observation, is_observed
+from ..ordered.host_middleware import Observation, is_observed
 from ..retry import Again, Tries, decide
 from .event import Event, read_events
 

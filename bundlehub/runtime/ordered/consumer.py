@@ -17,8 +17,8 @@ from ...redaction import explain
 from ..periodic import report
 from ..retry import outage_pause
 from .journal import Journal, LeaseLost
-from .pool import Pool
 from .processors import Batch, Processor
+from .thread_pool import Pool
 
 #: The routing key of an empty message that makes a queue's consumer look for kept messages.
 NUDGE = "(nudge)"

@@ -12,8 +12,8 @@ from ...redaction import explain
 from ..actor import log
 from ..retry import Again, Policy, Tries, decide, is_wait
 from .actor import OrderedActor
+from .host_middleware import OBSERVED_BATCH, Observation, Refusals, is_observed
 from .journal import digest
-from .observers import OBSERVED_BATCH, Observation, Refusals, is_observed
 
 _KEPT_FOR_RETRY = ("routing_key", "message_id", "headers", "timestamp")
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...errors import BadInput, Lasting
 from ...jsontext import load_json
-from ..messages.forms import FIELDS, Form
+from ..messages.row_format import FIELDS, Form
 from .cells import Spelling
 from .tables import Table, csv_ways, find_table
 from .workbooks import sheet_cells, sheet_names

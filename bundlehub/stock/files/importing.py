@@ -10,21 +10,21 @@ from ...brokers.exchange import Delivery
 from ...clock import stamp_now
 from ...errors import BadInput, Lasting
 from ...models.stock.changes import Change
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ...models.stock.snapshots import skus_in_stock, would_zero_most
 from ...models.stock.updates import Message
 from ...models.stock.writing import rehearse
 from ..layout import BUILT_IN, Builder, Queue
 from ..messages.bodies import at_line
-from ..messages.forms import FIELDS, PLACE_FIELDS, find_columns
 from ..messages.location_names import NOWHERE, Places
+from ..messages.row_format import FIELDS, PLACE_FIELDS, find_columns
 from ..queues.intake import Intake
 from ..queues.publishing import send, takers
 from ..queues.topology import Topology
 from .cells import Spelling
-from .checks import Import
 from .formats import Documents, open_file
 from .packing import Packer, Parcel
+from .row_checks import Import
 from .tables import Table
 
 BYTES_PER_SEND = 2 * 1024 * 1024

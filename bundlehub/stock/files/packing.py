@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from ...errors import Lasting
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ..messages.bodies import CHECKED, Reader, at_line
-from .checks import Import
+from .row_checks import Import
 
 # A worker holds many bodies at once, and reads each in one piece.
 LARGEST_BODY = 64 * 1024

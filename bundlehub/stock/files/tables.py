@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from ...errors import BadInput, Lasting
-from ..messages.forms import Form, Shape
+from ..messages.row_format import Form, Shape
 from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
 
 SEPARATORS = ",;\t|"

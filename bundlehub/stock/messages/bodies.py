@@ -10,11 +10,11 @@ import msgspec
 
 from ...errors import BadInput, Lasting, LimitExceeded
 from ...jsontext import load_json
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ...models.stock.updates import Count, Message, Move, Snapshot, Update, identity
 from ...settings import Settings
-from .forms import Form, MeaningLost, Shape, find_columns
 from .location_names import NOWHERE
+from .row_format import Form, MeaningLost, Shape, find_columns
 from .values import quote, read_key, read_time
 
 #: Starts a body that `publish` made from a file. It has our names, so no adapter or `fields` apply to it.

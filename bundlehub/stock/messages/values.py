@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from ...clock import HOUR, stamp_now, to_stamp
 from ...errors import BadInput, LimitExceeded
-from ...models.stock.exact import DIGITS, EXACT
+from ...models.stock.decimals import DIGITS, EXACT
 
 _LARGEST = 10**DIGITS
 _KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")

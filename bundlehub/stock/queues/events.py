@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ...models.queues.events import Happening, recorder
 from ...models.stock.changes import Change, Watch
-from ...models.stock.level import plain
+from ...models.stock.level_arithmetic import plain
 
 _NAMES = {
     "inventory": ("stock.changed", "stock.out", "stock.back"),

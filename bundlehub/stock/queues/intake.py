@@ -18,8 +18,8 @@ from ...models.stock.updates import Message
 from ...redaction import explain
 from ..layout import Queue
 from ..messages.bodies import CHECKED, join_bodies, read_checked, read_message, to_body
-from ..messages.forms import Form
 from ..messages.location_names import Places
+from ..messages.row_format import Form
 from .handlers import Origin, load_handler
 from .topology import Topology
 

@@ -15,8 +15,8 @@ from ...models.sql import place_lock
 from ...models.stock import rename as rows
 from ...models.stock.snapshots import held_snapshot
 from ...runtime.ordered.consumer import Consumer
-from ...runtime.ordered.pool import Pool
 from ...runtime.ordered.processors import Batches
+from ...runtime.ordered.thread_pool import Pool
 from ..layout import Queue, build_layout
 from .events import watcher
 from .intake import Intake

@@ -12,10 +12,10 @@ from ...errors import BadInput, Lasting
 from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
 from ...models.sql import lock_place
-from ...models.stock.exact import encode
-from ...models.stock.listings import LISTINGS
+from ...models.stock.decimals import encode
 from ...models.stock.place import Ledger
-from ...models.stock.shared import inherit
+from ...models.stock.prices_and_products import LISTINGS
+from ...models.stock.shared_copies import inherit
 from ...models.stock.snapshots import Part
 from ...models.stock.updates import Message, Move
 from ...models.stock.writing import apply

@@ -14,8 +14,8 @@ from ...redaction import explain
 from ...runtime.actor import log
 from ...runtime.alerts import Alerts
 from ...runtime.ordered.consumer import Consumer
-from ...runtime.ordered.pool import Pool
 from ...runtime.ordered.processors import Batches
+from ...runtime.ordered.thread_pool import Pool
 from ...runtime.periodic import TICK_SECONDS, Companion, report
 from ...runtime.retry import outage_pause
 from ..layout import Queue

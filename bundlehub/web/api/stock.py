@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from flask import Response, request, url_for
 
 from ...errors import BadInput
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ...settings import key_hint
 from ...stock.read import Rows, get_prices, get_products, get_stock, get_totals
 from ..paging import read_number

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bundlehub.clock import to_moment
 from bundlehub.errors import Lasting
-from bundlehub.stock.messages.forms import FIELDS
+from bundlehub.stock.messages.row_format import FIELDS
 from tests.support.depot import Depot, at, counted
 
 KEYS = {"inventory": "inventory.paris.wh_1", "pricing": "pricing.paris.wh_1", "catalog": "catalog.web"}

@@ -4,7 +4,7 @@ import dramatiq
 import pytest
 
 from bundlehub.brokers import build_broker, build_exchange
-from bundlehub.brokers.rabbitmq import MOST_RETURNS
+from bundlehub.brokers.rabbitmq.broker import MOST_RETURNS
 from bundlehub.brokers.topics import Route
 from bundlehub.models.installation import Alert
 from bundlehub.models.queues.unrouted import Kept

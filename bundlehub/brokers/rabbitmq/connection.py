@@ -11,7 +11,7 @@ import pika
 from dramatiq.errors import ConnectionFailed
 from pika.exceptions import AMQPError
 
-from ..redaction import explain
+from ...redaction import explain
 
 log = logging.getLogger("bundlehub")
 

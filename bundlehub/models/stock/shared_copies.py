@@ -10,9 +10,9 @@ from ..database import Model, transaction
 from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, run, upsert
-from .listings import LISTINGS, offer
-from .newest import Value
+from .newest_value import Value
 from .place import Ledger
+from .prices_and_products import LISTINGS, offer
 
 ROWS_AT_A_TIME = 2000
 

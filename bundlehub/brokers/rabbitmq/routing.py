@@ -10,19 +10,10 @@ from typing import Any
 
 from pika.exceptions import ChannelClosedByBroker
 
-from ..errors import SettingsError
-from .exchange import Declared
-from .rabbitmq_admin import (
-    ACCESS_REFUSED,
-    DIFFERS,
-    MARKER,
-    NOT_FOUND,
-    SINGLE_ACTIVE,
-    UNLIMITED,
-    Admin,
-    type_arguments,
-)
-from .topics import Route, unrouted_queue
+from ...errors import SettingsError
+from ..exchange import Declared
+from ..topics import Route, unrouted_queue
+from .admin import ACCESS_REFUSED, DIFFERS, MARKER, NOT_FOUND, SINGLE_ACTIVE, UNLIMITED, Admin, type_arguments
 
 
 class Routing:

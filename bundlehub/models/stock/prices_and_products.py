@@ -12,8 +12,8 @@ from ..database import Model
 from ..fields import Text
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
-from .exact import encode
-from .newest import Value, newest
+from .decimals import encode
+from .newest_value import Value, newest
 from .place import Ledger
 from .updates import Entry, PriceUpdate
 

@@ -12,8 +12,8 @@ from typing import Any
 from dramatiq.errors import ConnectionFailed
 from filelock import FileLock
 
-from ..errors import SettingsError
-from .exchange import QueueState
+from ...errors import SettingsError
+from ..exchange import QueueState
 from .presence import is_present
 
 # VERSIONS[n] leads from `PRAGMA user_version` n to n + 1.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from .level import CORRECTIONS_KEPT
-from .timing import follow
+from .level_arithmetic import CORRECTIONS_KEPT
+from .undated import follow
 from .updates import Update
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ...errors import BadInput
-from ...models.stock.exact import encode
+from ...models.stock.decimals import encode
 from ...models.stock.updates import Count, Entry, Move, PriceUpdate, Update
 from .location_names import NOWHERE, Places, is_in_city
 from .meanings import COUNTERPART, HAPPENED, LOCATION, MEANINGS, WRAPPER, Meaning, could_be_at

@@ -18,10 +18,10 @@ from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
-from ..errors import SettingsError
-from .base import HubBroker, Received
-from .exchange import QueueState
-from .rabbitmq_admin import Admin, delivery_count, type_arguments
+from ...errors import SettingsError
+from ..base import HubBroker, Received
+from ..exchange import QueueState
+from .admin import Admin, delivery_count, type_arguments
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 # Well below the 20 at which a quorum queue gives up, and above the five deaths that set a message aside.

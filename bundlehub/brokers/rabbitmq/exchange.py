@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import pika
 from dramatiq.errors import ConnectionFailed
 
-from .exchange import Declared, Delivery, Exchange, QueueState, Subscription, Taken
-from .rabbitmq import FAULTS, Server
-from .rabbitmq_admin import Admin, Kind
-from .rabbitmq_adopted import AdoptedSubscription
-from .rabbitmq_connection import Connection
-from .rabbitmq_routing import Routing
-from .rabbitmq_subscriptions import HEADER_PREFIX, RabbitSubscription
-from .topics import Route
+from ..exchange import Declared, Delivery, Exchange, QueueState, Subscription, Taken
+from ..topics import Route
+from .admin import Admin, Kind
+from .adopted_queues import AdoptedSubscription
+from .broker import FAULTS, Server
+from .connection import Connection
+from .receiver import HEADER_PREFIX, RabbitSubscription
+from .routing import Routing
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ from typing import Any
 from dramatiq.errors import ConnectionFailed
 from pika.exceptions import ChannelClosedByBroker
 
-from ..redaction import explain
-from .exchange import Delivery, Subscription
-from .rabbitmq_admin import Kind, delivery_count
-from .rabbitmq_connection import Connection
+from ...redaction import explain
+from ..exchange import Delivery, Subscription
+from .admin import Kind, delivery_count
+from .connection import Connection
 
 HEADER_PREFIX = "x-bundlehub-"
 ANSWER_SECONDS = 60

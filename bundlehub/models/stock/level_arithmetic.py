@@ -6,8 +6,8 @@ from decimal import Decimal
 from msgspec import Struct
 
 from ...clock import NEVER
-from .exact import EXACT
-from .timing import follow, is_within_second
+from .decimals import EXACT
+from .undated import follow, is_within_second
 from .updates import Count, Move, Update
 
 ZERO = Decimal(0)

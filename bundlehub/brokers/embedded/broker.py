@@ -10,10 +10,10 @@ from typing import Any
 import dramatiq
 from dramatiq.errors import QueueJoinTimeout
 
-from .base import HubBroker, Received
-from .exchange import QueueState
+from ..base import HubBroker, Received
+from ..exchange import QueueState
+from .file import store_in
 from .presence import Presence
-from .store import store_in
 
 # Messages from other processes are found by looking, more slowly the longer a queue has been empty.
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.1

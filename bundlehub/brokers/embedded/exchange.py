@@ -9,11 +9,11 @@ from pathlib import Path
 
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 
-from .embedded import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL
-from .exchange import Declared, Delivery, Exchange, QueueState, Subscription
+from ..exchange import Declared, Delivery, Exchange, QueueState, Subscription
+from ..topics import Route, matches
+from .broker import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL
+from .file import store_in
 from .presence import Presence
-from .store import store_in
-from .topics import Route, matches
 
 BATCH_BYTES = 8 * 1024 * 1024
 

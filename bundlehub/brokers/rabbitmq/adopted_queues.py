@@ -7,7 +7,7 @@ are the last one's messages back at its head.
 
 from typing import Any
 
-from .rabbitmq_subscriptions import RabbitSubscription
+from .receiver import RabbitSubscription
 
 POLL_SECONDS = 0.5
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from ...clock import NEVER
 from ...errors import BadInput, Lasting
-from ...models.stock.exact import EXACT
+from ...models.stock.decimals import EXACT
 from ...models.stock.updates import Count, Move, Update, identity
 from ..messages.bodies import at_line, clash, elsewhere, unwrap
-from ..messages.forms import Form, MeaningLost, Shape, find_columns
 from ..messages.location_names import NOWHERE
+from ..messages.row_format import Form, MeaningLost, Shape, find_columns
 from ..messages.values import read_time
 from .cells import TotalRow
 from .formats import Documents
