@@ -33,6 +33,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True):
 class Limits(Section, frozen=True):
     pack_mb: Amount = 256
     file_mb: Amount = 2
+    checkout_mb: Amount = 256
     tags: Count = 10_000
     json_depth: Count = 64
     message_kb: Amount = 256

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,8 +12,10 @@ from filelock import FileLock, Timeout
 
 from ...errors import Unavailable
 from ...settings import MB, Settings
+from .scratch import clear_abandoned, scratch_folder
 
 _LOCK = "lock"
+_CHECKOUTS = "checkouts"
 _COUNTED = "counted"  # Holds the limit that the cache was within, until it grows.
 _BLOCK = 4096
 _TRIM_TO = 0.9  # Leaves room, so that not every fetch evicts an entry.
@@ -34,7 +36,7 @@ def entry_for(url: str, settings: Settings) -> Path:
 @contextmanager
 def locked(entry: Path, settings: Settings) -> Iterator[None]:
     """Hold an entry, and mark it as just used. The system frees the lock of a process that dies."""
-    cache_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold private code.
+    _make_cache_folder(settings)
     entry.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(entry / _LOCK).acquire(settings.limits.stage_seconds, poll_interval=0.02):
@@ -42,6 +44,16 @@ def locked(entry: Path, settings: Settings) -> Iterator[None]:
             yield
     except Timeout:
         raise Unavailable("another process has been fetching this repository for too long") from None
+
+
+def room_for_checkout(settings: Settings) -> AbstractContextManager[Path]:
+    """A temporary folder, which belongs to no entry and does not count towards limits.cache_mb."""
+    _make_cache_folder(settings)
+    return scratch_folder(cache_folder(settings) / _CHECKOUTS)
+
+
+def _make_cache_folder(settings: Settings) -> None:
+    cache_folder(settings).mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold private code.
 
 
 def empty(entry: Path) -> None:
@@ -84,8 +96,9 @@ def note_growth(settings: Settings) -> None:
 
 
 def trim_cache(settings: Settings) -> None:
-    """Evict the least recently used entries of a cache that has outgrown limits.cache_mb."""
+    """Remove killed workers' checkouts, and the least recently used entries past limits.cache_mb."""
     folder, limit = cache_folder(settings), settings.limits.cache_mb * MB
+    clear_abandoned(folder / _CHECKOUTS)
     with suppress(OSError):
         if not folder.is_dir() or (folder / _COUNTED).read_bytes() == b"%d" % limit:
             return

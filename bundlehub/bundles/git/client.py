@@ -1,9 +1,9 @@
-"""What we ask of any server, its refs and a whole history, through dulwich's client and protocol 0."""
+"""What we ask of any server, its refs and their commits, through dulwich's client and protocol 0."""
 
 import re
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,7 +25,7 @@ from ...errors import BadInput, BadReference, EmptyRepository, LimitExceeded, Un
 from ...models.bundles.fetched import Refs
 from ...settings import MB, Limits
 from ..http.transport import Gate
-from .errors import Garbled, complaint
+from .errors import Garbled, Refused, complaint
 
 MAX_NAME = 1000
 OBJECT_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -38,6 +38,7 @@ class Server:
 
     def __init__(self, url: str, limits: Limits, gate: Gate) -> None:
         self._url, self._limits, self._gate = url, limits, gate
+        self.tips: dict[bytes, bytes] = {}  # `tips_by_target` of the refs that were listed last.
         self._received = 0
         self._heard = threading.Event()
 
@@ -45,6 +46,7 @@ class Server:
         with self._client(thin_packs=False) as (client, path):
             listed = client.get_refs(path.encode(), protocol_version=0)
         check_format(listed.object_format == "sha256")
+        self.tips = tips_by_target(listed.refs)
         return refs_from(listed.refs.items(), listed.symrefs.get(HEADREF), self._limits)
 
     def fetch_all(self, ids: Iterable[bytes], write: Write, haves: list[bytes]) -> set[bytes]:
@@ -56,6 +58,16 @@ class Server:
             result = client.fetch_pack(path, lambda *_, **__: wants, offers, write, protocol_version=0)
         # dulwich reads the line "shallow ID" as a ref of that name.
         return {name for name, value in result.refs.items() if value == b"shallow"}
+
+    def fetch_tip(self, commit: bytes, write: Write) -> None:
+        """Write a pack with a commit and its files but no history. `Refused` unless a ref leads to it."""
+
+        def wants(refs: Mapping[Any, Any], *_: object, **__: object) -> list[ObjectID]:
+            return [ObjectID(tip_for(commit, tips_by_target(refs)))]
+
+        offers = ObjectStoreGraphWalker([], lambda _: [])
+        with self._client(thin_packs=True) as (client, path):
+            client.fetch_pack(path, wants, offers, write, depth=1, protocol_version=0)
 
     @contextmanager
     def _client(self, thin_packs: bool) -> Iterator[tuple[GitClient, str]]:
@@ -134,6 +146,21 @@ def refs_from(listed: Iterable[tuple[bytes, bytes | None]], branch: bytes | None
     if not head:
         raise EmptyRepository("the repository has no commit on its default branch")
     return Refs(_text((branch or b"HEAD").removeprefix(b"refs/heads/")), head, dict(sorted(tags.items())))
+
+
+def tips_by_target(listed: Mapping[Any, bytes | None]) -> dict[bytes, bytes]:
+    """For each id that the head or a tag leads to, the id in its ref. They differ for an annotated tag."""
+    return {
+        sha: listed.get(name.removesuffix(b"^{}")) or sha
+        for name, sha in listed.items()
+        if sha and (name == b"HEAD" or name.startswith(b"refs/tags/"))
+    }
+
+
+def tip_for(commit: bytes, tips: Mapping[bytes, bytes]) -> bytes:
+    if commit not in tips:
+        raise Refused("no ref points at the commit")
+    return tips[commit]
 
 
 def check_format(sha256: bool) -> None:

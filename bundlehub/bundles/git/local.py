@@ -13,7 +13,7 @@ from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from ...errors import AccessDenied, BadInput, RepositoryNotFound
 from ...models.bundles.fetched import Refs
-from ...settings import Limits
+from ...settings import MB, Limits
 from .client import OBJECT_ID, refs_from, tips_of
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
@@ -38,7 +38,7 @@ class Local:
         return bool(self._loose(sha)) or ObjectID(sha) in self._objects
 
     def read(self, sha: bytes) -> tuple[int, bytes]:
-        if self._size(ObjectID(sha)) > largest_object(self.limits):
+        if self.size(sha) > largest_object(self.limits):
             raise TooLarge(f"the git object {sha.decode()}", self.limits.file_mb)
         return self._objects.get_raw(ObjectID(sha))
 
@@ -60,22 +60,49 @@ class Local:
             raise StaleRefs
         raise BadInput(f"{self._repo.path} lacks some of its objects; add a full clone, or its URL")
 
-    def _size(self, sha: ObjectID) -> int:
+    def size(self, sha: bytes) -> int:
         """dulwich inflates all of an object to tell its size, or even that a loose one exists."""
-        for pack in self._packs:
-            with suppress(KeyError, FileNotFoundError):
-                offset, path = pack.index.object_offset(sha), Path(pack.data.path)
-                with path.open("rb") as file:
-                    return Pack(path, file, self.limits).size_at(offset)
+        for path, offset in self._packed(sha):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                return Pack(path, file, self.limits).size_at(offset)
         for path in self._loose(sha):
             with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
                 header = zlib.decompressobj().decompress(file.read(1024), 32)
                 return int(header.partition(b"\0")[0].partition(b" ")[2])
         return 0
 
+    def stream(self, sha: bytes) -> Iterator[bytes]:
+        for path, offset in self._packed(sha):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                if not (pack := Pack(path, file, self.limits)).is_delta_at(offset):
+                    yield from pack.stream_at(offset)
+                    return
+        for path in self._loose(sha):
+            with suppress(FileNotFoundError):
+                yield from _stream_loose(path)
+                return
+        yield self.read(sha)[1]
+
+    def _packed(self, sha: bytes) -> Iterator[tuple[Path, int]]:
+        for pack in self._packs:
+            with suppress(KeyError, FileNotFoundError):
+                yield Path(pack.data.path), pack.index.object_offset(ObjectID(sha))
+
     def _loose(self, sha: bytes) -> list[Path]:
         paths = (Path(folder, sha[:2].decode(), sha[2:].decode()) for folder in self._folders)
         return [path for path in paths if path.exists()]
+
+
+def _stream_loose(path: Path) -> Iterator[bytes]:
+    stream, in_header = zlib.decompressobj(), True
+    with path.open("rb") as file:
+        while not stream.eof:
+            chunk = stream.unconsumed_tail or file.read(MB)
+            data = stream.decompress(chunk, MB)
+            if not (chunk or data):
+                raise zlib.error("the object is cut short")
+            yield data.partition(b"\0")[2] if in_header else data
+            in_header = False
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """Indexes and reads pack files within a fixed amount of memory, whatever they inflate to.
 
 This is ours because dulwich's `Pack` takes each object in whole, so that a few kilobytes from a stranger
-could fill a worker's memory. Here an object that is too large is left out of the index.
+could fill a worker's memory. Here an object that is too large is left out of the index,
+and can only be streamed.
 """
 
 import hashlib
 import struct
 import zlib
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
@@ -50,6 +51,7 @@ class Pack:
         self.path = path
         self.file = file
         self.offsets: dict[bytes, int] = {}  # By binary id.
+        self.large: dict[bytes, int] = {}  # The same for what `build_index` left out, deltas aside.
         self.skipped = 0
         self._largest = largest_object(limits)
         self._recent: dict[int, tuple[int, bytes]] = {}
@@ -79,6 +81,16 @@ class Pack:
         _, base, size = self._header(offset)
         return size if base is None or size > self._largest else _result_size(self._entry(offset)[2])
 
+    def is_delta_at(self, offset: int) -> bool:
+        return self._header(offset)[1] is not None
+
+    def stream_at(self, offset: int) -> Iterator[bytes]:
+        """The content of an entry that is no delta, however large it is."""
+        try:
+            yield from self._inflate(self._header(offset)[2])
+        except _MALFORMED:
+            raise Damaged(f"{self.path} is damaged") from None
+
     def build_index(self) -> bytes:
         """Work out the id of every object of a pack that has just arrived."""
         try:
@@ -104,7 +116,7 @@ class Pack:
             try:
                 ready: list[tuple[int, _Entry | None]] = [(offset, self._entry(offset))]
             except _Oversized:
-                deque(self._inflate(self._header(offset)[2]), maxlen=0)  # Only to find where it ends.
+                self._pass_over(offset)
                 end = self.file.tell()
                 self.skipped += 1
                 continue
@@ -124,6 +136,15 @@ class Pack:
         if waiting and not self.skipped:
             raise ValueError("a delta has no base")
         return crcs
+
+    def _pass_over(self, offset: int) -> None:
+        """Read to the end of an entry that is too large to hold, and note its id unless it is a delta."""
+        kind, base, size = self._header(offset)
+        digest = hashlib.sha1(b"%b %d\0" % (_KINDS[kind], size) if base is None else b"")
+        for chunk in self._inflate(size):
+            digest.update(chunk)
+        if base is None:
+            self.large[digest.digest()] = offset
 
     def _resolve(self, offset: int, entry: _Entry | None = None) -> tuple[int, bytes]:
         deltas: list[tuple[int, bytes]] = []

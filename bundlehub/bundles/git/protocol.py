@@ -19,7 +19,7 @@ from ...models.bundles.fetched import Refs
 from ...settings import Settings
 from ..http.transport import Gate, origin_of
 from .cache import cache_folder, name_for, write_whole
-from .client import Server, Write, check_format, refs_from
+from .client import Server, Write, check_format, refs_from, tip_for, tips_by_target
 from .errors import Garbled, complaint
 from .http import HttpChannel
 
@@ -48,6 +48,10 @@ class HttpServer(Server):
             self.greet()
         return self._filters
 
+    @property
+    def speaks_2(self) -> bool:
+        return self.filters or self._speaks_2
+
     def refs(self) -> Refs:
         if self._filters and not self._greeted:
             with suppress(Garbled, RepositoryNotFound):  # Only an answer to a greeting is believed.
@@ -73,6 +77,15 @@ class HttpServer(Server):
             return self.fetch_some(ids, write, [b"have " + sha for sha in haves])
         return super().fetch_all(ids, write, haves)
 
+    def fetch_tip(self, commit: bytes, write: Write) -> None:
+        if not self._greeted:
+            self.greet()
+        if self._speaks_2:
+            self._list_refs()
+            self.fetch_some([tip_for(commit, self.tips)], write, [b"deepen 1"])
+        else:
+            super().fetch_tip(commit, write)
+
     def greet(self) -> None:
         """Start afresh, without trust in what was remembered of the host."""
         with self._ask(None) as lines:
@@ -84,6 +97,7 @@ class HttpServer(Server):
                 refs, features = read_pkt_refs_v1(chain([first], lines) if first else lines)
             check_format(b"object-format=sha256" in features)
         if not self._speaks_2:
+            self.tips = tips_by_target(refs)
             self._listed = refs_from(refs.items(), _after(b"symref=HEAD:", features), self._limits)
         self._filters = self._speaks_2 and features >= {b"filter", b"shallow"}
         with suppress(OSError):  # The memo only saves a request.
@@ -94,13 +108,16 @@ class HttpServer(Server):
                 self._memo.unlink(missing_ok=True)
 
     def _list_refs(self) -> Refs:
-        refs, branch = {}, None
-        with self._ask(b"ls-refs", b"symrefs", b"ref-prefix HEAD", b"ref-prefix refs/tags/") as lines:
+        refs, peeled, branch = {}, {}, None
+        with self._ask(
+            b"ls-refs", b"symrefs", b"peel", b"ref-prefix HEAD", b"ref-prefix refs/tags/"
+        ) as lines:
             for sha, name, *attributes in map(bytes.split, lines):
-                refs[name] = sha
+                refs[name], peeled[name + b"^{}"] = sha, _after(b"peeled:", attributes)
                 branch = _after(b"symref-target:", attributes) if name == b"HEAD" else branch
                 if len(refs) > self._limits.tags + 1:
                     break
+        self.tips = tips_by_target(refs | peeled)
         return refs_from(refs.items(), branch, self._limits)
 
     @contextmanager

@@ -4,7 +4,7 @@ They know nothing of the network. Run `together`, many of them share each round 
 """
 
 import stat
-from collections.abc import Generator, Iterable, Set
+from collections.abc import Generator, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -73,6 +73,12 @@ class Objects(Protocol):
     def read(self, sha: bytes) -> tuple[int, bytes]:
         """An object's type and content. Raises `TooLarge` for one that was too large to take in."""
 
+    def size(self, sha: bytes) -> int:
+        """How many bytes `stream` gives at most."""
+
+    def stream(self, sha: bytes) -> Iterator[bytes]:
+        """An object's content in pieces. Only a large object that is stored as a delta is `TooLarge`."""
+
 
 def need(objects: Objects, ids: Iterable[bytes], depth: int = 0, subtrees: bool = False) -> Reader[None]:
     """Once this has run, each of the objects can be read."""
@@ -117,18 +123,21 @@ def children(objects: Objects, folder: Node | None, only: bytes | None = None) -
     if not folder or not folder.is_folder:
         return []
     yield from need(objects, [folder.sha])
-    kind, data = objects.read(folder.sha)
     prefix = f"{folder.path}/" if folder.path else ""
+    return [
+        Node(prefix + name.decode(errors="backslashreplace"), mode, sha)
+        for name, mode, sha in tree_entries(objects, folder.sha, prefix)
+        if (only is None or name == only) and not S_ISGITLINK(mode)
+    ]
+
+
+def tree_entries(objects: Objects, tree: bytes, path: str) -> Iterator[tuple[bytes, int, bytes]]:
+    """The name, mode and id of each entry in a tree. The path is for the error message."""
+    kind, data = objects.read(tree)
     try:
-        return [
-            Node(prefix + name.decode(errors="backslashreplace"), mode, sha)
-            for name, mode, sha in parse_tree(data if kind == TREE else b"", len(folder.sha) // 2)
-            if (only is None or name == only) and not S_ISGITLINK(mode)
-        ]
+        yield from parse_tree(data if kind == TREE else b"", len(tree) // 2)
     except ObjectFormatException:
-        raise BadInput(
-            f"the folder {prefix or '/'!r} is malformed; run `git fsck` on the repository"
-        ) from None
+        raise BadInput(f"the folder {path or '/'!r} is malformed; run `git fsck` on the repository") from None
 
 
 def find(objects: Objects, root: Node, path: str) -> Reader[Node | None]:

@@ -35,6 +35,17 @@ class Remote:
             self._store.save_notes()
         return refs
 
+    def fetch_commit(self, commit: bytes, with_files: bool) -> None:
+        """Try to bring in a commit and all its folders with one fetch. `run` fetches whatever that missed."""
+        server = self._server
+        if isinstance(server, HttpServer) and server.speaks_2:
+            options = [b"filter blob:none"] if server.filters and not with_files else []
+            with suppress(Garbled, RepositoryNotFound), self._store.new_pack() as write:
+                server.fetch_some([commit], write, [b"deepen 1", *options])
+        if commit not in self._store:
+            with suppress(Refused), self._store.new_pack() as write:
+                server.fetch_tip(commit, write)
+
     def run(self, start: Callable[[Objects], Reader[T]], roots: list[bytes]) -> T:
         """Run a reader that sets out from `roots`."""
         self._store.merge()
@@ -55,7 +66,7 @@ class Remote:
                 # The refs have moved, or the server takes no single ids, or it has changed since we met it.
                 server.greet()
                 self._refs = server.refs()
-                if not roots <= set(tips_of(self._refs)):
+                if not roots <= server.tips.keys():
                     raise StaleRefs from None
                 if server.filters and not isinstance(error, Refused):
                     raise
@@ -93,7 +104,7 @@ class Remote:
         self._store.save_notes()
         cut = (Record.parse(self._store.read(sha)[1]) for sha in self._notes.shallow if sha in self._store)
         missing = self._lacking(want).difference(parent for commit in cut for parent in commit.parents)
-        if missing and not (roots <= set(tips) and self._were_too_large(missing)):
+        if missing and not (roots <= self._server.tips.keys() and self._were_too_large(missing)):
             raise StaleRefs
 
     def _lacking(self, want: Want) -> set[bytes]:

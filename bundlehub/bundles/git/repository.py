@@ -1,15 +1,18 @@
 """A repository, wherever it is and whatever the cache holds of it."""
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ...errors import AccessDenied, BadInput, BadReference, RepositoryNotFound, Unavailable
 from ...models.bundles.fetched import Contents, History, Refs
 from ...settings import Settings
 from ..http.transport import Gate
 from . import cache, reading
+from .checkout import write_checkout
 from .client import OBJECT_ID, Server, tips_of
 from .contents import read_contents
 from .errors import Damaged
@@ -57,6 +60,19 @@ class Repository:
         """The sorted paths, from the root, of the files at any depth under a folder."""
         return self._read(head, lambda objects: reading.list_files(objects, head.encode(), folder))
 
+    @contextmanager
+    def checkout(self, commit: str, folder: str = "") -> Iterator[Path]:
+        """A temporary folder with a commit's files, or with only those under `folder`.
+
+        Submodules are empty, and symlinks that could lead out of the folder are left out.
+        """
+        sha = _commit_id(commit)
+        with ExitStack() as stack:
+            with _using_disk():
+                target = stack.enter_context(cache.room_for_checkout(self.settings)) / "files"
+                self._write_checkout(sha, folder, target)
+            yield target
+
     def is_open(self) -> bool:
         """Whether anybody may read it now, with no token or key. It takes one request."""
         if not self.url.startswith(("http://", "https://")):
@@ -72,30 +88,45 @@ class Repository:
             cache.remove(entry, wait=self.settings.limits.network_seconds)
 
     def _read(self, head: str, start: Callable[[Objects], Reader[T]]) -> T:
-        if not OBJECT_ID.fullmatch(head.encode()):
-            raise BadInput(f"{head[:80]!r} is not the full id of a commit")
-        return self._with_source(lambda source: source.run(start, [head.encode()]))
+        sha = _commit_id(head)
+        return self._with_source(lambda source: source.run(start, [sha]))
+
+    def _write_checkout(self, commit: bytes, folder: str, target: Path) -> None:
+        """The packs go to a store of their own, so the cache entry is neither locked nor enlarged."""
+        write = partial(write_checkout, commit=commit, folder=folder, target=target)
+        if os.path.isabs(self.url):
+            return self._with_source(lambda local: local.run(write, [commit]))
+        self._check_trust()
+        with TemporaryDirectory(dir=target.parent) as packs, Store(Path(packs), self.settings) as store:
+            remote = Remote(self._server(), store)
+            remote.fetch_commit(commit, with_files=not folder)
+            return remote.run(write, [commit])
 
     def _with_source(self, work: Callable[[Local | Remote], T]) -> T:
-        web = self.url.lower().startswith(("http://", "https://"))
-        if not web and not self.trusted:
-            raise BadReference("an address from discovery or the web must be http(s)")
-        try:
+        self._check_trust()
+        with _using_disk():
             if os.path.isabs(self.url):
                 with open_local(self.url, self.settings.limits) as local:
                     return work(local)
             with suppress(Damaged, FileNotFoundError):  # The entry was damaged, or deleted under us.
-                return self._with_entry(work, web)
-            return self._with_entry(work, web)
-        except OSError as error:
-            raise Unavailable(f"cannot use the disk for git: {error}") from None
+                return self._with_entry(work)
+            return self._with_entry(work)
+
+    def _is_on_web(self) -> bool:
+        return self.url.lower().startswith(("http://", "https://"))
+
+    def _check_trust(self) -> None:
+        if not self._is_on_web() and not self.trusted:
+            raise BadReference("an address from discovery or the web must be http(s)")
+
+    def _server(self) -> Server:
+        return self._web_server() if self._is_on_web() else Server(self.url, self.settings.limits, self.gate)
 
     def _web_server(self) -> HttpServer:
         return HttpServer(HttpChannel(self.url, self.trusted, self.settings), self.settings, self.gate)
 
-    def _with_entry(self, work: Callable[[Remote], T], web: bool) -> T:
-        settings = self.settings
-        server = self._web_server() if web else Server(self.url, settings.limits, self.gate)
+    def _with_entry(self, work: Callable[[Remote], T]) -> T:
+        settings, server = self.settings, self._server()
         entry = cache.entry_for(self.url, self.settings)
         with cache.locked(entry, settings):
             try:
@@ -104,6 +135,20 @@ class Repository:
             except (Damaged, IsADirectoryError):
                 cache.empty(entry)
                 raise
+
+
+def _commit_id(text: str) -> bytes:
+    if not OBJECT_ID.fullmatch(sha := text.encode()):
+        raise BadInput(f"{text[:80]!r} is not the full id of a commit")
+    return sha
+
+
+@contextmanager
+def _using_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"cannot use the disk for git: {error}") from None
 
 
 def _prefetch(objects: Objects, refs: Refs) -> Reader[object]:

@@ -80,6 +80,20 @@ class Store(ExitStack):
             raise TooLarge(f"the git object {sha.decode()}", self.limits.file_mb)
         return pack.read(unhexlify(sha))
 
+    def size(self, sha: bytes) -> int:
+        binary = unhexlify(sha)
+        for pack in self.packs:
+            if offset := pack.offsets.get(binary) or pack.large.get(binary):
+                return pack.size_at(offset)
+        return 0
+
+    def stream(self, sha: bytes) -> Iterator[bytes]:
+        """A large object can be found only in a pack that has arrived since the entry was opened."""
+        for pack in self.packs:
+            if offset := pack.large.get(unhexlify(sha)):
+                return pack.stream_at(offset)
+        return iter([self.read(sha)[1]])
+
     def save_notes(self) -> None:
         self.notes.releases = zlib.compress(msgspec.msgpack.encode(self.releases), 1)
         write_whole(self.entry / "notes", msgspec.msgpack.encode(self.notes))
@@ -99,6 +113,9 @@ class Store(ExitStack):
         note_growth(self._settings)
         arrived.path, arrived.file = path, self.enter_context(path.open("rb"))
         packs.append(arrived)
+        if arrived.large:
+            self.notes.oversized.update(map(hexlify, arrived.large))
+            self.save_notes()
 
     def prune(self) -> None:
         """Once packs have piled up, keep only what has been used since the entry was opened."""
