@@ -5,6 +5,7 @@ from contextlib import suppress
 import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
+from ..brokers import build_exchange
 from ..models.queues.events import DECLARED
 from ..runtime.app import app
 from ..runtime.events.dispatcher import Dispatcher
@@ -27,7 +28,7 @@ def dispatcher(worker: dramatiq.Worker) -> Dispatcher:
     return Dispatcher([outbox] if is_served_by(worker, EVENTS.queue(app.settings)) else [])
 
 
-if app.settings.events and app.settings.broker_url:
+if app.settings.events and build_exchange(app.settings).is_shared:
     DECLARED[SUBSCRIBER] = frozenset(NAMES)
     app.boot_checks.append(declare_exchange)
     app.companions.append(dispatcher)

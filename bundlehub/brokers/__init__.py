@@ -3,15 +3,13 @@
 A host may have set a broker of its own, so the functions here take any.
 """
 
-from collections.abc import Iterable
-
 import dramatiq
 
 from ..settings import Settings
-from .base import HubBroker, Received
+from .base import Capabilities, HubBroker, Received
 from .exchange import Exchange, QueueState
 
-__all__ = ["QueueState", "build_broker", "build_exchange"]
+__all__ = ["QueueState", "build_broker", "build_exchange", "capabilities"]
 
 
 def build_broker(settings: Settings) -> HubBroker:
@@ -36,24 +34,9 @@ def build_exchange(settings: Settings) -> Exchange:
     return EmbeddedExchange(settings.home, settings.exchange)
 
 
-def queue_states(broker: dramatiq.Broker, names: Iterable[str]) -> list[QueueState]:
-    """Nothing for a host's broker, since Dramatiq's interface has no way to ask."""
-    return broker.queue_states(names) if isinstance(broker, HubBroker) else []
-
-
-def on_our_server(broker: dramatiq.Broker) -> HubBroker | None:
-    """The broker, if it is our own on RabbitMQ."""
-    return broker if isinstance(broker, HubBroker) and not broker.embedded else None
-
-
-def is_embedded(broker: dramatiq.Broker) -> bool:
-    """On the embedded broker, a command does its own work when no worker is running."""
-    return isinstance(broker, HubBroker) and broker.embedded
-
-
-def drops_rejected(broker: dramatiq.Broker) -> bool:
-    """Ours keep no dead letters, which expire. What they reject must be stored among the failures."""
-    return isinstance(broker, HubBroker)
+def capabilities(broker: dramatiq.Broker) -> Capabilities:
+    """Return what this broker can do. It may be one of ours or the host application's."""
+    return broker if isinstance(broker, Capabilities) else Capabilities()
 
 
 def unreadable_body(message: dramatiq.MessageProxy) -> bytes | None:

@@ -87,6 +87,9 @@ class Subscription(ABC):
 class Exchange(ABC):
     """A delivery that no queue claims goes to the queue `unrouted`, whoever else listens in on it."""
 
+    #: Whether other programs can use it too. Only then do queues have owners, and broadcasts listeners.
+    is_shared = False
+
     def __init__(self, name: str) -> None:
         self.name, self.unrouted = name, unrouted_queue(name)
 
@@ -120,7 +123,7 @@ class Exchange(ABC):
     def close(self) -> None:
         """End every subscription."""
 
-    # The rest matters only on a server, which others share.
+    # The remaining methods do nothing unless the exchange `is_shared`.
 
     def broadcast(self, deliveries: Sequence[Delivery]) -> None:
         """Publish to the topic exchange NAME.events, whether or not anybody listens."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ..brokers import build_broker
 from ..errors import SettingsError
 from ..models import backups
 from ..models.engines import sqlite_path
@@ -38,5 +39,4 @@ def _stores(advice: str) -> dict[str, Path]:
     settings = get_settings()
     if (database := sqlite_path(settings)) is None:
         raise SettingsError(f"the database is PostgreSQL; {advice}, as docs/backup.md shows")
-    broker = {} if settings.broker_url else {backups.BROKER: settings.home / backups.BROKER}
-    return {backups.DATABASE: database, **broker}
+    return {backups.DATABASE: database, **build_broker(settings).files()}

@@ -3,16 +3,16 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import click
 
+from ..chunks import chunks_by_size
 from ..redaction import printable, redact
 
-T = TypeVar("T")
-
 WIDEST_COLUMN = 80
+# Output is formatted in chunks of this size, so that memory does not grow with the number of rows.
 CHUNK_CHARACTERS = 1_000_000
 CELL_OVERHEAD = 50  # About what Python needs for an empty string.
 
@@ -26,7 +26,7 @@ def print_json(value: Any) -> None:
 def print_json_array(items: Iterable[Any], encode: Callable[[Any], str] = json.dumps) -> None:
     """Print one array as its items come. A fault on the way leaves it open, so that no parser accepts it."""
     opening = "["
-    for chunk in _chunks(map(encode, items), len):
+    for chunk in chunks_by_size(map(encode, items), len, CHUNK_CHARACTERS):
         # Another encoder may leave characters in a string that a terminal would obey.
         text = re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], ", ".join(chunk))
         click.echo(opening + text, nl=False)
@@ -63,7 +63,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, empty:
     widths = list(map(len, titles))
     texts = (["-" if cell is None else printable(str(cell)) for cell in row] for row in rows)
     begun = False
-    for chunk in _chunks(texts, lambda row: sum(map(len, row)) + CELL_OVERHEAD * len(row)):
+    for chunk in chunks_by_size(texts, _row_size, CHUNK_CHARACTERS):
         widths = [
             max([width, *(length for length in map(len, column) if length <= WIDEST_COLUMN)])
             for width, *column in zip(widths, *chunk, strict=True)
@@ -77,14 +77,5 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], *, empty:
         print_line(empty or "  ".join(titles), bold=not empty)
 
 
-def _chunks(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
-    """Lists of about CHUNK_CHARACTERS, so that memory depends neither on the items' number nor their size."""
-    chunk, size = [], 0
-    for item in items:
-        chunk.append(item)
-        size += size_of(item)
-        if size >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _row_size(row: list[str]) -> int:
+    return sum(map(len, row)) + CELL_OVERHEAD * len(row)

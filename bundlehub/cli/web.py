@@ -25,11 +25,11 @@ def web_command(host: str, port: int) -> None:
     serve = listen(host, port)
 
     from ..actors import app
-    from ..brokers import is_embedded
+    from ..brokers import capabilities
 
     log_to_stderr(logging.INFO)
     with ExitStack() as stack:
-        if is_embedded(app.broker):
+        if capabilities(app.broker).runs_local_workers:
             stack.enter_context(app.local_worker(grace_seconds=5))
         serve()
 

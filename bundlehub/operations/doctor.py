@@ -101,11 +101,8 @@ def _database(settings: Settings) -> str:
 
 
 def _broker(settings: Settings) -> str | None:
-    if not settings.broker_url:
-        return "embedded, in the home"
     with closing(build_broker(settings)) as broker:
-        broker.queue_states([])
-    return None
+        return broker.check()
 
 
 def _github(settings: Settings) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dramatiq.errors import BrokerConnectionError
 
-from ..brokers import is_embedded, queue_states
+from ..brokers import capabilities
 from ..brokers.exchange import Taken
 from ..clock import now
 from ..errors import DatabaseUnavailable
@@ -57,12 +57,14 @@ def report() -> dict[str, Any]:
 
 def _queues(problems: list[str], settings: Settings) -> dict[str, Any]:
     states = (
-        queue_states(app.broker, sorted(app.broker.get_declared_queues()))
+        capabilities(app.broker).queue_states(sorted(app.broker.get_declared_queues()))
         + topology_of(settings).queue_states()
     )
     # With the embedded broker, commands do their own work, so no worker is only wrong if work is waiting.
     idle = [
-        each.queue for each in states if not each.consumers and (each.depth or not is_embedded(app.broker))
+        each.queue
+        for each in states
+        if not each.consumers and (each.depth or not capabilities(app.broker).runs_local_workers)
     ]
     if idle:
         problems.append(f"no worker serves {_some(idle)}; start: dramatiq bundlehub.actors")

@@ -1,12 +1,13 @@
 """Sends what was set aside round again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import dramatiq
 from dramatiq.errors import DecodeError
 
 from ..bundles.pipeline import updates
+from ..chunks import chunks_by_size
 from ..errors import BadInput
 from ..models.database import transaction
 from ..models.queues.failures import Failure
@@ -26,22 +27,10 @@ def replay(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
     """
     done: list[int] = []
     refused: dict[int, str] = {}
-    for batch in _batches(failures):
+    for batch in chunks_by_size(failures, lambda failure: len(failure.body), BATCH_BYTES, BATCH_ROWS):
         refused |= _queue_again(batch)
         done += (failure.id for failure in batch if failure.id not in refused)
     return done, refused
-
-
-def _batches(failures: Iterable[Failure]) -> Iterator[list[Failure]]:
-    batch, size = [], 0
-    for failure in failures:
-        batch.append(failure)
-        size += len(failure.body)
-        if len(batch) == BATCH_ROWS or size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _queue_again(failures: list[Failure]) -> dict[int, str]:

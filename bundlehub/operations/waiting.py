@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Self
 
 from ..actors import app
-from ..brokers import is_embedded, queue_states
+from ..brokers import capabilities
 from ..bundles.discovery.sources import sources
 from ..bundles.pipeline import lanes, updates
 from ..bundles.pipeline.request_actor import finished_bundle
@@ -60,7 +60,7 @@ def _hold_up(repository: Reference, staffing: "Staffing") -> str:
 
 def check_setup() -> None:
     """Fail before anything is queued, if this process might have to do the work and could not."""
-    if is_embedded(app.broker):
+    if capabilities(app.broker).runs_local_workers:
         app.prepare()
 
 
@@ -93,8 +93,12 @@ class Staffing(AbstractContextManager["Staffing"]):
             return None
         self.next_check = time.monotonic() + 1
         with self._lock:
-            idle = [state.queue for state in queue_states(app.broker, self.queues) if not state.consumers]
-            if not is_embedded(app.broker):
+            idle = [
+                state.queue
+                for state in capabilities(app.broker).queue_states(self.queues)
+                if not state.consumers
+            ]
+            if not capabilities(app.broker).runs_local_workers:
                 self.unserved = min(idle, default=None)
             elif idle or self._users:
                 if not self._users:
@@ -117,7 +121,9 @@ class Staffing(AbstractContextManager["Staffing"]):
         """Give our worker a moment for the messages and events that the last ones left behind."""
         started = time.monotonic()
         while (seconds := time.monotonic() - started) < DRAIN_SECONDS:
-            messages = seconds < 0.5 and any(state.depth for state in queue_states(app.broker, self.queues))
+            messages = seconds < 0.5 and any(
+                state.depth for state in capabilities(app.broker).queue_states(self.queues)
+            )
             if not (messages or any(EventBatch.wait_for(each.actor_name) for each in subscribers())):
                 return
             time.sleep(0.02)

@@ -8,7 +8,7 @@ from typing import Any
 import dramatiq
 from dramatiq.middleware import MiddlewareError
 
-from ..brokers import drops_rejected, unreadable_body
+from ..brokers import capabilities, unreadable_body
 from ..errors import DatabaseUnavailable
 from ..redaction import explain, redact
 from .actor import Attempt, HubActor, current_attempt, log, set_aside
@@ -80,7 +80,7 @@ class Safekeeping(dramatiq.Middleware):
             reason = "a middleware rejected it" if attempt.error is None else explain(attempt.error)
         if isinstance(actor, HubActor):
             self._retry_until_up(message, lambda: actor.set_aside(message, reason, attempt.error))
-        elif drops_rejected(broker) or message.queue_name.startswith(f"{self.namespace}."):
+        elif capabilities(broker).drops_rejected or message.queue_name.startswith(f"{self.namespace}."):
             self._retry_until_up(message, lambda: set_aside(message, reason, body))
 
     def after_ack(self, broker: dramatiq.Broker, message: Any) -> None:

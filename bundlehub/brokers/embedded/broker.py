@@ -25,7 +25,7 @@ _NEXT = "SELECT id FROM message WHERE queue = ? AND consumer IS NULL AND due <= 
 class EmbeddedBroker(HubBroker):
     """Delayed messages wait in the file, so it needs no delay queues."""
 
-    embedded = True
+    runs_local_workers = True
 
     def __init__(self, home: Path, middleware: list[dramatiq.Middleware] | None = None) -> None:
         super().__init__(middleware=middleware)
@@ -52,6 +52,12 @@ class EmbeddedBroker(HubBroker):
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         return self.store.queue_states(names)
+
+    def files(self) -> dict[str, Path]:
+        return {self.store.path.name: self.store.path}
+
+    def check(self) -> str:
+        return "embedded, in the home"
 
     def flush(self, queue_name: str) -> None:
         with self.store.write() as connection:

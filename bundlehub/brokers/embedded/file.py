@@ -44,7 +44,7 @@ class Store:
     """One connection for each thread. A fault of the file or disk is a broker's connection error."""
 
     def __init__(self, home: Path) -> None:
-        self.home = home
+        self.home, self.path = home, home / "broker.sqlite3"
         self._local = threading.local()
         self._writers = threading.Lock()
 
@@ -98,15 +98,14 @@ class Store:
 
     def _open(self) -> sqlite3.Connection:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self.home / "broker.sqlite3"
-        connection = sqlite3.connect(path, timeout=60, isolation_level=None)
+        connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
         connection.execute("PRAGMA cache_size = -500")
         if _version(connection) != len(VERSIONS):
-            with FileLock(f"{path}.lock"), connection:
+            with FileLock(f"{self.path}.lock"), connection:
                 connection.execute("PRAGMA journal_mode = wal")
                 connection.execute("BEGIN IMMEDIATE")
                 if _version(connection) > len(VERSIONS):
-                    raise SettingsError(f"{path} was written by a later bundlehub; upgrade this one")
+                    raise SettingsError(f"{self.path} was written by a later bundlehub; upgrade this one")
                 for statements in VERSIONS[_version(connection) :]:
                     for statement in statements:
                         connection.execute(statement)

@@ -72,6 +72,8 @@ class Server:
 
 
 class RabbitBroker(RabbitmqBroker, HubBroker):
+    is_shared = True
+
     def __init__(
         self, url: str, middleware: list[dramatiq.Middleware] | None = None, queue_type: str | None = None
     ) -> None:

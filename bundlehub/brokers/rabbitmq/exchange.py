@@ -26,6 +26,8 @@ SUBSCRIPTIONS_PER_CONNECTION = 1000  # Each has up to two channels, and RabbitMQ
 
 
 class RabbitExchange(Exchange):
+    is_shared = True
+
     def __init__(self, url: str, name: str, queue_type: str | None = None) -> None:
         super().__init__(name)
         self.server, self.routing = Server(url), Routing(name, queue_type)

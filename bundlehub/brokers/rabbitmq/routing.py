@@ -6,7 +6,7 @@ exchange fills the queue of unrouted messages. RabbitMQ gives a queue one copy h
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from pika.exceptions import ChannelClosedByBroker
 
@@ -44,10 +44,7 @@ class Routing:
 
     def unbind(self, admin: Admin, queue: str, binding: str, foreign: str | None) -> None:
         for source in [foreign] if foreign else [self.name, self.claims]:
-            if queue == self.unrouted:
-                admin.channel.exchange_unbind(self.claims, source, binding)
-            else:
-                admin.channel.queue_unbind(queue, source, binding)
+            self._target(queue).unbind(admin.channel, source, binding)
 
     def find_deleted(self, admin: Admin, foreign: Iterable[str]) -> list[str]:
         """An exchange that is declared again looks as before. But our sentinel, bound to it, went with it."""
@@ -67,13 +64,14 @@ class Routing:
         return deleted
 
     def _bind(self, admin: Admin, queue: str, source: str, binding: str) -> bool:
-        def bind(channel: Any) -> None:
-            if queue == self.unrouted:  # By way of the claims, so that only what has no home is kept.
-                channel.exchange_bind(self.claims, source, binding)
-            else:
-                channel.queue_bind(queue, source, binding)
+        target = self._target(queue)
+        return not admin.refusal(
+            lambda channel: target.bind(channel, source, binding), NOT_FOUND, ACCESS_REFUSED
+        )
 
-        return not admin.refusal(bind, NOT_FOUND, ACCESS_REFUSED)
+    def _target(self, queue: str) -> "_Target":
+        """The unrouted queue is fed through NAME.claims, so that it gets only what no other queue claims."""
+        return _Target(self.claims, is_exchange=True) if queue == self.unrouted else _Target(queue)
 
     def _set_sentinel(self, admin: Admin, source: str, sentinel: str) -> None:
         if source == self.name:
@@ -104,3 +102,16 @@ class Routing:
         admin.ensure_queue(self.unrouted, *self.queue_arguments)
         admin.channel.queue_bind(self.unrouted, self.unrouted)
         admin.channel.exchange_bind(self.claims, self.name, "#")
+
+
+class _Target(NamedTuple):
+    """The receiving end of a binding."""
+
+    name: str
+    is_exchange: bool = False
+
+    def bind(self, channel: Any, source: str, binding: str) -> None:
+        (channel.exchange_bind if self.is_exchange else channel.queue_bind)(self.name, source, binding)
+
+    def unbind(self, channel: Any, source: str, binding: str) -> None:
+        (channel.exchange_unbind if self.is_exchange else channel.queue_unbind)(self.name, source, binding)

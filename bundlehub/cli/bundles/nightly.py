@@ -14,7 +14,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from peewee import chunked
 
 from ...actors.night import start_night
-from ...brokers import is_embedded
+from ...brokers import capabilities
 from ...bundles.discovery.sources import Find, SourceActor, references_in, sources, start_sources
 from ...clock import now
 from ...errors import QuotaSpent
@@ -88,7 +88,7 @@ def _serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
-        if is_embedded(app.broker):
+        if capabilities(app.broker).runs_local_workers:
             stack.enter_context(app.local_worker(grace_seconds=30))
         scheduler = BackgroundScheduler(timezone="UTC")
         add_nightly_job(scheduler)

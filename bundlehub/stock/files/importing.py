@@ -3,10 +3,12 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count, groupby
 from pathlib import Path
 from typing import IO, Any
 
 from ...brokers.exchange import Delivery
+from ...chunks import chunks_by_size
 from ...clock import stamp_now
 from ...errors import BadInput, Lasting
 from ...models.stock.changes import Change
@@ -28,6 +30,7 @@ from .row_checks import Import
 from .tables import Table
 
 BYTES_PER_SEND = 2 * 1024 * 1024
+MESSAGE_OVERHEAD = 1000  # What a message costs beyond its body, in bytes.
 
 
 @dataclass(frozen=True)
@@ -109,21 +112,15 @@ class Shipment:
     def send(self) -> None:
         """If this raises, `sent` has the parcels that the broker confirmed."""
         name, headers = uuid.uuid4().hex, {"sent": str(self.started)}
-        parcels: list[Parcel] = []
-        deliveries: list[Delivery] = []
-        size = 0
-        for n, (parcel, body) in enumerate(self.packer.bodies(), 1):
-            deliveries.append(Delivery(self.to.key_of(parcel.place), body, f"{name}-{n}", headers=headers))
-            parcels.append(parcel)
-            following = self.packer.parcels[n : n + 1]
-            if (
-                (size := size + len(body) + 1000) > BYTES_PER_SEND
-                or not following
-                or following[0].place != parcel.place
-            ):
+        numbers = count(1)
+        for place, bodies in groupby(self.packer.bodies(), lambda each: each[0].place):
+            key = self.to.key_of(place)
+            for chunk in chunks_by_size(bodies, lambda each: len(each[1]) + MESSAGE_OVERHEAD, BYTES_PER_SEND):
+                deliveries = [
+                    Delivery(key, body, f"{name}-{next(numbers)}", headers=headers) for _, body in chunk
+                ]
                 send(self.to.topology, deliveries)
-                self.sent += parcels
-                parcels, deliveries, size = [], [], 0
+                self.sent += (parcel for parcel, _ in chunk)
 
     def rehearse(self, watch: Callable[[list[Change]], None]) -> Iterator[str]:
         """Apply it and undo that. `watch` gets the changes, and this yields what would be refused."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
-from ...brokers import on_our_server
+from ...brokers import capabilities
 from ...brokers.exchange import Declared, Taken
 from ...clock import now
 from ...errors import DatabaseUnavailable
@@ -28,7 +28,7 @@ class Declarer:
     """
 
     def __init__(self, topology: Topology, broker: dramatiq.Broker) -> None:
-        self.topology, self.exchange, self.broker = topology, topology.exchange, on_our_server(broker)
+        self.topology, self.exchange, self.broker = topology, topology.exchange, capabilities(broker)
         self.requests = f"{topology.settings.namespace}.requests"
         self.missing: set[str] = set()  # The foreign exchanges that could not be bound.
         self.unreported: dict[str, str] = {}
@@ -38,10 +38,10 @@ class Declarer:
 
         What a server that is down cannot tell, `declare` finds out later. The namespace's queues wait for it.
         """
-        self._hold_back(f"{self.topology.settings.namespace}.")
+        self.broker.held_back = f"{self.topology.settings.namespace}."
         with suppress(BrokerConnectionError, DatabaseUnavailable):
             self.check_database()
-            self._hold_back(None)
+            self.broker.held_back = None
         with suppress(BrokerConnectionError):
             self._refuse({queue: f"the queue {queue}" for queue in self.topology.queues}, self.exchange.name)
 
@@ -96,27 +96,22 @@ class Declarer:
         if names := self._of_the_database():
             identity = Installation.identity()
             self.exchange.declare([])
-            if self.broker:
-                self.broker.declare_now(self.requests)
+            self.broker.declare_now(self.requests)
             for queue, what in names.items():
                 if not self.exchange.claim(queue, identity):
                     raise Taken([what])
-            self._hold_back(None)
+            self.broker.held_back = None
 
     def _refuse(self, names: Mapping[str, str], owner: str) -> None:
         if taken := self.exchange.find_taken(names, owner):
             raise Taken([names[queue] for queue in taken])
 
-    def _hold_back(self, prefix: str | None) -> None:
-        if self.broker:
-            self.broker.held_back = prefix
-
     def _of_the_database(self) -> dict[str, str]:
         """For each queue that carries a claim, what it stands for."""
         settings, names = self.topology.settings, {}
-        if settings.broker_url and self.topology.queues:
+        if self.exchange.is_shared and self.topology.queues:
             names[self.exchange.unrouted] = f"the exchange {self.exchange.name}"
-        if self.broker:
+        if self.broker.is_shared:
             names[self.requests] = f"the namespace {settings.namespace} (the queue {self.requests})"
         return names
 

@@ -84,7 +84,7 @@ def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
 def _refuse_if_taken(topology: Topology) -> None:
     """A publisher needs no database. One that names a database must not write to another's exchange."""
     settings, exchange = topology.settings, topology.exchange
-    if not (settings.broker_url and settings.database_url):
+    if not (exchange.is_shared and settings.database_url):
         return
     try:
         identity = Installation.identity()

@@ -132,9 +132,7 @@ def _empty(topology: Topology, queue: Queue) -> None:
             raise Unavailable(f"a worker still consumes {name}; give every worker the new settings first")
         time.sleep(0.05)
     exchange.declare([queue])
-    for other, binding in Binding.recorded() | recorded_bindings([queue]):
-        if other == name:  # From here on its messages are kept.
-            exchange.unbind(name, *binding.split(" from "))
+    topology.cut_off(queue)  # From here on, new messages with its keys are kept in the database.
     pool = Pool(name, 1)
     storing = Batches(partial(store, Intake(topology, queue)), place_lock(queue.type, queue.place))
     consumer = Consumer(name, storing, exchange, pool)

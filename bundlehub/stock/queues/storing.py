@@ -1,12 +1,13 @@
 """The one way in which messages become stock, prices and catalog entries."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
 from msgspec.structs import replace
 
 from ...brokers.exchange import Delivery
+from ...chunks import chunks_by_size
 from ...clock import SECOND, to_moment
 from ...errors import BadInput, Lasting
 from ...models.database import transaction
@@ -39,7 +40,7 @@ def store(
     """Apply messages, in a transaction that holds the place's lock. Returns why each refused index was."""
     queue, refused = intake.queue, {}
     ledger = Ledger(queue.type, queue.place, watcher(queue.type))
-    for piece in _pieces(deliveries):
+    for piece in chunks_by_size(deliveries, lambda i: len(deliveries[i].body), BYTES_AT_A_TIME):
         messages = {}
         for i in piece:
             try:
@@ -97,17 +98,6 @@ def report_stalled_snapshots(topology: Topology, before: int) -> None:
             f"only {found} of a snapshot's {part.parts} parts have come, so none is applied; send it again"
         )
         set_aside(name, Delivery(name, CHECKED + encode(body)[1:]), part.stamp, reason)
-
-
-def _pieces(deliveries: Mapping[int, Delivery]) -> Iterator[list[int]]:
-    piece, size = [], 0
-    for i, delivery in deliveries.items():
-        piece.append(i)
-        if (size := size + len(delivery.body)) > BYTES_AT_A_TIME:
-            yield piece
-            piece, size = [], 0
-    if piece:
-        yield piece
 
 
 def _read(intake: Intake, delivery: Delivery, stamp: int) -> Message:

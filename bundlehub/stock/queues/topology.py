@@ -16,6 +16,8 @@ from ..messages.bodies import Reader
 
 #: The settings that a running worker takes up when the file changes.
 RELOADED = ("locations", "location_aliases", "channels", "builders")
+# A binding to a foreign exchange is recorded as "KEY from EXCHANGE".
+_FROM = " from "
 
 
 class Topology:
@@ -58,7 +60,7 @@ class Topology:
         shared = {recorded for _, recorded in recorded_bindings(self.queues.values())}
         foreign = []
         for name, recorded in Binding.recorded() | recorded_bindings([retired]):
-            key, _, source = recorded.partition(" from ")
+            key, source = _parse_binding(recorded)
             if name == retired.queue and source and recorded not in shared:
                 foreign.append((source, key))
         route = Route(self.exchange.unrouted, (), foreign=tuple(foreign))
@@ -66,9 +68,14 @@ class Topology:
         self.exchange.declare([route])
 
     def unbind(self, queue: str, recorded: str) -> None:
-        binding, _, foreign = recorded.partition(" from ")
-        self.exchange.unbind(queue, binding, foreign or None)
+        self.exchange.unbind(queue, *_parse_binding(recorded))
         Binding.forget(queue, recorded)
+
+    def cut_off(self, queue: Queue) -> None:
+        """Remove all of a queue's bindings from the broker. They stay on record until it is deleted."""
+        for name, recorded in Binding.recorded() | recorded_bindings([queue]):
+            if name == queue.queue:
+                self.exchange.unbind(name, *_parse_binding(recorded))
 
     def queue_states(self, names: Collection[str] | None = None) -> list[QueueState]:
         """Of these queues; or else of the location queues, if there are any, and of unrouted messages."""
@@ -104,8 +111,14 @@ def recorded_bindings(queues: Iterable[Route]) -> set[tuple[str, str]]:
     return {
         (queue.queue, binding)
         for queue in queues
-        for binding in (*queue.bindings, *(f"{key} from {source}" for source, key in queue.foreign))
+        for binding in (*queue.bindings, *(key + _FROM + source for source, key in queue.foreign))
     }
+
+
+def _parse_binding(recorded: str) -> tuple[str, str | None]:
+    """Return the routing key, and the foreign exchange if the binding is to one."""
+    key, _, source = recorded.partition(_FROM)
+    return key, source or None
 
 
 @lru_cache(maxsize=1)
