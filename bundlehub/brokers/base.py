@@ -14,7 +14,7 @@ from .exchange import QueueState
 class Capabilities:
     """What the rest of bundlehub may ask of a broker, so that it never needs to know which one is in use.
 
-    The answers here are those for a host application's own broker, of which we know only Dramatiq's interface.
+    These defaults are for a host application's own broker, of which we know only Dramatiq's interface.
     """
 
     #: Whether a command starts a worker in its own process when no other serves the queues.

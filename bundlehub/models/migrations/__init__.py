@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from ...errors import SettingsError
 from ..engines import Engine
-from . import advisories, events_and_rules, installation, run_depth, services, skipped_tags, snapshots
+from . import (
+    advisories,
+    events_and_rules,
+    installation,
+    lease_holders,
+    run_depth,
+    services,
+    skipped_tags,
+    snapshots,
+)
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
 # A step names its tables and columns itself, because the models move on.
@@ -16,6 +25,7 @@ STEPS: list[Callable[[Engine], None]] = [
     services.migrate,
     snapshots.migrate,
     advisories.migrate,
+    lease_holders.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

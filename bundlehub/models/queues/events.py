@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 import peewee
 
-from ...clock import in_seconds, now
+from ...clock import now
 from ..database import Model, engine, transaction
 from ..fields import Bytes, Moment, Text
-from ..rows import insert_rows, locked, tuples
+from ..leases import Lease
+from ..rows import insert_rows, tuples
 
 EVENTS_PER_ROW = 500
 
@@ -33,9 +34,11 @@ class Subscription(Model):
 
     subscriber = Text(primary_key=True)
     events = Text()  # Names, with spaces between them.
-    # The one process that delivers to it, which keeps the order.
-    holder = Text(null=True)
-    held_until = Moment(null=True)
+
+    @staticmethod
+    def lease_name(subscriber: str) -> str:
+        """Only the holder of this lease delivers to the subscriber, which keeps its events in order."""
+        return f"subscriber {subscriber}"
 
     @classmethod
     def enrol(cls, subscriber: str) -> None:
@@ -51,35 +54,12 @@ class Subscription(Model):
         return stored | {name: events.union(stored.get(name, ())) for name, events in DECLARED.items()}
 
     @classmethod
-    def hold(cls, subscriber: str, holder: str, seconds: float) -> tuple[bool, bool]:
-        """Take or renew the lease. Returns whether that worked, and whether another holder let it run out."""
-        row = cls.select().where(cls.subscriber == subscriber)
-        seen = row.first()
-        if seen is None or (not seen.is_held and set(seen.events.split()) != DECLARED[subscriber]):
-            cls.enrol(subscriber)
-        elif seen.is_held and seen.holder != holder:
-            return False, False
-        with transaction():
-            seen = locked(row).first()
-            if seen is None or (seen.is_held and seen.holder != holder):
-                return False, False
-            cls.update(holder=holder, held_until=in_seconds(seconds)).where(
-                cls.subscriber == subscriber
-            ).execute()
-        return True, seen.holder not in (None, holder)
-
-    @classmethod
-    def let_go(cls, subscriber: str, holder: str) -> None:
-        with transaction():
-            ours = (cls.subscriber == subscriber) & (cls.holder == holder)
-            cls.update(holder=None, held_until=None).where(ours).execute()
-
-    @classmethod
     def forget(cls, subscriber: str) -> None:
         """End a subscription, and drop the events that wait for it."""
         with transaction():
             cls.delete().where(cls.subscriber == subscriber).execute()
             EventBatch.delete().where(EventBatch.subscriber == subscriber).execute()
+            Lease.release(cls.lease_name(subscriber))
 
     @classmethod
     def summary(cls) -> list[dict[str, Any]]:
@@ -88,21 +68,16 @@ class Subscription(Model):
         query = EventBatch.select(EventBatch.subscriber, left, oldest).group_by(EventBatch.subscriber)
         backlog = {name: (int(count), since) for name, count, since in tuples(query)}
         events = cls.current()
-        served = {row.subscriber for row in cls.select() if row.is_held}
         return [
             {
                 "subscriber": name,
                 "events": sorted(events.get(name, ())),
-                "served": name in served,
+                "served": Lease.is_held(cls.lease_name(name)),
                 "waiting": backlog[name][0] if name in backlog else 0,
                 "since": backlog[name][1].isoformat(timespec="seconds") if name in backlog else None,
             }
             for name in sorted({*events, *backlog})
         ]
-
-    @property
-    def is_held(self) -> bool:
-        return self.held_until is not None and self.held_until > now()
 
 
 class EventBatch(Model):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from dramatiq.middleware import Interrupt
 
 from ...errors import DatabaseUnavailable
+from ...models.leases import Lease
 from ...models.queues.events import EventBatch, Subscription
 from ..ordered.thread_pool import Pool
 from ..periodic import Companion, report
@@ -80,15 +81,22 @@ class Dispatcher(Companion):
                         post.held_until, self.renew_at = 0, 0
                         post.working.release()
                         posts.remove(post)
-                        Subscription.let_go(post.outbox.subscriber, self.holder)
+                        Lease.release(Subscription.lease_name(post.outbox.subscriber), self.holder)
                     elif post.held_until - time.monotonic() < LEASE_SECONDS / 2:
                         self._hold(post)
 
     def _hold(self, post: _Post) -> None:
         # We stop a little before the others may start.
         until = time.monotonic() + LEASE_SECONDS * 0.9
-        held, inherited = Subscription.hold(post.outbox.subscriber, self.holder, LEASE_SECONDS)
-        if inherited and EventBatch.wait_for(post.outbox.subscriber):
+        subscriber = post.outbox.subscriber
+        last = Lease.get_or_none(Lease.name == Subscription.lease_name(subscriber))
+        is_free, was_anothers = not last or last.has_ended, last and last.holder != self.holder
+        if is_free:
+            Subscription.enrol(subscriber)
+        held = (is_free or not was_anothers) and Lease.take(
+            Subscription.lease_name(subscriber), LEASE_SECONDS, self.holder
+        )
+        if held and was_anothers and EventBatch.wait_for(subscriber):
             post.outbox.suspect = True
         post.held_until = until if held else 0
 

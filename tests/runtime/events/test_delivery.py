@@ -75,19 +75,6 @@ def test_events_come_after_their_commit_in_order_and_a_failing_one_is_set_aside(
     wait_for(lambda: not EventBatch.select().exists())
 
 
-def test_of_two_workers_that_find_a_subscriber_free_only_one_gets_it(database, monkeypatch):
-    monkeypatch.setitem(DECLARED, "shop", frozenset({"stock.out"}))
-    Subscription.enrol("shop")
-
-    def let_the_other_in_first():
-        monkeypatch.setattr("bundlehub.models.queues.events.transaction", transaction)
-        assert Subscription.hold("shop", "quick", 60)[0]
-        return transaction()
-
-    monkeypatch.setattr("bundlehub.models.queues.events.transaction", let_the_other_in_first)
-    assert not Subscription.hold("shop", "slow", 60)[0]
-
-
 @embedded_only
 def test_events_wait_for_a_subscriber_that_is_away_until_it_is_forgotten(hub, warehouse):
     warehouse.configure("wh_1")
