@@ -13,6 +13,7 @@ from .report import describe_machine, print_tables
 
 NAMES = (
     "index",
+    "checkout",
     "night",
     "stock",
     "events",

@@ -63,7 +63,8 @@ class Server:
         """Write a pack with a commit and its files but no history. `Refused` unless a ref leads to it."""
 
         def wants(refs: Mapping[Any, Any], *_: object, **__: object) -> list[ObjectID]:
-            return [ObjectID(tip_for(commit, tips_by_target(refs)))]
+            # Over HTTP, dulwich does not say where annotated tags lead, but our own greeting has.
+            return [ObjectID(tip_for(commit, self.tips | tips_by_target(refs)))]
 
         offers = ObjectStoreGraphWalker([], lambda _: [])
         with self._client(thin_packs=True) as (client, path):

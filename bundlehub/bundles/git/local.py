@@ -56,7 +56,7 @@ class Local:
             next(start(self))
         except StopIteration as stop:
             return stop.value
-        if not set(roots) <= set(tips_of(self.fetch())):
+        if not {sha for sha in roots if sha not in self} <= set(tips_of(self.fetch())):
             raise StaleRefs
         raise BadInput(f"{self._repo.path} lacks some of its objects; add a full clone, or its URL")
 

@@ -148,6 +148,8 @@ def test_sha256_is_read_from_a_path_and_refused_from_a_server(remote, root):
     git(path, "add", ".")
     git(path, "-c", "user.name=Example", "-c", "user.email=e@example.org", "commit", "-m", "Start")
     assert read_all(Repository(str(path), trusted=True))[1].readme == b"Hello"
+    with Repository(str(path), trusted=True).checkout(git(path, "rev-parse", "HEAD")) as folder:
+        assert (folder / "README").read_text() == "Hello"
     with pytest.raises(BadInput, match="SHA-256"):
         remote.fetch()
 
@@ -172,8 +174,20 @@ def test_ssh(bundle, fake_ssh, url, version):
     for _ in range(2):
         bundle.commit({"README.md": bundle.head})
         assert_matches_git(Repository(url.format(bundle.path), trusted=True), bundle)
+    with Repository(url.format(bundle.path), trusted=True).checkout(bundle.head) as folder:
+        assert (folder / "README.md").read_text() == bundle.git("show", "HEAD:README.md")
     with pytest.raises(RepositoryNotFound):
         Repository(url.format("/no/such'; repository"), trusted=True).fetch()
+
+
+def test_a_checkout_over_ssh_brings_no_history(bundle, fake_ssh, configure):
+    configure(limits_pack_mb=0.1)
+    fake_ssh('exec sh -c "$command"')
+    bundle.commit({"large.bin": NOISE})
+    bundle.tag("v2", tagged := bundle.commit({"large.bin": "small"}), annotated=True)
+    bundle.commit({"large.bin": None})
+    with Repository(f"git@127.0.0.1:{bundle.path}", trusted=True).checkout(tagged) as folder:
+        assert (folder / "large.bin").read_text() == "small"
 
 
 @pytest.mark.parametrize(
@@ -216,6 +230,9 @@ def test_a_server_that_insists_on_thin_packs(bundle):
         try:
             for _ in range(2):
                 bundle.commit({"README.md": bundle.head})
-                assert_matches_git(Repository(f"git://127.0.0.1:{server.server_address[1]}/", True), bundle)
+                repository = Repository(f"git://127.0.0.1:{server.server_address[1]}/", True)
+                assert_matches_git(repository, bundle)
+            with repository.checkout(bundle.head) as folder:
+                assert (folder / "src/FooBundle.php").exists()
         finally:
             server.shutdown()

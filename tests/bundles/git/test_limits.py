@@ -16,6 +16,7 @@ from bundlehub.bundles.git.packs import Pack
 from bundlehub.errors import LimitExceeded, Unavailable
 from bundlehub.settings import MB, get_settings
 from tests.support.gitcheck import assert_matches_git, cache_files, read_all
+from tests.support.repos import git
 
 BLOB = 3
 
@@ -93,7 +94,22 @@ def test_a_large_file_fails_only_what_reads_it(anywhere, bundle, server, size):
     assert not server.requests
 
 
-def test_folders_that_multiply_cannot_be_listed(remote, bundle):
+def test_a_large_file_is_checked_out_within_memory(anywhere, bundle):
+    head = bundle.commit({"large.bin": bytes(24 * MB) + b"end"})
+    for _ in ("loose", "packed"):
+        with within(8), anywhere.checkout(head) as folder:
+            written = (folder / "large.bin").stat().st_size, git(folder, "hash-object", "large.bin")
+        assert written == (24 * MB + 3, bundle.git("rev-parse", "HEAD:large.bin"))
+        bundle.git("repack", "-adq")
+
+
+def test_large_files_that_are_alike_are_checked_out(remote, bundle):
+    head = bundle.commit({"a.bin": bytes(9 * MB) + b"a", "b.bin": bytes(9 * MB) + b"b"})
+    with remote.checkout(head) as folder:
+        assert [(folder / name).read_bytes()[-2:] for name in ("a.bin", "b.bin")] == [b"\0a", b"\0b"]
+
+
+def test_folders_that_multiply_cannot_be_listed_or_checked_out(remote, bundle):
     sha = bundle.git("rev-parse", "HEAD:src").encode()
     for _ in range(12):
         tree = Tree()
@@ -105,6 +121,8 @@ def test_folders_that_multiply_cannot_be_listed(remote, bundle):
     bundle.set_ref("refs/heads/main", head)
     with pytest.raises(LimitExceeded, match="files to list"):
         remote.list_files(head)
+    with pytest.raises(LimitExceeded, match="limits.checkout_mb"), remote.checkout(head):
+        pass
 
 
 def test_a_raised_file_limit_takes_effect(remote, bundle, configure):
