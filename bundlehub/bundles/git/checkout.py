@@ -61,10 +61,13 @@ def _list(objects: Objects, tree: bytes) -> Reader[tuple[list[bytes], list[_Entr
     folders: list[bytes] = []
     files: list[_Entry] = []
     unread = [(b"", tree)]
+    known: dict[bytes, list[tuple[bytes, int, bytes]]] = {}  # A tree that repeats itself is read only once.
     while unread:
         prefix, tree = unread.pop()
-        yield from need(objects, [tree], subtrees=True)
-        for name, mode, sha in tree_entries(objects, tree, prefix.decode(errors="backslashreplace")):
+        if tree not in known:
+            yield from need(objects, [tree], subtrees=True)
+            known[tree] = list(tree_entries(objects, tree, prefix.decode(errors="backslashreplace")))
+        for name, mode, sha in known[tree]:
             _check_name(name, path := prefix + name)
             if stat.S_ISDIR(mode):
                 unread.append((path + b"/", sha))
