@@ -13,7 +13,7 @@ from ...models.bundles.site import slug_of
 from ...scoring.standing import is_dormant
 from ..guards import visible_bundle
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number
-from .routes import routes
+from .token import routes
 
 MOST_PER_PAGE = 100
 FEED_ENTRIES = 50

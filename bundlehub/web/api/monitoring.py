@@ -4,7 +4,7 @@ from flask import Response
 from flask.typing import ResponseReturnValue
 
 from ...models.fetching import ping
-from .routes import require_token, routes
+from .token import require_token, routes
 
 
 @routes.get("/health")

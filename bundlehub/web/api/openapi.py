@@ -8,8 +8,8 @@ from flask import request
 from ...models.bundles.listing import SORTS
 from ..paging import LAST_PAGE, PER_PAGE
 from . import bundles, stock
-from .routes import routes
 from .schemas import INTEGER, NEXT, TEXT, Schema, array, components, named, record
+from .token import routes
 
 JSON = "application/json"
 _ERRORS = {

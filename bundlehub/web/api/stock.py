@@ -11,7 +11,7 @@ from ...models.stock.decimals import encode
 from ...settings import key_hint
 from ...stock.read import Rows, get_prices, get_products, get_stock, get_totals
 from ..paging import read_number
-from .routes import require_token, routes
+from .token import require_token, routes
 
 PER_PAGE, MOST_PER_PAGE = 100, 1000
 

@@ -7,27 +7,27 @@ from typing import Any
 
 from dramatiq.errors import BrokerConnectionError
 
-from ..brokers import capabilities
-from ..brokers.exchange import Taken
-from ..clock import now
-from ..errors import DatabaseUnavailable
-from ..models.bundles import catalogue
-from ..models.bundles.catalogue import iso
-from ..models.bundles.nights import Night, Source
-from ..models.bundles.quota import Quota
-from ..models.bundles.services import troubles
-from ..models.installation import Alert, is_read_only
-from ..models.leases import Lease
-from ..models.queues.arrivals import QueueLog
-from ..models.queues.events import Subscription
-from ..models.queues.failures import Failure
-from ..models.queues.unrouted import Kept
-from ..redaction import printable, redact
-from ..runtime.app import app
-from ..runtime.periodic import SIGN_OF_LIFE
-from ..settings import Settings
-from ..stock.queues.declaring import DELETED, Declarer
-from ..stock.queues.topology import topology_of
+from ...brokers import capabilities
+from ...brokers.exchange import Taken
+from ...clock import now
+from ...errors import DatabaseUnavailable
+from ...models.bundles import catalogue
+from ...models.bundles.catalogue import iso
+from ...models.bundles.nights import Night, Source
+from ...models.bundles.quota import Quota
+from ...models.bundles.services import troubles
+from ...models.installation import Alert, is_read_only
+from ...models.leases import Lease
+from ...models.queues.arrivals import QueueLog
+from ...models.queues.events import Subscription
+from ...models.queues.failures import Failure
+from ...models.queues.unrouted import Kept
+from ...redaction import printable, redact
+from ...runtime.app import app
+from ...runtime.periodic import SIGN_OF_LIFE
+from ...settings import Settings
+from ...stock.queues.declaring import DELETED, Declarer
+from ...stock.queues.topology import topology_of
 
 NIGHT_OVERDUE = timedelta(hours=26)
 NIGHT_TOO_LONG = timedelta(hours=12)

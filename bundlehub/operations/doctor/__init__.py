@@ -10,16 +10,16 @@ from functools import partial
 
 from dramatiq.errors import BrokerConnectionError
 
-from ..brokers import build_broker
-from ..bundles.discovery import mastodon, searxng, x
-from ..bundles.discovery.feeds import feed_links
-from ..bundles.git.http import HttpChannel
-from ..bundles.hosts.forges import Forge
-from ..bundles.hosts.github import GitHub
-from ..bundles.hosts.host import Host, configured_hosts, github_host
-from ..bundles.hosts.organisations import list_organisation
-from ..bundles.packagist import packages
-from ..errors import (
+from ...brokers import build_broker
+from ...bundles.discovery import mastodon, searxng, x
+from ...bundles.discovery.feeds import feed_links
+from ...bundles.git.http import HttpChannel
+from ...bundles.hosts.forges import Forge
+from ...bundles.hosts.github import GitHub
+from ...bundles.hosts.host import Host, configured_hosts, github_host
+from ...bundles.hosts.organisations import list_organisation
+from ...bundles.packagist import packages
+from ...errors import (
     AccessDenied,
     BundlehubError,
     DatabaseUnavailable,
@@ -27,10 +27,10 @@ from ..errors import (
     SettingsError,
     Unavailable,
 )
-from ..models.bundles.references import host_of, without_credentials
-from ..models.engines import Sqlite, open_engine
-from ..redaction import explain, printable, redact
-from ..settings import Settings
+from ...models.bundles.references import host_of, without_credentials
+from ...models.engines import Sqlite, open_engine
+from ...redaction import explain, printable, redact
+from ...settings import Settings
 
 Check = Callable[[Settings], str | None]  # It returns what there is to say, or raises what to change.
 
