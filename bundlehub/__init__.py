@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .runtime.events.subscribers import on as on
     from .scoring.facts import Facts as Facts
     from .scoring.registry import rule as rule
+    from .settings import configure as configure
     from .stock.queues.handlers import Origin as Origin
     from .stock.queues.publishing import publish as publish
     from .stock.read import Rows as Rows
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from .stock.records import Total as Total
 
 _NAMES = {
+    "settings": ("configure",),
     "actors": ("source", "stage"),
     "runtime.events.event": ("Event",),
     "runtime.events.subscribers": ("on",),
@@ -50,6 +52,7 @@ _NAMES = {
     "operations.waiting": ("index",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
+_BUNDLE_HALF = ("actors", "bundles", "scoring", "upgrade", "operations.waiting")
 
 __all__ = sorted(_MODULES)
 
@@ -63,4 +66,8 @@ if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if _MODULES[name].startswith(_BUNDLE_HALF):
+            from .halves import require_bundles
+
+            require_bundles(f"bundlehub.{name}")
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -9,10 +9,14 @@ from apscheduler.schedulers.base import BaseScheduler
 from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
 
-from .actors.night import start_night
 from .clock import now
+from .halves import require_bundles
 from .runtime.app import app
 from .settings import Settings
+
+require_bundles("bundlehub.schedule")
+
+from .actors.night import start_night  # noqa: E402 - importing it declares the bundle actors
 
 __all__ = ["add_nightly_job"]
 
@@ -21,12 +25,12 @@ def add_nightly_job(scheduler: BaseScheduler) -> Job:
     """Add the job to a scheduler, yours or ours. Any number of schedulers may run it."""
     at, zone = timetable(app.settings)
     nightly = CronTrigger(hour=at.hour, minute=at.minute, timezone=zone)
-    # The job does nothing once the night is claimed. Looking often makes up for a time that the clocks
-    # skipped, a machine that slept, and a database that was down at the hour.
-    second_look = CronTrigger(minute="*/10", second=30, timezone="UTC")
+    # The job also runs every ten minutes, and does nothing if the night has started. That starts a night
+    # whose hour was missed: the clocks skipped it, the machine slept, or the database was down.
+    catch_up = CronTrigger(minute="*/10", second=30, timezone="UTC")
     return scheduler.add_job(
         start_due_night,
-        OrTrigger([nightly, second_look]),
+        OrTrigger([nightly, catch_up]),
         id="bundlehub.night",
         name="bundlehub's night",
         next_run_time=now(),
@@ -41,7 +45,7 @@ def start_due_night() -> None:
 
 
 def due_night(moment: datetime) -> date:
-    """The latest day on which the wall clock has reached the hour."""
+    """The day whose night is due: today once `schedule.at` has passed, and until then yesterday."""
     at, zone = timetable(app.settings)
     local = moment.astimezone(zone)
     return local.date() if local.time() >= at else local.date() - timedelta(days=1)

@@ -1,13 +1,13 @@
-"""One typed, validated object, from `bundlehub.yml` and the environment."""
+"""One typed, validated object, from `bundlehub.yml`, `configure()` and the environment."""
 
 import difflib
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, get_origin
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -16,10 +16,12 @@ import platformdirs
 from msgspec import Meta, structs
 
 from .errors import SettingsError
+from .plainvalues import as_plain
 
 PUBLIC_GITHUB = "https://github.com"
 PUBLIC_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
 MB = 1024 * 1024
+CONFIGURE = "bundlehub.configure()"
 
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0)]
@@ -84,7 +86,10 @@ class Web(Section, frozen=True):
 class Settings(Section, frozen=True, kw_only=True, eq=False):
     """Every setting; docs/settings.md says what each one does. It is hashed by identity, for caches."""
 
-    file: Path | None = None  # Where they were read, or would be. It is no key of the file.
+    # These two are not settings themselves. They let an error say where a wrong value was given.
+    file: Path | None = None  # The settings file, whether or not it exists.
+    origins: dict[str, str] = {}  # For each key that is given outside the file: its variable, or CONFIGURE.
+
     home: Path
     database_url: str | None = None
     broker_url: str | None = None
@@ -95,6 +100,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     sweep_seconds: Amount = 20
     prometheus: bool = False
     events: bool = False
+    bundles: bool = True
 
     github_token: str | None = None
     github_url: str = PUBLIC_GITHUB
@@ -110,7 +116,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     sources: Sources = Sources()
     web: Web = Web()
 
-    # The layout of the location queues. The stock half checks it, since it can name each mistake's place.
+    # The layout of the location queues. stock/layout.py checks it, and says where each mistake is.
     exchange: str = "bundlehub"
     locations: Any = None
     location_aliases: Any = None
@@ -127,8 +133,17 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     def has_database(self) -> bool:
         return bool(self.database_url) or self.embedded_database.exists()
 
+    @property
+    def halves(self) -> tuple[str, ...]:
+        """The halves of the product that this installation runs."""
+        return ("bundles", "stock") if self.bundles else ("stock",)
+
+    def origin(self, key: str) -> str:
+        """Where a top-level key is given, and so where a person has to change it."""
+        return self.origins.get(key) or str(self.file)
+
     def secrets(self) -> Iterator[str]:
-        """Every token and password, so that text can be cleared of them."""
+        """Every token and password, so that they can be masked in logs and errors."""
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)
         web = (self.web.operator_password, self.web.colleague_password, self.web.webhook_secret)
         urls = (self.database_url, *(self.broker_url or "").split(";"))
@@ -137,35 +152,83 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
         yield from filter(None, (*tokens, *web, *passwords))
 
 
-_given: list[Settings] = []
+class _Layer(NamedTuple):
+    """The values from one place: the file, a call of `configure`, or an environment variable."""
+
+    origin: str
+    values: Any
+
+
+_configured: list[_Layer] = []  # The latest call comes first.
+_overrides: list[Settings] = []
+
+
+def configure(**settings: Any) -> None:
+    """Give the keys of bundlehub.yml from code, before anything else of bundlehub is used.
+
+    They stand above the file and below the environment, and a later call stands above an earlier one.
+    Sections such as `limits` merge key by key, `modules` adds to the list, and None means "not given".
+    Raises SettingsError for a wrong value, or if other settings are already in use in this process.
+    """
+    values = as_plain(settings, CONFIGURE)
+    if isinstance(values.get("home"), str):
+        values["home"] = str(Path(values["home"]).expanduser().absolute())
+    layers = [_Layer(CONFIGURE, values), *_configured]
+    _build(layers, {})  # So that the traceback of a wrong value shows the line that gave it.
+    if _are_in_use():
+        old, new = structs.asdict(get_settings()), structs.asdict(_load(_usual_path(), layers))
+        if changed := [key for key in settings if old[key] != new[key]]:
+            raise SettingsError(
+                f"{CONFIGURE} comes too late to change {', '.join(changed)}: the settings are already in use."
+                " Call it before you use bundlehub or import its actors, and name the module that calls it"
+                " first in `modules`"
+            )
+    _configured[:] = layers
 
 
 @cache
 def get_settings() -> Settings:
-    """This process's settings, read on first use. Commands, views and the app hand them down."""
-    return _given[-1] if _given else load_settings()
+    """This process's settings. The first call reads them, and `configure` cannot change them after that."""
+    return _overrides[-1] if _overrides else load_settings()
+
+
+def peek_settings() -> Settings:
+    """The settings as they stand now. Unlike `get_settings`, this leaves `configure` free to change them."""
+    return get_settings() if _are_in_use() else load_settings()
+
+
+def _are_in_use() -> bool:
+    return bool(_overrides or get_settings.cache_info().currsize)
 
 
 @contextmanager
 def using_settings(settings: Settings) -> Iterator[None]:
     """Make these the process's settings within the block."""
-    _given.append(settings)
+    _overrides.append(settings)
     get_settings.cache_clear()
     try:
         yield
     finally:
-        _given.pop()
+        _overrides.pop()
         get_settings.cache_clear()
 
 
+def load_settings(path: Path | None = None) -> Settings:
+    """Read the file and the environment afresh, and combine them with what `configure` was given."""
+    return _load(path or _usual_path(), _configured)
+
+
+def key_hint(unknown: str, known: Collection[str]) -> str:
+    """What to tell a person who has written a key that does not exist."""
+    close = difflib.get_close_matches(unknown.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+
+
 def _usual_path() -> Path:
-    """Where the settings file is, or would be."""
     return Path(os.environ.get("BUNDLEHUB_CONFIG") or "bundlehub.yml").expanduser().absolute()
 
 
-def load_settings(path: Path | None = None) -> Settings:
-    """Read the file and the environment afresh."""
-    path = path or _usual_path()
+def _load(path: Path, from_code: Sequence[_Layer]) -> Settings:
     values: dict[str, Any] = {}
     if path.exists() or os.environ.get("BUNDLEHUB_CONFIG"):
         from .yamlfile import read_yaml  # Commands start faster without PyYAML.
@@ -173,45 +236,82 @@ def load_settings(path: Path | None = None) -> Settings:
         values = read_yaml(path)
     if isinstance(values.get("home"), str):
         values["home"] = str(path.parent / Path(values["home"]).expanduser())
-    values.setdefault("home", platformdirs.user_data_dir("bundlehub"))
     environment = {"BUNDLEHUB_GITHUB_TOKEN": os.environ.get("GITHUB_TOKEN", ""), **os.environ}
-    return structs.replace(_completed(_section(Settings, values, (), path, environment)), file=path)
+    file = _Layer(str(path), values)
+    settings = _build([*from_code, file], environment)
+
+    # The file or the environment names the module that calls configure(), so neither list may hide the other.
+    lists = [_layers_of(("modules",), [file], environment)[:1]]
+    lists += [_layers_of(("modules",), [layer], {}) for layer in reversed(from_code)]
+    modules = [name for found in lists for layer in found for name in _convert(layer, tuple[str, ...])]
+    origins = {key: CONFIGURE for layer in from_code for key in layer.values if layer.values[key] is not None}
+    origins |= {key: _variable((key,)) for key in _keys(Settings) if _layers_of((key,), [], environment)}
+    return structs.replace(settings, file=path, origins=origins, modules=tuple(dict.fromkeys(modules)))
 
 
-def key_hint(unknown: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(unknown.lower(), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+def _build(layers: Sequence[_Layer], environment: Mapping[str, str]) -> Settings:
+    defaults = _Layer("the default", {"home": platformdirs.user_data_dir("bundlehub")})
+    return _completed(_section(Settings, (), [*layers, defaults], environment))
 
 
 def _section(
-    kind: type[Any], values: Any, place: tuple[str, ...], path: Path, environment: Mapping[str, str]
+    kind: type[Any], place: tuple[str, ...], layers: Sequence[_Layer], environment: Mapping[str, str]
 ) -> Any:
-    if not isinstance(values, dict):
-        raise SettingsError(f"{path}: {'.'.join(place)} must hold `key: value` lines")
-    fields = {field.name: field.type for field in structs.fields(kind) if field.name != "file"}
-    for key in values.keys() - fields.keys():
-        raise SettingsError(f"{path}: unknown key {'.'.join((*place, key))!r}; {key_hint(key, fields)}")
+    """Build the settings, or one section of them. For each key, the first layer that has it wins."""
+    keys = _keys(kind)
+    for origin, values in layers:
+        if not isinstance(values, dict):
+            raise SettingsError(f"{origin}: {'.'.join(place)} must hold `key: value` lines")
+        for key in values.keys() - keys.keys():
+            raise SettingsError(f"{origin}: unknown key {'.'.join((*place, key))!r}; {key_hint(key, keys)}")
 
     found = {}
-    for name, annotation in fields.items():
+    for name, annotation in keys.items():
         here = (*place, name)
-        if isinstance(annotation, type) and issubclass(annotation, Section):
-            found[name] = _section(annotation, values.get(name) or {}, here, path, environment)
-            continue
-        variable = "_".join(("bundlehub", *here)).upper()
-        value: Any = environment.get(variable, "").strip()
-        origin = variable if value else f"{path}: {'.'.join(here)}"
-        if (value := value or values.get(name)) is None:
-            continue
-        if annotation == tuple[str, ...] and isinstance(value, str):
-            value = [part.strip() for part in value.split(",")]
-        try:
-            found[name] = msgspec.convert(
-                value, annotation, strict=False, dec_hook=lambda _, text: Path(text)
-            )
-        except msgspec.ValidationError as error:
-            raise SettingsError(f"{origin}: {error}") from None
+        is_section = isinstance(annotation, type) and issubclass(annotation, Section)
+        is_nested = is_section or annotation is Any or get_origin(annotation) is dict
+        given = _layers_of(here, layers, environment, as_yaml=is_nested)
+        if is_section:
+            found[name] = _section(annotation, here, [each for each in given if each.values], environment)
+        elif given:
+            origin, value = given[0]
+            label = origin if origin == _variable(here) else f"{origin}: {'.'.join(here)}"
+            found[name] = _convert(_Layer(label, value), annotation)
     return kind(**found)
+
+
+def _keys(kind: type[Any]) -> dict[str, Any]:
+    return {each.name: each.type for each in structs.fields(kind) if each.name not in ("file", "origins")}
+
+
+def _variable(place: tuple[str, ...]) -> str:
+    return "_".join(("bundlehub", *place)).upper()
+
+
+def _layers_of(
+    place: tuple[str, ...], layers: Sequence[_Layer], environment: Mapping[str, str], *, as_yaml: bool = False
+) -> list[_Layer]:
+    """Every value that is given for one key, with the one that wins first."""
+    found = [_Layer(origin, values.get(place[-1])) for origin, values in layers]
+    variable = _variable(place)
+    if text := environment.get(variable, "").strip():
+        from_variable: Any = text
+        if as_yaml:
+            from .yamlfile import parse_yaml
+
+            from_variable = parse_yaml(text, variable)
+        found.insert(0, _Layer(variable, from_variable))
+    return [layer for layer in found if layer.values is not None]
+
+
+def _convert(layer: _Layer, annotation: Any) -> Any:
+    origin, value = layer
+    if annotation == tuple[str, ...] and isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    try:
+        return msgspec.convert(value, annotation, strict=False, dec_hook=lambda _, text: Path(text))
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{origin}: {error}") from None
 
 
 def _completed(settings: Settings) -> Settings:

@@ -1,4 +1,4 @@
-"""Reads the settings file with every value as text, so that `01234` and `NO` stay what they are."""
+"""Reads the settings' YAML with every value as text, so that `01234` and `NO` stay what they are."""
 
 from pathlib import Path
 from typing import Any
@@ -26,16 +26,22 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The file's top-level mapping. Errors give the line but never quote it, as it may hold a secret."""
+    """The file's top-level mapping."""
     try:
-        values = yaml.load(path.read_bytes(), _TextLoader)
+        values = parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SettingsError(f"{path}, line {line}: {error.problem}") from None
-    except yaml.YAMLError:
-        raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if values is not None and not isinstance(values, dict):
         raise SettingsError(f"{path} must hold `key: value` lines")
     return values or {}
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """An error gives the origin and the line's number. It never quotes the line, which may hold a secret."""
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise SettingsError(f"{origin}, line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise SettingsError(f"{origin} is not UTF-8 text; save it as UTF-8") from None

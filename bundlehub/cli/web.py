@@ -40,17 +40,17 @@ def listen(host: str, port: int) -> Callable[[], None]:
         from waitress.server import create_server
 
         from ..web import create_app
-        from ..web.bundles.webhook import LARGEST_BODY
     except ModuleNotFoundError:
         raise SettingsError("the site needs the extra: install bundlehub[web]") from None
+    site = create_app()
     try:
         server = create_server(
-            create_app(),
+            site,
             host=host,
             port=port,
             threads=THREADS,
             ident="bundlehub",
-            max_request_body_size=LARGEST_BODY,
+            max_request_body_size=site.config["LARGEST_BODY"],
             max_request_header_size=32 * 1024,
             channel_timeout=30,
             connection_limit=500,
@@ -63,7 +63,7 @@ def listen(host: str, port: int) -> Callable[[], None]:
 
     def serve() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        # A name with several addresses gets a server of another class.
+        # For a host name with several addresses, waitress makes a server that has no effective_port.
         bound = getattr(server, "effective_port", port)
         with suppress(KeyboardInterrupt):
             note(f"serving on http://{f'[{host}]' if ':' in host else host}:{bound}/ (Ctrl-C ends it)")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 import dramatiq
 from dramatiq.errors import DecodeError
 
-from ..bundles.pipeline import updates
 from ..chunks import chunks_by_size
 from ..errors import BadInput
 from ..models.database import transaction
@@ -66,13 +65,17 @@ def _each(send: Callable[[Failure], None], failures: list[Failure]) -> dict[int,
 
 
 def _start_again(failure: Failure) -> None:
-    if failure.kind == "source":
+    if failure.kind == "message":
+        _send_again(failure)
+    elif not app.settings.bundles:
+        raise BadInput("it is work of the bundle index, which `bundles: false` turns off")
+    elif failure.kind == "source":
         # By name, since only the workers may have loaded it. With no argument, it starts a new request.
         name = f"bundlehub.source.{failure.body.decode()}"
         app.broker.enqueue(dramatiq.Message(failure.queue, name, (), {}, {}))
-    elif failure.kind == "message":
-        _send_again(failure)
     else:
+        from ..bundles.pipeline import updates
+
         updates.replay(failure)
 
 

@@ -4,6 +4,7 @@ import importlib
 import logging
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
@@ -13,13 +14,14 @@ import dramatiq
 from dramatiq.middleware import MiddlewareError
 
 from ..brokers import build_broker
-from ..errors import SettingsError
+from ..errors import SettingsError, Unavailable
 from ..models.database import close_database
 from ..redaction import explain, redact_record
-from ..settings import Settings, get_settings, using_settings
+from ..settings import Settings, get_settings, peek_settings, using_settings
 from .actor import HubActor, Lane, check_broker
+from .liveness import BEAT_SECONDS, Heartbeat
 from .middleware import Safekeeping
-from .periodic import Companion, Periodic, Task
+from .periodic import Companion, Periodic, Task, report
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,18 +29,19 @@ LOCAL_THREADS = 8
 
 
 class App:
-    """Nothing happens to Dramatiq until the first actor is declared."""
+    """Holds the actors, periodic tasks and checks. It leaves Dramatiq alone until an actor is declared."""
 
     def __init__(self) -> None:
         self.actors: dict[str, HubActor] = {}
         self.tasks: list[Task] = []
-        #: Each raises SettingsError if a worker could not do its work.
+        #: Checks of the set-up. Each raises SettingsError if a worker could not do its work.
         self.checks: list[Callable[[], object]] = []
-        #: The same, for those that ask a server, and so run only when a worker starts.
+        #: Checks that have to ask a server, and so run only when a worker starts.
         self.boot_checks: list[Callable[[], object]] = []
-        #: Each makes a thread for a worker that starts.
-        self.companions: list[Callable[[dramatiq.Worker], Companion]] = [self._periodic]
+        #: Each is called when a worker starts, and returns a thread to run beside it.
+        self.companions: list[Callable[[dramatiq.Worker], Companion]] = [self._periodic, self._liveness]
         self.stopping = threading.Event()
+        #: The error of each module that could not be imported. A second try would give a misleading one.
         self.broken_modules: dict[str, str] = {}
 
     @property
@@ -65,7 +68,10 @@ class App:
         return declare
 
     def periodic(self, seconds: float | None = None, *, everywhere: bool = False) -> Callable[[F], F]:
-        """Run a short task every `sweep_seconds`, or as given, in one worker process of all or in each."""
+        """Run a short task every `seconds`, or else every `sweep_seconds`.
+
+        One worker process of the installation runs it each time. With `everywhere`, each process does.
+        """
 
         def register(function: F) -> F:
             self.tasks.append(Task(function, seconds, everywhere))
@@ -78,15 +84,18 @@ class App:
         return function
 
     def import_modules(self) -> None:
-        """A module that fails half way cannot be imported again, so its first error is kept."""
-        for name in self.settings.modules:
+        """Import `modules` in their order. One of them may call `configure`, and so add to the list."""
+        done: set[str] = set()
+        while waiting := [name for name in peek_settings().modules if name not in done]:
+            name = waiting[0]
             try:
                 if name not in self.broken_modules:
-                    import_user_module(name, self.settings)
+                    import_user_module(name, peek_settings())
             except Exception as error:
                 self.broken_modules[name] = explain(error)
             if name in self.broken_modules:
                 raise SettingsError(f"modules: cannot import {name}: {self.broken_modules[name]}")
+            done.add(name)
 
     def prepare(self) -> None:
         """Load the user's modules, and raise SettingsError if a worker could not do its work."""
@@ -146,13 +155,39 @@ class App:
     def _periodic(self, worker: dramatiq.Worker) -> Periodic:
         return Periodic(self.tasks, self.settings.sweep_seconds)
 
+    def _liveness(self, worker: dramatiq.Worker) -> "_Liveness":
+        return _Liveness(Heartbeat(self.settings.home))
+
+
+class _Liveness(Companion):
+    """Keeps `status --live` true. It has its own thread, since periodic tasks wait while a server is down."""
+
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        super().__init__("liveness")
+        self.heartbeat, self.due = heartbeat, 0.0
+
+    def step(self) -> float:
+        if time.monotonic() >= self.due:
+            self.due = time.monotonic() + BEAT_SECONDS
+            try:
+                self.heartbeat.beat()
+            except (OSError, SettingsError) as error:
+                self.due += 10 * BEAT_SECONDS
+                report("`status --live` cannot see this worker", Unavailable(f"{error}; check home"))
+        return BEAT_SECONDS
+
+    def release(self, timeout: float | None) -> None:
+        self.heartbeat.end()
+        self.due = 0.0
+
 
 class _Lifecycle(dramatiq.Middleware):
     """Refuses to start a worker that is set up wrongly, and starts our threads beside one that is not."""
 
     def __init__(self, app: App) -> None:
         self.app, self.booted = app, False
-        self.unbooted: list[dramatiq.Middleware] = []  # What we added, perhaps after the process had booted.
+        #: Middleware that we added too late for Dramatiq's process_boot event, which we then send it.
+        self.unbooted: list[dramatiq.Middleware] = []
 
     def after_process_boot(self, broker: dramatiq.Broker) -> None:
         self.booted = True
@@ -189,7 +224,7 @@ class _Lifecycle(dramatiq.Middleware):
         self.app.stopping.set()
 
     def _serves_only_the_host(self, broker: dramatiq.Broker, worker: dramatiq.Worker) -> bool:
-        """Whether `--queues` names only the host's own. Such a worker has imported us just to send."""
+        """Whether `--queues` names only the application's queues. Such a worker imports us just to send."""
         theirs = broker.get_declared_queues() - {actor.queue_name for actor in self.app.actors.values()}
         return bool(worker.consumer_whitelist and worker.consumer_whitelist <= theirs)
 

@@ -32,7 +32,7 @@ from .inline import InlineBroker, InlineExchange
 
 MOST_STEPS = 100_000
 _RECORDER = "(sandbox)"
-_OWN_SETTINGS = ("file", "home", "database_url", "broker_url", "events", "prometheus")
+_OWN_SETTINGS = ("file", "origins", "home", "database_url", "broker_url", "events", "prometheus")
 
 
 class Sandbox:
@@ -125,8 +125,8 @@ class Sandbox:
 @contextmanager
 def sandbox(folder: Path, **settings: Any) -> Iterator[Sandbox]:
     """An empty installation in this folder. It has your settings, but for the servers and these changes."""
+    app.import_modules()  # One of them may call configure() or set the broker, which must come first.
     own = _settings(folder, settings)
-    app.import_modules()  # One of them may set the application's broker, which must come before our actors.
     from ..operations import waiting
 
     broker, exchange = InlineBroker(app.broker), InlineExchange(folder, own.exchange)

@@ -12,9 +12,9 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from ..errors import BadInput, DatabaseUnavailable
 from ..redaction import explain, redact_record
-from ..settings import get_settings
+from ..settings import MB, get_settings
 from . import access, api, forms, guards, operations, wording
-from .bundles import adding, bundle, lists, progress, upgrade, webhook
+from .stock_home import stock_home
 
 log = logging.getLogger(__name__)
 log.addFilter(redact_record)  # Flask logs its tracebacks under this name too.
@@ -31,24 +31,31 @@ def create_app(is_operator: RoleCheck | None = None, is_colleague: RoleCheck | N
     opens private bundles alone.
     """
     checks = {access.OPERATOR: is_operator, access.COLLEAGUE: is_colleague}
-    app = Flask(__name__)
+    settings, app = get_settings(), Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=16 * 1024, SEND_FILE_MAX_AGE_DEFAULT=600)
+    app.config["LARGEST_BODY"] = MB  # For the server. A route that takes more than this raises it.
     app.config["ROLE_CHECKS"] = {role: check for role, check in checks.items() if check}
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(wording.FILTERS)
     app.jinja_env.globals.update(passwords=access.passwords, here=access.here, form_token=forms.token)
-    app.jinja_env.globals.update(symfony_versions=wording.symfony_versions)
+    app.jinja_env.globals.update(symfony_versions=wording.symfony_versions, halves=settings.halves)
     for step in (guards.admit, _without_trailing_slash, access.identify):
         app.before_request(step)
     app.after_request(guards.protect)
     app.after_request(forms.send_token)
-    for module in (lists, bundle, access, adding, progress, upgrade, operations, api, webhook):
-        app.register_blueprint(module.routes)
+    for routes in (access.routes, operations.routes, api.blueprint(settings)):
+        app.register_blueprint(routes)
+    if settings.bundles:
+        from .bundles.site import add_pages
+
+        add_pages(app)
+    else:
+        app.get("/")(stock_home)
     app.register_error_handler(HTTPException, _refusal)
     app.register_error_handler(BadInput, lambda error: _refusal(BadRequest(str(error))))
     app.register_error_handler(DatabaseUnavailable, _outage)
     app.register_error_handler(BrokerConnectionError, _outage)
-    if proxies := get_settings().web.proxies:
+    if proxies := settings.web.proxies:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=1)  # type: ignore[method-assign]
     return app
 
@@ -57,7 +64,7 @@ def _without_trailing_slash() -> ResponseReturnValue | None:
     if request.path == "/" or not request.path.endswith("/"):
         return None
     query = quote(request.query_string, safe="%&=+")
-    # One slash at its start, since two would name another host.
+    # The address must start with one slash only, since a browser reads //name as another host.
     return redirect(f"{request.script_root}/{quote(request.path.strip('/'))}{query and '?'}{query}", 308)
 
 

@@ -1,6 +1,18 @@
-"""What programs read over HTTP. `openapi.py` describes all of it."""
+"""What programs read over HTTP. `openapi.py` describes all of it.
 
-from . import bundles, monitoring, openapi, stock  # noqa: F401 - Each adds its routes.
-from .token import routes
+Each half has a module here with its `ROUTES`, and with the `paths` and `schemas` that describe them.
+"""
 
-__all__ = ["routes"]
+from flask import Blueprint
+
+from ...halves import parts_of
+from ...settings import Settings
+from . import monitoring, openapi
+
+
+def blueprint(settings: Settings) -> Blueprint:
+    routes = Blueprint("api", __name__)
+    for part in (monitoring, openapi, *parts_of(__name__, settings)):
+        for rule, view in part.ROUTES.items():
+            routes.get(rule)(view)
+    return routes

@@ -11,7 +11,20 @@ from ...models.stock.decimals import encode
 from ...settings import key_hint
 from ...stock.read import Rows, get_prices, get_products, get_stock, get_totals
 from ..paging import read_number
-from .token import require_token, routes
+from . import describing as describe
+from .schemas import (
+    INTEGER,
+    NEXT,
+    OPTIONAL_TEXT,
+    QUANTITY,
+    TEXT,
+    TIME,
+    Schema,
+    array,
+    named,
+    record,
+)
+from .token import require_token
 
 PER_PAGE, MOST_PER_PAGE = 100, 1000
 
@@ -23,9 +36,17 @@ LISTS: dict[str, tuple[Callable[..., Rows[Any]], tuple[str, ...]]] = {
     "prices": (get_prices, (*_EVERYWHERE, "channel", "currency")),
     "products": (get_products, (*_EVERYWHERE, "channel")),
 }
+_FILTERS = {
+    "sku": "Only this SKU. Repeat it for several.",
+    "sku_prefix": "Only SKUs that start with this.",
+    "city": "Only this city's locations.",
+    "location": "A location's name in any city, or CITY.LOCATION.",
+    "channel": "Only this channel.",
+    "currency": "A three-letter code.",
+}
+_PLACE = {"city": TEXT, "location": TEXT, "channel": TEXT}
 
 
-@routes.get(f"/api/<any({', '.join(LISTS)}):name>")
 def rows(name: str) -> Response:
     require_token()
     read, filters = LISTS[name]
@@ -47,3 +68,55 @@ def _check_parameters(known: tuple[str, ...]) -> None:
             raise BadInput(f"unknown parameter {key[:40]!r}; {key_hint(key[:40], known)}")
         if len(values) > 1 and key != "sku":
             raise BadInput(f"{key} is given more than once; only sku may be")
+
+
+ROUTES = {f"/api/<any({', '.join(LISTS)}):name>": rows}
+
+
+def paths() -> dict[str, Any]:
+    titles = {
+        "stock": ("Stock", "Stock by SKU and location"),
+        "totals": ("Total", "Each SKU's stock, summed over locations"),
+        "prices": ("Price", "Prices by SKU, place and currency"),
+        "products": ("Product", "Catalog entries by SKU and place"),
+    }
+    paging = [
+        describe.query("limit", "Rows on a page.", describe.number(PER_PAGE, MOST_PER_PAGE)),
+        describe.query("cursor", "Where the page starts. `next` holds it."),
+    ]
+    return {
+        f"/api/{name}": describe.get(
+            f"get{name.title()}",
+            titles[name][1],
+            record(rows=array(named(titles[name][0])), next=NEXT),
+            errors=(400, 401),
+            parameters=[
+                *(
+                    describe.query(key, _FILTERS[key], array(TEXT) if key == "sku" else TEXT)
+                    for key in filters
+                ),
+                *paging,
+            ],
+            **describe.NEEDS_TOKEN,
+        )
+        for name, (_, filters) in LISTS.items()
+    }
+
+
+def schemas() -> dict[str, Schema]:
+    price = TEXT | {"pattern": r"^[0-9]+(\.[0-9]+)?$"}
+    product = record(
+        _PLACE,
+        sku=TEXT,
+        name=OPTIONAL_TEXT,
+        description=OPTIONAL_TEXT,
+        images=array(TEXT),
+        packaging=array({"type": "object"}),
+        at=TIME,
+    )
+    return {
+        "Stock": record(_PLACE, sku=TEXT, quantity=QUANTITY, at=TIME),
+        "Total": record(sku=TEXT, quantity=QUANTITY, locations=INTEGER, at=TIME),
+        "Price": record(_PLACE, sku=TEXT, price=price, currency=TEXT, at=TIME),
+        "Product": product | {"additionalProperties": {"description": "Any other field that was sent."}},
+    }

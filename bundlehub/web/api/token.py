@@ -1,13 +1,11 @@
-"""The API's blueprint, and the token that opens its private part."""
+"""The token that opens the private part of the API."""
 
-from flask import Blueprint, request
+from flask import request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from ...settings import get_settings
 from ..guards import same_secret
-
-routes = Blueprint("api", __name__)
 
 
 def require_token() -> None:

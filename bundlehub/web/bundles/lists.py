@@ -11,6 +11,7 @@ from ...models.bundles.compatible_releases import newest_releases
 from ...models.bundles.words import split_version
 from ...settings import get_settings
 from ..paging import LONGEST_QUERY, page_of, read_symfony
+from ..stock_home import stock_home
 
 routes = Blueprint("lists", __name__)
 
@@ -20,7 +21,7 @@ def home() -> ResponseReturnValue:
     settings = get_settings()
     if not (settings.locations or settings.channels) or find_bundles(public_only=not g.sees_private):
         return _list("best")
-    return redirect(url_for("operations.stock.search")) if g.operator else render_template("stock_only.html")
+    return stock_home()
 
 
 @routes.get("/search")
