@@ -1,14 +1,17 @@
-"""A worker finishes all that the last release left under way, from its messages and not through a sweep."""
+"""A worker finishes all that a release left under way, from its messages and not through a sweep."""
 
+import json
+import runpy
 from datetime import UTC, datetime
 
 import pytest
 
-from bundlehub.settings import get_settings
-from tests.support import stopped
+import bundlehub
 from tests.support.hub import wait_for
 from tests.support.repos import composer_json
-from tests.support.stopped import NAME
+from tests.support.stopped import FIRST, SECOND, as_far_as
+
+NAME = FIRST.name
 
 # Each is named for the state that it was left in. The order gives them their ids at GitHub.
 BUNDLES = """
@@ -16,7 +19,8 @@ BUNDLES = """
     Retried Down Gathered Requested First Second Backlog FannedOut Found
 """.split()  # noqa: SIM905
 BEHIND_DISCOVERY = {"Gathered", "FannedOut", "Found"}
-YEARS = 20
+# A sweep would make up for a message that was dropped, and the movements grow older every day.
+NO_UPKEEP = {"sweep_seconds": 20 * 365 * 86400, "movement_days": 20 * 365}
 
 USERS_CODE = """
     import os, dramatiq
@@ -65,7 +69,7 @@ def heads(world):
 
 @pytest.fixture
 def upgraded(hub, world, configure):
-    configure(namespace=NAME, exchange=NAME, github_token=world.token)
+    configure(namespace=NAME, exchange=NAME, github_token=world.token, **NO_UPKEEP)
     hub.write("mine.py", USERS_CODE)
     hub.write("notes", "")
     hub.write_settings(
@@ -76,16 +80,8 @@ def upgraded(hub, world, configure):
             "orders": {"per": "once", "queue": f"orders.{NAME}", "handler": "mine:take"},
         },
         sources={"disabled": ["github", "packagist", "broken_list"]},
-        # A sweep would make up for a message that was dropped, and the movements grow older every day.
-        sweep_seconds=YEARS * 365 * 86400,
-        movement_days=YEARS * 365,
     )
-    if not hub.on_servers:
-        stopped.restore_embedded(get_settings().home, world.git.host)
-        yield hub
-        return
-    stopped.restore_postgresql(get_settings().database_url, world.git.host)
-    with stopped.restored_rabbitmq(hub, world.git.host):
+    with FIRST.restored(hub, world.git.host):
         yield hub
 
 
@@ -102,16 +98,24 @@ def stock(hub):
     return {row["sku"]: row["quantity"] for row in hub.json("stock")}
 
 
+def queues_are_empty(hub):
+    return not any(queue["depth"] for queue in hub.json("status", status=None)["queues"])
+
+
+def worker_without(hub, *left_out):
+    queues = [queue["queue"] for queue in hub.json("status", status=1)["queues"]]
+    return hub.worker("--queues", *(queue for queue in queues if not queue.endswith(left_out)))
+
+
 def test_what_the_first_release_left_under_way_is_finished_once(upgraded, world, heads):
     hub = upgraded
     assert listed(hub) == {"Done", "StageFailed", "Alone", "Hopeless", "LeftBehind"}
     done_at = hub.json("show", "acme/DoneBundle")["last_success"]
     old_failures = hub.json("failures")
     assert len(old_failures) == 7
-    queues = [queue["queue"] for queue in hub.json("status", status=1)["queues"]]
 
     # The night's refresh would take the place of a failure, so its queue comes last.
-    worker = hub.worker("--queues", *(queue for queue in queues if queue != f"{NAME}.discovery"))
+    worker = worker_without(hub, ".discovery")
 
     finished = {*BUNDLES} - BEHIND_DISCOVERY - {"Missing", "BatchFailed", "Down"}
     wait_for(lambda: listed(hub) == finished)
@@ -132,7 +136,7 @@ def test_what_the_first_release_left_under_way_is_finished_once(upgraded, world,
     expected = {"stored": 5, "repeated": 3, "replayed": 8, "failed": -2, "resent": 28, "nudged": 38}
     expected |= {"unacked": 48, "queued": 58, "kept": 69, "unrouted": 80}
     wait_for(lambda: stock(hub) == expected)
-    begun = (stopped.FOLDER / f"begun-{'servers' if hub.on_servers else 'embedded'}").read_text()
+    begun = (FIRST.folder / f"begun-{'servers' if hub.on_servers else 'embedded'}").read_text()
     wait_for(lambda: notes(hub, "order") == [f"begun {begun}", "queued order-2"])
     kept = [(each["routing_key"], each["messages"]) for each in hub.json("status", status=1)["unrouted"]]
     assert kept == [(f"inventory.{NAME}.nowhere", 2)]
@@ -149,6 +153,97 @@ def test_what_the_first_release_left_under_way_is_finished_once(upgraded, world,
 
     wait_for(lambda: listed(hub) == {*BUNDLES} and notes(hub, "source") == ["broken_list"])
     wait_for(lambda: hub.json("show", "acme/DoneBundle")["last_success"] > done_at)
-    wait_for(lambda: not any(queue["depth"] for queue in hub.json("status", status=None)["queues"]))
+    wait_for(lambda: queues_are_empty(hub))
     assert (stock(hub), hub.json("failures")) == (expected | {"failed": 18}, [])
     assert "CRITICAL" not in worker.log + last.log
+
+
+@pytest.fixture
+def upgraded_from_second(hub, world, configure):
+    configure(namespace=SECOND.name, exchange=SECOND.name, github_token=world.token, **NO_UPKEEP)
+    SECOND.restore_users_files(hub)
+    hub.write("bundlehub.yml", (hub.folder / "bundlehub.yml").read_text().replace("late]", "late, kept]"))
+    hub.write("notes", "")
+    hub.write("upgraded", "")
+    with SECOND.restored(hub, world.git.host):
+        yield hub
+
+
+def indexed():
+    return {bundle.name[5:-6] for bundle in bundlehub.find_bundles()}
+
+
+def quantities():
+    return {row.sku: row.quantity for row in bundlehub.get_stock()}
+
+
+def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_second, world):
+    hub, old = upgraded_from_second, SECOND.answers(upgraded_from_second, world.git.host)
+    heads = runpy.run_path(SECOND.folder / "remote.py")["fill"](world)
+    world.github.rename("acme/MovedBundle", "acme/ArrivedBundle")
+    before, old_failures = indexed(), old["commands"]["failures"]
+
+    # The night would make up for a dropped message, so its queue comes last. The piped request is so old
+    # that it looks only once a minute, so it gets its turn when its bundle is finished.
+    worker_without(hub, ".discovery", ".requests")
+    wait_for(lambda: "Piped" in indexed())
+    hub.worker("--queues", f"{SECOND.name}.requests")
+
+    # Bundles. Three that were listed already have only the user's stage left.
+    new = {"Lost", "Urgent", "Bulk", "Piped", "Requested", "First", "Second", "Backlog"}
+    new |= {"UrgentAtStage", "BulkAtStage"}
+    wait_for(lambda: indexed() == before | new)
+    staged = new | {"Alone", "LeftBehind", "Hopeless"}
+    wait_for(lambda: sorted(notes(hub, "stage")) == sorted(staged))
+    for name in staged - {"Hopeless"}:
+        wait_for(lambda name=name: bundlehub.get_bundle(f"acme/{name}Bundle").extras == {"witness": "after"})
+        bundle = bundlehub.get_bundle(f"acme/{name}Bundle")
+        assert (bundle.head, bundle.readme, len(bundle.commits)) == (heads[name], name, 1)
+    wait_for(lambda: notes(hub, "announce") == ["acme/PipedBundle active"])
+
+    # Stock. A repeat that was applied again would undo the movement or the correction that followed it.
+    expected = {"007": 1.25, "stored": 5, "sent": 7, "corrected": 6, "repeated": 3, "folded": 8, "moved": 18}
+    expected |= {"resent": 28, "unacked": 48, "queued": 58, "kept": 69, "late-for-the-snapshot": 0}
+    expected |= {"part-0": 0, "part-1": 11, "part-2": 12, "part-3": 13} | {f"held-{n}": 2 for n in range(5)}
+    wait_for(lambda: quantities() == expected)
+    assert bundlehub.get_stock("moved").first().location == "renamed"
+    wait_for(lambda: bundlehub.get_prices("queued").count() >= 6)
+    assert {str(row.price) for row in bundlehub.get_prices("queued")} == {"0.990"}
+    wait_for(lambda: bundlehub.get_products("007").first().name == "Tea mug")
+    mug = bundlehub.get_products("007").first()
+    assert (mug.description, mug.attributes) == (None, {"gtin": "04012345678901"})
+    wait_for(lambda: notes(hub, "order") == ["begun order-2", "queued order-3"])
+    wait_for(lambda: len(hub.json("queues", "--show-kept", f"inventory.{SECOND.name}.nowhere")) == 2)
+
+    # The subscriber gets what the release would have given it, under the same ids.
+    wait_for(lambda: len(notes(hub, "event")) > len(old["events"]))
+    events = [json.loads(line) for line in notes(hub, "event")[: len(old["events"])]]
+    assert as_far_as(old["events"], events) == old["events"]
+
+    # Failures. Hopeless had one try left.
+    *failures, hopeless = wait_for(lambda: len(found := hub.json("failures")) > len(old_failures) and found)
+    assert as_far_as(old_failures, failures) == old_failures
+    assert hopeless["reason"].startswith("acme/HopelessBundle: witness")
+    assert hopeless["reason"].endswith("(tried 2 times)")
+    hub.write("mended", "")
+    hub.run("location", "accept-snapshot", f"{SECOND.name}.held")
+    expected |= {f"held-{n}": 0 for n in range(5)} | {"held-0": 9}
+    hub.run("failures", "retry")
+    wait_for(lambda: indexed() >= {"Missing", "BatchFailed"} and "StageFailed" in notes(hub, "stage"))
+    wait_for(lambda: notes(hub, "greet") == ["Ada"] and notes(hub, "order")[2:] == ["refused order-1"])
+
+    hub.worker("--queues", f"{SECOND.name}.discovery")
+
+    wait_for(lambda: indexed() >= BEHIND_DISCOVERY and "broken_list" in notes(hub, "source"))
+    wait_for(lambda: queues_are_empty(hub))
+
+    # The periodic tasks end the night, and give the new location the price that was sent to all before it.
+    hub.worker(env={"BUNDLEHUB_SWEEP_SECONDS": "0.5"})
+    wait_for(lambda: bundlehub.get_prices("007", location="kept").first())
+    wait_for(lambda: hub.json("status", status=None)["night"]["finished_at"])
+    done, was = bundlehub.get_bundle("acme/DoneBundle"), old["bundles"]["acme/DoneBundle"]
+    assert done.last_success > datetime.fromisoformat(was["last_success"])
+    assert done.extras == {"witness": "before"}, "no ref has moved, so no stage was to run again"
+    assert quantities() == expected
+    assert ["many" in failure["body"] for failure in hub.json("failures")] == [True]
+    assert not any("CRITICAL" in process.log for process in hub.processes)

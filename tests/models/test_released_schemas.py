@@ -1,11 +1,10 @@
 """What each released version stored still opens, whole."""
 
-import gzip
-from pathlib import Path
+import json
 
-import psycopg
 import pytest
 
+import bundlehub
 from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.repository import Checkout
 from bundlehub.models.bundles.runs import Run
@@ -13,19 +12,15 @@ from bundlehub.models.database import close_database, engine
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.servers import embedded_only
+from tests.support.stopped import DATA, SECOND, Dump, as_far_as
 
-DUMPS = sorted((Path(__file__).parents[1] / "data").glob("schema-*"))
+only_the_first = pytest.mark.parametrize("restored", ["schema-1"], indirect=True)
+only_the_second = pytest.mark.parametrize("restored", ["schema-2"], indirect=True)
 
 
-@pytest.fixture(params=DUMPS, ids=lambda dump: dump.name)
-def restored(request, hub):
-    if hub.on_servers:
-        with psycopg.connect(get_settings().database_url) as connection:
-            connection.execute(gzip.decompress((request.param / "postgresql.sql.gz").read_bytes()))
-    else:
-        get_settings().home.mkdir()
-        for dump in request.param.glob("*.sqlite3.gz"):
-            (get_settings().home / dump.stem).write_bytes(gzip.decompress(dump.read_bytes()))
+@pytest.fixture(params=sorted(folder.name for folder in DATA.glob("schema-*")))
+def restored(request, hub, world):
+    Dump(DATA / request.param).restore_database(hub, world.git.host)
     return hub
 
 
@@ -40,6 +35,10 @@ def shape():
     }
 
 
+def plain(record):
+    return json.loads(json.dumps(record.as_json(), default=str))
+
+
 def test_an_old_database_gets_the_schema_of_a_new_one(restored, configure, tmp_path):
     migrated = shape()
     close_database()
@@ -52,6 +51,7 @@ def test_an_old_database_gets_the_schema_of_a_new_one(restored, configure, tmp_p
         assert migrated == shape()
 
 
+@only_the_first
 def test_an_old_database_keeps_its_data(restored):
     shown = restored.json("show", "acme/foo-bundle")
     assert (shown["stars"], shown["downloads"], shown["latest"]) == (50, 1200, "v1.1.0")
@@ -64,12 +64,28 @@ def test_an_old_database_keeps_its_data(restored):
     assert [failure["body"] for failure in restored.json("failures")] == ["acme/missing"]
 
 
+@only_the_second
+def test_commands_and_functions_answer_as_the_release_did(restored, world, configure):
+    configure(broker_url="")  # The dump's queues on RabbitMQ are left to the test of the takeover.
+    SECOND.restore_users_files(restored)
+    old = SECOND.answers(restored, world.git.host)
+
+    for command, answer in old["commands"].items():
+        assert as_far_as(answer, restored.json(*command.split(), status=None)) == answer, command
+    for function, rows in old["lists"].items():
+        assert as_far_as(rows, [plain(row) for row in getattr(bundlehub, function)()]) == rows, function
+    for name, bundle in old["bundles"].items():
+        assert as_far_as(bundle, plain(bundlehub.get_bundle(name))) == bundle
+
+
+@only_the_first
 def test_an_old_bundles_tags_are_read_again_though_no_ref_has_moved(restored):
     checkout = Checkout.get()
     run = Run.get_by_id(checkout.bundle_id)
     assert [run.needs(stage, checkout.fingerprint) for stage in ("contents", "history")] == [True, True]
 
 
+@only_the_first
 @embedded_only
 def test_an_old_embedded_broker_keeps_its_messages(restored):
     consumer = build_broker(get_settings()).consume("bundlehub.requests", timeout=5000)
