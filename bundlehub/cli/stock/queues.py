@@ -59,7 +59,7 @@ def queues_command(
             ["Queue", "Actor", "Bindings"], [(q.queue, q.actor, " ".join(q.bindings)) for q in queues]
         )
     else:
-        print_line(f"No queues. Add `locations` or `channels` to {topology.settings.file}.")
+        print_line(f"No queues. Add `locations` or `channels` to {topology.settings.origin('locations')}.")
     try:
         declarer.declare(queues)
     except DatabaseUnavailable:
