@@ -34,7 +34,7 @@ class QueueState:
     consumers: int
 
 
-class Declared(NamedTuple):
+class DeclareResult(NamedTuple):
     taken: list[str]  # The queues that belong to another exchange, and were left alone.
     missing: set[str]  # The foreign exchanges that do not exist, or that we may not read.
 
@@ -52,7 +52,7 @@ class Taken(SettingsError):
         )
 
 
-class Subscription(ABC):
+class Receiver(ABC):
     """A place in the line of a queue's consumers. The first gets every message, until it leaves."""
 
     prefetch: int
@@ -71,7 +71,7 @@ class Subscription(ABC):
     def probe(self) -> tuple[int, int]:
         """Prove that it still stands. Returns how many deliveries are yet to come, and possible rivals."""
 
-    def reach(self, count: int) -> None:
+    def fetch_beyond_prefetch(self, count: int) -> None:
         """Take deliveries beyond the prefetch, if that can be done, until so many are here."""
         return
 
@@ -97,7 +97,7 @@ class Exchange(ABC):
     def queue_states(self, names: Iterable[str]) -> list[QueueState]: ...
 
     @abstractmethod
-    def declare(self, routes: Iterable[Route]) -> Declared:
+    def declare(self, routes: Iterable[Route]) -> DeclareResult:
         """Make the exchange, these queues and their bindings exist. A queue then belongs to the exchange."""
 
     @abstractmethod
@@ -116,12 +116,12 @@ class Exchange(ABC):
         """Store deliveries in this queue alone."""
 
     @abstractmethod
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
-        """`wake` is called, from another thread, when the subscription has deliveries."""
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Receiver:
+        """`wake` is called, from another thread, when the receiver has deliveries."""
 
     @abstractmethod
     def close(self) -> None:
-        """End every subscription."""
+        """End every receiver."""
 
     # The remaining methods do nothing unless the exchange `is_shared`.
 

@@ -24,7 +24,7 @@ from .stock.levels import Stock
 from .stock.movements import Movement
 from .stock.place import Place
 from .stock.prices_and_products import Price, Product
-from .stock.shared_copies import Heir, Shared
+from .stock.shared_copies import Shared, SharedCopyCursor
 from .stock.snapshots import Part
 
 # A table stands after those that it refers to.
@@ -37,7 +37,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
-    *(Stock, Movement, Price, Product, Place, Part, Shared, Heir),
+    *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),
 ]
 
 

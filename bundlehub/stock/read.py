@@ -16,7 +16,7 @@ from ..errors import BadInput
 from ..models.results import Page, Results, T
 from ..models.stock.decimals import EXACT
 from ..models.stock.level_arithmetic import plain
-from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, Table
+from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, TableScanner
 from .records import Price, Product, Stock, Total
 
 Skus = str | Iterable[str] | None
@@ -25,7 +25,7 @@ Skus = str | Iterable[str] | None
 class Rows(Results[T]):
     """Results in the order of SKU and place, which can also be paged by cursor."""
 
-    def __init__(self, table: Table, selection: Selection, record: Callable[..., T]) -> None:
+    def __init__(self, table: TableScanner, selection: Selection, record: Callable[..., T]) -> None:
         self._table, self._selection, self._record = table, selection, record
         self._key_length = len(table.key)
 

@@ -91,7 +91,7 @@ def test_what_no_actor_can_take_is_set_aside_with_its_bytes(hub):
             with servers.connect_to_rabbitmq() as connection:
                 connection.channel().basic_publish("", queue, body)
         else:
-            with build_broker(get_settings()).store.write() as store:
+            with build_broker(get_settings()).file.write() as store:
                 store.execute("INSERT INTO message (queue, body, due) VALUES (?, ?, 0)", (queue, body))
 
     wait_for(lambda: Failure.select().count() == 2)

@@ -12,7 +12,7 @@ from dramatiq.errors import QueueJoinTimeout
 
 from ..base import HubBroker, Received
 from ..exchange import QueueState
-from .file import store_in
+from .file import file_in
 from .presence import Presence
 
 # Messages from other processes are found by looking, more slowly the longer a queue has been empty.
@@ -29,7 +29,7 @@ class EmbeddedBroker(HubBroker):
 
     def __init__(self, home: Path, middleware: list[dramatiq.Middleware] | None = None) -> None:
         super().__init__(middleware=middleware)
-        self.store = store_in(Path(home))
+        self.file = file_in(Path(home))
         self.changed: defaultdict[str, threading.Event] = defaultdict(threading.Event)
 
     def declare_queue(self, queue_name: str) -> None:
@@ -41,7 +41,7 @@ class EmbeddedBroker(HubBroker):
     def enqueue_envelope(self, message: dramatiq.Message[Any], delay: int | None) -> dramatiq.Message[Any]:
         self.emit_before("enqueue", message, delay)
         row = (message.queue_name, message.encode(), time.time() + (delay or 0) / 1000)
-        with self.store.write() as connection:
+        with self.file.write() as connection:
             connection.execute("INSERT INTO message (queue, body, due) VALUES (?, ?, ?)", row)
         self.changed[message.queue_name].set()
         self.emit_after("enqueue", message, delay)
@@ -51,16 +51,16 @@ class EmbeddedBroker(HubBroker):
         return _Consumer(self, queue_name, prefetch, timeout / 1000)
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
-        return self.store.queue_states(names)
+        return self.file.queue_states(names)
 
     def files(self) -> dict[str, Path]:
-        return {self.store.path.name: self.store.path}
+        return {self.file.path.name: self.file.path}
 
     def check(self) -> str:
         return "embedded, in the home"
 
     def flush(self, queue_name: str) -> None:
-        with self.store.write() as connection:
+        with self.file.write() as connection:
             connection.execute("DELETE FROM message WHERE queue = ?", (queue_name,))
 
     def flush_all(self) -> None:
@@ -69,7 +69,7 @@ class EmbeddedBroker(HubBroker):
 
     def join(self, queue_name: str, *, timeout: int | None = None) -> None:
         started = time.monotonic()
-        while self.store.depth(queue_name):
+        while self.file.depth(queue_name):
             if timeout is not None and time.monotonic() - started > timeout / 1000:
                 raise QueueJoinTimeout(queue_name)
             time.sleep(LONGEST_POLL)
@@ -77,20 +77,20 @@ class EmbeddedBroker(HubBroker):
 
 class _Consumer(dramatiq.Consumer):
     def __init__(self, broker: EmbeddedBroker, queue: str, prefetch: int, timeout: float) -> None:
-        self.store, self.queue = broker.store, queue
+        self.file, self.queue = broker.file, queue
         self.prefetch, self.timeout = prefetch, timeout
         self.changed = broker.changed[queue]
         self.held: set[int] = set()
         self.poll, self.next_reap = SHORTEST_POLL, 0.0
-        with self.store.write(durable=False) as connection:
-            self.presence = Presence(self.store.home)
+        with self.file.write(durable=False) as connection:
+            self.presence = Presence(self.file.home)
             connection.execute("INSERT INTO consumer VALUES (?, ?)", (self.presence.id, queue))
 
     def __next__(self) -> Received | None:
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline:
             if time.monotonic() >= self.next_reap:
-                self.store.reap(self.queue)
+                self.file.reap(self.queue)
                 self.next_reap = time.monotonic() + REAP_SECONDS
             self.changed.clear()
             if len(self.held) < self.prefetch and (delivery := self._claim()):
@@ -101,7 +101,7 @@ class _Consumer(dramatiq.Consumer):
         return None
 
     def ack(self, message: Any) -> None:
-        with self.store.write(durable=False) as connection:
+        with self.file.write(durable=False) as connection:
             connection.execute("DELETE FROM message WHERE id = ?", (message.tag,))
         message.consumer.held.discard(message.tag)
         self.changed.set()
@@ -110,12 +110,12 @@ class _Consumer(dramatiq.Consumer):
 
     def close(self) -> None:
         self.presence.end()
-        self.store.reap(self.queue)
+        self.file.reap(self.queue)
 
     def _claim(self) -> Received | None:
-        if not self.store.read(_NEXT, (self.queue, time.time())):
+        if not self.file.read(_NEXT, (self.queue, time.time())):
             return None
-        with self.store.write(durable=False) as connection:
+        with self.file.write(durable=False) as connection:
             claimed = connection.execute(
                 f"UPDATE message SET consumer = ?, deliveries = deliveries + 1 WHERE id = ({_NEXT})"
                 " RETURNING id, body, deliveries",

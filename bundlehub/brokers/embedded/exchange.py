@@ -9,10 +9,10 @@ from pathlib import Path
 
 from dramatiq.errors import BrokerConnectionError, ConnectionFailed
 
-from ..exchange import Declared, Delivery, Exchange, QueueState, Subscription
+from ..exchange import DeclareResult, Delivery, Exchange, QueueState, Receiver
 from ..topics import Route, matches
 from .broker import LONGEST_POLL, REAP_SECONDS, SHORTEST_POLL
-from .file import store_in
+from .file import file_in
 from .presence import Presence
 
 BATCH_BYTES = 8 * 1024 * 1024
@@ -30,33 +30,33 @@ _WITH_DELIVERIES = (
 class EmbeddedExchange(Exchange):
     def __init__(self, home: Path, name: str) -> None:
         super().__init__(name)
-        self.store = store_in(home)
-        self.subscriptions: dict[str, _Subscription] = {}
+        self.file = file_in(home)
+        self.receivers: dict[str, _Receiver] = {}
         self.presence: Presence | None = None
         self.opening = threading.Lock()
         self.changed = threading.Event()
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
-        return self.store.queue_states(names)
+        return self.file.queue_states(names)
 
-    def declare(self, routes: Iterable[Route]) -> Declared:
+    def declare(self, routes: Iterable[Route]) -> DeclareResult:
         if bindings := _bindings(routes):  # With no location, a host with its own broker needs no file.
-            with self.store.write() as connection:
+            with self.file.write() as connection:
                 connection.executemany(_BIND, bindings)
-        return Declared([], set())
+        return DeclareResult([], set())
 
     def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None:
         if not foreign:
-            with self.store.write() as connection:
+            with self.file.write() as connection:
                 connection.execute("DELETE FROM binding WHERE pattern = ? AND queue = ?", (binding, queue))
 
     def delete(self, queue: str) -> None:
-        with self.store.write() as connection:
+        with self.file.write() as connection:
             connection.execute("DELETE FROM binding WHERE queue = ?", (queue,))
             connection.execute("DELETE FROM message WHERE queue = ?", (queue,))
 
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
-        with self.store.write() as connection:
+        with self.file.write() as connection:
             connection.executemany(_BIND, _bindings(routes))
             bound = connection.execute("SELECT pattern, queue, claims FROM binding").fetchall()
             queues = {}
@@ -70,28 +70,26 @@ class EmbeddedExchange(Exchange):
         self.changed.set()
 
     def put(self, deliveries: Sequence[Delivery], queue: str) -> None:
-        with self.store.write() as connection:
+        with self.file.write() as connection:
             connection.executemany(_INSERT, (_row(queue, each) for each in deliveries))
         self.changed.set()
 
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
-        with self.opening, self.store.write(durable=False) as connection:
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Receiver:
+        with self.opening, self.file.write(durable=False) as connection:
             if self.presence is None:
-                self.presence = Presence(self.store.home)
+                self.presence = Presence(self.file.home)
                 threading.Thread(
-                    target=self._watch, args=(self.presence,), name="subscriptions", daemon=True
+                    target=self._watch, args=(self.presence,), name="receivers", daemon=True
                 ).start()
             connection.execute("INSERT OR IGNORE INTO consumer VALUES (?, ?)", (self.presence.id, queue))
-            subscription = self.subscriptions[queue] = _Subscription(
-                self, self.presence.id, queue, prefetch, wake
-            )
+            receiver = self.receivers[queue] = _Receiver(self, self.presence.id, queue, prefetch, wake)
         self.changed.set()
-        return subscription
+        return receiver
 
     def close(self) -> None:
         with self.opening:
-            for subscription in self.subscriptions.values():
-                subscription.alive = False
+            for receiver in self.receivers.values():
+                receiver.alive = False
             if self.presence:
                 self.presence.end()
             self.presence = None
@@ -101,25 +99,25 @@ class EmbeddedExchange(Exchange):
         while self.presence is presence:
             self.changed.clear()
             poll = min(poll * 1.3, LONGEST_POLL)
-            subscriptions = self.subscriptions.copy()
+            receivers = self.receivers.copy()
             if reaping := time.monotonic() >= next_reap:
                 next_reap = time.monotonic() + REAP_SECONDS
             with suppress(BrokerConnectionError):
-                for queue, first in self.store.read(_WITH_DELIVERIES, (json.dumps(list(subscriptions)),)):
-                    if first == presence.id and subscriptions[queue].alive:
-                        subscriptions[queue].first = True
-                        subscriptions[queue].wake()
+                for queue, first in self.file.read(_WITH_DELIVERIES, (json.dumps(list(receivers)),)):
+                    if first == presence.id and receivers[queue].alive:
+                        receivers[queue].first = True
+                        receivers[queue].wake()
                         poll = SHORTEST_POLL * 4
                     elif reaping:
-                        self.store.reap(queue)
+                        self.file.reap(queue)
             self.changed.wait(poll)
 
 
-class _Subscription(Subscription):
+class _Receiver(Receiver):
     def __init__(
         self, exchange: EmbeddedExchange, consumer: str, queue: str, prefetch: int, wake: Callable[[], None]
     ) -> None:
-        self.store, self.consumer, self.queue = exchange.store, consumer, queue
+        self.file, self.consumer, self.queue = exchange.file, consumer, queue
         self.prefetch, self.wake = prefetch, wake
         self.first = False
         self.ids: list[int] = []
@@ -128,11 +126,11 @@ class _Subscription(Subscription):
         if not self.first:
             return []
         oldest = "FROM message WHERE queue = ? AND consumer IS NULL ORDER BY due, id LIMIT ?"
-        sizes = self.store.read(f"SELECT length(body) {oldest}", (self.queue, limit))
+        sizes = self.file.read(f"SELECT length(body) {oldest}", (self.queue, limit))
         if not sizes:
             return []
         limit = min(len(sizes), BATCH_BYTES * len(sizes) // (sum(size for (size,) in sizes) + 1) + 1)
-        rows = self.store.read(f"SELECT id, {_COLUMNS} {oldest}", (self.queue, limit))
+        rows = self.file.read(f"SELECT id, {_COLUMNS} {oldest}", (self.queue, limit))
         self.ids = [row[0] for row in rows]
         # Any of them may have been seen before. Each has a message_id, so none is mistaken for another.
         return [
@@ -141,7 +139,7 @@ class _Subscription(Subscription):
         ]
 
     def ack(self, count: int) -> None:
-        with self.store.write(durable=False) as connection:
+        with self.file.write(durable=False) as connection:
             done = "DELETE FROM message WHERE queue = ? AND consumer IS NULL AND due = 0 AND id <= ?"
             connection.execute(done, (self.queue, self.ids[count - 1]))
 
@@ -152,7 +150,7 @@ class _Subscription(Subscription):
 
     def close(self) -> None:
         self.alive = False
-        with self.store.write(durable=False) as connection:
+        with self.file.write(durable=False) as connection:
             connection.execute("DELETE FROM consumer WHERE id = ? AND queue = ?", (self.consumer, self.queue))
 
 

@@ -40,7 +40,7 @@ VERSIONS = [
 ]
 
 
-class Store:
+class BrokerFile:
     """One connection for each thread. A fault of the file or disk is a broker's connection error."""
 
     def __init__(self, home: Path) -> None:
@@ -114,9 +114,9 @@ class Store:
 
 
 @lru_cache(maxsize=1)
-def store_in(home: Path) -> Store:
+def file_in(home: Path) -> BrokerFile:
     """The broker and the exchange share one, so that their threads queue for the file rather than poll."""
-    return Store(home)
+    return BrokerFile(home)
 
 
 def _version(connection: sqlite3.Connection) -> int:

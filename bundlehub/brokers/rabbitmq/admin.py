@@ -16,7 +16,7 @@ UNLIMITED = {"x-delivery-limit": 2**31 - 1}
 MARKER = {"durable": True, "auto_delete": True, "internal": True}
 
 
-class Kind(Enum):
+class QueueKind(Enum):
     """What a consumer must know of a queue."""
 
     CLASSIC = "a classic queue with a single active consumer"
@@ -24,10 +24,10 @@ class Kind(Enum):
     ADOPTED = "a queue that somebody else declared, and that may serve all of its consumers at once"
 
 
-_SHAPES: tuple[tuple[Kind, dict[str, Any]], ...] = (
-    (Kind.CLASSIC, {"x-queue-type": "classic"}),
-    (Kind.QUORUM, {"x-queue-type": "quorum"} | UNLIMITED),
-    (Kind.QUORUM, {"x-queue-type": "quorum"}),
+_SHAPES: tuple[tuple[QueueKind, dict[str, Any]], ...] = (
+    (QueueKind.CLASSIC, {"x-queue-type": "classic"}),
+    (QueueKind.QUORUM, {"x-queue-type": "quorum"} | UNLIMITED),
+    (QueueKind.QUORUM, {"x-queue-type": "quorum"}),
 )
 
 
@@ -66,7 +66,7 @@ class Admin:
                 return
         self.channel.queue_declare(queue, passive=True)  # Somebody else has just made it, or this raises.
 
-    def kind_of(self, queue: str) -> Kind:
+    def kind_of(self, queue: str) -> QueueKind:
         self.channel.queue_declare(queue, passive=True)
         for shape in self.shapes:
             kind, arguments = shape
@@ -74,7 +74,7 @@ class Admin:
                 # The next queue is probably like this one, and RabbitMQ logs each wrong guess.
                 self.shapes.sort(key=lambda each: each is not shape)
                 return kind
-        return Kind.ADOPTED
+        return QueueKind.ADOPTED
 
     # A queue's owner is written in an exchange, QUEUE.owner, as its alternate exchange. RabbitMQ lets only
     # the first declaration set that, and deletes the exchange along with the one queue that it is bound to.

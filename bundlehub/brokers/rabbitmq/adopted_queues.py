@@ -7,12 +7,12 @@ are the last one's messages back at its head.
 
 from typing import Any
 
-from .receiver import RabbitSubscription
+from .receiver import RabbitReceiver
 
 POLL_SECONDS = 0.5
 
 
-class AdoptedSubscription(RabbitSubscription):
+class AdoptedReceiver(RabbitReceiver):
     """All of this runs on the connection's thread."""
 
     lock: Any = None  # The channel that holds the lock, or asks for it.

@@ -32,7 +32,7 @@ CHECK_SECONDS = 10
 warnings.filterwarnings("ignore", message=".*BlockingConnection.*", category=DeprecationWarning)
 
 
-class Server:
+class RabbitServer:
     """A RabbitMQ, by its URL. Several nodes' URLs may be given with semicolons between them."""
 
     def __init__(self, url: str) -> None:
@@ -77,7 +77,7 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
     def __init__(
         self, url: str, middleware: list[dramatiq.Middleware] | None = None, queue_type: str | None = None
     ) -> None:
-        self.server, self.queue_type = Server(url), queue_type
+        self.server, self.queue_type = RabbitServer(url), queue_type
         # For each connection. Dramatiq replaces one after any fault, such as a message that found no queue.
         self.ensured: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
         super().__init__(url=url, confirm_delivery=True, middleware=middleware)
@@ -142,7 +142,7 @@ class _HeldBack(dramatiq.Consumer):
 
 
 class _Consumer(dramatiq.Consumer):
-    def __init__(self, server: Server, queue: str, prefetch: int, timeout: float) -> None:
+    def __init__(self, server: RabbitServer, queue: str, prefetch: int, timeout: float) -> None:
         self.server, self.queue = server, queue
         self.connection = server.connect()
         self.channel = self.connection.channel()

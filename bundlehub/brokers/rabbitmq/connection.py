@@ -16,7 +16,7 @@ from ...redaction import explain
 log = logging.getLogger("bundlehub")
 
 
-class User(Protocol):
+class ConnectionUser(Protocol):
     def start(self) -> None:
         """Called on the connection's thread."""
 
@@ -26,7 +26,7 @@ class User(Protocol):
 
 class Connection:
     def __init__(self, parameters: Any) -> None:
-        self.users: set[User] = set()
+        self.users: set[ConnectionUser] = set()
         self.alive = True
         opened: Future[Any] = Future()
         self.amqp = pika.SelectConnection(
@@ -36,7 +36,7 @@ class Connection:
             on_close_callback=lambda _, error: self._ended(error),
         )
         self.cause: object = None
-        self.thread = threading.Thread(target=self._run, args=(opened,), name="subscriptions", daemon=True)
+        self.thread = threading.Thread(target=self._run, args=(opened,), name="receivers", daemon=True)
         self.thread.start()
         opened.result()
 
@@ -47,7 +47,7 @@ class Connection:
                 return cls(parameters)
         return cls(nodes[-1])
 
-    def add(self, user: User) -> None:
+    def add(self, user: ConnectionUser) -> None:
         self.users.add(user)
         self.call(user.start)
         if not self.alive:

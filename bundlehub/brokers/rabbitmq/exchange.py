@@ -1,4 +1,4 @@
-"""The topic exchange on RabbitMQ: each thread's connection, publishing, and opening subscriptions."""
+"""The topic exchange on RabbitMQ: each thread's connection, publishing, and opening receivers."""
 
 import os
 import threading
@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 import pika
 from dramatiq.errors import ConnectionFailed
 
-from ..exchange import Declared, Delivery, Exchange, QueueState, Subscription, Taken
+from ..exchange import DeclareResult, Delivery, Exchange, QueueState, Receiver, Taken
 from ..topics import Route
-from .admin import Admin, Kind
-from .adopted_queues import AdoptedSubscription
-from .broker import FAULTS, Server
+from .admin import Admin, QueueKind
+from .adopted_queues import AdoptedReceiver
+from .broker import FAULTS, RabbitServer
 from .connection import Connection
-from .receiver import HEADER_PREFIX, RabbitSubscription
+from .receiver import HEADER_PREFIX, RabbitReceiver
 from .routing import Routing
 
 T = TypeVar("T")
 
 DELIVERIES_PER_COMMIT = 1000
-SUBSCRIPTIONS_PER_CONNECTION = 1000  # Each has up to two channels, and RabbitMQ allows 2,047 by default.
+RECEIVERS_PER_CONNECTION = 1000  # Each has up to two channels, and RabbitMQ allows 2,047 by default.
 
 
 class RabbitExchange(Exchange):
@@ -30,16 +30,16 @@ class RabbitExchange(Exchange):
 
     def __init__(self, url: str, name: str, queue_type: str | None = None) -> None:
         super().__init__(name)
-        self.server, self.routing = Server(url), Routing(name, queue_type)
+        self.server, self.routing = RabbitServer(url), Routing(name, queue_type)
         self.local = threading.local()
         self.connections: list[Connection] = []
-        self.latest: dict[str, RabbitSubscription] = {}
+        self.latest: dict[str, RabbitReceiver] = {}
         self.opening = threading.Lock()
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
         return self.server.queue_states(names)
 
-    def declare(self, routes: Iterable[Route]) -> Declared:
+    def declare(self, routes: Iterable[Route]) -> DeclareResult:
         wanted = list(routes)
         return self._with_admin(lambda admin: self.routing.declare(admin, wanted))
 
@@ -70,14 +70,14 @@ class RabbitExchange(Exchange):
     def broadcast(self, deliveries: Sequence[Delivery]) -> None:
         self._with_session(lambda session: session.broadcast(f"{self.name}.events", deliveries))
 
-    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Subscription:
+    def open(self, queue: str, prefetch: int, wake: Callable[[], None]) -> Receiver:
         last = self.latest.get(queue)
         kind = last.kind if last and last.alive else self._with_admin(lambda admin: admin.kind_of(queue))
         with self.opening, self.server.faults():
-            make = AdoptedSubscription if kind is Kind.ADOPTED else RabbitSubscription
-            subscription = self.latest[queue] = make(self._connection(), queue, kind, prefetch, wake, last)
-            subscription.connection.add(subscription)
-            return subscription
+            make = AdoptedReceiver if kind is QueueKind.ADOPTED else RabbitReceiver
+            receiver = self.latest[queue] = make(self._connection(), queue, kind, prefetch, wake, last)
+            receiver.connection.add(receiver)
+            return receiver
 
     def close(self) -> None:
         with self.opening:
@@ -88,7 +88,7 @@ class RabbitExchange(Exchange):
     def _connection(self) -> Connection:
         self.connections = [connection for connection in self.connections if connection.alive]
         for connection in self.connections:
-            if len(connection.users) < SUBSCRIPTIONS_PER_CONNECTION:
+            if len(connection.users) < RECEIVERS_PER_CONNECTION:
                 return connection
         self.connections.append(Connection.to_any(self.server.parameters))
         return self.connections[-1]
@@ -116,7 +116,7 @@ class RabbitExchange(Exchange):
 class _Session:
     """One thread's connection. It publishes in transactions, which cost one wait for the disk a batch."""
 
-    def __init__(self, server: Server, routing: Routing) -> None:
+    def __init__(self, server: RabbitServer, routing: Routing) -> None:
         self.routing, self.connection = routing, server.connect()
         self.admin = Admin(self.connection)
         self.declared: set[Route | None] = set()

@@ -14,8 +14,8 @@ from dramatiq.errors import ConnectionFailed
 from pika.exceptions import ChannelClosedByBroker
 
 from ...redaction import explain
-from ..exchange import Delivery, Subscription
-from .admin import Kind, delivery_count
+from ..exchange import Delivery, Receiver
+from .admin import QueueKind, delivery_count
 from .connection import Connection
 
 HEADER_PREFIX = "x-bundlehub-"
@@ -26,17 +26,17 @@ HELD_BYTES, NARROW_PREFETCH = 16 * 1024 * 1024, 32
 log = logging.getLogger("bundlehub")
 
 
-class RabbitSubscription(Subscription):
+class RabbitReceiver(Receiver):
     """The connection's thread appends to `deliveries`, and one other at a time takes from its front."""
 
     def __init__(
         self,
         connection: Connection,
         queue: str,
-        kind: Kind,
+        kind: QueueKind,
         prefetch: int,
         wake: Callable[[], None],
-        last: "RabbitSubscription | None",
+        last: "RabbitReceiver | None",
     ) -> None:
         self.connection, self.queue, self.kind, self.wake = connection, queue, kind, wake
         self.prefetch = NARROW_PREFETCH if last and last.overfull else prefetch
@@ -46,7 +46,7 @@ class RabbitSubscription(Subscription):
         self.deliveries: list[Delivery] = []
         self.tags: list[int] = []
         self.last_tag = self.bytes_in = self.bytes_out = 0
-        self.consuming = self.deleted = self.reaching = False
+        self.consuming = self.deleted = self.fetching = False
         self.answer: Future[tuple[int, int] | None] = Future()
 
     def peek(self, limit: int) -> list[Delivery]:
@@ -65,7 +65,7 @@ class RabbitSubscription(Subscription):
 
         def reply(frame: Any) -> None:
             # Only a classic queue counts the consumers that wait their turn.
-            rivals = frame.method.consumer_count - 1 if self.kind is Kind.CLASSIC else 1
+            rivals = frame.method.consumer_count - 1 if self.kind is QueueKind.CLASSIC else 1
             if not answer.done():
                 answer.set_result((frame.method.message_count, rivals))
 
@@ -78,18 +78,18 @@ class RabbitSubscription(Subscription):
         self.close()
         raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
 
-    def reach(self, count: int) -> None:
+    def fetch_beyond_prefetch(self, count: int) -> None:
         """One by one, which a quorum queue refuses. Call it while the prefetch is used up."""
-        if self.kind is Kind.QUORUM or any(delivery.returns for delivery in self.deliveries[:1]):
+        if self.kind is QueueKind.QUORUM or any(delivery.returns for delivery in self.deliveries[:1]):
             return
-        self.reaching = True
+        self.fetching = True
         while len(self.deliveries) < count and self.bytes_in - self.bytes_out < HELD_BYTES:
             had = len(self.deliveries)
             self.connection.call(lambda: self.channel.basic_get(self.queue, self._receive))
             self.probe()  # A channel answers in order.
             if len(self.deliveries) == had:
                 break
-        self.reaching = False
+        self.fetching = False
 
     def check(self) -> None:
         """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
@@ -160,7 +160,7 @@ class RabbitSubscription(Subscription):
         if (
             self.bytes_in - self.bytes_out > HELD_BYTES
             and len(self.deliveries) > NARROW_PREFETCH
-            and not self.reaching
+            and not self.fetching
         ):
             self.overfull = True
             self.close()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pika.exceptions import ChannelClosedByBroker
 
 from ...errors import SettingsError
-from ..exchange import Declared
+from ..exchange import DeclareResult
 from ..topics import Route, unrouted_queue
 from .admin import ACCESS_REFUSED, DIFFERS, MARKER, NOT_FOUND, SINGLE_ACTIVE, UNLIMITED, Admin, type_arguments
 
@@ -25,9 +25,9 @@ class Routing:
         self.watched: set[str] = set()
         self.unwatchable: set[str] = set()
 
-    def declare(self, admin: Admin, routes: Iterable[Route]) -> Declared:
+    def declare(self, admin: Admin, routes: Iterable[Route]) -> DeclareResult:
         self._declare_exchanges(admin)
-        declared = Declared([], set())
+        declared = DeclareResult([], set())
         for route in routes:
             admin.ensure_queue(route.queue, *self.queue_arguments)
             if route.bindings and not admin.claim(route.queue, self.name):

@@ -6,6 +6,7 @@ from ...errors import SettingsError
 from ..engines import Engine
 from . import (
     advisories,
+    applied_until,
     events_and_rules,
     installation,
     lease_holders,
@@ -26,6 +27,7 @@ STEPS: list[Callable[[Engine], None]] = [
     snapshots.migrate,
     advisories.migrate,
     lease_holders.migrate,
+    applied_until.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

@@ -37,6 +37,9 @@ class QueueLog(Model):
     queue = Key(primary_key=True)
     epoch = peewee.BigIntegerField()
     stamp = peewee.BigIntegerField()
+    #: Messages with a later stamp have not been applied yet. It is null if all have been, which is the rule.
+    #: Only a queue with an adapter stamps its messages in one transaction and applies them in the next.
+    applied_until = peewee.BigIntegerField(null=True)
 
     @classmethod
     def claim(cls, queue: str) -> int:
@@ -62,6 +65,15 @@ class QueueLog(Model):
                 insert = "INSERT INTO bundlehub_arrival (queue, stamp, digests, prefetch) VALUES (?, ?, ?, ?)"
                 run(insert, queue, found[0][0], digests, prefetch)
         return range(found[0][0] - n + 1, found[0][0] + 1) if found else None
+
+    @classmethod
+    def read_applied_until(cls, queue: str) -> int | None:
+        stamp: int | None = cls.select(cls.applied_until).where(cls.queue == queue).scalar()
+        return stamp
+
+    @classmethod
+    def write_applied_until(cls, queue: str, stamp: int | None) -> None:
+        cls.update(applied_until=stamp).where(cls.queue == queue).execute()
 
     @classmethod
     def stamp_one(cls, queue: str) -> int:

@@ -11,7 +11,7 @@ from .decimals import EXACT
 from .level_arithmetic import CUT, ZERO, Level, plain
 from .levels import Levels, Stock
 from .movements import Movement
-from .place import Ledger
+from .place import PlaceContext
 
 _MOVEMENT, _COUNT = 0, 1  # A count includes the movements with its own stamp, so it sorts after them.
 READS = 5
@@ -32,11 +32,11 @@ def _read(place: str, sku: str) -> tuple[Level, list[Any]]:
     """A level with its movements. It takes no lock, and so reads again if a worker came between the two."""
     query = Movement.select(Movement.stamp, Movement.id, Movement.change)
     query = query.where(Movement.place == place, Movement.sku == sku).order_by(Movement.stamp, Movement.id)
-    ledger = Ledger("inventory", place)
-    level = Levels(ledger, [sku])[sku]
+    context = PlaceContext("inventory", place)
+    level = Levels(context, [sku])[sku]
     for _ in range(READS):
         movements, before = list(tuples(query)), level
-        if (level := Levels(ledger, [sku])[sku]) == before:
+        if (level := Levels(context, [sku])[sku]) == before:
             break
     return level, movements
 

@@ -5,13 +5,15 @@ from typing import Any
 
 from .levels import Levels
 from .movements import FOLDED, Movement
-from .place import Ledger
+from .place import PlaceContext
 from .updates import Count, Move
 
 
-def apply_stock(ledger: Ledger, updates: Sequence[Any], overdue: Container[int] = ()) -> dict[int, str]:
+def apply_stock(
+    context: PlaceContext, updates: Sequence[Any], overdue: Container[int] = ()
+) -> dict[int, str]:
     """Returns the reason for each refused index. The `overdue` may repeat a movement that was folded."""
-    levels = Levels(ledger, {update.sku: None for update in updates})
+    levels = Levels(context, {update.sku: None for update in updates})
     moves: dict[int, Move] = {}
     counts: dict[int, Count] = {}
     doubtful = set()
@@ -24,7 +26,7 @@ def apply_stock(ledger: Ledger, updates: Sequence[Any], overdue: Container[int] 
         moves[i] = update
         if level.is_compacted_at(update.stamp) or (i in overdue and update.stamp > level.counted_at):
             doubtful.add(i)
-    new, refused = Movement.record(ledger.place, moves, doubtful) if moves else ([], {})
+    new, refused = Movement.record(context.place, moves, doubtful) if moves else ([], {})
     for move in new:
         levels[move.sku].move(move)
     refused |= count_levels(levels, counts)
@@ -40,7 +42,7 @@ def count_levels(levels: Levels, counts: dict[int, Count]) -> dict[int, str]:
         if (level := levels[count.sku]).splits_movements(count):
             span = (level.counted_at, count.stamp)
             spans[count.sku] = max(spans.get(count.sku, span), span)
-    movements = Movement.between(levels.ledger.place, spans)
+    movements = Movement.between(levels.context.place, spans)
     refused = {}
     for i, count in counts.items():
         level = levels[count.sku]

@@ -46,7 +46,7 @@ class Level(Struct, gc=False):
     def order(self, update: Update) -> None:
         """Where times cannot say whether an update follows those before it, the queue's order does."""
         if update.at is None:
-            if update.reach != NEVER:
+            if update.reorder_until != NEVER:
                 follow(update, max(self.counted_at, self.moved_at, self.undated_at))
             if update.stamp > self.undated_at:
                 self.undated_at = update.stamp
@@ -110,5 +110,5 @@ class Level(Struct, gc=False):
 
 
 def plain(number: Decimal) -> int | Decimal:
-    """The number without trailing zeros, so that it reads the same whatever was added up to reach it."""
+    """Drop trailing zeros, so that the number reads the same whatever was added up to reach it."""
     return int(number) if number == number.to_integral_value() else number.normalize(EXACT)

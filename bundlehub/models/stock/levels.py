@@ -14,7 +14,7 @@ from ..rows import tuples
 from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
 from .level_arithmetic import ZERO, Level
-from .place import Ledger
+from .place import PlaceContext
 
 ROWS_PER_PAGE = 2000
 _LEVEL = (
@@ -56,16 +56,16 @@ class Stock(Model):
 class Levels(dict[str, Level]):
     """Some of a location's levels, read to be changed and stored again."""
 
-    def __init__(self, ledger: Ledger, skus: Collection[str]) -> None:
+    def __init__(self, context: PlaceContext, skus: Collection[str]) -> None:
         query = lookup("bundlehub_stock", _COLUMNS, "t.sku = given.sku", "sku")
         super().__init__(
             (sku, Level(Decimal(counted), _decimal(moved), _decimal(baseline), *rest))
-            for sku, counted, moved, baseline, *rest in run(query, [(sku,) for sku in skus], ledger.place)
+            for sku, counted, moved, baseline, *rest in run(query, [(sku,) for sku in skus], context.place)
         )
-        self.ledger, self.stored = ledger, set(self)
-        self.before = {sku: level.quantity for sku, level in self.items()} if ledger.watch else {}
+        self.context, self.stored = context, set(self)
+        self.before = {sku: level.quantity for sku, level in self.items()} if context.watch else {}
         if len(self) < len(skus):
-            swept_at = ledger.marks.swept_at
+            swept_at = context.marks.swept_at
             self.update({sku: Level(counted_at=swept_at) for sku in skus if sku not in self})
 
     def store(self, levels: Mapping[str, Level] | None = None) -> None:
@@ -73,19 +73,19 @@ class Levels(dict[str, Level]):
         if not (levels := self if levels is None else levels):
             return
         values = [(sku, *astuple(level)) for sku, level in levels.items()]
-        run(upsert("bundlehub_stock", ["sku"], _LEVEL), self.ledger.place, values)
-        if self.ledger.watch:
+        run(upsert("bundlehub_stock", ["sku"], _LEVEL), self.context.place, values)
+        if self.context.watch:
             self.report({sku: level.quantity for sku, level in levels.items()})
 
     def report(self, after: Mapping[str, Decimal | None]) -> None:
-        place = place_json(self.ledger.place)
+        place = place_json(self.context.place)
         changes = [
             Change("inventory", {"sku": sku, **place}, self.before.get(sku), quantity)
             for sku, quantity in after.items()
             if quantity != self.before.get(sku)
         ]
-        if changes and self.ledger.watch:
-            self.ledger.watch(changes)
+        if changes and self.context.watch:
+            self.context.watch(changes)
 
 
 def sku_pages(places: Collection[str], condition: Any = True, table: Any = Stock) -> Iterator[list[str]]:

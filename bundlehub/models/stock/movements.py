@@ -13,7 +13,7 @@ from ..queues.failures import Failure
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, rows, run
 from .levels import Levels
-from .place import Ledger
+from .place import PlaceContext
 from .undated import is_within_second
 from .updates import Move
 
@@ -102,7 +102,7 @@ class Movement(Model):
         for place, keys in places.items():
             with transaction():
                 lock_place("inventory", place)
-                _fold(Ledger("inventory", place), keys, before)
+                _fold(PlaceContext("inventory", place), keys, before)
         return sum(map(len, places.values()))
 
 
@@ -118,16 +118,16 @@ def _is_repeat(move: Move, first: Move) -> bool:
     return move.change == first.change and is_within_second(first.at, move.at)
 
 
-def _fold(ledger: Ledger, keys: Collection[tuple[str, ...]], before: int) -> None:
+def _fold(context: PlaceContext, keys: Collection[tuple[str, ...]], before: int) -> None:
     folded = run(
         "DELETE FROM bundlehub_movement WHERE received < ? AND (place, sku, id) IN"
         f" (SELECT * FROM {rows('place', 'sku', 'id')} given) RETURNING sku, stamp, change",
         before,
         list(keys),
     )
-    levels = Levels(ledger, {sku for sku, _, _ in folded})
+    levels = Levels(context, {sku for sku, _, _ in folded})
     for sku, stamp, change in folded:
         levels[sku].fold(stamp, Decimal(change))
     levels.store()
-    ledger.marks.folded_before = max(ledger.marks.folded_before, before)
-    ledger.save_marks()
+    context.marks.folded_before = max(context.marks.folded_before, before)
+    context.save_marks()

@@ -14,7 +14,7 @@ from .changes import Watch
 class Place(Model):
     kind = Key()
     place = Key()
-    floor = peewee.BigIntegerField()
+    last_undated_arrival = peewee.BigIntegerField(column_name="floor")
     swept_at = peewee.BigIntegerField()
     folded_before = peewee.BigIntegerField()
 
@@ -23,23 +23,23 @@ class Place(Model):
 
 
 @dataclass
-class Marks:
-    floor: int = NEVER  # See `timing.stamp_message`.
+class PlaceMarks:
+    last_undated_arrival: int = NEVER  # See `timing.stamp_message`.
     swept_at: int = NEVER  # The latest snapshot, at which a SKU with no row was counted as zero.
     folded_before: int = NEVER  # Movements received before this may have been folded.
 
 
-class Ledger:
+class PlaceContext:
     """One place's rows of one type, for the length of a transaction that holds their lock."""
 
     def __init__(self, kind: str, place: str, watch: Watch = None) -> None:
         self.kind, self.place, self.watch = kind, place, watch
 
     @cached_property
-    def marks(self) -> Marks:
+    def marks(self) -> PlaceMarks:
         """Read on first use, since most batches have no need of them."""
         query = "SELECT floor, swept_at, folded_before FROM bundlehub_place WHERE kind = ? AND place = ?"
-        return next((Marks(*row) for row in run(query, self.kind, self.place)), Marks())
+        return next((PlaceMarks(*row) for row in run(query, self.kind, self.place)), PlaceMarks())
 
     def save_marks(self) -> None:
         run(

@@ -14,8 +14,8 @@ from ..sql import Key, lookup, place_json, run, upsert
 from .changes import Change
 from .decimals import encode
 from .newest_value import Value, newest
-from .place import Ledger
-from .updates import Entry, PriceUpdate
+from .place import PlaceContext
+from .updates import PriceUpdate, ProductUpdate
 
 MOST_FIELDS = 500
 
@@ -44,23 +44,23 @@ class Price(Model):
         return {(sku, currency): Value(*value) for sku, currency, *value in stored}
 
     @classmethod
-    def write(cls, ledger: Ledger, old: Values, new: Values) -> None:
+    def write(cls, context: PlaceContext, old: Values, new: Values) -> None:
         values = [(*key, v.text, v.stamp, v.corrected, int(v.inherited)) for key, v in new.items()]
         columns = ["price", "stamp#", "corrected", "inherited#"]
-        run(upsert("bundlehub_price", ["sku", "currency"], columns), ledger.place, values)
-        cls.report(ledger, old, new)
+        run(upsert("bundlehub_price", ["sku", "currency"], columns), context.place, values)
+        cls.report(context, old, new)
 
     @staticmethod
-    def report(ledger: Ledger, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
-        if ledger.watch:
-            place = place_json(ledger.place)
+    def report(context: PlaceContext, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
+        if context.watch:
+            place = place_json(context.place)
             changes = [
                 Change("pricing", {"sku": sku, **place, "currency": currency}, before, after)
                 for (sku, currency), before, after in _differences(old, new)
                 if before is None or after is None or Decimal(before) != Decimal(after)
             ]
             if changes:
-                ledger.watch(changes)
+                context.watch(changes)
 
 
 class Product(Model):
@@ -83,20 +83,20 @@ class Product(Model):
         }
 
     @classmethod
-    def write(cls, ledger: Ledger, old: Values, new: Values) -> None:
+    def write(cls, context: PlaceContext, old: Values, new: Values) -> None:
         products: dict[str, dict[str, Any]] = {sku: {} for sku, _ in new}
         for (sku, name), v in (old | new).items():
             if sku in products:
                 rare = [v.corrected, v.inherited]
                 products[sku][name] = [v.stamp, v.text, *(rare if any(rare) else ())]
         values = [(sku, encode(fields).decode()) for sku, fields in products.items()]
-        run(upsert("bundlehub_product", ["sku"], ["fields"]), ledger.place, values)
-        cls.report(ledger, old, new)
+        run(upsert("bundlehub_product", ["sku"], ["fields"]), context.place, values)
+        cls.report(context, old, new)
 
     @staticmethod
-    def report(ledger: Ledger, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
-        if ledger.watch:
-            known, place = {sku for sku, _ in old}, place_json(ledger.place)
+    def report(context: PlaceContext, old: Values, new: Mapping[tuple[str, str], Value | None]) -> None:
+        if context.watch:
+            known, place = {sku for sku, _ in old}, place_json(context.place)
             before: dict[str, dict[str, Any]] = defaultdict(dict)
             after: dict[str, dict[str, Any]] = defaultdict(dict)
             for (sku, name), was, text in _differences(old, new):
@@ -110,23 +110,23 @@ class Product(Model):
                 for sku, fields in before.items()
             ]
             if changes:
-                ledger.watch(changes)
+                context.watch(changes)
 
 
-LISTINGS: dict[str, type[Price] | type[Product]] = {"pricing": Price, "catalog": Product}
+VALUE_TABLES: dict[str, type[Price] | type[Product]] = {"pricing": Price, "catalog": Product}
 
 
-def apply_listings(ledger: Ledger, updates: Sequence[Any]) -> dict[int, str]:
+def apply_values(context: PlaceContext, updates: Sequence[Any]) -> dict[int, str]:
     """Returns the reason for each refused index."""
-    table = LISTINGS[ledger.kind]
-    old = table.read(ledger.place, {update.sku for update in updates})
+    table = VALUE_TABLES[context.kind]
+    old = table.read(context.place, {update.sku for update in updates})
     new, refused = offer(old, updates)
     if new:
-        table.write(ledger, old, new)
+        table.write(context, old, new)
     return refused
 
 
-def offer(old: Values, updates: Sequence[PriceUpdate | Entry]) -> tuple[Values, dict[int, str]]:
+def offer(old: Values, updates: Sequence[PriceUpdate | ProductUpdate]) -> tuple[Values, dict[int, str]]:
     """The values that these updates replace or add, and the reason for each refused index."""
     names: dict[str, set[str]] = defaultdict(set)
     for sku, name in old:

@@ -31,7 +31,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableScanner:
     """A row is a tuple: the columns of `key`, which starts with the SKU, and then those of `values`."""
 
     model: Any
@@ -98,8 +98,10 @@ class Table:
             yield self.model.currency == selection.currency.upper()
 
 
-STOCK = Table(
+STOCK = TableScanner(
     Stock, (Stock.sku, Stock.place), (Stock.counted, Stock.moved, Stock.counted_at, Stock.moved_at), 5000
 )
-PRICES = Table(Price, (Price.sku, Price.place, Price.currency), (Price.price, Price.stamp), 5000)
-PRODUCTS = Table(Product, (Product.sku, Product.place), (Product.fields,), 100)  # An entry may be large.
+PRICES = TableScanner(Price, (Price.sku, Price.place, Price.currency), (Price.price, Price.stamp), 5000)
+PRODUCTS = TableScanner(
+    Product, (Product.sku, Product.place), (Product.fields,), 100
+)  # An entry may be large.

@@ -19,13 +19,13 @@ from .inventory import apply_stock
 from .level_arithmetic import CUT, Level
 from .levels import Levels, Stock, sku_pages
 from .movements import FOLDED, Movement
-from .place import Ledger, Place
-from .prices_and_products import LISTINGS, Price, Product
-from .shared_copies import Heir
+from .place import Place, PlaceContext
+from .prices_and_products import VALUE_TABLES, Price, Product
+from .shared_copies import SharedCopyCursor
 from .snapshots import Part
 from .updates import Move
 
-KINDS = ("inventory", *LISTINGS)
+KINDS = ("inventory", *VALUE_TABLES)
 _END_OF_TIME = 2**62
 
 Watcher = Callable[[str], Watch]
@@ -38,7 +38,7 @@ def has_rows(place: str) -> bool:
 def rename(old: str, new: str, watcher: Watcher) -> None:
     """Both names are one warehouse, so the result is as if all that came for either had come for `new`."""
     with _emptying(old, new, watcher):
-        source, target = Ledger("inventory", old), Ledger("inventory", new, watcher("inventory"))
+        source, target = PlaceContext("inventory", old), PlaceContext("inventory", new, watcher("inventory"))
         twin = Movement.alias()
         has_twin = twin.select().where(twin.place == new, twin.sku == Movement.sku, twin.id == Movement.id)
         Movement.update(place=new).where(Movement.place == old, ~peewee.fn.EXISTS(has_twin)).execute()
@@ -55,22 +55,29 @@ def rename(old: str, new: str, watcher: Watcher) -> None:
         target.marks.folded_before = max(source.marks.folded_before, target.marks.folded_before)
         target.save_marks()
         Part.update(place=new).where(Part.place == old, Part.snapshot.not_in(_snapshots_of(new))).execute()
-        _copy_listings(old, new, watcher, newest_stands=True)
+        _copy_values(old, new, watcher, newest_stands=True)
 
 
 def merge(source: str, target: str, watcher: Watcher) -> None:
     """One warehouse's goods go to another, as movements. Its prices only fill the other's gaps."""
     with _emptying(source, target, watcher):
-        ledger, stamp = Ledger("inventory", target, watcher("inventory")), stamp_now()
+        context, stamp = PlaceContext("inventory", target, watcher("inventory")), stamp_now()
         for skus in sku_pages([source]):
             moves = [
-                Move(sku, None, stamp, level.quantity, f"merged from {source} ({stamp})", reach=_END_OF_TIME)
-                for sku, level in Levels(Ledger("inventory", source), skus).items()
+                Move(
+                    sku,
+                    None,
+                    stamp,
+                    level.quantity,
+                    f"merged from {source} ({stamp})",
+                    reorder_until=_END_OF_TIME,
+                )
+                for sku, level in Levels(PlaceContext("inventory", source), skus).items()
                 if level.quantity
             ]
-            for i, reason in apply_stock(ledger, moves).items():
+            for i, reason in apply_stock(context, moves).items():
                 raise BadInput(f"{moves[i].sku}: {reason}")
-        _copy_listings(source, target, watcher, newest_stands=False)
+        _copy_values(source, target, watcher, newest_stands=False)
 
 
 def drop(place: str, watcher: Watcher) -> None:
@@ -87,12 +94,12 @@ def _emptying(place: str, other: str, watcher: Watcher) -> Iterator[None]:
         yield
         if watch := watcher("inventory"):
             for skus in sku_pages([place]):
-                Levels(Ledger("inventory", place, watch), skus).report(dict.fromkeys(skus))
-        for kind, listing in LISTINGS.items():
-            for skus in sku_pages([place], table=listing) if (watch := watcher(kind)) else ():
-                values = listing.read(place, skus)
-                listing.report(Ledger(kind, place, watch), values, dict.fromkeys(values))
-        for table in (Stock, Movement, Price, Product, Part, Place, Heir):
+                Levels(PlaceContext("inventory", place, watch), skus).report(dict.fromkeys(skus))
+        for kind, value_table in VALUE_TABLES.items():
+            for skus in sku_pages([place], table=value_table) if (watch := watcher(kind)) else ():
+                values = value_table.read(place, skus)
+                value_table.report(PlaceContext(kind, place, watch), values, dict.fromkeys(values))
+        for table in (Stock, Movement, Price, Product, Part, Place, SharedCopyCursor):
             table.delete().where(table.place == place).execute()
 
 
@@ -124,8 +131,8 @@ def _combined(sku: str, old: Level, new: Level) -> Level:
     )
 
 
-def _copy_listings(source: str, target: str, watcher: Watcher, *, newest_stands: bool) -> None:
-    for kind, table in LISTINGS.items():
+def _copy_values(source: str, target: str, watcher: Watcher, *, newest_stands: bool) -> None:
+    for kind, table in VALUE_TABLES.items():
         for skus in sku_pages([source], table=table):
             ours = table.read(target, skus)
             new = {
@@ -136,7 +143,7 @@ def _copy_listings(source: str, target: str, watcher: Watcher, *, newest_stands:
                     newest_stands and (value.stamp > ours[key].stamp or ours[key].inherited > value.inherited)
                 )
             }
-            table.write(Ledger(kind, target, watcher(kind)), ours, new)
+            table.write(PlaceContext(kind, target, watcher(kind)), ours, new)
 
 
 def _snapshots_of(place: str) -> peewee.Select:

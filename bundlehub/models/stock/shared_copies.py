@@ -11,8 +11,8 @@ from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, run, upsert
 from .newest_value import Value
-from .place import Ledger
-from .prices_and_products import LISTINGS, offer
+from .place import PlaceContext
+from .prices_and_products import VALUE_TABLES, offer
 
 ROWS_AT_A_TIME = 2000
 
@@ -56,7 +56,7 @@ class Shared(Model):
         return int(cls.select(peewee.fn.max(cls.serial)).where(cls.place == source).scalar() or 0)
 
 
-class Heir(Model):
+class SharedCopyCursor(Model):
     """How far a place has been compared with what was sent by one of its bindings."""
 
     place = Key()
@@ -64,42 +64,49 @@ class Heir(Model):
     serial = peewee.BigIntegerField()
 
     class Meta:
+        table_name = "bundlehub_heir"
         primary_key = peewee.CompositeKey("place", "source")
 
 
-def inherit(heirs: Iterable[tuple[Ledger, str]]) -> Iterator[None]:
+def inherit(recipients: Iterable[tuple[PlaceContext, str]]) -> Iterator[None]:
     """Give each place what its binding brought before it was there. Yields after each transaction.
 
     It never replaces what the place's own queue brought, which was all sent later.
     """
     done = {
-        (place, source): n for place, source, n in tuples(Heir.select(Heir.place, Heir.source, Heir.serial))
+        (place, source): n
+        for place, source, n in tuples(
+            SharedCopyCursor.select(SharedCopyCursor.place, SharedCopyCursor.source, SharedCopyCursor.serial)
+        )
     }
     last: dict[str, int] = {}
-    for ledger, binding in heirs:
-        source = f"{ledger.kind} {binding}"
+    for context, binding in recipients:
+        source = f"{context.kind} {binding}"
         if source not in last:
             last[source] = Shared.last_serial(source)
-        serial = done.get((ledger.place, source), 0)
+        serial = done.get((context.place, source), 0)
         while serial < last[source]:
             with transaction():
-                lock_place(ledger.kind, ledger.place)
-                serial = _inherit_some(ledger, source, serial)
-                row = Heir.insert(place=ledger.place, source=source, serial=serial)
-                row.on_conflict(conflict_target=[Heir.place, Heir.source], preserve=[Heir.serial]).execute()
+                lock_place(context.kind, context.place)
+                serial = _inherit_some(context, source, serial)
+                row = SharedCopyCursor.insert(place=context.place, source=source, serial=serial)
+                row.on_conflict(
+                    conflict_target=[SharedCopyCursor.place, SharedCopyCursor.source],
+                    preserve=[SharedCopyCursor.serial],
+                ).execute()
             yield
 
 
-def _inherit_some(ledger: Ledger, source: str, after: int) -> int:
+def _inherit_some(context: PlaceContext, source: str, after: int) -> int:
     columns = (Shared.serial, Shared.sku, Shared.name, Shared.stamp, Shared.text, Shared.corrected)
     query = Shared.select(*columns).where(Shared.place == source, Shared.serial > after)
     found = list(tuples(query.order_by(Shared.serial).limit(ROWS_AT_A_TIME)))
-    table = LISTINGS[ledger.kind]
-    old, new = table.read(ledger.place, {row[1] for row in found}), {}
+    table = VALUE_TABLES[context.kind]
+    old, new = table.read(context.place, {row[1] for row in found}), {}
     for _, sku, name, stamp, text, corrected in found:
         own = old.get((sku, name))
         if own is None or (own.inherited and own.stamp <= stamp):
             new[sku, name] = Value(stamp, text, corrected, inherited=True)
     if new:
-        table.write(ledger, old, new)
+        table.write(context, old, new)
     return int(found[-1][0])

@@ -22,7 +22,7 @@ from ..sql import Key
 from .inventory import count_levels
 from .level_arithmetic import ZERO
 from .levels import Levels, Stock, sku_pages
-from .place import Ledger
+from .place import PlaceContext
 from .updates import Count, Message, Snapshot
 
 #: A snapshot may zero this many SKUs without question, however few the location has.
@@ -64,7 +64,7 @@ class Part(Model):
             these = (cls.place == place) & (cls.snapshot == snapshot)
             with transaction():
                 part = cls.select().where(these).order_by(cls.stamp).get()
-                if found < part.parts and Ledger("inventory", place).marks.swept_at < part.stamp:
+                if found < part.parts and PlaceContext("inventory", place).marks.swept_at < part.stamp:
                     yield part, found
                 cls.update(reported=1).where(these).execute()
 
@@ -77,18 +77,18 @@ class Part(Model):
         return msgspec.json.decode(self.counts, type=Counts)
 
 
-def apply_snapshot(ledger: Ledger, message: Message) -> None:
+def apply_snapshot(context: PlaceContext, message: Message) -> None:
     """Raises BadInput, having changed no stock, if the snapshot cannot be applied or must wait."""
     snapshot = message.snapshot
     assert snapshot
     counts = [(count.sku, count.quantity) for count in message.updates]
     stamp = message.stamp if snapshot.at is None else snapshot.at
     if snapshot.parts == 1:
-        _apply(ledger, snapshot, [counts], stamp, message.reach)
+        _apply(context, snapshot, [counts], stamp, message.reorder_until)
         return
     key = f"{snapshot.at} {snapshot.parts} {snapshot.name}"
-    these = (Part.place == ledger.place) & (Part.snapshot == key)
-    if _keep(ledger.place, key, message, counts, stamp):
+    these = (Part.place == context.place) & (Part.snapshot == key)
+    if _keep(context.place, key, message, counts, stamp):
         found, first = (
             Part.select(peewee.fn.count(Part.part), peewee.fn.min(Part.stamp))
             .where(these)
@@ -96,7 +96,7 @@ def apply_snapshot(ledger: Ledger, message: Message) -> None:
         )
         if found == snapshot.parts:
             parts = (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
-            _apply(ledger, snapshot, parts, first, NEVER)
+            _apply(context, snapshot, parts, first, NEVER)
             Part.update(counts=None).where(these).execute()
 
 
@@ -140,13 +140,15 @@ def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) ->
     return message.replayed and not known[1]
 
 
-def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: int, reach: int) -> None:
+def _apply(
+    context: PlaceContext, snapshot: Snapshot, parts: Iterable[Counts], stamp: int, reorder_until: int
+) -> None:
     mark, at = secrets.randbits(62) + 1, snapshot.at
-    reach = NEVER if at is not None else reach
+    reorder_until = NEVER if at is not None else reorder_until
 
     def count(counts: Counts) -> tuple[Levels, dict[str, Decimal]]:
         """Returns their levels, and the stock before of those that had any."""
-        levels = Levels(ledger, dict(counts))
+        levels = Levels(context, dict(counts))
         before = {sku: quantity for sku in levels.stored if (quantity := levels[sku].quantity)}
         updates = {}
         for i, (sku, quantity) in enumerate(counts):
@@ -154,7 +156,7 @@ def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: i
             if level.listed == mark:
                 raise BadInput(f"the snapshot counts {sku!r} in two of its parts")
             level.listed = mark
-            updates[i] = update = Count(sku, at, stamp, quantity, reach=reach)
+            updates[i] = update = Count(sku, at, stamp, quantity, reorder_until=reorder_until)
             level.order(update)
         for i, reason in count_levels(levels, updates).items():
             raise BadInput(f"{counts[i][0]}: {reason}")
@@ -167,7 +169,7 @@ def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: i
             listed += len(counts)
             in_stock += len(count(counts)[1])
         for skus in sku_pages(
-            [ledger.place], (Stock.listed != mark) & (Stock.counted_at <= max(stamp, reach))
+            [context.place], (Stock.listed != mark) & (Stock.counted_at <= max(stamp, reorder_until))
         ):
             levels, before = count([(sku, ZERO) for sku in skus])
             in_stock += len(before)
@@ -175,7 +177,7 @@ def _apply(ledger: Ledger, snapshot: Snapshot, parts: Iterable[Counts], stamp: i
         if would_zero_most(lacking, in_stock, listed) and not snapshot.forced:
             raise BadInput(
                 f"{HELD} {lacking:,} of the {in_stock:,} SKUs in stock, as a cut-off export would;"
-                f" if it is right, run: bundlehub location accept-snapshot {ledger.place}"
+                f" if it is right, run: bundlehub location accept-snapshot {context.place}"
             )
-    ledger.marks.swept_at = max(ledger.marks.swept_at, stamp)
-    ledger.save_marks()
+    context.marks.swept_at = max(context.marks.swept_at, stamp)
+    context.save_marks()

@@ -1,44 +1,48 @@
-"""Places updates that have no `at` in time, so that the result does not depend on how long they waited."""
+"""Gives a time to updates that have no `at`, so that the result does not depend on how long they waited."""
 
 from ...clock import DAY, NEVER, SECOND
 from .updates import Message, Update
 
-# AMQP's timestamp has whole seconds, and two senders' clocks never quite agree.
+# AMQP's timestamp has whole seconds, and the clocks of two senders always differ a little.
 TIMESTAMP_SLACK = 2 * SECOND
-# A closing count is stamped at the end of its day, so a known stamp can be about a day ahead.
+# A closing count is stamped at the end of its day, so a stored stamp can lie about a day in the future.
 FURTHEST_AHEAD = 2 * DAY
 
 
-def stamp_message(message: Message, floor: int) -> int:
-    """Give a message the time at which it was sent, or else its arrival. Returns the new `floor`.
+def stamp_message(message: Message, last_undated_arrival: int) -> int:
+    """Stamp a message with the time at which it was sent, or else with its arrival.
 
-    `floor` is the last arrival that stood in for an unknown time. What follows that message in the queue
-    was sent after it, whatever its own time says.
+    `last_undated_arrival` is the stamp of the latest message whose sending time was unknown. Whatever follows
+    that message in the queue was sent after it, even if its own time is earlier. The new value of
+    `last_undated_arrival` is returned.
     """
     known = message.sent or message.timestamp
     stamp = min(known or message.arrival, message.arrival)
-    if floor < message.arrival:
-        stamp = max(stamp, floor + 1)
+    if last_undated_arrival < message.arrival:
+        stamp = max(stamp, last_undated_arrival + 1)
     only_timestamp = message.timestamp and not message.sent
-    reach = stamp + TIMESTAMP_SLACK if only_timestamp else message.arrival + FURTHEST_AHEAD
+    reorder_until = stamp + TIMESTAMP_SLACK if only_timestamp else message.arrival + FURTHEST_AHEAD
     if message.replayed:
-        reach = NEVER if message.retried else min(reach, message.arrival - 1)
-    message.stamp, message.reach = stamp, reach
+        reorder_until = NEVER if message.retried else min(reorder_until, message.arrival - 1)
+    message.stamp, message.reorder_until = stamp, reorder_until
     if not message.snapshot:
         stamps: dict[str, int] = {}
         for update in message.updates:
             if update.at is None:
                 update.stamp = stamps[update.sku] = stamps.get(update.sku, stamp - 1) + 1
-                update.reach = reach
-    return floor if known else max(floor, stamp)
+                update.reorder_until = reorder_until
+    return last_undated_arrival if known else max(last_undated_arrival, stamp)
 
 
 def follow(update: Update, latest: int) -> None:
-    """Keep the queue's order: an update comes after the latest of its SKU, if that is within its reach."""
-    if update.stamp <= latest <= update.reach:
+    """Keep the queue's order by stamping an update just after the latest one of its SKU.
+
+    An update is never moved past its `reorder_until`, since a later stamp is known to be newer than it is.
+    """
+    if update.stamp <= latest <= update.reorder_until:
         update.stamp = latest + 1
 
 
 def is_within_second(stamp: int, at: int) -> bool:
-    """Whether `at` was given in whole seconds, and so could mean this stamp."""
+    """Whether `at` was given in whole seconds and `stamp` lies within that second."""
     return 0 <= stamp - at < SECOND and not at % SECOND

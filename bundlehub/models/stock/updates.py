@@ -12,12 +12,12 @@ from msgspec import Struct
 from ...clock import NEVER
 
 
-class _Reach(Struct, kw_only=True, gc=False):
-    reach: int = NEVER
+class _Reorderable(Struct, kw_only=True, gc=False):
+    reorder_until: int = NEVER
 
 
-class Update(_Reach):
-    """`stamp` is the body's `at`. Without one, `timing.py` sets it, and `reach` with it."""
+class Update(_Reorderable):
+    """`stamp` is the body's `at`. Without one, `timing.py` sets it, and `reorder_until` with it."""
 
     sku: str
     at: int | None
@@ -38,7 +38,7 @@ class PriceUpdate(Update):
     currency: str
 
 
-class Entry(Update):
+class ProductUpdate(Update):
     fields: dict[str, Any]
 
 
@@ -72,7 +72,7 @@ class Message(Struct, gc=False):
     receipt: str | None = None
     #: The time of whatever in it has no `at`.
     stamp: int = 0
-    reach: int = NEVER
+    reorder_until: int = NEVER
 
     #: Whether anything in it lacks `at`.
     is_undated: bool = False
@@ -91,5 +91,5 @@ def identity(update: Update) -> tuple[Any, ...]:
         return update.sku, update.id
     if isinstance(update, PriceUpdate):
         return update.sku, update.at, update.currency
-    assert isinstance(update, Entry)
+    assert isinstance(update, ProductUpdate)
     return update.sku, update.at, frozenset(update.fields)

@@ -11,41 +11,41 @@ from ..sql import lock_place
 from .changes import Watch
 from .inventory import apply_stock
 from .movements import Movement
-from .place import Ledger
-from .prices_and_products import LISTINGS, apply_listings
+from .place import PlaceContext
+from .prices_and_products import VALUE_TABLES, apply_values
 from .shared_copies import Shared
 from .snapshots import apply_snapshot
 from .undated import stamp_message
 from .updates import Message, Move, Update
 
 #: By the index of a message: the reason for each refused index of its updates, or under None for them all.
-Refusals = dict[int, dict[int | None, str]]
+RefusedUpdates = dict[int, dict[int | None, str]]
 
 
-def apply(ledger: Ledger, messages: Mapping[int, Message]) -> Refusals:
+def apply(context: PlaceContext, messages: Mapping[int, Message]) -> RefusedUpdates:
     """Apply messages in their order, within a transaction that holds the place's lock."""
-    refusals: Refusals = {}
-    due = _stamp(ledger, messages)
+    refusals: RefusedUpdates = {}
+    due = _stamp(context, messages)
     together: dict[int, Message] = {}
     for i, message in due.items():
         if not message.snapshot:
             together[i] = message
             continue
-        refusals |= _apply_together(ledger, together)
+        refusals |= _apply_together(context, together)
         together = {}
         try:
-            apply_snapshot(ledger, message)
+            apply_snapshot(context, message)
         except BadInput as error:
             refusals[i] = {None: str(error)}
-    refusals |= _apply_together(ledger, together)
+    refusals |= _apply_together(context, together)
     if refusals:
-        _prepare_for_retry(ledger, messages, refusals)
+        _prepare_for_retry(context, messages, refusals)
     shared: dict[str, list[Update]] = defaultdict(list)
-    for i, message in due.items() if ledger.kind in LISTINGS else ():
+    for i, message in due.items() if context.kind in VALUE_TABLES else ():
         if message.shared and i not in refusals:
             shared[message.shared] += message.updates
     for binding, updates in shared.items():
-        Shared.record(ledger.kind, binding, updates)
+        Shared.record(context.kind, binding, updates)
     return refusals
 
 
@@ -54,16 +54,16 @@ def rehearse(kind: str, place: str, messages: Iterable[Message], watch: Watch) -
     reasons: list[str] = []
     with transaction(), engine().savepoint() as savepoint:
         lock_place(kind, place)
-        ledger = Ledger(kind, place, watch)
+        context = PlaceContext(kind, place, watch)
         for message in messages:
             if message.snapshot:
                 message.snapshot.forced = True
-            reasons += apply(ledger, {0: message}).get(0, {}).values()
+            reasons += apply(context, {0: message}).get(0, {}).values()
         savepoint.rollback()
     return reasons
 
 
-def _stamp(ledger: Ledger, messages: Mapping[int, Message]) -> Mapping[int, Message]:
+def _stamp(context: PlaceContext, messages: Mapping[int, Message]) -> Mapping[int, Message]:
     """Give what has no `at` a time. Returns the messages that are no known repeats."""
     undated = [i for i, message in messages.items() if message.is_undated]
     if not undated:
@@ -72,25 +72,25 @@ def _stamp(ledger: Ledger, messages: Mapping[int, Message]) -> Mapping[int, Mess
     arrivals = {key: messages[i].arrival for i, key in reversed(receipts.items())}
     firsts = Receipt.first_stamps(arrivals) if arrivals else {}
     repeats = {i for i, key in receipts.items() if firsts[key] != messages[i].arrival}
-    floor = ledger.marks.floor
+    last_undated_arrival = context.marks.last_undated_arrival
     for i in undated:
         if i not in repeats:
-            floor = stamp_message(messages[i], floor)
-    if floor != ledger.marks.floor:
-        ledger.marks.floor = floor
-        ledger.save_marks()
+            last_undated_arrival = stamp_message(messages[i], last_undated_arrival)
+    if last_undated_arrival != context.marks.last_undated_arrival:
+        context.marks.last_undated_arrival = last_undated_arrival
+        context.save_marks()
     return {i: message for i, message in messages.items() if i not in repeats}
 
 
-def _apply_together(ledger: Ledger, messages: dict[int, Message]) -> Refusals:
+def _apply_together(context: PlaceContext, messages: dict[int, Message]) -> RefusedUpdates:
     """If one update of an atomic message is refused, the batch is undone and applied again without it."""
-    refusals: Refusals = {}
+    refusals: RefusedUpdates = {}
     atomic = {i for i, message in messages.items() if message.atomic and len(message.updates) > 1}
     while True:
         updates = [update for message in messages.values() for update in message.updates]
         stamps = [update.stamp for update in updates] if atomic else []
         with engine().savepoint() if atomic else nullcontext() as savepoint:
-            found = _apply_each(ledger, messages, updates)
+            found = _apply_each(context, messages, updates)
             if not (spoiled := atomic & found.keys()):
                 return refusals | found
             assert savepoint
@@ -103,20 +103,20 @@ def _apply_together(ledger: Ledger, messages: dict[int, Message]) -> Refusals:
             del messages[i]
 
 
-def _apply_each(ledger: Ledger, messages: dict[int, Message], updates: list[Update]) -> Refusals:
+def _apply_each(context: PlaceContext, messages: dict[int, Message], updates: list[Update]) -> RefusedUpdates:
     if not updates:
         return {}
 
     def owners() -> list[tuple[int, int]]:
         return [(i, n) for i, message in messages.items() for n in range(len(message.updates))]
 
-    if ledger.kind != "inventory":
-        reasons = apply_listings(ledger, updates)
+    if context.kind != "inventory":
+        reasons = apply_values(context, updates)
     else:
-        old = {i for i, m in messages.items() if m.replayed and m.arrival < ledger.marks.folded_before}
+        old = {i for i, m in messages.items() if m.replayed and m.arrival < context.marks.folded_before}
         overdue = {n for n, (i, _) in enumerate(owners() if old else ()) if i in old}
-        reasons = apply_stock(ledger, updates, overdue)
-    refusals: Refusals = defaultdict(dict)
+        reasons = apply_stock(context, updates, overdue)
+    refusals: RefusedUpdates = defaultdict(dict)
     for n, (i, position) in enumerate(owners() if reasons else ()):
         if n in reasons:
             is_whole = messages[i].atomic and len(messages[i].updates) == 1
@@ -124,7 +124,9 @@ def _apply_each(ledger: Ledger, messages: dict[int, Message], updates: list[Upda
     return dict(refusals)
 
 
-def _prepare_for_retry(ledger: Ledger, messages: Mapping[int, Message], refusals: Refusals) -> None:
+def _prepare_for_retry(
+    context: PlaceContext, messages: Mapping[int, Message], refusals: RefusedUpdates
+) -> None:
     refused = [
         update
         for i, reasons in refusals.items()
@@ -132,6 +134,6 @@ def _prepare_for_retry(ledger: Ledger, messages: Mapping[int, Message], refusals
         if None in reasons or position in reasons
     ]
     if moves := [update for update in refused if type(update) is Move]:
-        Movement.pin(ledger.place, moves)
+        Movement.pin(context.place, moves)
     if receipts := [messages[i].receipt for i in refusals if messages[i].receipt and None in refusals[i]]:
         Receipt.delete().where(Receipt.key.in_(receipts)).execute()

@@ -1,18 +1,16 @@
-"""The thread that holds subscribers' leases for its worker, and looks out for their events."""
+"""The thread that holds a worker's leases on subscribers, and wakes each one when it has events."""
 
 import threading
 import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-
-from dramatiq.middleware import Interrupt
 
 from ...errors import DatabaseUnavailable
 from ...models.leases import Lease
 from ...models.queues.events import EventBatch, Subscription
-from ..ordered.thread_pool import Pool
+from ..ordered.loop import OrderedLoop
+from ..ordered.thread_pool import ThreadPool
 from ..periodic import Companion, report
 from .outboxes import Outbox
 
@@ -22,32 +20,19 @@ RENEW_SECONDS = 2
 OUTAGE_SECONDS = 2
 
 
-@dataclass
-class _Post:
-    """An outbox, and this worker's hold on it."""
-
-    outbox: Outbox
-    held_until: float = 0  # On the monotonic clock.
-    scheduled: bool = False
-    working: threading.Lock = field(default_factory=threading.Lock)
-
-    @property
-    def is_held(self) -> bool:
-        return time.monotonic() < self.held_until
-
-
 class Dispatcher(Companion):
-    """Each outbox may take a thread, so a slow subscriber holds up no other."""
+    """Its pool has a thread for each outbox, so a slow subscriber holds up no other."""
 
     def __init__(self, outboxes: Iterable[Outbox]) -> None:
         super().__init__("events")
-        self.posts = [_Post(outbox) for outbox in outboxes]
-        self.pool = Pool("subscriber", len(self.posts))
+        served = list(outboxes)
+        self.pool = ThreadPool("subscriber", len(served))
         self.holder = uuid.uuid4().hex
+        self.loops = [_OutboxLoop(outbox, self) for outbox in served]
         self.renew_at = 0.0
 
     def run(self) -> None:
-        """It lets go by itself, as a worker that stops may take minutes to get round to joining it."""
+        """The thread releases its own leases, as a stopping worker may take minutes to call `join`."""
         super().run()
         self.release(None)
         self.pool.stop()
@@ -59,60 +44,63 @@ class Dispatcher(Companion):
         try:
             if time.monotonic() >= self.renew_at:
                 self.renew_at = time.monotonic() + RENEW_SECONDS
-                for post in self.posts:
-                    self._hold(post)
-            for post in self.posts:
-                if post.is_held and not post.scheduled and EventBatch.wait_for(post.outbox.subscriber):
-                    post.scheduled = True
-                    self._schedule(post, 0)
+                for loop in self.loops:
+                    loop.take_lease()
+            for loop in self.loops:
+                if loop.has_lease and not loop.scheduled and EventBatch.wait_for(loop.name):
+                    loop.wake()
         except Exception as error:
             report("events", error)
             self.renew_at = 0
             self.stopping.wait(OUTAGE_SECONDS)
-        return POLL_SECONDS if self.posts else LEASE_SECONDS
+        return POLL_SECONDS if self.loops else LEASE_SECONDS
 
     def release(self, timeout: float | None) -> None:
-        """A lease is kept up until its subscriber returns, or the next event could overtake that one."""
-        posts = [post for post in self.posts if post.held_until]
-        with suppress(DatabaseUnavailable):  # Then the leases run out.
-            while posts:
-                for post in list(posts):
-                    if post.working.acquire(timeout=POLL_SECONDS):
-                        post.held_until, self.renew_at = 0, 0
-                        post.working.release()
-                        posts.remove(post)
-                        Lease.release(Subscription.lease_name(post.outbox.subscriber), self.holder)
-                    elif post.held_until - time.monotonic() < LEASE_SECONDS / 2:
-                        self._hold(post)
+        """Each lease is renewed until its subscriber returns, or another worker could overtake that event."""
+        loops = [loop for loop in self.loops if loop.lease_until]
+        with suppress(DatabaseUnavailable):  # Then the leases run out by themselves.
+            while loops:
+                for loop in list(loops):
+                    if loop.working.acquire(timeout=POLL_SECONDS):
+                        loop.lease_until, self.renew_at = 0, 0
+                        loop.working.release()
+                        loops.remove(loop)
+                        Lease.release(loop.lease_name, self.holder)
+                    elif loop.lease_until - time.monotonic() < LEASE_SECONDS / 2:
+                        loop.take_lease()
 
-    def _hold(self, post: _Post) -> None:
-        # We stop a little before the others may start.
-        until = time.monotonic() + LEASE_SECONDS * 0.9
-        subscriber = post.outbox.subscriber
-        last = Lease.get_or_none(Lease.name == Subscription.lease_name(subscriber))
-        is_free, was_anothers = not last or last.has_ended, last and last.holder != self.holder
+
+class _OutboxLoop(OrderedLoop):
+    """Delivers one outbox's events for as long as this worker holds the subscriber's lease."""
+
+    def __init__(self, outbox: Outbox, dispatcher: Dispatcher) -> None:
+        super().__init__(outbox.subscriber, "events", dispatcher.pool)
+        self.outbox, self.dispatcher = outbox, dispatcher
+        self.lease_name = Subscription.lease_name(outbox.subscriber)
+        self.lease_until = 0.0  # On the monotonic clock.
+        self.working = threading.Lock()
+
+    @property
+    def has_lease(self) -> bool:
+        return time.monotonic() < self.lease_until
+
+    def take_lease(self) -> None:
+        """Take or extend the lease, unless another worker holds it."""
+        until = time.monotonic() + LEASE_SECONDS * 0.9  # We stop a little before another worker may start.
+        last, holder = Lease.get_or_none(Lease.name == self.lease_name), self.dispatcher.holder
+        is_free = last is None or last.has_ended
+        was_anothers = last is not None and last.holder != holder
         if is_free:
-            Subscription.enrol(subscriber)
-        held = (is_free or not was_anothers) and Lease.take(
-            Subscription.lease_name(subscriber), LEASE_SECONDS, self.holder
-        )
-        if held and was_anothers and EventBatch.wait_for(subscriber):
-            post.outbox.suspect = True
-        post.held_until = until if held else 0
+            Subscription.enrol(self.name)
+        taken = (is_free or not was_anothers) and Lease.take(self.lease_name, LEASE_SECONDS, holder)
+        if taken and was_anothers and EventBatch.wait_for(self.name):
+            self.outbox.suspect = True  # A worker that stops in good order releases its leases.
+        self.lease_until = until if taken else 0
 
-    def _schedule(self, post: _Post, seconds: float) -> None:
-        self.pool.submit(lambda: self._work(post), seconds)
-
-    def _work(self, post: _Post) -> None:
-        seconds = None
-        with post.working:
-            try:
-                if post.is_held and not (self.paused or self.stopping.is_set()):
-                    seconds = post.outbox.deliver_some()
-            except (Exception, Interrupt) as error:
-                report(f"{post.outbox.subscriber}: holding its events", error)
-                seconds = OUTAGE_SECONDS
-        if seconds is None:
-            post.scheduled = False
-        else:
-            self._schedule(post, seconds)
+    def step(self) -> float | None:
+        with self.working:
+            if not self.has_lease or self.dispatcher.paused or self.dispatcher.stopping.is_set():
+                return None
+            seconds = self.outbox.deliver_some()
+        self.failing = None
+        return seconds

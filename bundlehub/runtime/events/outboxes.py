@@ -1,8 +1,7 @@
 """Works through the events that wait for one subscriber, and retries in place so that their order holds."""
 
-import time
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,14 +11,11 @@ from ...errors import BadInput
 from ...models.database import transaction
 from ...models.queues.events import DECLARED, EventBatch, Subscription
 from ...models.queues.failures import Failure
-from ...redaction import explain
 from ..actor import HubActor, log
-from ..guards import time_limit
-from ..ordered.host_middleware import Observation, is_observed
-from ..retry import Again, Tries, decide
+from ..ordered.host_middleware import is_observed
+from ..ordered.user_code import Calls, Runner
 from .event import Event, read_events
 
-SLICE_SECONDS = 0.2  # Progress is stored this often, so a crash repeats little more than one event.
 HANDOVER_SECONDS = 2
 
 
@@ -60,76 +56,71 @@ class SubscriberOutbox(Outbox):
     def __init__(self, actor: HubActor) -> None:
         super().__init__(actor.actor_name)
         self.actor = actor
-        self.done = 0  # Of the batch in hand.
-        self.failing, self.tries = "", Tries()  # The id of the event that failed last, and how often it has.
+        self.runner = Runner(self.subscriber, actor, actor.policy)
 
     def _deliver(self, batch: EventBatch) -> float:
-        events, self.done = read_events(batch.events), batch.done
-        others = {event.name for event in events[self.done :]} - DECLARED[self.subscriber]
+        events = read_events(batch.events)
+        others = {event.name for event in events[batch.done :]} - DECLARED[self.subscriber]
         if others and others & Subscription.current()[self.subscriber]:
             log.warning("%s: its events wait for a worker whose code takes %s", self.subscriber, min(others))
             return HANDOVER_SECONDS
+        calls = _EventCalls(
+            self.actor,
+            batch,
+            events,
+            count=batch.size,
+            done=batch.done,
+            suspect=self.suspect,
+            observed=is_observed(),
+        )
         try:
-            if self.suspect or is_observed():
-                return self._deliver_singly(batch, events)
-            self._call_in_a_row(events)
-        except BaseException as error:  # A time limit, or sys.exit(), is no Exception.
-            return self._failed(batch, events[min(self.done, batch.size - 1)], error) or 0
+            self.runner.run(calls)
         finally:
-            if self.done > batch.done:
-                batch.advance(self.done)
-            self.suspect = self.suspect and self.done < batch.size
+            # The runner returns every fraction of a second, so a crash repeats only the latest events.
+            if calls.done > batch.done:
+                batch.advance(calls.done)
+            self.suspect = self.suspect and calls.done < batch.size
         return 0
 
-    def _call(self, event: Event) -> None:
-        # Any other was recorded for an earlier version of the code.
-        if event.name in DECLARED[self.subscriber]:
+
+@dataclass
+class _EventCalls(Calls):
+    """A call of the subscriber for each event of a batch."""
+
+    actor: HubActor
+    batch: EventBatch
+    events: list[Event]
+
+    def call(self, index: int) -> None:
+        event = self.events[index]
+        # An event with any other name was recorded for an earlier version of the subscriber.
+        if event.name in DECLARED[self.actor.actor_name]:
             self.actor.fn(event)
 
-    def _call_in_a_row(self, events: Sequence[Event]) -> None:
-        """One time limit serves the whole slice, as setting one takes longer than a quick subscriber does."""
-        until = time.monotonic() + SLICE_SECONDS
-        with time_limit(self.actor, self.actor.policy.time_limit + SLICE_SECONDS * 1000):
-            while self.done < len(events) and time.monotonic() < until:
-                self._call(events[self.done])
-                self.done += 1
+    def key(self, index: int) -> str:
+        return f"{self.actor.actor_name} {self.events[index].id}"
 
-    def _deliver_singly(self, batch: EventBatch, events: Sequence[Event]) -> float:
-        """Through the host's middleware, and with a count of the crashes at a suspect event."""
-        bodies, until = _bodies(batch), time.monotonic() + SLICE_SECONDS
-        while self.done < len(events) and time.monotonic() < until:
-            event, actor = events[self.done], self.actor
-            observation = Observation(actor, [Delivery(event.name, bytes(bodies[self.done]), event.id)])
-            suspect = f"{self.subscriber} {event.id}" if self.suspect else None
-            error = observation.try_one(partial(self._call, event), suspect, actor.policy.time_limit)
-            if error is None:
-                self.done += 1
-            elif (seconds := self._failed(batch, event, error)) is not None:
-                return seconds
-            observation.settle({0: error})
-        return 0
+    def as_delivery(self, index: int) -> Delivery:
+        return Delivery(self.events[index].name, bytes(self._bodies[index]), self.events[index].id)
 
-    def _failed(self, batch: EventBatch, event: Event, error: BaseException) -> float | None:
-        """Returns the seconds until the event's next try, or None once it is set aside."""
-        decision = decide(error, self.tries if event.id == self.failing else Tries(), self.actor.policy)
-        if isinstance(decision, Again):
-            log.warning("%s: %s; next try in %.1f s", self.subscriber, explain(error), decision.seconds)
-            self.failing, self.tries = event.id, decision.tries
-            return decision.seconds
-        position, self.failing = min(self.done, batch.size - 1), ""
+    def set_aside(self, index: int, reason: str, error: BaseException) -> None:
+        subscriber = self.actor.actor_name
         with transaction():
             Failure.record(
-                key=f"event {self.subscriber} {event.id}",
+                key=f"event {self.key(index)}",
                 kind="event",
                 queue=self.actor.queue_name,
-                reason=f"{self.subscriber}: {event.name}: {decision.reason}",
-                body=bytes(_bodies(batch)[position]),
-                details={"subscriber": self.subscriber},
+                reason=f"{subscriber}: {self.events[index].name}: {reason}",
+                body=bytes(self._bodies[index]),
+                details={"subscriber": subscriber},
             )
-            batch.advance(position + 1)
-        self.done = batch.done = position + 1
-        log.error("%s: set aside: %s", self.subscriber, decision.reason, exc_info=error)
-        return None
+            self.batch.advance(index + 1)
+        self.batch.done = index + 1
+        log.error("%s: set aside: %s", subscriber, reason, exc_info=error)
+
+    @cached_property
+    def _bodies(self) -> list[Any]:
+        return _bodies(self.batch)
 
 
 def replay(failure: Failure) -> None:

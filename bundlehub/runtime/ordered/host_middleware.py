@@ -13,12 +13,10 @@ from dramatiq.worker import WorkerThread
 
 from ...brokers.exchange import Delivery
 from ...errors import BadInput
-from ..app import app
-from ..guards import counting_crashes, time_limit
 from .actor import ordered_broker, pending_call
 
 #: What the work on a batch did not take, by index: the error, or None for a message that was skipped.
-Refusals = dict[int, BaseException | None]
+Rejections = dict[int, BaseException | None]
 
 OBSERVED_BATCH = 50  # Each observed message takes five frames of Python's stack.
 
@@ -59,7 +57,7 @@ class Observation:
     def __init__(self, actor: dramatiq.Actor[..., Any], deliveries: Sequence[Delivery]) -> None:
         self.actor = actor
         self.messages = [_Proxy(_message(actor, delivery)) for delivery in deliveries]
-        self.refusals: Refusals = {}
+        self.rejections: Rejections = {}
         self.fault: BaseException | None = None
         stand_in: Any = self  # For the consumer and the work queue, which have nothing to do here.
         consumers = {actor.queue_name: stand_in}
@@ -67,20 +65,19 @@ class Observation:
             broker=ordered_broker, consumers=consumers, work_queue=stand_in, worker_timeout=0
         )
 
-    def run(self, work: Callable[[Refusals], Refusals]) -> Refusals:
+    def run(self, work: Callable[[Rejections], Rejections]) -> Rejections:
         """`work` gets what middleware has held back, and adds to it. Its fault is raised after the hooks."""
         self._process(0, work)
         if self.fault is not None:
             raise self.fault
-        return self.refusals
+        return self.rejections
 
-    def try_one(self, call: Callable[[], object], suspect: str | None, limit: float) -> BaseException | None:
-        """Run a user's code for the only delivery, with its guards. Returns the error, if there is one."""
+    def try_one(self, call: Callable[[], object]) -> BaseException | None:
+        """Make the call for the only delivery, unless a middleware stops it. Return the error, if any."""
 
-        def work(held: Refusals) -> Refusals:
+        def work(held: Rejections) -> Rejections:
             if not held:
-                with counting_crashes(suspect, app.stopping), time_limit(self.actor, limit):
-                    call()
+                call()
             return held
 
         try:
@@ -88,9 +85,9 @@ class Observation:
         except BaseException as fault:
             return fault
 
-    def settle(self, refusals: Mapping[int, BaseException | None]) -> None:
+    def settle(self, rejections: Mapping[int, BaseException | None]) -> None:
         for index, message in enumerate(self.messages):
-            if (error := refusals.get(index)) is not None:
+            if (error := rejections.get(index)) is not None:
                 message.fail()
                 message.stuff_exception(error)
             with suppress(MiddlewareError):  # It is stored by now, so there is nothing left to prevent.
@@ -103,17 +100,17 @@ class Observation:
     def task_done(self) -> None:
         pass
 
-    def _process(self, index: int, work: Callable[[Refusals], Refusals]) -> None:
+    def _process(self, index: int, work: Callable[[Rejections], Rejections]) -> None:
         if index == len(self.messages):
             try:
-                self.refusals = work(self.refusals)
+                self.rejections = work(self.rejections)
             except BaseException as error:  # A time limit, or sys.exit(), is no Exception.
                 self.fault = error
             return
 
         def call() -> None:
             self._process(index + 1, work)
-            if (error := self.fault or self.refusals.get(index)) is not None:
+            if (error := self.fault or self.rejections.get(index)) is not None:
                 raise error
 
         message = self.messages[index]
@@ -121,7 +118,7 @@ class Observation:
         self.thread.process_message(message)
         if pending_call.get() is call:  # A middleware stopped it before its actor was called.
             pending_call.set(None)
-            self.refusals[index] = None if message.was_skipped else BadInput("a middleware rejected it")
+            self.rejections[index] = None if message.was_skipped else BadInput("a middleware rejected it")
             self._process(index + 1, work)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import takewhile
 
-from ...brokers.exchange import Delivery, Subscription
+from ...brokers.exchange import Delivery, Receiver
 from ...errors import Postponed
 from ...models.queues.arrivals import DIGEST_BYTES, Arrival, QueueLog
 
@@ -21,7 +21,7 @@ SETTLE_SECONDS = 5
 UNWRITTEN_ACKS = 5000
 
 
-class LeaseLost(Postponed):
+class ClaimLost(Postponed):
     """Somebody has claimed the queue since we did."""
 
 
@@ -31,15 +31,16 @@ def digest(delivery: Delivery) -> bytes:
 
 
 class Journal:
-    """One subscription's view of the record. After a fault it claims again, as the commit may stand."""
+    """One receiver's view of the record. After a fault it claims again, as the commit may stand."""
 
-    def __init__(self, queue: str, subscription: Subscription, *, singly: bool) -> None:
-        self.queue, self.subscription, self.singly = queue, subscription, singly
+    def __init__(self, queue: str, receiver: Receiver, *, singly: bool) -> None:
+        self.queue, self.receiver, self.singly = queue, receiver, singly
         self.epoch: int | None = None
-        self.acked: int | None = None  # The stamp before that of the subscription's oldest delivery.
+        self.acked: int | None = None  # The stamp before that of the receiver's oldest delivery.
         self.inherited = 0  # The last stamp that earlier consumers gave out.
-        self.committed = 0  # The last stamp that was in the database at the latest claim.
-        self.digests: list[bytes] = []  # These two describe the subscription's oldest deliveries.
+        self.committed = 0  # The last stamp whose message had been applied at the latest claim.
+        self.applied_until: int | None = None  # A copy of `QueueLog.applied_until`.
+        self.digests: list[bytes] = []  # These two describe the receiver's oldest deliveries.
         self.stamps: list[int] = []
         self.settle_at: float | None = None
         self.acks = 0
@@ -48,19 +49,29 @@ class Journal:
 
     def claim(self) -> None:
         epoch = QueueLog.claim(self.queue)
-        # A subscription that still stands after the claim is the active one; one that was cut off stops here.
-        self.had_backlog |= self.subscription.probe()[0] > 0
+        # A receiver that still stands after the claim is the active one; one that was cut off stops here.
+        self.had_backlog |= self.receiver.probe()[0] > 0
         digests, stamps, doubtful = Arrival.recent(self.queue)
-        self.committed = stamps[-1] if stamps else 0
+        last = stamps[-1] if stamps else 0
+        self.applied_until = QueueLog.read_applied_until(self.queue)
+        self.committed = last if self.applied_until is None else min(last, self.applied_until)
         if self.acked is None:
-            self.inherited = self.committed
+            self.inherited = last
             start = self._resume(digests, doubtful)
             self.acked = stamps[start] - 1 if start < len(stamps) else self.inherited
         start = sum(stamp <= self.acked for stamp in stamps)
         self.epoch, self.digests, self.stamps = epoch, digests[start:], stamps[start:]
 
-    def stamp(self, deliveries: Sequence[Delivery], lock: str) -> list[int]:
-        """The stamps of the oldest deliveries. Call it first in a transaction; it takes the lock too."""
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether an earlier consumer had started on the oldest delivery, and so may have died of it."""
+        return bool(self.stamps) and self.stamps[0] <= self.inherited
+
+    def stamp(self, deliveries: Sequence[Delivery], lock: str, applying: bool = True) -> list[int]:
+        """Return the stamps of the oldest deliveries, and take the lock. Call it first in a transaction.
+
+        `applying` says whether that transaction also applies the deliveries.
+        """
         digests = [digest(delivery) for delivery in deliveries]
         known = 0
         for recorded, found in zip(self.digests, digests, strict=False):
@@ -69,16 +80,21 @@ class Journal:
                 break
             known += 1
         new = QueueLog.advance(
-            self.queue, self.epoch or 0, b"".join(digests[known:]), self.subscription.prefetch, lock
+            self.queue, self.epoch or 0, b"".join(digests[known:]), self.receiver.prefetch, lock
         )
         if new is None:
-            raise LeaseLost(f"another consumer has claimed {self.queue}")
+            raise ClaimLost(f"another consumer has claimed {self.queue}")
         self.digests += digests[known:]
         self.stamps += new
+        if applying and deliveries and self.applied_until is not None:
+            last = max(self.stamps[len(deliveries) - 1], self.applied_until)
+            self._note_applied_until(last if last < self.stamps[-1] else None)
+        elif not (applying or self.singly) and new and self.applied_until is None:
+            self._note_applied_until(new[0] - 1)
         return [delivery.stamp or stamp for delivery, stamp in zip(deliveries, self.stamps, strict=False)]
 
     def ack(self, count: int) -> None:
-        self.subscription.ack(count)
+        self.receiver.ack(count)
         self.acked = self.stamps[count - 1]
         del self.digests[:count], self.stamps[:count]
         self.acks += count
@@ -96,7 +112,7 @@ class Journal:
         """Forget what the broker can no longer bring back, so that its like is never mistaken for it."""
         if not (self.settle_at and self.acked):
             return
-        backlog = self.subscription.probe()[0] > 0
+        backlog = self.receiver.probe()[0] > 0
         limit = self.acks - (UNWRITTEN_ACKS if backlog or self.had_backlog else 0)
         written = [stamp for acks, stamp in self.marks if acks <= limit]
         if until := self.acked if everything else max(written, default=0):
@@ -106,37 +122,41 @@ class Journal:
         if until != self.acked:
             self._mark(self.acked)
 
+    def _note_applied_until(self, stamp: int | None) -> None:
+        QueueLog.write_applied_until(self.queue, stamp)
+        self.applied_until = stamp
+
     def _mark(self, acked: int) -> None:
         self.settle_at = time.monotonic() + SETTLE_SECONDS
         if (self.acks, acked) not in self.marks[-1:]:
             self.marks.append((self.acks, acked))
 
     def _resume(self, recorded: list[bytes], doubtful: int) -> int:
-        """Where in the record the subscription starts."""
-        end, first = len(recorded), self.subscription.peek(1)
+        """Where in the record the receiver starts."""
+        end, first = len(recorded), self.receiver.peek(1)
         if not (first and first[0].redelivered and digest(first[0]) in recorded):
             return end
         if self.singly and digest(first[0]) == recorded[-1]:
             return end - 1
         run = self._redelivered()
-        start, is_cut_off = _position(run, recorded, 0), len(run) >= self.subscription.prefetch
+        start, is_cut_off = _position(run, recorded, 0), len(run) >= self.receiver.prefetch
         if any(each.message_id or (is_cut_off and b'"id"' in each.body) for each in run):
             return start
         # With no ids it could be a snapshot that was sent twice. It is a replay only if it goes on to the
         # record's end, or if more follows out of our sight and it was never known to be acknowledged.
         if is_cut_off and start + len(run) < end:
-            self.subscription.reach(end - start)
-            run = _run_of(self.subscription.peek(end - start))
+            self.receiver.fetch_beyond_prefetch(end - start)
+            run = _run_of(self.receiver.peek(end - start))
         return _position(run, recorded, end - max(len(run), doubtful if is_cut_off else 0))
 
     def _redelivered(self) -> list[Delivery]:
-        """As many of the redelivered messages as the subscription can hold."""
+        """As many of the redelivered messages as the receiver can hold."""
         while True:
-            to_come, _ = self.subscription.probe()
-            self.subscription.probe()  # What was on its way at the first answer is here at the second.
-            deliveries = self.subscription.peek(self.subscription.prefetch)
+            to_come, _ = self.receiver.probe()
+            self.receiver.probe()  # What was on its way at the first answer is here at the second.
+            deliveries = self.receiver.peek(self.receiver.prefetch)
             run = _run_of(deliveries)
-            if not to_come or len(run) < len(deliveries) or len(deliveries) >= self.subscription.prefetch:
+            if not to_come or len(run) < len(deliveries) or len(deliveries) >= self.receiver.prefetch:
                 return run
 
 

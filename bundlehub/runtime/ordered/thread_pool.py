@@ -11,7 +11,7 @@ from ...models.database import engine
 IDLE_SECONDS = 30
 
 
-class Pool:
+class ThreadPool:
     """Runs tasks as they fall due. Threads start on demand, and all but one end when idle."""
 
     def __init__(self, name: str, most_threads: int) -> None:

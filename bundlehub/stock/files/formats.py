@@ -14,7 +14,7 @@ from typing import Any
 
 from ...errors import BadInput, Lasting
 from ...jsontext import load_json
-from ..messages.row_format import FIELDS, Form
+from ..messages.row_format import FIELDS, RowFormat
 from .cells import Spelling
 from .tables import Table, csv_ways, find_table
 from .workbooks import sheet_cells, sheet_names
@@ -32,7 +32,7 @@ class Documents:
 
 def open_file(
     path: Path,
-    form: Form | None,
+    form: RowFormat | None,
     spelling: Spelling,
     max_depth: int,
     encoding: str | None = None,
@@ -59,7 +59,9 @@ def open_file(
     raise _no_header(form, "it is not JSON, and has")
 
 
-def _sheet(path: Path, form: Form | None, spelling: Spelling, max_depth: int, chosen: str | None) -> Table:
+def _sheet(
+    path: Path, form: RowFormat | None, spelling: Spelling, max_depth: int, chosen: str | None
+) -> Table:
     names = sheet_names(path)
     if chosen is not None and chosen not in names:
         raise BadInput(f"it has no sheet {chosen!r}, but {', '.join(map(repr, names))}")
@@ -77,7 +79,7 @@ def _sheet(path: Path, form: Form | None, spelling: Spelling, max_depth: int, ch
     return tables.popitem()[1]
 
 
-def _no_header(form: Form | None, start: str) -> BadInput:
+def _no_header(form: RowFormat | None, start: str) -> BadInput:
     if form is None:
         return BadInput(f"{start} no header row that names its columns")
     return BadInput(

@@ -13,7 +13,7 @@ from ...models.stock.decimals import EXACT
 from ...models.stock.updates import Count, Move, Update, identity
 from ..messages.bodies import at_line, clash, elsewhere, unwrap
 from ..messages.location_names import NOWHERE
-from ..messages.row_format import Form, MeaningLost, Shape, find_columns
+from ..messages.row_format import MeaningLost, RowFormat, Shape, find_columns
 from ..messages.values import read_time
 from .cells import TotalRow
 from .formats import Documents
@@ -35,7 +35,7 @@ class Import:
     """
 
     source: Table | Documents
-    form: Form
+    form: RowFormat
     places: Collection[str]
     routed: bool = False
     only: str | None = None

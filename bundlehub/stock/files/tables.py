@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from ...errors import BadInput, Lasting
-from ..messages.row_format import Form, Shape
+from ..messages.row_format import RowFormat, Shape
 from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
 
 SEPARATORS = ",;\t|"
@@ -30,7 +30,7 @@ class Table:
     cells: Cells
     header: list[str]
     skip: int
-    form: Form | None
+    form: RowFormat | None
     spelling: Spelling
     max_depth: int
 
@@ -125,7 +125,9 @@ class Table:
                     yield from (given[name] for name in wanted if given.get(name))
 
 
-def find_table(ways: dict[str, Cells], form: Form | None, spelling: Spelling, max_depth: int) -> Table | None:
+def find_table(
+    ways: dict[str, Cells], form: RowFormat | None, spelling: Spelling, max_depth: int
+) -> Table | None:
     """The table, by whichever separator gives the best header. Only a title has fewer cells than a row."""
     candidates = []
     for separator, cells in ways.items():
@@ -147,7 +149,7 @@ def csv_ways(lines: Callable[[], Iterable[str]]) -> dict[str, Cells]:
     return {separator: partial(_csv_cells, lines, separator) for separator in SEPARATORS}
 
 
-def _names_sku(header: list[str], form: Form | None) -> bool:
+def _names_sku(header: list[str], form: RowFormat | None) -> bool:
     if form is None:
         return "sku" in map(str.lower, header)
     return any("sku" in form.shape((name,)).ours for name in header) or (

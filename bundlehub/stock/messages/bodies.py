@@ -14,7 +14,7 @@ from ...models.stock.decimals import encode
 from ...models.stock.updates import Count, Message, Move, Snapshot, Update, identity
 from ...settings import Settings
 from .location_names import NOWHERE
-from .row_format import Form, MeaningLost, Shape, find_columns
+from .row_format import MeaningLost, RowFormat, Shape, find_columns
 from .values import quote, read_key, read_time
 
 #: Starts a body that `publish` made from a file. It has our names, so no adapter or `fields` apply to it.
@@ -61,7 +61,7 @@ class Reader:
 
 
 def read_message(
-    form: Form, body: Any, place: str, message_id: str | None, shared: str | None = None
+    form: RowFormat, body: Any, place: str, message_id: str | None, shared: str | None = None
 ) -> Message:
     """Read parsed JSON for one place. By a `shared` binding, other places' rows are left to them."""
     if type(body) is dict and "items" not in body and form.shape(tuple(body)).is_plain:
@@ -110,7 +110,7 @@ def read_message(
     return Message(updates, snapshot, shared=shared if is_for_all else None)
 
 
-def read_checked(form: Form, body: dict[str, Any]) -> Message:
+def read_checked(form: RowFormat, body: dict[str, Any]) -> Message:
     """Read a body that starts with CHECKED."""
     del body["bundlehub"]
     if (counted := body.pop("counted", None)) in ("opening", "closing"):
@@ -123,7 +123,7 @@ def read_checked(form: Form, body: dict[str, Any]) -> Message:
     return Message(updates, snapshot, atomic=False)
 
 
-def unwrap(form: Form, body: Any) -> tuple[dict[str, Any], list[Any]]:
+def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
     """What a body says about itself, and its rows, each with the fields that stand beside `items`."""
     if isinstance(body, list):
         return {}, body
@@ -153,7 +153,7 @@ def unwrap(form: Form, body: Any) -> tuple[dict[str, Any], list[Any]]:
     return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
 
 
-def _filled(form: Form, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
+def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
     """An item's own `qty` or `timestamp` beats the `quantity` or `at` that stands beside `items`."""
     if shape.ours and (both := shape.ours.keys() & form.shape(tuple(item)).ours.keys()):
         beaten = {names[0] for our in both if len(names := shape.ours[our]) == 1 and our not in form.fields}
@@ -161,7 +161,7 @@ def _filled(form: Form, item: dict[str, Any], common: dict[str, Any], shape: Sha
     return common | item
 
 
-def join_bodies(form: Form, bodies: list[Any]) -> Any:
+def join_bodies(form: RowFormat, bodies: list[Any]) -> Any:
     """One body that says what all of an adapter's say."""
     if len(bodies) == 1:
         return bodies[0]
@@ -199,7 +199,7 @@ def clash(update: Update, first: tuple[str, dict[str, Any]], second: tuple[str, 
 
 
 def _snapshot(
-    form: Form, envelope: dict[str, Any], updates: list[Update], times: set[int | None]
+    form: RowFormat, envelope: dict[str, Any], updates: list[Update], times: set[int | None]
 ) -> Snapshot | None:
     name = envelope.get("snapshot")
     if name is None or name is False:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from ...errors import BadInput
 from ...models.stock.decimals import encode
-from ...models.stock.updates import Count, Entry, Move, PriceUpdate, Update
+from ...models.stock.updates import Count, Move, PriceUpdate, ProductUpdate, Update
 from .location_names import NOWHERE, Places, is_in_city
 from .meanings import COUNTERPART, HAPPENED, LOCATION, MEANINGS, WRAPPER, Meaning, could_be_at
 from .values import quote, read_key, read_number, read_time, simplify
@@ -43,7 +43,7 @@ class Shape:
 
 
 @dataclass
-class Form:
+class RowFormat:
     """How one sender writes one type of update."""
 
     kind: str
@@ -239,4 +239,4 @@ def _entry(given: dict[str, Any], sku: str, at: int | None) -> Update:
         if variation.get("units") is not None and read_number(variation["units"], "units") <= 0:
             raise BadInput(f'"units" must be more than 0, not {quote(variation["units"])}')
     encode(fields)  # Half a surrogate pair is valid JSON, but no text.
-    return Entry(sku, at, at or 0, fields)
+    return ProductUpdate(sku, at, at or 0, fields)

@@ -7,7 +7,7 @@ import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
 from ...brokers import capabilities
-from ...brokers.exchange import Declared, Taken
+from ...brokers.exchange import DeclareResult, Taken
 from ...clock import now
 from ...errors import DatabaseUnavailable
 from ...models.installation import Alert, Installation
@@ -73,7 +73,7 @@ class Declarer:
             self.unreported[DELETED + name] = text
         return bool(deleted)
 
-    def declare(self, queues: Collection[Queue]) -> Declared:
+    def declare(self, queues: Collection[Queue]) -> DeclareResult:
         """While the database is down this still declares, so that no message is lost, and then raises."""
         if self.find_deleted():
             queues = self.topology.queues.values()

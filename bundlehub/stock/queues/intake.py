@@ -1,13 +1,10 @@
 """Reads what is sent to one queue, in whatever way its builder says."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
-
-from dramatiq.middleware import TimeLimitExceeded
 
 from ...brokers.exchange import Delivery
 from ...brokers.topics import matches
@@ -19,39 +16,35 @@ from ...redaction import explain
 from ..layout import Queue
 from ..messages.bodies import CHECKED, join_bodies, read_checked, read_message, to_body
 from ..messages.location_names import Places
-from ..messages.row_format import Form
+from ..messages.row_format import RowFormat
 from .handlers import Origin, load_handler
 from .topology import Topology
 
 
 class Intake:
-    """`time_limit` stands around each call of the adapter."""
-
-    def __init__(
-        self,
-        topology: Topology,
-        queue: Queue,
-        time_limit: Callable[[], AbstractContextManager[Any]] = nullcontext,
-    ) -> None:
-        self.topology, self.queue, self.time_limit = topology, queue, time_limit
+    def __init__(self, topology: Topology, queue: Queue) -> None:
+        self.topology, self.queue = topology, queue
         self.place = queue.place
         self._layout: object = None
 
     @property
-    def form(self) -> Form:
+    def form(self) -> RowFormat:
         """It knows the other places' names, and so follows the layout."""
         if self._layout is not self.topology.queues:
             self._layout, queue, builder = self.topology.queues, self.queue, self.queue.builder
             ignore = [builder.ignore] if isinstance(builder.ignore, str) else builder.ignore
             own = [each for each in self.topology.queues.values() if each.type == queue.type] or [queue]
             places = _places(frozenset(each.place for each in [queue, *own]), own[0].aliases)
-            self._form = Form(
+            self._form = RowFormat(
                 queue.type, places, self.topology.reader.zone, builder.fields, ignore, builder.counted
             )
         return self._form
 
-    def read(self, delivery: Delivery, stamp: int) -> Message:
-        """Raises a lasting error if the message must be set aside."""
+    def read(self, delivery: Delivery, stamp: int, adapted: list[bytes] | None = None) -> Message:
+        """Read one message, or raise a lasting error if it must be set aside.
+
+        `adapted` is the result of `prepare`. Without it, the queue's adapter is called here.
+        """
         queue, reader, key = self.queue, self.topology.reader, delivery.routing_key
         shared = None
         if queue.shared and key != queue.queue:
@@ -63,33 +56,45 @@ class Intake:
         if not queue.builder.adapter:
             form, body = self.form, reader.json(delivery.body)
         else:
-            reader.check_size(delivery.body)
+            if adapted is None:
+                adapted = self.prepare(delivery, stamp)
             form = replace(self.form, fields={})
-            body = join_bodies(form, self.adapt(delivery, stamp))
+            body = join_bodies(form, self._parse(adapted or []))
         return read_message(form, body, self.place, delivery.message_id, shared)
 
+    def prepare(self, delivery: Delivery, stamp: int) -> list[bytes] | None:
+        """Return the bodies that the adapter makes of a message, or None for one that needs no adapter."""
+        if delivery.body.startswith(CHECKED):
+            return None
+        self.topology.reader.check_size(delivery.body)
+        return self._call_adapter(delivery, stamp)
+
     def adapt(self, delivery: Delivery, stamp: int) -> list[Any]:
-        """The adapter's bodies as parsed JSON, so that a time or a float reads as it would in a message."""
+        """Return the adapter's bodies as parsed JSON, for input of any size."""
+        return self._parse(self._call_adapter(delivery, stamp))
+
+    def _parse(self, bodies: list[bytes]) -> list[Any]:
+        return [
+            load_json(body, self.topology.settings.limits.json_depth, parse_float=Decimal) for body in bodies
+        ]
+
+    def _call_adapter(self, delivery: Delivery, stamp: int) -> list[bytes]:
+        """The bodies are written as JSON, so that a time or a float is read as it would be in a message."""
         queue, settings = self.queue, self.topology.settings
         origin = Origin.of(
             queue, delivery.routing_key, delivery.message_id or f"{queue.queue}:{stamp}", to_moment(stamp)
         )
         adapter = load_handler(queue, settings)
         try:
-            with self.time_limit():
-                bodies: Iterable[Any] | None = adapter(delivery.body, origin)
-                if bodies is None:
-                    raise TypeError("it returned None; yield the bodies")
-                found = [bodies] if isinstance(bodies, Mapping | str | bytes) else list(bodies)
+            bodies: Iterable[Any] | None = adapter(delivery.body, origin)
+            if bodies is None:
+                raise TypeError("it returned None; yield the bodies")
+            found = [bodies] if isinstance(bodies, Mapping | str | bytes) else list(bodies)
         except Postponed:
             raise
-        except TimeLimitExceeded:
-            raise BadInput(
-                f"the adapter ran past its time limit (builders.{queue.type}.time_limit)"
-            ) from None
         except (Exception, SystemExit) as error:
             raise BadInput(f"the adapter {queue.builder.adapter} failed: {explain(error)}") from None
-        return [load_json(to_body(body), settings.limits.json_depth, parse_float=Decimal) for body in found]
+        return [to_body(body) for body in found]
 
 
 @lru_cache(maxsize=8)

@@ -12,9 +12,9 @@ from ...clock import stamp_now, to_moment
 from ...errors import SettingsError
 from ...models.sql import place_lock
 from ...runtime.app import app
-from ...runtime.guards import time_limit
 from ...runtime.ordered.actor import OrderedActor
-from ...runtime.ordered.processors import Batches, OneByOne, Processor
+from ...runtime.ordered.processors import BatchProcessor, HandlerProcessor, Processor, UserFunction
+from ...runtime.ordered.user_code import Runner
 from ...runtime.retry import Policy
 from ..layout import Queue
 from ..messages.bodies import to_body
@@ -48,20 +48,22 @@ class LocationActor(OrderedActor):
     def processor(self) -> Processor:
         """What a worker does with the messages in the queue."""
         queue, builder = self.queue, self.queue.builder
+        time_limit = builder.time_limit * 1000, f"builders.{queue.type}.time_limit"
         if not builder.handler:
-            limit = partial(time_limit, self, builder.time_limit * 1000)
-            storing = partial(store, Intake(topology_of(app.settings), queue, limit))
-            return Batches(storing, place_lock(queue.type, queue.place), self)
+            intake = Intake(topology_of(app.settings), queue)
+            # An adapter only converts data, so another try would fail in the same way.
+            runner = Runner(queue.queue, self, Policy(*time_limit, max_retries=0, passing_tries=0))
+            adapter = UserFunction(intake.prepare, runner) if builder.adapter else None
+            return BatchProcessor(partial(store, intake), place_lock(queue.type, queue.place), self, adapter)
         policy = Policy(
-            builder.time_limit * 1000,
-            f"builders.{queue.type}.time_limit",
+            *time_limit,
             builder.max_retries,
             min_backoff=150,
             max_backoff=30_000,
             passing_tries=30,  # About ten minutes, as RabbitMQ lets us hold a message for only thirty.
             passing_backoff=30_000,
         )
-        return OneByOne(partial(_handle, queue), policy, self)
+        return HandlerProcessor(UserFunction(partial(_handle, queue), Runner(queue.queue, self, policy)))
 
     def _work_now(self, body: Any) -> Any:
         return self.work_on(Delivery(self.queue.queue, to_body(body), str(uuid.uuid4())))

@@ -15,8 +15,8 @@ from ...models.sql import place_lock
 from ...models.stock import rename as rows
 from ...models.stock.snapshots import held_snapshot
 from ...runtime.ordered.consumer import Consumer
-from ...runtime.ordered.processors import Batches
-from ...runtime.ordered.thread_pool import Pool
+from ...runtime.ordered.processors import BatchProcessor
+from ...runtime.ordered.thread_pool import ThreadPool
 from ..layout import Queue, build_layout
 from .events import watcher
 from .intake import Intake
@@ -34,9 +34,9 @@ def rename(topology: Topology, old: str, new: str) -> None:
     targets = _queues_in_use(topology, new)
     for queue in (queues := _retired(topology, old, f"rename it to {new}")):
         # Somebody else's exchange keeps nothing, so there the new queue takes over the old one's keys.
-        heir = replace(targets[queue.type], foreign=targets[queue.type].foreign + queue.foreign)
-        Binding.remember(recorded_bindings([heir]))
-        topology.exchange.declare([heir])
+        successor = replace(targets[queue.type], foreign=targets[queue.type].foreign + queue.foreign)
+        Binding.remember(recorded_bindings([successor]))
+        topology.exchange.declare([successor])
         _empty(topology, queue)
     with transaction():
         rows.rename(old, new, watcher)
@@ -133,8 +133,8 @@ def _empty(topology: Topology, queue: Queue) -> None:
         time.sleep(0.05)
     exchange.declare([queue])
     topology.cut_off(queue)  # From here on, new messages with its keys are kept in the database.
-    pool = Pool(name, 1)
-    storing = Batches(partial(store, Intake(topology, queue)), place_lock(queue.type, queue.place))
+    pool = ThreadPool(name, 1)
+    storing = BatchProcessor(partial(store, Intake(topology, queue)), place_lock(queue.type, queue.place))
     consumer = Consumer(name, storing, exchange, pool)
     try:
         consumer.open(PREFETCH)
@@ -145,19 +145,19 @@ def _empty(topology: Topology, queue: Queue) -> None:
     finally:
         pool.stop()
         pool.join(None)
-        if consumer.subscription and consumer.is_open:
-            consumer.subscription.close()
+        if consumer.receiver and consumer.is_open:
+            consumer.receiver.close()
     exchange.delete(name)
     Binding.forget_queue(name)
 
 
 def _is_empty(topology: Topology, consumer: Consumer) -> bool:
-    subscription = consumer.subscription
-    assert subscription
+    receiver = consumer.receiver
+    assert receiver
     state = topology.queue_states([consumer.queue])[0]
     if state.consumers > 1:
         raise Unavailable(
             f"a worker consumes {consumer.queue} again; give every worker the new settings first"
         )
-    subscription.probe()  # What was on its way when the queue was counted is here by now.
-    return not (state.depth or consumer.scheduled or subscription.peek(1))
+    receiver.probe()  # What was on its way when the queue was counted is here by now.
+    return not (state.depth or consumer.scheduled or receiver.peek(1))

@@ -14,8 +14,8 @@ from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
 from ...models.sql import lock_place
 from ...models.stock.decimals import encode
-from ...models.stock.place import Ledger
-from ...models.stock.prices_and_products import LISTINGS
+from ...models.stock.place import PlaceContext
+from ...models.stock.prices_and_products import VALUE_TABLES
 from ...models.stock.shared_copies import inherit
 from ...models.stock.snapshots import Part
 from ...models.stock.updates import Message, Move
@@ -35,23 +35,27 @@ _YEAR_2001 = 10**9
 
 
 def store(
-    intake: Intake, deliveries: Mapping[int, Delivery], stamps: Sequence[int], committed: int = 0
+    intake: Intake,
+    deliveries: Mapping[int, Delivery],
+    stamps: Sequence[int],
+    committed: int = 0,
+    adapted: Mapping[int, list[bytes] | None] | None = None,
 ) -> dict[int, str]:
     """Apply messages, in a transaction that holds the place's lock. Returns why each refused index was."""
     queue, refused = intake.queue, {}
-    ledger = Ledger(queue.type, queue.place, watcher(queue.type))
+    context = PlaceContext(queue.type, queue.place, watcher(queue.type))
     for piece in chunks_by_size(deliveries, lambda i: len(deliveries[i].body), BYTES_AT_A_TIME):
         messages = {}
         for i in piece:
             try:
-                message = _read(intake, deliveries[i], stamps[i])
+                message = _read(intake, deliveries[i], stamps[i], adapted[i] if adapted else None)
             except Lasting as error:
                 refused[i] = explain(error)
                 continue
             # Without `at`, a redelivery would get a new time. With it, applying twice does no harm.
             if not (message.is_undated and stamps[i] <= committed and not message.replayed):
                 messages[i] = message
-        for i, reasons in apply(ledger, messages).items():
+        for i, reasons in apply(context, messages).items():
             if None in reasons:
                 refused[i] = reasons[None]
             else:
@@ -68,20 +72,22 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
         message = _read(intake, delivery, delivery.stamp or stamp)
         if message.snapshot and force:
             message.snapshot.forced = True
-        for reasons in apply(Ledger(queue.type, queue.place, watcher(queue.type)), {0: message}).values():
+        for reasons in apply(
+            PlaceContext(queue.type, queue.place, watcher(queue.type)), {0: message}
+        ).values():
             raise BadInput(next(iter(reasons.values())))
 
 
 def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
     """Give these queues' places what their shared bindings brought before, for at most about so long."""
-    heirs = [
-        (Ledger(queue.type, queue.place, watcher(queue.type)), binding)
+    recipients = [
+        (PlaceContext(queue.type, queue.place, watcher(queue.type)), binding)
         for queue in queues
-        if queue.type in LISTINGS and not queue.builder.handler
+        if queue.type in VALUE_TABLES and not queue.builder.handler
         for binding in queue.shared
     ]
     deadline = time.monotonic() + seconds
-    for _ in inherit(heirs) if heirs else ():
+    for _ in inherit(recipients) if recipients else ():
         if time.monotonic() > deadline:
             break
 
@@ -100,8 +106,8 @@ def report_stalled_snapshots(topology: Topology, before: int) -> None:
         set_aside(name, Delivery(name, CHECKED + encode(body)[1:]), part.stamp, reason)
 
 
-def _read(intake: Intake, delivery: Delivery, stamp: int) -> Message:
-    message = intake.read(delivery, stamp)
+def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] | None = None) -> Message:
+    message = intake.read(delivery, stamp, adapted)
     message.arrival, message.replayed = stamp, delivery.stamp is not None
     if not message.is_undated:
         return message

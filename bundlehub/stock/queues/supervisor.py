@@ -14,8 +14,8 @@ from ...redaction import explain
 from ...runtime.actor import log
 from ...runtime.alerts import Alerts
 from ...runtime.ordered.consumer import Consumer
-from ...runtime.ordered.processors import Batches
-from ...runtime.ordered.thread_pool import Pool
+from ...runtime.ordered.processors import BatchProcessor
+from ...runtime.ordered.thread_pool import ThreadPool
 from ...runtime.periodic import TICK_SECONDS, Companion, report
 from ...runtime.retry import outage_pause
 from ..layout import Queue
@@ -29,7 +29,7 @@ from .unrouted import hand_over_kept, keep
 REPAIR_SECONDS, REPAIRED_QUEUES = 30, 100
 BLOCKED_SECONDS = 5
 MARKER_SECONDS = 10
-STORING_THREADS, HANDLER_THREADS = 3, 8
+STORING_THREADS, USER_CODE_THREADS = 3, 8
 # The queues that we store from share this many messages in memory, within these bounds for each.
 HELD_MESSAGES, LEAST_PREFETCH, MOST_PREFETCH = 50_000, 100, 5000
 HANDLER_PREFETCH = 8
@@ -42,12 +42,12 @@ class Supervisor(Companion):
         self.topology, self.exchange = topology, topology.exchange
         self.consumers: dict[str, Consumer] = {}
         self.served: dict[str, Queue] = {}  # What each consumer was made for.
-        self.keeper: Consumer | None = None  # Moves unrouted messages to the database.
-        self.pools: dict[str, Pool] = {}
+        self.unrouted_consumer: Consumer | None = None  # Moves unrouted messages to the database.
+        self.pools: dict[str, ThreadPool] = {}
         self.installed: dict[str, Queue] = {}
         self.taken: set[str] = set()  # The queues that belong to another installation.
         self.refusal: str | None = None  # Why nothing at all can be consumed.
-        self.ousted = False
+        self.has_given_up = False
         self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
         self.alerts = Alerts()
         self.unrepaired: list[str] = []
@@ -64,7 +64,7 @@ class Supervisor(Companion):
         super().start()
 
     def step(self) -> float:
-        if not self.ousted:
+        if not self.has_given_up:
             self._supervise()
         self.alerts.show(self._problems())
         return TICK_SECONDS
@@ -90,7 +90,10 @@ class Supervisor(Companion):
 
     def _give_up(self, error: Taken) -> None:
         """What would have refused the worker at its start was found out later. A host's actors go on."""
-        self.ousted, self.refusal = True, f"a worker has stopped consuming until it is restarted: {error}"
+        self.has_given_up, self.refusal = (
+            True,
+            f"a worker has stopped consuming until it is restarted: {error}",
+        )
         log.error("%s", self.refusal)
         self._leave_queues(None)
         prefix = f"{self.topology.settings.namespace}."
@@ -111,19 +114,23 @@ class Supervisor(Companion):
         self.alerts.show({})
 
     def _leave_queues(self, timeout: float | None) -> None:
-        pools, consumers, keeper = list(self.pools.values()), list(self.consumers.values()), self.keeper
-        self.pools, self.consumers, self.keeper = {}, {}, None
+        pools, consumers, unrouted_consumer = (
+            list(self.pools.values()),
+            list(self.consumers.values()),
+            self.unrouted_consumer,
+        )
+        self.pools, self.consumers, self.unrouted_consumer = {}, {}, None
         for pool in pools:
             pool.stop()
         for pool in pools:
             pool.join(timeout)
         for consumer in consumers:
             consumer.finish()
-        if keeper:
+        if unrouted_consumer:
             self.exchange.close()
 
     def _follow_layout(self) -> None:
-        """A consumer whose queue has changed is replaced, once it has finished what it was doing."""
+        """Start a consumer for each new queue, and retire those whose queue has changed or gone."""
         queues = self.topology.queues
         for name, consumer in list(self.consumers.items()):
             if consumer.retired:
@@ -133,16 +140,20 @@ class Supervisor(Companion):
         for name, queue in queues.items():
             if name not in self.consumers and (not self.only or name in self.only):
                 actor: Any = self.broker.get_actor(queue.actor)
-                # Each builder's handlers have threads of their own, so that a slow one holds up no other.
-                pool = self._pool(queue.type, HANDLER_THREADS) if queue.builder.handler else self._pool()
+                # A builder with user code has its own threads, so that slow code holds up no other builder.
+                has_user_code = queue.builder.handler or queue.builder.adapter
+                pool = self._pool(queue.type, USER_CODE_THREADS) if has_user_code else self._pool()
                 self.consumers[name] = Consumer(name, actor.processor(), self.exchange, pool)
                 self.served[name] = queue
 
-    def _pool(self, name: str = "(storing)", threads: int = STORING_THREADS) -> Pool:
-        return self.pools.setdefault(name, Pool(name, threads))
+    def _pool(self, name: str = "(storing)", threads: int = STORING_THREADS) -> ThreadPool:
+        return self.pools.setdefault(name, ThreadPool(name, threads))
 
     def _watch_exchange(self) -> None:
-        """Every message is lost while it is unbound, so this looks at each tick, and needs no database."""
+        """Messages are lost while a deleted exchange is unbound, so this checks at every tick.
+
+        It needs no database.
+        """
         if time.monotonic() < self.watch_at:
             return
         try:
@@ -155,9 +166,9 @@ class Supervisor(Companion):
         """Declare what is new or may have been lost. With no location to consume, messages are still kept."""
         if repair := time.monotonic() >= self.repair_at:
             self.taken = set()
-            for consumer in filter(None, [self.keeper, *self.consumers.values()]):
-                if consumer.subscription:
-                    consumer.subscription.check()
+            for consumer in filter(None, [self.unrouted_consumer, *self.consumers.values()]):
+                if consumer.receiver:
+                    consumer.receiver.check()
         queues = self.topology.queues
         closed = {
             name: consumer
@@ -165,7 +176,9 @@ class Supervisor(Companion):
             if not (consumer.is_open or consumer.retiring or name in self.taken)
         }
         changed = self.installed is not queues
-        if not (closed or changed or repair or (self.keeper and not self.keeper.is_open)):
+        if not (
+            closed or changed or repair or (self.unrouted_consumer and not self.unrouted_consumer.is_open)
+        ):
             return
         due = {*closed, *(name for name, queue in queues.items() if self.installed.get(name) != queue)}
         if repair:
@@ -190,16 +203,18 @@ class Supervisor(Companion):
     def _keep_unrouted(self, *, wait: bool) -> None:
         """With `wait`, return once some worker has stored all that was unrouted until now."""
         name = self.exchange.unrouted
-        keeper = self.keeper = self.keeper or Consumer(name, Batches(keep, name), self.exchange, self._pool())
-        if not keeper.is_open:
-            keeper.open(MOST_PREFETCH)
+        unrouted_consumer = self.unrouted_consumer = self.unrouted_consumer or Consumer(
+            name, BatchProcessor(keep, name), self.exchange, self._pool()
+        )
+        if not unrouted_consumer.is_open:
+            unrouted_consumer.open(MOST_PREFETCH)
         if not wait:
             return
         marker = f"{MARKER}{uuid.uuid4().hex}"
         self.exchange.put([Delivery(marker, b"", marker)], name)
         deadline, pause = time.monotonic() + MARKER_SECONDS, 0.01
         while not Kept.drop(marker):
-            if self.stopping.wait(pause) or not keeper.is_open or time.monotonic() > deadline:
+            if self.stopping.wait(pause) or not unrouted_consumer.is_open or time.monotonic() > deadline:
                 raise Unavailable(f"waiting for a worker to empty {name}")
             pause = min(pause * 1.5, 0.5)
 
@@ -221,7 +236,7 @@ class Supervisor(Companion):
 
     def _look_after_consumers(self) -> None:
         moment = time.monotonic()
-        consumers = [*self.consumers.values(), *filter(None, [self.keeper])]
+        consumers = [*self.consumers.values(), *filter(None, [self.unrouted_consumer])]
         for consumer in consumers:
             if consumer.journal and consumer.journal.is_due() and consumer.is_open:
                 consumer.wake()

@@ -11,7 +11,9 @@ from ...settings import get_settings
 from .topology import Topology, topology_of
 
 
-def keep(deliveries: Mapping[int, Delivery], stamps: Sequence[int], committed: int) -> dict[int, str]:
+def keep(
+    deliveries: Mapping[int, Delivery], stamps: Sequence[int], committed: int, adapted: object
+) -> dict[int, str]:
     Kept.keep((each, stamps[i]) for i, each in deliveries.items() if stamps[i] > committed)
     return {}
 

@@ -206,7 +206,7 @@ def test_an_event_is_rolled_back_with_its_change_and_costs_nothing_unless_wanted
 def test_a_subscriber_whose_code_changes_gets_only_the_events_that_it_names(database, monkeypatch):
     heard = []
     actor = SimpleNamespace(actor_name="shop", policy=SimpleNamespace(time_limit=1000), fn=heard.append)
-    monkeypatch.setattr("bundlehub.runtime.events.outboxes.time_limit", lambda *_: nullcontext())
+    monkeypatch.setattr("bundlehub.runtime.ordered.user_code.time_limit", lambda *_: nullcontext())
     outbox = SubscriberOutbox(actor)
 
     def happen(*names):
