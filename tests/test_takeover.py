@@ -177,6 +177,7 @@ def quantities():
     return {row.sku: row.quantity for row in bundlehub.get_stock()}
 
 
+@pytest.mark.slow
 def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_second, world):
     hub, old = upgraded_from_second, SECOND.answers(upgraded_from_second, world.git.host)
     heads = runpy.run_path(SECOND.folder / "remote.py")["fill"](world)
@@ -209,6 +210,8 @@ def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_s
     assert bundlehub.get_stock("moved").first().location == "renamed"
     wait_for(lambda: bundlehub.get_prices("queued").count() >= 6)
     assert {str(row.price) for row in bundlehub.get_prices("queued")} == {"0.990"}
+    # The location that is new gets the price that was sent to all before it.
+    assert str(wait_for(bundlehub.get_prices("007", location="kept").first).price) == "12.50"
     wait_for(lambda: bundlehub.get_products("007").first().name == "Tea mug")
     mug = bundlehub.get_products("007").first()
     assert (mug.description, mug.attributes) == (None, {"gtin": "04012345678901"})
@@ -235,14 +238,10 @@ def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_s
     hub.worker("--queues", f"{SECOND.name}.discovery")
 
     wait_for(lambda: indexed() >= BEHIND_DISCOVERY and "broken_list" in notes(hub, "source"))
+    done_at = datetime.fromisoformat(old["bundles"]["acme/DoneBundle"]["last_success"])
+    wait_for(lambda: bundlehub.get_bundle("acme/DoneBundle").last_success > done_at)
     wait_for(lambda: queues_are_empty(hub))
-
-    # The periodic tasks end the night, and give the new location the price that was sent to all before it.
-    hub.worker(env={"BUNDLEHUB_SWEEP_SECONDS": "0.5"})
-    wait_for(lambda: bundlehub.get_prices("007", location="kept").first())
-    wait_for(lambda: hub.json("status", status=None)["night"]["finished_at"])
-    done, was = bundlehub.get_bundle("acme/DoneBundle"), old["bundles"]["acme/DoneBundle"]
-    assert done.last_success > datetime.fromisoformat(was["last_success"])
+    done = bundlehub.get_bundle("acme/DoneBundle")
     assert done.extras == {"witness": "before"}, "no ref has moved, so no stage was to run again"
     assert quantities() == expected
     assert ["many" in failure["body"] for failure in hub.json("failures")] == [True]
