@@ -83,13 +83,13 @@ def publish_command(
     if (body is None) == (file is None):
         raise click.UsageError("give either JSON or --file")
     to, options = Destination(topology_of(get_settings()), routing_key), Options(**given)
-    # Asked first, so that a fault here is not taken for a failure to publish.
+    # Ask for the consumers before sending. An error here afterwards would look as if publishing had failed.
     states = [] if dry_run else to.topology.queue_states([queue.queue for queue in to.homes])
     if file is None and not (dry_run or to.is_type or any(given.values())):
         count = _send_body(to, os.fsencode(body or ""))
     else:
         with tempfile.TemporaryDirectory() as folder, open(Path(folder, "bodies"), "w+b") as spool:
-            # It is read more than once, which a pipe cannot be, and its writer might not have finished.
+            # Work on a copy: a pipe cannot be read twice, and a file may change between two readings.
             with (path := Path(folder, "rows")).open("wb") as copy:
                 shutil.copyfileobj(file or io.BytesIO(os.fsencode(body or "")), copy)
             try:
@@ -102,7 +102,7 @@ def publish_command(
                 send(to.topology, [Delivery(routing_key, each, uuid.uuid4().hex) for each in checked])
                 count = len(checked)
             elif dry_run:
-                _rehearse(checked, as_json)
+                _dry_run(checked, as_json)
                 return
             else:
                 count = _send_file(checked)
@@ -117,7 +117,7 @@ def publish_command(
 
 
 def _send_body(to: Destination, data: bytes) -> int:
-    """It goes as it is, once each place that gets it has read it."""
+    """Check the body as each receiving queue would, send it unchanged, and return its number of updates."""
     delivery = Delivery(to.key, data, "the message_id to come")
     counts = [
         len(Intake(to.topology, queue).read(delivery, stamp_now()).updates) for queue in to.queues.values()
@@ -168,8 +168,8 @@ def _send_file(shipment: Shipment) -> int:
     return shipment.rows
 
 
-def _rehearse(shipment: Shipment, as_json: bool) -> None:
-    """The differences go to disk first, so that a slow reader of the output holds no lock."""
+def _dry_run(shipment: Shipment, as_json: bool) -> None:
+    """Print what would change. It goes to disk first, so that a slow pager keeps no database lock."""
     with tempfile.TemporaryFile() as spool:
         reasons = list(shipment.rehearse(lambda changes: pickle.dump(changes, spool)))
         print_rows(_differences(spool), _DIFFERENCES, as_json, "Nothing would change.")

@@ -105,7 +105,7 @@ def _report(
     headers: Sequence[str],
     cells: Callable[[Row], Sequence[Any]],
 ) -> None:
-    """In a table, these headers and cells stand between the SKU and the time."""
+    """Print JSON or a table. The table has the SKU, then the given headers and cells, then the time."""
     if as_json:
         # The json module cannot write a Decimal as a number.
         print_json_array(rows, lambda row: encode(row.as_json()).decode())
