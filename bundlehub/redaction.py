@@ -2,6 +2,7 @@
 
 import logging
 import re
+import traceback
 from contextlib import suppress
 
 from .errors import BundlehubError, SettingsError
@@ -9,6 +10,7 @@ from .settings import get_settings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_MOST_FRAMES, _MOST_LINES = 30, 200
 _SHORTEST_SECRET = 6  # Masking a password such as "guest" or "test" everywhere would garble plain words.
 
 
@@ -30,6 +32,17 @@ def explain(error: BaseException) -> str:
     """One safe line that says what went wrong."""
     text = str(error) if isinstance(error, BundlehubError) else f"{type(error).__name__}: {error}"
     return printable(redact(text))[:1000].removesuffix(":")
+
+
+def traceback_of(error: BaseException) -> str | None:
+    """The traceback without secrets. An error that we raised on purpose has none, since its text says it all."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if not frames:
+        return None
+    if isinstance(error, BundlehubError) and frames[-1].f_globals.get("__name__", "").startswith("bundlehub."):
+        return None
+    lines = redact("".join(traceback.format_exception(error, limit=-_MOST_FRAMES))).split("\n")
+    return "\n".join(_CONTROLS.sub(" ", line)[:1000] for line in lines[-_MOST_LINES:])
 
 
 def redact_record(record: logging.LogRecord) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..bundles.git import trim_cache
 from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing
 from ..bundles.pipeline.job import Job
-from ..bundles.pipeline.stages import built_in
+from ..bundles.pipeline.decorators import built_in
+from ..bundles.pipeline.stages import stage_named
 from ..bundles.pipeline.unchanged import is_settled_by_its_batch
 from ..errors import (
     AccessDenied,
@@ -21,6 +22,7 @@ from ..models.bundles.bundle import REJECTED
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.repository import record_contents, record_history, record_refs
 from ..models.bundles.rules import KnownRule
+from ..models.bundles.runs import Depth
 from ..models.bundles.scores import score_runs
 from ..models.rows import assign
 from ..runtime.actor import log
@@ -29,7 +31,7 @@ from ..scoring.registry import RULES
 from ..scoring.total import Scorer
 
 
-@built_in(always=True)
+@built_in(always=True, asks_remote=True)
 def clone(job: Job) -> None:
     """Fetch what is new, and record where the default branch and the tags point."""
     try:
@@ -41,18 +43,18 @@ def clone(job: Job) -> None:
     except EmptyRepository:
         return is_bundle.record_empty(job)
     with job.finishing() as run:
-        record_refs(run.bundle, refs)
+        record_refs(run, refs)
         assign(run, broken_until_push=False)
         assign(run.bundle, public=run.bundle.public or host_metadata.is_on_a_public_host(job))
-        if run.bundle.rejection and not run.needs("contents", refs.fingerprint):
+        if run.bundle.rejection and job.run.depth != Depth.FORCED and not stage_named("contents").is_due(run):
             assign(run.bundle, status=REJECTED)
-            job.end_run()
-        elif is_settled_by_its_batch(run, refs.fingerprint, job.settings):
-            job.end_run()
+            job.end_pipeline()
+        elif job.moves_run and is_settled_by_its_batch(run, job.settings):
+            job.end_pipeline()
     return None
 
 
-@built_in(always=True)
+@built_in(always=True, asks_remote=True)
 def metadata(job: Job) -> None:
     """Record what its host knows of the repository, unless a batch has just told us."""
     try:
@@ -68,11 +70,11 @@ def metadata(job: Job) -> None:
 @built_in()
 def contents(job: Job) -> None:
     """Read the README and composer.json, and decide whether this is a bundle."""
-    found = job.repository.contents(job.checkout.head)
+    found = job.repository.contents(job.refs.head)
     manifest, broken, rejection = is_bundle.judge(job, found)
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.
     is_library = rejection and manifest and manifest.name and not found.application
-    tags = job.repository.history(job.checkout.refs) if is_library else None
+    tags = job.repository.history(job.refs.as_fetched) if is_library else None
     with job.finishing() as run:
         record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
         run.bundle.judge(rejection)
@@ -81,13 +83,13 @@ def contents(job: Job) -> None:
         if broken:
             run.complain(f"contents: {broken}")
         if rejection:
-            job.end_run()
+            job.end_pipeline()
 
 
 @built_in()
 def history(job: Job) -> None:
     """Record the latest commits, the year's activity, and every tag with what it can be installed with."""
-    found = job.repository.history(job.checkout.refs)
+    found = job.repository.history(job.refs.as_fetched)
     with job.finishing() as run:
         record_history(run.bundle, found)
 
@@ -97,6 +99,8 @@ def score(job: Job) -> None:
     """Score the bundle from its stored facts, which also lists it."""
     with job.finishing() as run:
         score_runs([run], job.settings.weights)
+        if not job.moves_run:  # No run will close, so record how fresh the scored facts are.
+            assign(run, succeeded_at=max(job.refs.checked_at, run.succeeded_at or job.refs.checked_at))
     log.info("%s: scored %s", run.bundle, run.bundle.score)
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from ..bundles.discovery.sources import send_sources
 from ..bundles.pipeline.lanes import BACKLOG, BATCH, BULK, DISCOVERY, URGENT, enqueue_runs
-from ..bundles.pipeline.stages import resume
+from ..bundles.pipeline.compose import resume
 from ..clock import in_seconds
 from ..models.bundles.nights import Source
 from ..models.bundles.runs import BEGIN, Run

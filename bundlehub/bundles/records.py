@@ -1,4 +1,4 @@
-"""Bundles, as a program reads them. docs/bundles.md says what each field means."""
+"""Bundles, as a program reads them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -69,6 +69,16 @@ class Points(Record):
 
 
 @dataclass(frozen=True, slots=True)
+class StageResult(Record):
+    """How a stage's latest try ended."""
+
+    name: str
+    finished_at: datetime
+    seconds: float
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Bundle(BundleSummary):
     """All that is known of a bundle: the keys of `bundlehub show --json`."""
 
@@ -98,6 +108,7 @@ class Bundle(BundleSummary):
     score_details: tuple[Points, ...]
     extras: Mapping[str, Any]
     reason: str | None
+    stages: tuple[StageResult, ...]
     stage: str | None
     last_success: datetime | None
     last_error: str | None

@@ -8,7 +8,7 @@ from .bundles.fulltext import create_index
 from .bundles.nights import Night, Source
 from .bundles.packages import Package
 from .bundles.quota import Quota
-from .bundles.repository import Checkout, Commit, Readme, Tag
+from .bundles.repository import KnownRefs, Commit, Readme, Tag
 from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint
@@ -34,7 +34,7 @@ MODELS: list[type[peewee.Model]] = [
     Lease,
     *(Subscription, EventBatch),
     *(Installation, Alert),
-    *(Owner, Bundle, Alias, Finding, Run, Checkout, Readme, Commit, Tag, ScorePoint),
+    *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),

@@ -2,10 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import dramatiq
 from dramatiq.common import q_name
@@ -15,10 +16,16 @@ from ..errors import Lasting, Passing, SettingsError
 from ..models.queues.failures import Failure
 from ..redaction import explain
 from ..settings import Settings
+from .coroutines import synchronous
 from .guards import counting_crashes, time_limit
 from .retry import OPTIONS, Again, Policy, SetAside, Tries, decide, is_wait
 
 log = logging.getLogger("bundlehub")
+
+T = TypeVar("T")
+
+#: The options with which Dramatiq's Pipelines, Results and Callbacks take a message's result.
+TAKE_THE_RESULT = ("pipe_target", "store_results", "on_success")
 
 
 class Lane(NamedTuple):
@@ -38,6 +45,9 @@ class Attempt:
 
     message: Any
     stopping: threading.Event
+    started: float = field(default_factory=time.monotonic)
+    seconds: float = 0
+    performing: bool = False  # From then on, a call of the same actor is the function's own doing.
     result: Any = None
     error: BaseException | None = None
     decision: Again | SetAside | None = None
@@ -78,13 +88,13 @@ class HubActor(dramatiq.Actor[..., Any]):
             "throws": (Lasting, TimeLimitExceeded, policy.throws or ()),
             "time_limit": float("inf"),
         }
-        super().__init__(self.function, broker=broker, options=options, **names)
+        super().__init__(synchronous(self.function), broker=broker, options=options, **names)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         attempt = current_attempt.get()
-        if attempt is None or attempt.message.actor_name != self.actor_name:
-            return self.fn(*args, **kwargs)
-        message = attempt.message
+        if attempt is None or attempt.performing or attempt.message.actor_name != self.actor_name:
+            return self.call(*args, **kwargs)
+        attempt.performing, message = True, attempt.message
         policy = self.policy.given(message.options)
         # Redis does not say which messages have come back, so there each one is counted.
         suspect = message.message_id if getattr(message, "redelivered", True) else None
@@ -112,8 +122,22 @@ class HubActor(dramatiq.Actor[..., Any]):
         check_broker(self.broker)
         return super().send_with_options(**options)
 
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        """What a direct call does. It has no message, and so no retry and no time limit."""
+        return self.fn(*args, **kwargs)
+
     def perform(self, message: dramatiq.Message[Any]) -> Any:
         return self.fn(*message.args, **message.kwargs)
+
+    def wants_result(self, message: dramatiq.Message[Any]) -> bool:
+        """Whether a pipeline, a callback or the Results middleware will take the message's result."""
+        if "store_results" in self.broker.actor_options:  # The broker has the Results middleware.
+            message.options.setdefault("store_results", self.options.get("store_results", True))
+        return any(map((self.options | message.options).get, TAKE_THE_RESULT))
+
+    def result_if_wanted(self, message: dramatiq.Message[Any], result: T) -> T | None:
+        """Dramatiq logs a warning for each result that nobody takes."""
+        return result if self.wants_result(message) else None
 
     def retrying(self, message: dramatiq.Message[Any], error: BaseException, seconds: float) -> None:
         """Called once the message's next try is safely queued."""
@@ -121,7 +145,7 @@ class HubActor(dramatiq.Actor[..., Any]):
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
         """Called before a failed message is dropped, and again until it succeeds."""
-        set_aside(message, reason)
+        set_aside(message, reason, error)
 
 
 def check_broker(ours: dramatiq.Broker) -> None:
@@ -129,10 +153,10 @@ def check_broker(ours: dramatiq.Broker) -> None:
         raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
 
 
-def set_aside(message: dramatiq.Message[Any], reason: str, body: bytes | None = None) -> None:
+def set_aside(message: dramatiq.Message[Any], reason: str, error: BaseException | None, body: bytes | None = None) -> None:
     message.options.pop("traceback", None)  # It may quote a secret.
     queue, body = q_name(message.queue_name), message.encode() if body is None else body
-    Failure.record(key=message.message_id, kind="message", queue=queue, reason=reason, body=body)
+    Failure.record(key=message.message_id, kind="message", queue=queue, reason=reason, body=body, error=error)
     log.error("%s: set aside: %s", queue, reason)
 
 

@@ -1,6 +1,7 @@
 """The middleware that loses no message of ours. It changes nothing for anybody else's actors."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,7 @@ class Safekeeping(dramatiq.Middleware):
         attempt, actor = self._attempt_at(message), broker.actors.get(message.actor_name)
         current_attempt.set(attempt)
         attempt.result, attempt.succeeded = result, exception is None
+        attempt.seconds = time.monotonic() - attempt.started
         if exception is not None and attempt.error is None:
             attempt.error = exception
             if isinstance(actor, HubActor):  # Another middleware raised it, so the actor never saw it.
@@ -81,7 +83,7 @@ class Safekeeping(dramatiq.Middleware):
         if isinstance(actor, HubActor):
             self._retry_until_up(message, lambda: actor.set_aside(message, reason, attempt.error))
         elif capabilities(broker).drops_rejected or message.queue_name.startswith(f"{self.namespace}."):
-            self._retry_until_up(message, lambda: set_aside(message, reason, body))
+            self._retry_until_up(message, lambda: set_aside(message, reason, attempt.error, body))
 
     def after_ack(self, broker: dramatiq.Broker, message: Any) -> None:
         current_attempt.set(None)

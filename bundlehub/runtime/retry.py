@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import dramatiq
 from dramatiq.common import compute_backoff
-from dramatiq.errors import BrokerConnectionError
+from dramatiq.errors import BrokerConnectionError, RateLimitExceeded
 from dramatiq.middleware import TimeLimitExceeded
 
 from ..clock import now
@@ -83,8 +83,8 @@ def decide(error: BaseException, tries: Tries, policy: Policy) -> Again | SetAsi
 
 
 def is_wait(error: BaseException) -> bool:
-    """Whether the work could not even be tried, as during an outage. That is no fault of the message."""
-    return isinstance(error, Postponed | BrokerConnectionError)
+    """Whether the work could not even be tried, as in an outage or under a rate limit. That costs no retry."""
+    return isinstance(error, Postponed | BrokerConnectionError | RateLimitExceeded)
 
 
 def outage_pause(waits: int) -> float:

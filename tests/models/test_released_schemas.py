@@ -6,7 +6,7 @@ import pytest
 
 import bundlehub
 from bundlehub.brokers import build_broker
-from bundlehub.models.bundles.repository import Checkout
+from bundlehub.models.bundles.repository import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
 from bundlehub.settings import get_settings
@@ -80,7 +80,7 @@ def test_commands_and_functions_answer_as_the_release_did(restored, world, confi
 
 @only_the_first
 def test_an_old_bundles_tags_are_read_again_though_no_ref_has_moved(restored):
-    checkout = Checkout.get()
+    checkout = KnownRefs.get()
     run = Run.get_by_id(checkout.bundle_id)
     assert [run.needs(stage, checkout.fingerprint) for stage in ("contents", "history")] == [True, True]
 

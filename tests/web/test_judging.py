@@ -6,7 +6,7 @@ import pytest
 from bundlehub.clock import now
 from bundlehub.composer import advisories
 from bundlehub.models.bundles.advisories import Advisory
-from bundlehub.models.bundles.repository import Checkout, Tag
+from bundlehub.models.bundles.repository import KnownRefs, Tag
 from tests.support.servers import embedded_only
 from tests.web.samples import PAGINATOR, store, text_of
 
@@ -50,7 +50,7 @@ def test_the_command_is_plain_only_for_a_stable_release(client, tags, symfony, e
 )
 def test_a_branch_is_one_argument_named_as_composer_does(client, branch, version):
     store("acme/FooBundle", tags={"nightly": "^7.0"})
-    Checkout.update(branch=branch).execute()
+    KnownRefs.update(branch=branch).execute()
     words = shlex.split(command(client.get("/bundles/acme/FooBundle")))
     assert words == ["composer", "require", f"acme/foo-bundle:{version}"]
 

@@ -19,8 +19,9 @@ from ...runtime.actor import HubActor, log
 from ...settings import Settings
 from .github_metadata import client, file_answer
 from .renames import follow_package_name
-from .stages import compose, stages
-from .unchanged import find_quiet
+from .compose import compose
+from .stages import stages
+from .unchanged import find_unchanged
 
 BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
 
@@ -61,20 +62,24 @@ def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
 
 
 def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], settings: Settings) -> None:
-    quiet = find_quiet(runs, answers, settings)
+    unchanged = find_unchanged(runs, answers, settings)
     for run in runs:
         facts, bundle = answers.get(run.bundle_id), run.bundle
         if facts and (run.given_name or (facts.id, facts.name) != (bundle.github_id, bundle.name)):
             with suppress(Superseded):
                 file_answer(run, facts, run.given_name or (None if bundle.node_id else bundle.name), settings)
-        elif not facts and run.bundle_id in quiet:
+        elif not facts and run.bundle_id in unchanged:
             with suppress(Superseded, Unavailable, QuotaSpent, Lasting):  # Then it stays a dead link.
                 follow_package_name(run, settings)
 
     with transaction():
+        before_asking = {run.bundle_id: run for run in runs}
         runs = _waiting([run.ticket for run in runs], lock=True)
         for run in runs:
-            _move_on(run, answers.get(run.bundle_id), settings, is_quiet=run.bundle_id in quiet)
+            id = run.bundle_id
+            # If a user's pipeline has stored an answer meanwhile, ours may be older, so the stages ask again.
+            is_fresh = id in answers and run.take_answer(before_asking[id])
+            _move_on(run, answers[id] if is_fresh else None, settings, is_unchanged=is_fresh and id in unchanged)
         # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
         listed = [run for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
         score_runs(listed, settings.weights)
@@ -84,19 +89,19 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
             compose(run.ticket, urgent=run.urgent).run()
 
 
-def _move_on(run: Run, facts: GitHubRepository | None, settings: Settings, *, is_quiet: bool) -> None:
+def _move_on(run: Run, facts: GitHubRepository | None, settings: Settings, *, is_unchanged: bool) -> None:
     if facts:
         run.bundle.describe(facts)
-    if facts or is_quiet:
+    if facts or is_unchanged:
         assign(run, describe_at=None, given_name=None)
     elif run.depth == Depth.QUICK and _can_ask(run, settings):
         assign(run, describe_at=now())  # The batch had no sure answer, so the metadata stage asks.
-    if not is_quiet:
+    if not is_unchanged:
         first = stages()[0]
         run.move_to(first.name, first.actor(run.urgent).queue_name)
         return
     if not facts:
-        run.bundle.mark_gone()
+        run.mark_gone()
     run.close(succeeded=not run.broken_until_push)
 
 

@@ -42,7 +42,7 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     elif facts is None and name and name.lower() != bundle.name.lower():  # It was given by package name.
         name, facts = None, github.repository(bundle.name)
     if facts is None:
-        with run.holding() as held:
+        with run.holding(answer=True) as held:
             assign(held, given_name=None, describe_at=None)
             assign(held.bundle, described_at=now())  # Or it would be the stalest for ever.
     else:
@@ -52,7 +52,7 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
 
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> None:
     """Raises Superseded if the answer puts the bundle at another address, where a new run takes over."""
-    with exclusively(), run.holding() as held:
+    with exclusively(), run.holding(answer=True) as held:
         other = identify(held, facts, asked, settings)
         assign(held, given_name=None)
         if other is None or other.id == held.bundle_id:
@@ -61,7 +61,7 @@ def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: 
             held.store()
             affected = Run.among({other.id, held.bundle_id})
             forced = held.depth == Depth.FORCED and held.stage is not None
-            open_runs(affected, Depth.FORCED if forced else Depth.NORMAL, urgent=held.urgent, describe=False)
+            open_runs(affected, Depth.FORCED if forced else Depth.NORMAL, urgent=run.urgent, describe=False)
     if other is not None:
         log.info("%s: GitHub now calls this %s", asked or run.bundle, facts.name)
         enqueue_runs(affected)
@@ -89,8 +89,8 @@ def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:
 
 def _catch_up_on(run: Run, settings: Settings) -> None:
     exists = describe(run, settings, urgent=False)
-    with run.holding() as held:
+    with run.holding(answer=True) as held:
         if not exists and (held.bundle.github_id is not None or held.bundle.status == PENDING):
-            held.bundle.mark_gone()
+            held.mark_gone()
         held.withdraw_complaint("metadata")
     rescore([run.bundle_id], settings.weights)

@@ -52,11 +52,13 @@ def describe(job: Job, host: Host) -> None:
 
 def go_on_without_api(job: Job, error: BundlehubError) -> None:
     """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
-    moved = job.run.stage_fingerprints.get("contents") != job.fingerprint
+    moved = not job.run.has_mark("contents", job.run.fingerprint)
     if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
         raise error  # Only GitHub can say whether another repository has taken its name.
     hide = moved and job.bundle.public and not _is_surely_open(job)
     with job.finishing() as run:
+        if job.bundle.on_github:
+            assign(run, describe_at=run.describe_at or job.run.describe_at)
         if hide:
             assign(run.bundle, public=False)  # For all we know, the new commits are private.
         if not isinstance(error, QuotaSpent):
@@ -88,7 +90,7 @@ def _is_surely_open(job: Job) -> bool:
 
 def _looks_unrelated(job: Job) -> bool:
     known = known_commits(job.bundle)
-    found = job.repository.history(job.checkout.refs)
+    found = job.repository.history(job.refs.as_fetched)
     seen = {commit.sha for commit in found.commits} | {tag.commit for tag in found.tags}
     return bool(known) and known.isdisjoint(seen)
 

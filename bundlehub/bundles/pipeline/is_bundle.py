@@ -46,7 +46,8 @@ def record_empty(job: Job) -> None:
     with job.finishing() as run:
         record_nothing(run.bundle)
         run.bundle.judge("the repository is empty")
-        assign(run, stage_fingerprints={})
-        if run.urgent or run.given_name:
+        assign(run, marks={})
+        run.forget_refs()
+        if job.run.urgent or run.given_name:
             run.complain("clone: the repository is empty")
-        job.end_run()
+        job.end_pipeline()

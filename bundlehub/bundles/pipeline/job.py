@@ -1,76 +1,95 @@
-"""One stage's work on one bundle."""
+"""One stage's work on one bundle, and how its result is stored without replacing a newer one."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import dramatiq
 
-from ...models.bundles.bundle import GONE
-from ...models.bundles.references import host_of
-from ...models.bundles.repository import Checkout
-from ...models.bundles.runs import Run
-from ...models.bundles.services import calling
-from ...models.rows import assign
+from ...clock import now
+from ...models.bundles.bundle import GONE, Bundle
+from ...models.bundles.repository import KnownRefs
+from ...models.bundles.runs import Run, Superseded
+from ...models.bundles.stage_results import StageResult
 from ...settings import Settings
-from ..git import Repository
+from ..git import Repository, StaleRefs
+from ..view import repository_of
+from .stages import Stage, position_of
 
 
+@dataclass
 class Job:
-    def __init__(
-        self, run: Run, stage: str, successor: dramatiq.Message[Any] | None, settings: Settings, always: bool
-    ) -> None:
-        self.settings, self.always = settings, always
-        self.run, self.bundle, self.stage, self.successor = run, run.bundle, stage, successor
-        # A stage that the run has gone on without, because it took too long to succeed.
-        self.detached = run.stage != stage
-        self.finished = False
+    run: Run  # As it was when the job began.
+    stage: Stage
+    settings: Settings
+    request_id: str  # The same for every try of the run, or of the message, that asked for this job.
+    #: Whether the run's row is at this stage, and moves on when it ends. That is not so in a user's own
+    #: pipeline, nor for a stage that the run has gone on without.
+    moves_run: bool = False
+    successor: dramatiq.Message[Any] | None = None  # Where the run moves to.
+
+    finished: bool = field(default=False, init=False)
+    ends_pipeline: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        self.bundle: Bundle = self.run.bundle
+        self.started_at, self._started = now(), time.monotonic()
 
     @cached_property
     def repository(self) -> Repository:
-        bundle = self.bundle
-        host = host_of(bundle.url) if bundle.on_github else bundle.name.partition("/")[0]
-        return Repository(bundle.url, bundle.trusted, self.settings, partial(calling, host))
+        return repository_of(self.bundle, self.settings)
 
     @cached_property
-    def checkout(self) -> Any:
-        """The refs that this run reads. None before the first clone."""
-        return Checkout.of([self.bundle.id]).get(self.bundle.id)
-
-    @property
-    def fingerprint(self) -> str | None:
-        return self.checkout.fingerprint if self.checkout else None
+    def refs(self) -> KnownRefs:
+        """Where the default branch and the tags pointed when `clone` last fetched them."""
+        if (refs := KnownRefs.of([self.bundle.id]).get(self.bundle.id)) is None:
+            raise StaleRefs  # Another job has just found the repository empty.
+        return refs
 
     @contextmanager
-    def finishing(self) -> Iterator[Run]:
-        """Store the stage's results and the fact that it is done, together or not at all."""
-        fingerprint = None if self.always else self.fingerprint  # Which spares a query.
-        with self.run.holding(at_any_stage=self.detached) as run:
+    def finishing(self, *, skipped: bool = False) -> Iterator[Run]:
+        """Store the stage's results and the fact that it is done, together or not at all.
+
+        Raises Superseded if other work has meanwhile stored something that the results may be older than.
+        """
+        stage = self.stage
+        with self.run.holding(at_any_stage=not self.moves_run, answer=stage.asks_remote) as run:
+            if not stage.asks_remote and run.basis != self.run.basis:
+                raise Superseded
+            if not skipped:
+                run.set_mark(stage.name, stage.mark(self.run.fingerprint))
+            if not self.moves_run:
+                run.withdraw_complaint(stage.name)
             yield run
-            assign(run, stage_fingerprints={**run.stage_fingerprints, self.stage: fingerprint})
-            if self.detached:
-                run.withdraw_complaint(self.stage)
+            if not skipped:
+                self.record(run.complaint_about(stage.name), time.monotonic() - self._started)
             if run.last_error and run.bundle.status != GONE:
-                all_well = self.successor is None and not run.problem and not self.detached
-                run.forget_failures(None if all_well else self.stage)
-            if not self.detached:
+                is_last = self.moves_run and (self.ends_pipeline or self.successor is None)
+                run.forget_failures(None if is_last and not run.problem else stage.name)
+            if self.moves_run:
                 self.move_on(run)
-        self.finished = True
+        self.finished, self.bundle = True, run.bundle
 
-    def leads_to(self, stage: str) -> bool:
-        """Whether the run will go on from this job to that stage."""
-        options = self.successor.options if self.successor and not self.detached else None
-        while options and options["stage"] != stage:
-            options = options.get("pipe_target", {}).get("options")
-        return bool(options)
+    def record(self, error: str | None, seconds: float) -> None:
+        """Keep how this try ended, for `show` and the bundle's page."""
+        StageResult.record(self.bundle.id, self.stage.name, position_of(self.stage), seconds, error)
 
-    def end_run(self) -> None:
-        """Leave out the stages that follow."""
-        self.successor = None
+    def end_pipeline(self) -> None:
+        """Leave out the actors that follow."""
+        self.ends_pipeline = True
 
     def move_on(self, run: Run) -> None:
-        if self.successor is None:
+        if self.ends_pipeline or self.successor is None:
             run.close()
         else:
             run.move_to(self.successor.options["stage"], self.successor.queue_name)
+
+    def leads_to(self, stage: str) -> bool:
+        """Whether the run will go on from this job to that stage."""
+        options = self.successor.options if self.successor and self.moves_run else None
+        while options and options["stage"] != stage:
+            options = options.get("pipe_target", {}).get("options")
+        return bool(options)

@@ -22,18 +22,19 @@ def record_missing(job: Job, error: Refusal) -> None:
         if bundle.status != PENDING or bundle.trusted:
             raise doubt
         # Most likely a dead link that somebody posted. It shows nowhere, and the next night looks again.
-        with job.finishing():
-            job.end_run()
+        with job.finishing() as run:
+            run.forget_refs()
+            job.end_pipeline()
         return
     follow_package_name(job.run, job.settings)
     if bundle.status == PENDING and bundle.trusted:
-        with job.run.holding() as run:
-            run.bundle.mark_gone()
+        with job.run.holding(answer=True) as run:
+            run.mark_gone()
         # Somebody asked for it by name, so it belongs among the failures.
         raise RepositoryNotFound(f"{bundle.url} does not exist, or we may not read it")
     with job.finishing() as run:
-        run.bundle.mark_gone()
-        job.end_run()
+        run.mark_gone()
+        job.end_pipeline()
     log.info("%s: gone: %s", bundle, error)
 
 

@@ -22,11 +22,11 @@ _PACKAGE = re.compile(r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*")
 
 def move(run: Run, reference: Reference) -> NoReturn:
     """Raises Superseded, since a new run takes over at the new address."""
-    with exclusively(), run.holding() as held:
+    with exclusively(), run.holding(answer=True) as held:
         assign(held, given_name=None)
         target = relocate(held, reference)
         held.store()
-        open_runs(Run.among([target.id]), Depth(max(held.depth, Depth.NORMAL)), urgent=held.urgent)
+        open_runs(Run.among([target.id]), Depth(max(run.depth, Depth.NORMAL)), urgent=run.urgent)
     log.info("%s: its repository is %s", run.bundle, reference.name)
     enqueue_runs(Run.among([target.id]))
     raise Superseded

@@ -10,15 +10,15 @@ from ...errors import BadReference, IndexingFailed, RepositoryNotFound
 from ...models.bundles import catalogue
 from ...models.bundles.bundle import GONE, REMOVED
 from ...models.bundles.references import Reference, note_on_credentials, parse_reference, without_credentials
-from ...runtime.actor import HubActor, log
+from ...runtime.actor import TAKE_THE_RESULT, HubActor
+from .by_reference import for_the_queue
 from ..read import read_bundle
 from ..records import Bundle
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 60
 
-# The options with which Dramatiq's Pipelines, Results, Callbacks and GroupCallbacks act on a message's end.
-_TAKE_THE_RESULT = ("pipe_target", "store_results", "on_success")
-_AWAIT_THE_END = (*_TAKE_THE_RESULT, "on_failure", "group_completion_uuid")
+# The options with which Dramatiq's middleware acts on a message's end.
+_AWAIT_THE_END = (*TAKE_THE_RESULT, "on_failure", "group_completion_uuid")
 
 
 def finished_bundle(reference: Reference) -> Bundle | None:
@@ -38,47 +38,37 @@ def finished_bundle(reference: Reference) -> Bundle | None:
 
 
 class RequestActor(HubActor):
-    """Where anybody waits for its message, that ends only when the bundle is finished, and gives it.
+    """The actor behind `update_bundle`. If anything waits for its message, the result is the finished bundle.
 
-    No thread waits meanwhile. The message comes back under its own id to look, ever more rarely.
+    No thread waits meanwhile. The actor polls: it queues its message again, with growing pauses.
     """
 
     def message_with_options(
         self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
     ) -> dramatiq.Message[Any]:
-        """Settle a relative path where it was given, and keep a URL's password out of the queue."""
         kwargs = dict(kwargs or {})
         if "reference" in kwargs:
             args = (kwargs.pop("reference"), *args)
         if args:
-            text = without_credentials(str(args[0]))
-            with suppress(BadReference):
-                reference = parse_reference(str(args[0]), self.settings)
-                text = reference.name if reference.on_github else reference.url
-            if warning := note_on_credentials(str(args[0])):
-                log.warning("%s: %s", text, warning)
-            args = (text, *args[1:])
+            args = (for_the_queue(str(args[0]), self.settings), *args[1:])
         return super().message_with_options(args=args, kwargs=kwargs, **options)
 
     def perform(self, message: dramatiq.Message[Any]) -> dict[str, Any] | None:
-        options = message.options
-        if "store_results" in self.broker.actor_options:  # The broker has the Results middleware.
-            options.setdefault("store_results", True)
+        options, wants_result = message.options, self.wants_result(message)
         since = options.get("waiting_since")
         if since is None:
             super().perform(message)
         elif bundle := finished_bundle(parse_reference(message.args[0], self.settings)):
-            # Dramatiq warns of a result that nobody takes.
-            return bundle.as_json() if any(map(options.get, _TAKE_THE_RESULT)) else None
+            return bundle.as_json() if wants_result else None
         if any(map(options.get, _AWAIT_THE_END)):
-            self._come_back(message, since or time.time())
+            self._poll_again(message, since or time.time())
         return None
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
         message.options.pop("waiting_since", None)  # So that `failures retry` asks for the bundle again.
         super().set_aside(message, reason, error)
 
-    def _come_back(self, message: dramatiq.Message[Any], since: float) -> None:
+    def _poll_again(self, message: dramatiq.Message[Any], since: float) -> None:
         pause = min(max((time.time() - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.broker.enqueue(message.copy(options={"waiting_since": since}), delay=int(pause * 1000))
         # This delivery now ends without a trace; the copy has the options.

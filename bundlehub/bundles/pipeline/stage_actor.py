@@ -1,157 +1,219 @@
-"""The actor behind every stage. Its message is a ticket, and the run's row says if that is still good."""
+"""The actor behind every stage. It finds the bundle that a message or a call names, and notes failures.
 
-import json
+A message names its bundle in one of two ways. Users give a reference. The standard pipeline gives a run's
+ticket, so that the run's row knows where the pipeline stands and the sweep can send a lost message again.
+"""
+
+import os
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Generic, TypeVar, overload
+from uuid import uuid4
 
 import dramatiq
-import msgspec
 from dramatiq.middleware import TimeLimitExceeded
 
-from ...errors import BadInput, DatabaseUnavailable, LimitExceeded, Postponed
-from ...models.bundles import catalogue
-from ...models.bundles.bundle import LISTED
-from ...models.bundles.repository import record_refs
-from ...models.bundles.runs import Run, Superseded, Ticket
-from ...models.bundles.scores import score_runs
+from ...errors import BadInput, BundlehubError, DatabaseUnavailable, LimitExceeded, NotABundle, RepositoryNotFound
+from ...models.bundles.bundle import REJECTED, Bundle
+from ...models.bundles.references import without_credentials
+from ...models.bundles.runs import Run, Superseded
 from ...models.database import transaction
 from ...models.rows import assign
 from ...redaction import explain
-from ...runtime.actor import HubActor, log
+from ...runtime.actor import HubActor, current_attempt, log
 from ...runtime.guards import KillsItsWorker
 from ...runtime.periodic import heartbeat
-from ...settings import MB, Limits
-from ..git import StaleRefs
+from ...runtime.retry import is_wait
+from ..view import BundleView
+from .by_reference import add_or_find_run, find_run, for_the_queue
 from .job import Job
-from .view import BundleView
+from .runner import do_job
+from .stages import Stage
+
+R = TypeVar("R")
+Text = str | os.PathLike[str]
 
 LONGEST_HOLD_UP = 5  # Seconds that a run waits for the next try of a user's stage before going on without it.
 _FAULTS_OF_THE_REPOSITORY = (BadInput, LimitExceeded, TimeLimitExceeded, KillsItsWorker)
 
 
-class StageActor(HubActor):
-    """Runs a built-in stage, which is given its Job."""
+class StageActor(HubActor, Generic[R]):
+    """A stage. Send, chain, group or call it with a reference; it passes on the bundle's name."""
 
-    stage: str
-    always = False  # Whether it runs even if no ref has moved since it last succeeded.
-    optional = False  # Whether the run goes on if it fails.
+    stage: Stage
 
-    def perform(self, message: dramatiq.Message[Any]) -> None:
-        if "stage" not in message.options:
-            self.perform_alone(*message.args)
-            return
-        job, goes_on = self._job(message), False
-        if job and job.detached and not (self.optional and "retries" in message.options):
-            # It is done already. The worker that did it may have died before passing the run on.
-            goes_on = job.run.stage is not None
-        elif job:
-            with suppress(Superseded), heartbeat(lambda: Run.touch([job.run.ticket])):
-                self._work(job)
-                goes_on = job.successor is not None and not job.detached
-        if not goes_on:
-            message.options.pop("pipe_target", None)
+    @overload
+    def __call__(self, bundle: Text) -> str: ...
+    @overload
+    def __call__(self, bundle: BundleView) -> R: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run the stage here and now. Given a BundleView, a user's stage is just its function."""
+        return super().__call__(*args, **kwargs)
 
-    def perform_alone(self, reference: str) -> None:
-        raise BadInput(f"{self.stage} runs only within the pipeline; send update_bundle instead")
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        given = _first_argument(args, kwargs)
+        if not (self.stage.built_in or isinstance(given, str | os.PathLike)):
+            return self.fn(*args, **kwargs)
+        return self._do_for(self._reference(given), uuid4().hex)
 
-    def work(self, job: Job) -> None:
-        self.fn(job)
+    def message_with_options(
+        self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
+    ) -> dramatiq.Message[Any]:
+        if isinstance(given := _first_argument(args, kwargs or {}), str | os.PathLike):
+            if len(args) + len(kwargs or {}) > 1:
+                raise TypeError(f"the stage {self.stage.name} takes a reference, and nothing else")
+            args, kwargs = (for_the_queue(given, self.settings),), None
+        return super().message_with_options(args=args, kwargs=kwargs, **options)
+
+    def perform(self, message: dramatiq.Message[Any]) -> str | None:
+        if _has_ticket(message):
+            self._perform_for_run(message)
+            return None
+        reference = self._reference(_first_argument(message.args, message.kwargs))
+        try:
+            return self.result_if_wanted(message, self._do_for(reference, message.message_id))
+        except _Unwanted as reason:
+            log.info("%s: the pipeline ends: %s", self.stage.name, reason)
+            _end_pipeline(message)
+            return self.result_if_wanted(message, None)
 
     def retrying(self, message: dramatiq.Message[Any], error: BaseException, seconds: float) -> None:
         job = None if isinstance(error, DatabaseUnavailable) else self._job(message)
         if job is None:
             super().retrying(message, error, seconds)
             return
-        reason = f"{self.stage}: {explain(error)}"
+        reason = f"{self.stage.name}: {explain(error)}"
         log.warning("%s: %s; next try in %.0f s", job.bundle, reason, seconds)
-        leave_behind = self.optional and seconds > LONGEST_HOLD_UP
-        with suppress(Superseded), job.run.holding() as run:
-            if job.detached or leave_behind:
+        leave_behind = job.moves_run and not self.stage.built_in and seconds > LONGEST_HOLD_UP
+        with suppress(Superseded), job.run.holding(at_any_stage=not job.moves_run) as run:
+            _record_try(job, explain(error))
+            if leave_behind:
                 run.complain(reason)
-                run.invalidate(self.stage)
-            else:
-                run.delay(reason, seconds, counts=not (self.optional or isinstance(error, Postponed)))
-            if leave_behind and not job.detached:
+                run.invalidate(self.stage.name)
                 job.move_on(run)
-        if leave_behind and not job.detached and job.successor:
+            elif job.moves_run:
+                run.delay(reason, seconds, counts=self.stage.built_in and not is_wait(error))
+            else:
+                run.note_error(reason)
+        if leave_behind and job.successor:
             self.broker.enqueue(job.successor)
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
-        if "stage" not in message.options:
-            super().set_aside(message, reason, error)
+        """A run's failure is filed under its bundle. A user's message is kept whole, with what was to follow."""
+        stage, problem = self.stage, f"{self.stage.name}: {reason}"
+        if not _has_ticket(message):
+            job = self._job(message)
+            super().set_aside(message, f"{job.bundle}: {problem}" if job else problem, error)
+            if job:
+                with suppress(Superseded), job.run.holding(at_any_stage=True) as run:
+                    _record_try(job, reason)
+                    run.note_error(problem)
             return
         with transaction():
             job = self._job(message, lock=True)
-            if job is None or (job.detached and not self.optional):
+            if job is None or (stage.built_in and not job.moves_run):
                 return  # Later work has taken its place.
-            run, problem = job.run, f"{self.stage}: {reason}"
-            run.record_failure(self.stage, message.queue_name, problem)
-            if not self.optional:
+            run = job.run
+            _record_try(job, reason)
+            run.record_failure(stage.name, message.queue_name, problem, error)
+            if stage.built_in:
                 assign(run, broken_until_push=isinstance(error, _FAULTS_OF_THE_REPOSITORY))
                 run.close(succeeded=False)
             else:
-                run.invalidate(self.stage)
-                if not job.detached:
+                run.invalidate(stage.name)
+                if job.moves_run:
                     job.move_on(run)
             run.store()
         log.error("%s: set aside: %s", job.bundle, problem)
         if job.successor and run.stage == job.successor.options["stage"]:
             self.broker.enqueue(job.successor)
 
-    def _work(self, job: Job) -> None:
-        try:
-            if self.always or job.detached or job.run.needs(self.stage, job.fingerprint):
-                self.work(job)
-        except StaleRefs:
-            # A force-push took away what the clone stage saw, so the next try needs today's refs.
-            refs = job.repository.fetch()
-            with job.run.holding() as run:
-                record_refs(run.bundle, refs)
-            raise
-        if not job.finished:
-            with job.finishing():
-                pass
+    def _do_for(self, reference: str, request_id: str) -> str:
+        """Do the stage for the bundle with this reference, and return the bundle's name."""
+
+        def job_of(run: Run | None) -> Job | None:
+            return run and Job(run, self.stage, self.settings, request_id)
+
+        first = add_or_find_run(reference, self.settings, as_add_does=self.stage.name == "clone")
+        job = do_job(job_of(first), lambda: job_of(find_run(reference, self.settings)))
+        if job is None:
+            raise _Removed(f"{without_credentials(reference)} was removed; `clone` or `add` brings it back")
+        if job.ends_pipeline:
+            raise _why_it_ends(job.bundle)
+        return str(job.bundle.name)
+
+    def _perform_for_run(self, message: dramatiq.Message[Any]) -> None:
+        job, goes_on = self._job(message), False
+        was_left_behind = not self.stage.built_in and "retries" in message.options
+        if job and not (job.moves_run or was_left_behind):
+            # It is done already. The worker that did it may have died before passing the run on.
+            goes_on = job.run.stage is not None
+        elif job:
+            ticket, moves_run = job.run.ticket, job.moves_run
+
+            def reload() -> Job | None:
+                again = self._job(message)
+                return again if again and again.moves_run == moves_run else None
+
+            with heartbeat(lambda: Run.touch([ticket])):
+                done = do_job(job, reload)
+            goes_on = done is not None and moves_run and not done.ends_pipeline
+        if not goes_on:
+            _end_pipeline(message)
 
     def _job(self, message: dramatiq.Message[Any], *, lock: bool = False) -> Job | None:
-        if "stage" not in message.options:
-            return None
-        ticket: Ticket = (message.args[0], message.args[1])
-        target = message.options.get("pipe_target")
-        runs = Run.current([ticket], lock=lock)
-        successor: dramatiq.Message[Any] | None = dramatiq.Message(**target) if target else None
-        return Job(runs[0], self.stage, successor, self.settings, self.always) if runs else None
+        """The message's job as things stand, or None if its run is superseded or its bundle unknown."""
+        if not _has_ticket(message):
+            given = _first_argument(message.args, message.kwargs)
+            run = find_run(given, self.settings) if isinstance(given, str) else None
+            return run and Job(run, self.stage, self.settings, message.message_id)
+        for run in Run.current([(message.args[0], message.args[1])], lock=lock):
+            target = message.options.get("pipe_target")
+            successor: dramatiq.Message[Any] | None = dramatiq.Message(**target) if target else None
+            return Job(run, self.stage, self.settings, str(run.number), run.stage == self.stage.name, successor)
+        return None
+
+    def _reference(self, given: object) -> str:
+        if not isinstance(given, str | os.PathLike):
+            raise BadInput(
+                f"the stage {self.stage.name} needs a bundle's name, and got {type(given).__name__}; "
+                "the actor before it in a pipeline must return the name"
+            )
+        return str(os.fspath(given))
 
 
-class CustomStageActor(StageActor):
-    """Runs a user's stage, which is given a BundleView and may return something to keep."""
-
-    optional = True
-
-    def perform_alone(self, reference: str) -> None:
-        """`changelog.send("OWNER/NAME")` runs just this stage."""
-        bundle = catalogue.find(reference, self.settings)
-        if bundle is None:
-            raise BadInput(f"{reference} is not in the catalogue")
-        job = Job(Run.with_bundles(Run.among([bundle.id]))[0], self.stage, None, self.settings, self.always)
-        job.detached = True
-        with suppress(Superseded):
-            self.work(job)
-
-    def work(self, job: Job) -> None:
-        result = _storable(self.fn(BundleView(job)), self.settings.limits)
-        with job.finishing() as run:
-            before = run.bundle.extras
-            assign(run.bundle, extras={**before, self.stage: result})
-            # A rule may read it, so the score must not be older.
-            if run.bundle.extras != before and run.bundle.status in LISTED and not job.leads_to("score"):
-                score_runs([run], self.settings.weights)
+class _Removed(BadInput):
+    """The operator has taken the bundle out of the catalogue."""
 
 
-def _storable(result: Any, limits: Limits) -> Any:
-    try:
-        text = json.dumps(msgspec.to_builtins(result), allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise BadInput(f"what it returned cannot be kept as JSON: {error}") from None
-    if len(text) > limits.file_mb * MB:
-        raise LimitExceeded("what it returned is larger than limits.file_mb")
-    return json.loads(text)
+_Unwanted = (NotABundle, _Removed)  # These end a pipeline, and are no failure.
+
+
+def _has_ticket(message: dramatiq.Message[Any]) -> bool:
+    return "stage" in message.options
+
+
+def _first_argument(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> object:
+    """A reference in the message comes before the result that a pipeline adds to it."""
+    given = next(iter((*kwargs.values(), *args)), None)
+    return given.get("name", given) if isinstance(given, dict) else given  # `update_bundle` passes on a dict.
+
+
+def _why_it_ends(bundle: Bundle) -> BundlehubError:
+    if bundle.status == REJECTED:
+        return NotABundle(f"{bundle} is not a bundle: {bundle.rejection}")
+    return RepositoryNotFound(f"{bundle.url} does not exist, or we may not read it")
+
+
+def _end_pipeline(message: dramatiq.Message[Any]) -> None:
+    """Drop the messages that follow. If the last would have completed a group, this one now does."""
+    last = message.options
+    while "pipe_target" in last:
+        last = last["pipe_target"]["options"]
+    message.options.update({name: last[name] for name in last if name.startswith("group_completion_")})
+    message.options.pop("pipe_target", None)
+
+
+def _record_try(job: Job, error: str) -> None:
+    attempt = current_attempt.get()
+    job.record(error, attempt.seconds if attempt else 0)

@@ -9,43 +9,43 @@ from ...clock import now
 from ...errors import BundlehubError
 from ...models.bundles.bundle import GONE, LISTED, PENDING, REJECTED, Bundle
 from ...models.bundles.fetched import GitHubRepository
-from ...models.bundles.repository import Checkout
+from ...models.bundles.repository import KnownRefs
 from ...models.bundles.runs import Depth, Run
 from ...models.bundles.services import calling
 from ...settings import Settings
 from ..git import Repository
 from ..hosts.host import github_host
 from .host_metadata import host_for
-from .stages import has_work_left
+from .stages import has_work_left, stage_named
 
 LOOKS_AT_ONCE = 8
 
 
-def find_quiet(
+def find_unchanged(
     runs: Sequence[Run], answers: Mapping[int, GitHubRepository | None], settings: Settings
 ) -> set[int]:
-    """The ids of the bundles that GitHub's answers settle.
+    """The ids of the bundles that have not changed, according to GitHub's answers.
 
-    Those do not show every tag, so once a week git must agree.
+    Those answers do not show every tag, so each bundle's refs are also compared with git's once a week.
     """
     quick = {run.bundle_id: run for run in runs if run.depth == Depth.QUICK and run.bundle_id in answers}
-    checkouts = Checkout.of(list(quick))
-    quiet = {id for id, run in quick.items() if _is_quiet(run, answers[id], checkouts.get(id))}
-    due = {id for id in quiet & checkouts.keys() if answers[id] and _wants_a_look(quick[id], checkouts[id])}
+    refss = KnownRefs.of(list(quick))
+    unchanged = {id for id, run in quick.items() if _is_unchanged(run, answers[id], refss.get(id))}
+    due = {id for id in unchanged & refss.keys() if answers[id] and _needs_weekly_check(quick[id], refss[id])}
     listed = _fingerprints([quick[id].bundle for id in due], settings)
-    unmoved = {id for id in due if listed.get(id) == checkouts[id].fingerprint}
-    Checkout.confirm(unmoved)
-    return quiet - due | unmoved
+    unmoved = {id for id in due if listed.get(id) == refss[id].fingerprint}
+    KnownRefs.confirm(unmoved)
+    return unchanged - due | unmoved
 
 
-def is_settled_by_its_batch(run: Run, fingerprint: str, settings: Settings) -> bool:
+def is_settled_by_its_batch(run: Run, settings: Settings) -> bool:
     """Whether `clone` may end a run: its batch has described and scored it, and git has shown nothing new."""
-    if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run, fingerprint):
+    if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run):
         return False
     return not (run.describe_at and host_for(run.bundle, settings))
 
 
-def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | None) -> bool:
+def _is_unchanged(run: Run, facts: GitHubRepository | None, refs: KnownRefs | None) -> bool:
     """Whether GitHub's answer settles the matter, so that git need not be asked."""
     bundle = run.bundle
     if facts is None:
@@ -55,19 +55,19 @@ def _is_quiet(run: Run, facts: GitHubRepository | None, checkout: Checkout | Non
     if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
         return False
     if run.broken_until_push:
-        return not _backstop_is_due(run.bundle_id, now() - run.last_error_at)
-    if checkout is None:
+        return not _weekly_check_is_due(run.bundle_id, now() - run.last_error_at)
+    if refs is None:
         return facts.refs.head is None and bundle.status == REJECTED
-    if not checkout.agrees_with(facts.refs):
+    if not refs.agrees_with(facts.refs):
         return False
     if bundle.rejection:
-        return not run.needs("contents", checkout.fingerprint)
-    return bundle.status in LISTED and not has_work_left(run, checkout.fingerprint)
+        return not stage_named("contents").is_due(run)
+    return bundle.status in LISTED and not has_work_left(run)
 
 
-def _wants_a_look(run: Run, checkout: Checkout) -> bool:
+def _needs_weekly_check(run: Run, refs: KnownRefs) -> bool:
     is_read = not (run.broken_until_push or run.bundle.rejection)
-    return is_read and _backstop_is_due(run.bundle_id, now() - checkout.checked_at)
+    return is_read and _weekly_check_is_due(run.bundle_id, now() - refs.checked_at)
 
 
 def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
@@ -87,7 +87,7 @@ def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
     return found
 
 
-def _backstop_is_due(bundle_id: int, unchecked: timedelta) -> bool:
+def _weekly_check_is_due(bundle_id: int, unchecked: timedelta) -> bool:
     """Each bundle has its own day of the week, and is checked anyway if that night was missed."""
     its_day = (bundle_id + now().toordinal()) % 7 == 0
     return unchecked > timedelta(days=2.5 if its_day else 9.5)

@@ -1,16 +1,19 @@
 """The ways in: add, refresh and remove bundles."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from peewee import chunked
 
 from ...clock import now
 from ...models.bundles import identity
-from ...models.bundles.bundle import Bundle
+from ...models.bundles.bundle import GONE, Bundle
 from ...models.bundles.references import Reference
 from ...models.bundles.runs import Depth, Run
+from ...models.bundles.stage_results import StageProgress
+from ...models.rows import save_all
 from ...models.database import transaction
 from ...models.leases import Lease
 from ...models.queues.failures import Failure
@@ -25,14 +28,24 @@ GATHER_SECONDS = 2
 ALLOWANCE_SECONDS = 60  # What a night without a token spends on GitHub's API before it turns to git.
 PUSH_BURST_SECONDS = 3
 
+#: Each may refuse what is about to be added by hand. A test's sandbox refuses what would need the network.
+checks_before_adding: list[Callable[[Sequence[Reference]], None]] = []
+
 
 def add(references: Sequence[Reference], *, force: bool = False) -> None:
     """Add bundles by hand. A long list counts as bulk work, so that it holds up nobody's single bundle."""
     for chunk in chunked(references, CHUNK):
         with transaction():
-            which = Run.among(identity.register(chunk, identity.BY_HAND).ids.values())
+            which = register_by_hand(chunk)
             open_runs(which, _depth(force), urgent=len(references) <= BATCH)
         enqueue_runs(which)
+
+
+def register_by_hand(references: Sequence[Reference]) -> Any:
+    """Make the bundles that are new, and return the condition that selects the runs of all of them."""
+    for check in checks_before_adding:
+        check(references)
+    return Run.among(identity.register(references, identity.BY_HAND).ids.values())
 
 
 def is_crowded() -> bool:
@@ -43,7 +56,7 @@ def is_crowded() -> bool:
 def add_to_next_batch(reference: Reference, *, force: bool) -> None:
     """Add a bundle as bulk work. The first of every few seconds has `gather` send them all as batches."""
     with transaction():
-        which = Run.among(identity.register([reference], identity.BY_HAND).ids.values())
+        which = register_by_hand([reference])
         open_runs(which, _depth(force), urgent=False)
         window = int(time.time()) // GATHER_SECONDS * GATHER_SECONDS
         first = Lease.take(f"gather:{window}", 2 * GATHER_SECONDS)
@@ -67,9 +80,17 @@ def admit(references: Sequence[Reference], source: str, *, urgent: bool = False)
     return found
 
 
-def refresh(ids: Collection[int], *, force: bool = False) -> None:
+def refresh(ids: Collection[int], *, force: bool = False, stage: str | None = None) -> None:
+    """Update known bundles. `stage` runs again for each, as if it had never run."""
     for chunk in chunked(ids, CHUNK):
-        open_runs(Run.among(chunk), _depth(force), urgent=len(ids) <= BATCH)
+        with transaction():
+            open_runs(Run.among(chunk), _depth(force), urgent=len(ids) <= BATCH)
+            if stage:
+                runs = Run.with_bundles(Run.among(chunk), lock=True)
+                for run in runs:
+                    run.invalidate(stage)
+                save_all(runs)
+                StageProgress.forget(chunk, stage)
         enqueue_runs(Run.among(chunk))
 
 
@@ -99,6 +120,14 @@ def replay(failure: Failure) -> None:
         since = now()
         open_runs(Run.has_failed(), Depth.QUICK, urgent=False)
         enqueue_runs(Run.requested_since(since))
+
+
+def drop_reported_typos(runs: Iterable[Run]) -> None:
+    """The caller has told the person who waited that these names never existed, so they are no failures."""
+    with transaction():
+        for run in runs:
+            if run.bundle.status == GONE and run.succeeded_at is None:
+                run.forget_failures("clone")
 
 
 def remove(bundle: Bundle) -> None:

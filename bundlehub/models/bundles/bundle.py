@@ -158,10 +158,6 @@ class Bundle(Model):
         """Whether "not found" proves nothing: a host also says that to one who has lost access."""
         return self.status in LISTED and not self.public
 
-    def mark_gone(self) -> None:
-        # It may have been made private, so strangers no longer see what we keep of it.
-        assign(self, status=GONE, public=False)
-
 
 class Alias(Model):
     """Every name that has led to a bundle. Its primary key keeps a repository from being made twice."""

@@ -8,15 +8,16 @@ from peewee import chunked, fn
 
 from ...clock import now
 from ...composer.versions import parse_version
-from ...errors import BadReference
+from ...errors import BadInput, BadReference
 from ...settings import Settings
 from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
-from .references import Reference, parse_reference
-from .repository import Checkout, Commit, Readme, Tag, written
+from .references import Reference, parse_reference, without_credentials
+from .repository import KnownRefs, Commit, Readme, Tag, written
 from .runs import BEGIN, Run
+from .stage_results import StageResult
 
 BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), Bundle.id)
 
@@ -26,10 +27,17 @@ def find(text: str, settings: Settings) -> Bundle | None:
     bundle = None
     with suppress(BadReference):
         bundle = by_key(parse_reference(text, settings).key)
+    bundle = bundle or by_key(text)  # A name such as localhost:3000/acme/foo reads like an address for ssh.
     # Adding a package's name as if it were a repository's leaves an empty row, which must not hide it.
     if bundle and (bundle.status != GONE or bundle.score is not None):
         return bundle
     return by_package(text.strip()) or bundle
+
+
+def must_find(text: str, settings: Settings) -> Bundle:
+    if (bundle := find(text, settings)) is None:
+        raise BadInput(f"{without_credentials(text)[:200]} is not in the catalogue; `bundlehub add` puts it there")
+    return bundle
 
 
 def by_key(key: str) -> Bundle | None:
@@ -123,7 +131,7 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
     plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"]
     plain += ["replacement", "latest", "score", "score_details", "extras", "trend", "dependents"]
     readme = Readme.get_or_none(Readme.bundle == bundle.id)
-    checkout = Checkout.select(Checkout.branch, Checkout.head).where(Checkout.bundle == bundle.id).first()
+    refs = KnownRefs.select(KnownRefs.branch, KnownRefs.head).where(KnownRefs.bundle == bundle.id).first()
     aliases = Alias.select().where(Alias.bundle == bundle.id).order_by(Alias.key)
     findings = Finding.select().where(Finding.bundle == bundle.id).order_by(Finding.found_at)
     return {
@@ -134,14 +142,15 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
         "owner": bundle.owner and bundle.owner.login,
         "aliases": [alias.name for alias in aliases if alias.name.lower() != bundle.name.lower()],
         "found_by": [finding.source for finding in findings],
-        "branch": checkout and checkout.branch,
-        "head": checkout and checkout.head,
+        "branch": refs and refs.branch,
+        "head": refs and refs.head,
         "symfony": bundle.symfony.split(),
         "readme_path": readme and readme.path,
         "readme": readme and readme.text,
         "commits": commits_of(bundle),
         "tags": tags_of(bundle),
         "advisories": Advisory.of([bundle])[bundle.id],
+        "stages": stages_of(bundle),
         **freshness(Run.get_by_id(bundle.id)),
     }
 
@@ -176,6 +185,13 @@ def tags_of(bundle: Bundle) -> list[dict[str, Any]]:
             }
         )
     return tags
+
+
+def stages_of(bundle: Bundle) -> list[dict[str, Any]]:
+    return [
+        {"name": each.name, "finished_at": iso(each.finished_at), "seconds": each.milliseconds / 1000, "error": each.error}
+        for each in StageResult.of(bundle)
+    ]
 
 
 def freshness(run: Run) -> dict[str, Any]:

@@ -17,9 +17,10 @@ from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .changes import announce_status
 from .fetched import GitHubRepository
 from .references import Reference, github_key, github_reference
-from .repository import Checkout, Commit, Readme, Tag
+from .repository import KnownRefs, Commit, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
+from .stage_results import StageProgress, StageResult
 
 BY_HAND = "hand"
 
@@ -154,7 +155,7 @@ def remove(bundle: Bundle) -> None:
         Bundle.update(defaults(Bundle, but=identity) | {"status": REMOVED}).where(
             Bundle.id == bundle.id
         ).execute()
-        for model in (Checkout, Readme, Commit, Tag, ScorePoint, Finding):
+        for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
             model.delete().where(model.bundle == bundle.id).execute()
         fulltext.drop(bundle.id)
 

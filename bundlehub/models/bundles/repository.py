@@ -13,13 +13,14 @@ from ...composer.tags import skipped_tags
 from ...composer.versions import in_order, latest, parse_version
 from ..database import Model, transaction
 from ..fields import Bytes, Json, Moment, Text
-from ..rows import assign, insert_rows, load_rows
+from ..rows import assign, insert_rows, load_rows, tuples
 from . import fetched
 from .bundle import Bundle
 from .changes import announce_releases
+from .runs import Run
 
 
-class Checkout(Model):
+class KnownRefs(Model):
     """The refs that the clone stage last saw. Later stages read these, on whichever machine they run."""
 
     bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
@@ -30,9 +31,12 @@ class Checkout(Model):
     checked_at = Moment()
     tags = Json()
 
+    class Meta:
+        table_name = "bundlehub_checkout"
+
     @classmethod
-    def of(cls, ids: list[int]) -> dict[int, "Checkout"]:
-        return {checkout.bundle_id: checkout for checkout in load_rows(cls, ids)}
+    def of(cls, ids: list[int]) -> dict[int, "KnownRefs"]:
+        return {refs.bundle_id: refs for refs in load_rows(cls, ids)}
 
     @classmethod
     def confirm(cls, ids: set[int]) -> None:
@@ -42,7 +46,7 @@ class Checkout(Model):
                 cls.update(checked_at=now()).where(cls.bundle.in_(list(ids))).execute()
 
     @property
-    def refs(self) -> fetched.Refs:
+    def as_fetched(self) -> fetched.Refs:
         return fetched.Refs(self.branch, self.head, self.tags)
 
     def agrees_with(self, seen: fetched.GitHubRefs) -> bool:
@@ -98,16 +102,21 @@ def known_commits(bundle: Bundle) -> set[str]:
     }
 
 
-def record_refs(bundle: Bundle, refs: fetched.Refs) -> None:
+def tag_commits(bundle: Bundle) -> dict[str, str]:
+    return dict(tuples(Tag.select(Tag.name, Tag.sha).where(Tag.bundle == bundle.id)))
+
+
+def record_refs(run: Run, refs: fetched.Refs) -> None:
+    assign(run, fingerprint=refs.fingerprint)
     values = {"branch": refs.branch, "head": refs.head, "fingerprint": refs.fingerprint, "tags": refs.tags}
-    row = {"bundle": bundle.id, **values, "checked_at": now()}
+    row = {"bundle": run.bundle_id, **values, "checked_at": now()}
     newer = ", ".join(f"{name} = excluded.{name}" for name in (*values, "checked_at"))
-    insert_rows(Checkout, [row], f"(bundle_id) DO UPDATE SET {newer}")
+    insert_rows(KnownRefs, [row], f"(bundle_id) DO UPDATE SET {newer}")
 
 
 def record_nothing(bundle: Bundle) -> None:
     """The repository is empty."""
-    Checkout.delete_by_id(bundle.id)
+    KnownRefs.delete_by_id(bundle.id)
     record_contents(bundle, fetched.Contents(), None)
     record_history(bundle, fetched.History([], [], {}, 0, None))
 

@@ -14,8 +14,8 @@ from ...clock import in_seconds, now
 from ..database import Model, transaction
 from ..fields import Json, Moment, Text
 from ..queues.failures import Failure
-from ..rows import assign, load_rows, locked, save_all
-from .bundle import REMOVED, Bundle
+from ..rows import assign, load_rows, locked, save_all, tuples
+from .bundle import GONE, REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
 SHORT_WAIT_SECONDS = 120  # What a command or a night sits out. Longer than a window of GitHub's search quota.
@@ -25,7 +25,7 @@ _LONG = tuple(field.name for field in Bundle._meta.sorted_fields if isinstance(f
 
 
 class Superseded(Exception):
-    """A newer run, or another copy of this message, has taken over."""
+    """Other work has changed the bundle since this work read it, so this work may store nothing."""
 
 
 class Depth(IntEnum):
@@ -72,7 +72,9 @@ class Run(Model):
     given_name = Text(null=True, column_name="asked")  # By now it may lead to another repository.
     describe_at = Moment(null=True, index=True)  # GitHub's facts are missing, from this time on.
     broken_until_push = peewee.BooleanField(default=False, column_name="refused")
-    stage_fingerprints = Json(default=dict, column_name="marks")  # The refs with which each last succeeded.
+    fingerprint = Text(null=True)  # Of the refs that `clone` last fetched. None if it must fetch again.
+    answers = peewee.IntegerField(default=0)  # How many answers from git or the host have been stored.
+    marks = Json(default=dict)  # For each stage, the refs and the version with which it last succeeded.
     succeeded_at = Moment(null=True)
     last_error = Text(null=True)
     last_error_at = Moment(null=True)
@@ -100,9 +102,17 @@ class Run(Model):
         """What its failures are filed under."""
         return f"bundle:{self.bundle_id}"
 
-    def needs(self, stage: str, fingerprint: str | None) -> bool:
-        done = self.stage_fingerprints
-        return bool(self.depth == Depth.FORCED or stage not in done or done[stage] != fingerprint)
+    @property
+    def basis(self) -> tuple[str | None, str | None]:
+        """What the later stages rest on: the refs, and the verdict on whether this is a bundle."""
+        return self.fingerprint, self.bundle.rejection
+
+    def has_mark(self, stage: str, mark: str | None) -> bool:
+        return stage in self.marks and bool(self.marks[stage] == mark)
+
+    def complaint_about(self, stage: str) -> str | None:
+        problem: str = self.problem or ""
+        return problem.removeprefix(f"{stage}: ") if problem.startswith(f"{stage}: ") else None
 
     # Conditions, for the `which` of the queries below.
 
@@ -157,6 +167,19 @@ class Run(Model):
         return [run for run in runs if run.number == numbers[run.bundle_id]]
 
     @classmethod
+    def for_manual_work(cls, bundle_id: int) -> "Run | None":
+        """The row as a stage that a user sent or called sees it: as a request made by hand just now.
+
+        That request is not stored, so it supersedes no run and takes the place of no other pipeline.
+        """
+        run: Run
+        for run in load_rows(cls, [bundle_id], joined=cls.bundle):
+            run.requested_at = run.describe_at = now()
+            run.depth, run.urgent = Depth.NORMAL, True
+            return run
+        return None
+
+    @classmethod
     def _stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
         """Just enough of each matching run to send its message, a few at a time."""
         query = cls.select(cls.bundle, cls.number, cls.stage, cls.urgent).where(which).order_by(cls.bundle)
@@ -176,6 +199,10 @@ class Run(Model):
     @classmethod
     def overdue_queues(cls, before: datetime) -> list[str]:
         return [run.queue for run in cls.select(cls.queue).where(cls.due_at < before).distinct()]
+
+    @classmethod
+    def all_bundle_ids(cls) -> list[int]:
+        return [id for (id,) in tuples(cls.select(cls.bundle).order_by(cls.bundle))]
 
     @classmethod
     def count(cls, which: Any) -> int:
@@ -220,35 +247,64 @@ class Run(Model):
             cls.update(due_at=now()).where(which, cls.due_at < now()).execute()
 
     @contextmanager
-    def holding(self, *, at_any_stage: bool = False) -> Iterator["Run"]:
-        """Lock the run and its bundle, yield them as they are now, and store what the block changes."""
+    def holding(self, *, at_any_stage: bool = False, answer: bool = False) -> Iterator["Run"]:
+        """Lock the run and its bundle, yield them as they are now, and store what the block changes.
+
+        `answer` says that the block stores what git or the host said after this object was read. That is
+        refused if another answer was stored meanwhile, since nobody knows which of the two is newer.
+        """
         with transaction():
             held = Run.current([self.ticket], lock=True)
             if not held or not (at_any_stage or held[0].stage == self.stage):
                 raise Superseded
+            if answer and not held[0].take_answer(self):
+                raise Superseded
             yield held[0]
             held[0].store()
+        self.answers += answer
 
     # The moves below change this object, and `store` writes it.
 
     def move_to(self, stage: str, queue: str) -> None:
         assign(self, stage=stage, queue=queue, due_at=now(), tries=0, delayed_by=None)
 
+    def take_answer(self, before_asking: "Run") -> bool:
+        """Count an answer, unless another has been stored since the question was asked."""
+        if self.answers != before_asking.answers:
+            return False
+        assign(self, answers=self.answers + 1)
+        return True
+
     def delay(self, reason: str, seconds: float, *, counts: bool) -> None:
         assign(self, due_at=in_seconds(seconds), tries=self.tries + counts, delayed_by=reason)
+        self.note_error(reason)
+
+    def note_error(self, reason: str) -> None:
         assign(self, last_error=reason, last_error_at=now())
 
     def complain(self, problem: str) -> None:
-        assign(self, problem=problem, last_error=problem, last_error_at=now())
+        assign(self, problem=problem)
+        self.note_error(problem)
 
     def withdraw_complaint(self, stage: str) -> None:
-        if (self.problem or "").startswith(f"{stage}: "):
+        if self.complaint_about(stage) is not None:
             assign(self, problem=None)
+
+    def set_mark(self, stage: str, mark: str | None) -> None:
+        assign(self, marks={**self.marks, stage: mark})
 
     def invalidate(self, stage: str) -> None:
         """Have the next run repeat a stage, even if it once succeeded with these refs."""
-        others = {name: each for name, each in self.stage_fingerprints.items() if name != stage}
-        assign(self, stage_fingerprints=others)
+        assign(self, marks={name: each for name, each in self.marks.items() if name != stage})
+
+    def forget_refs(self) -> None:
+        """No later stage may run until `clone` has fetched again."""
+        assign(self, fingerprint=None)
+
+    def mark_gone(self) -> None:
+        # It may have been made private, so strangers no longer see what we keep of it.
+        assign(self.bundle, status=GONE, public=False)
+        self.forget_refs()
 
     def close(self, *, succeeded: bool = True) -> None:
         assign(self, stage=None, queue=None, due_at=None, tries=0, delayed_by=None)
@@ -260,7 +316,7 @@ class Run(Model):
     def store(self) -> None:
         save_all([self, self.bundle])
 
-    def record_failure(self, stage: str, queue: str, problem: str) -> None:
+    def record_failure(self, stage: str, queue: str, problem: str, error: BaseException | None) -> None:
         self.complain(problem)
         Failure.record(
             key=f"{self.subject}:{stage}",
@@ -270,6 +326,7 @@ class Run(Model):
             reason=f"{self.bundle}: {problem}",
             body=self.bundle.name.encode(),
             details={"bundle": self.bundle_id},
+            error=error,
         )
 
     def forget_failures(self, stage: str | None = None) -> None:

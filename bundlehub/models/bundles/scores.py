@@ -98,7 +98,7 @@ def _report(run: Run, errors: Mapping[str, BaseException], failed_before: list[s
             run.withdraw_complaint(f"rule {name}")
     for name, error in errors.items():
         log.error("%s: rule %s: %s", run.bundle, name, explain(error), exc_info=error)
-        run.record_failure(f"rule {name}", run.queue or "score", f"rule {name}: {explain(error)}")
+        run.record_failure(f"rule {name}", run.queue or "score", f"rule {name}: {explain(error)}", error)
 
 
 def _settle(bundle: Bundle, packages: list[Package], *, taken: bool) -> None:

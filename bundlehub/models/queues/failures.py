@@ -6,6 +6,7 @@ from typing import Any
 import peewee
 
 from ...clock import now
+from ...redaction import traceback_of
 from ..database import Model, transaction
 from ..fields import Bytes, Json, Moment, Text
 
@@ -26,7 +27,11 @@ class Failure(Model):
     failed_at = Moment()
 
     @classmethod
-    def record(cls, *, key: str, kind: str, queue: str, reason: str, body: bytes, **more: Any) -> None:
+    def record(
+        cls, *, key: str, kind: str, queue: str, reason: str, body: bytes, error: BaseException | None = None, **more: Any
+    ) -> None:
+        if error and (traceback := traceback_of(error)):
+            more["details"] = {**more.get("details", {}), "traceback": traceback}
         row = cls.insert(key=key, kind=kind, queue=queue, reason=reason, body=body, failed_at=now(), **more)
         newest = [cls.queue, cls.reason, cls.body, cls.details, cls.failed_at]
         with transaction():
@@ -79,6 +84,7 @@ class Failure(Model):
             "reason": self.reason,
             "body": self.body.decode(errors="backslashreplace"),
             "at": self.failed_at.isoformat(),
+            "traceback": self.details.get("traceback"),
         }
 
 

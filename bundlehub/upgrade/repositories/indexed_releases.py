@@ -15,7 +15,7 @@ from ...errors import BadReference
 from ...models.bundles import catalogue
 from ...models.bundles.bundle import ABANDONED, GONE, LISTED, REJECTED, Bundle
 from ...models.bundles.references import Reference, parse_public_reference, source_of
-from ...models.bundles.repository import Checkout, Tag, written
+from ...models.bundles.repository import KnownRefs, Tag, written
 from ...models.bundles.runs import Run
 from ...settings import Settings
 from ..plan.goal import Package
@@ -122,10 +122,10 @@ class Entry:
             for tag in self._tags
             if tag.links is not None and not tag.skipped
         ]
-        checkout = Checkout.select(Checkout.branch).where(Checkout.bundle == self.bundle.id).first()
+        refs = KnownRefs.select(KnownRefs.branch).where(KnownRefs.bundle == self.bundle.id).first()
         manifest = self.bundle.manifest
-        if checkout and "links" in manifest:
-            head = {"version": branch_version(checkout.branch), "default-branch": True}
+        if refs and "links" in manifest:
+            head = {"version": branch_version(refs.branch), "default-branch": True}
             entries.append(
                 {**manifest["links"], **head, "extra": {"branch-alias": manifest["branch_aliases"]}}
             )

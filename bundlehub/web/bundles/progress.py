@@ -76,7 +76,7 @@ def _steps(run: Run | None, *, working: bool) -> list[tuple[str, str]]:
     done = (
         []
         if run is None or run.stage == BEGIN
-        else [name for name in names if name in run.stage_fingerprints]
+        else [name for name in names if name in run.marks]
     )
     if run and run.stage in STAGES:
         done = names[: names.index(run.stage)]

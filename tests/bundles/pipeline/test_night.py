@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from bundlehub.clock import now
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.repository import Checkout
+from bundlehub.models.bundles.repository import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from tests.support.hub import wait_for
 from tests.support.repos import make_bundle
@@ -54,7 +54,7 @@ def test_refs_are_checked_about_weekly_but_not_all_on_one_night(hub, world, conf
     hub.run("add", *repos)
 
     def checked_after(days):
-        Checkout.update(checked_at=now() - timedelta(days=days)).execute()
+        KnownRefs.update(checked_at=now() - timedelta(days=days)).execute()
         world.reset_counts()
         hub.run("update", "--all")
         return len(asked_of_git(world))
@@ -73,7 +73,7 @@ def test_the_weekly_look_finds_a_moved_old_tag_and_a_fault_in_it_harms_no_other_
     moved.tag("v1.0.0", before[-2]["sha"])
 
     def night(days, status=0):
-        Checkout.update(checked_at=now() - timedelta(days=days)).execute()
+        KnownRefs.update(checked_at=now() - timedelta(days=days)).execute()
         world.reset_counts()
         return hub.json("update", "--all", status=status)
 
@@ -82,7 +82,7 @@ def test_the_weekly_look_finds_a_moved_old_tag_and_a_fault_in_it_harms_no_other_
     night(days=10)
     assert hub.json("show", "acme/MovedBundle")["tags"][-1]["sha"] == before[-2]["sha"] != before[-1]["sha"]
     assert sum("N0Bundle" in request.path for request in world.git.requests) == 1
-    assert all(now() - each.checked_at < timedelta(days=1) for each in Checkout.select())
+    assert all(now() - each.checked_at < timedelta(days=1) for each in KnownRefs.select())
 
     world.git.fault = lambda request: "down" if "N1Bundle" in request.path else None
     report = night(days=10, status=1)
@@ -95,7 +95,7 @@ def test_a_weekly_look_that_stalls_does_not_take_its_batch_past_the_time_limit(h
     repos = make_bundles(world, 2)
     hub.worker()
     hub.run("add", *repos)
-    Checkout.update(checked_at=now() - timedelta(days=10)).execute()
+    KnownRefs.update(checked_at=now() - timedelta(days=10)).execute()
     first, over = threading.Lock(), threading.Event()
 
     def stall_once(request):
@@ -108,7 +108,7 @@ def test_a_weekly_look_that_stalls_does_not_take_its_batch_past_the_time_limit(h
     finally:
         over.set()
     assert (report["refreshed"], report["failed"]) == (2, [])
-    assert all(now() - each.checked_at < timedelta(days=1) for each in Checkout.select())
+    assert all(now() - each.checked_at < timedelta(days=1) for each in KnownRefs.select())
 
 
 def test_without_a_token_the_stalest_get_the_allowance_and_git_does_the_rest(served, world):

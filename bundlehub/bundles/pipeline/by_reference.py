@@ -1,0 +1,45 @@
+"""Takes the reference that a user gives to an actor to the bundle that it names."""
+
+import os
+from contextlib import suppress
+
+from ...errors import BadReference
+from ...models.bundles import catalogue
+from ...models.bundles.references import note_on_credentials, parse_reference, without_credentials
+from ...models.bundles.runs import Run
+from ...runtime.actor import log
+from ...settings import Settings
+from . import updates
+
+
+def for_the_queue(given: str | os.PathLike[str], settings: Settings) -> str:
+    """The reference as a message carries it: a path is made absolute, and a URL loses its password."""
+    given = os.fspath(given)
+    text = without_credentials(given)
+    with suppress(BadReference):
+        reference = parse_reference(given, settings)
+        text = reference.name if reference.on_github or given == reference.name else reference.url
+    if warning := note_on_credentials(given):
+        log.warning("%s: %s", text, warning)
+    return text
+
+
+def find_run(reference: str, settings: Settings) -> Run | None:
+    """The bundle's row as it is now, or None if the bundle is not in the catalogue."""
+    bundle = catalogue.find(reference, settings)
+    return Run.for_manual_work(bundle.id) if bundle else None
+
+
+def add_or_find_run(text: str, settings: Settings, *, as_add_does: bool) -> Run | None:
+    """The same, but a repository that we have never seen is added first.
+
+    `as_add_does` also brings back a removed bundle, and takes over the reference's URL for a known one.
+    """
+    run = find_run(text, settings)
+    # A name such as HOST/PATH says nothing of the protocol, so it must not replace the stored URL.
+    if run and (not as_add_does or (text == run.bundle.name and not run.bundle.on_github)):
+        return run
+    reference = parse_reference(text, settings)
+    if as_add_does or catalogue.unknown([reference]):
+        updates.register_by_hand([reference])
+    return find_run(text, settings)
