@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from .bundles.read import get_bundle as get_bundle
     from .bundles.records import Bundle as Bundle
     from .bundles.records import BundleSummary as BundleSummary
+    from .bundles.records import Commit as Commit
+    from .bundles.records import Tag as Tag
+    from .bundles.view import BundleView as BundleView
+    from .bundles.view import open_bundle as open_bundle
     from .models.results import Page as Page
     from .models.results import Results as Results
     from .operations.waiting import index as index
@@ -43,7 +47,8 @@ _NAMES = {
     "stock.queues.handlers": ("Origin",),
     "stock.queues.publishing": ("publish",),
     "bundles.read": ("find_bundles", "get_bundle"),
-    "bundles.records": ("Bundle", "BundleSummary"),
+    "bundles.records": ("Bundle", "BundleSummary", "Commit", "Tag"),
+    "bundles.view": ("BundleView", "open_bundle"),
     "models.results": ("Page", "Results"),
     "stock.read": ("Rows", "get_prices", "get_products", "get_stock", "get_totals"),
     "stock.records": ("Price", "Product", "Stock", "Total"),

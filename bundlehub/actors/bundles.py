@@ -1,7 +1,7 @@
 """The bundle half. Importing this declares all of its actors."""
 
 from ..bundles.discovery.sources import source
-from ..bundles.pipeline.stages import stage
+from ..bundles.pipeline.decorators import stage
 from . import discovery, night, sweep  # noqa: F401 - importing them declares their actors
 from .pipeline import clone, contents, history, metadata, score
 from .update import update_bundle

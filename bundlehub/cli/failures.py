@@ -1,11 +1,12 @@
-"""`failures`, `failures retry` and `failures drop`."""
+"""`failures`, and its subcommands `show`, `retry` and `drop`."""
 
 import sys
 
 import click
 
+from ..errors import BadInput
 from ..models.queues.failures import Failure
-from .output import complain, json_option, note, print_json, print_json_array, print_table
+from .output import complain, json_option, note, print_json, print_json_array, print_line, print_table
 
 ids_argument = click.argument("ids", metavar="[ID...]", nargs=-1, type=click.IntRange(1, 2**63 - 1))
 
@@ -14,7 +15,7 @@ ids_argument = click.argument("ids", metavar="[ID...]", nargs=-1, type=click.Int
 @json_option
 @click.pass_context
 def failures_command(context: click.Context, as_json: bool) -> None:
-    """Nothing here expires. --json adds each message's body."""
+    """Nothing here expires. --json adds each message's body, and the traceback of an error in your code."""
     if context.invoked_subcommand:
         return
     failures = Failure.oldest_first()
@@ -27,6 +28,19 @@ def failures_command(context: click.Context, as_json: bool) -> None:
         print_table((">Id", "Set aside (UTC)", "Queue", "Reason"), rows)
     else:
         note("nothing has been set aside")
+
+
+@failures_command.command()
+@click.argument("id", type=click.IntRange(1, 2**63 - 1))
+def show(id: int) -> None:
+    """Print one failure in full, with its message and the traceback of an error in your code."""
+    if (failure := next(Failure.oldest_first([id]), None)) is None:
+        raise BadInput(f"there is no failure {id}")
+    for label, text in failure.as_json().items():
+        if text:
+            print_line(f"{label.capitalize()}:", bold=True)
+            for line in str(text).splitlines():
+                print_line(f"  {line}")
 
 
 @failures_command.command()

@@ -14,7 +14,7 @@ from ..bundles.pipeline import lanes, updates
 from ..bundles.pipeline.request_actor import finished_bundle
 from ..bundles.pipeline.stages import stages
 from ..bundles.records import Bundle
-from ..errors import NotABundle, TimedOut
+from ..errors import NotABundle, RepositoryNotFound, TimedOut
 from ..models.bundles import catalogue
 from ..models.bundles.bundle import REJECTED
 from ..models.bundles.references import Reference, parse_reference
@@ -37,23 +37,31 @@ def index(reference: str | os.PathLike[str], *, force: bool = False, timeout: fl
     repository = parse_reference(os.fspath(reference), app.settings)
     check_setup()
     updates.add([repository], force=force)
-    with Staffing(needed_queues(bulk=False)) as staffing:
-        staffing.check()
-        while (bundle := finished_bundle(repository)) is None:
+    with LocalWorkerFallback(needed_queues(bulk=False)) as workers:
+        workers.check()
+        while (bundle := _finished_or_reported(repository)) is None:
             if time.monotonic() > deadline:
                 raise TimedOut(
-                    f"{repository.name} is not finished after {timeout:g} s{_hold_up(repository, staffing)}"
+                    f"{repository.name} is not finished after {timeout:g} s{_hold_up(repository, workers)}"
                 )
             time.sleep(0.05)
-            staffing.check()
+            workers.check()
     if bundle.status == REJECTED:
         raise NotABundle(f"{bundle.name} is not a bundle: {bundle.reason}")
     return bundle
 
 
-def _hold_up(repository: Reference, staffing: "Staffing") -> str:
-    if staffing.unserved:
-        return f": no worker serves {staffing.unserved}; start one with: dramatiq bundlehub.actors"
+def _finished_or_reported(repository: Reference) -> Bundle | None:
+    try:
+        return finished_bundle(repository)
+    except RepositoryNotFound:
+        updates.drop_reported_typos(catalogue.runs_by_key([repository.key]))
+        raise
+
+
+def _hold_up(repository: Reference, workers: "LocalWorkerFallback") -> str:
+    if workers.unserved:
+        return f": no worker serves {workers.unserved}; start one with: dramatiq bundlehub.actors"
     runs = catalogue.runs_by_key([repository.key])
     return "".join(f": {run.trouble or f'it is at the stage {run.stage}'}" for run in runs)
 
@@ -71,12 +79,12 @@ def needed_queues(*, bulk: bool, discovery: bool = False) -> set[str]:
     return queues | {each.queue_name for each in sources() if discovery}
 
 
-class Staffing(AbstractContextManager["Staffing"]):
-    """Sees to it that somebody works on these queues. Threads that wait at one time share one worker."""
+class LocalWorkerFallback(AbstractContextManager["LocalWorkerFallback"]):
+    """Starts a worker in this process if none serves these queues. Threads that wait together share it."""
 
     _lock = threading.Lock()
     _worker = ExitStack()
-    _users: set["Staffing"] = set()
+    _users: set["LocalWorkerFallback"] = set()
 
     def __init__(self, queues: Collection[str]) -> None:
         self.queues, self.next_check = queues, 0.0

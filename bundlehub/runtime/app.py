@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import dramatiq
 from dramatiq.middleware import MiddlewareError
@@ -23,6 +23,7 @@ from .liveness import BEAT_SECONDS, Heartbeat
 from .middleware import Safekeeping
 from .periodic import Companion, Periodic, Task, report
 
+P = ParamSpec("P")
 F = TypeVar("F", bound=Callable[..., Any])
 
 LOCAL_THREADS = 8
@@ -56,7 +57,7 @@ class App:
 
     def actor(
         self, lane: Lane, name: str | None = None, kind: type[HubActor] = HubActor, **options: Any
-    ) -> Callable[[Callable[..., Any]], Any]:
+    ) -> Callable[[Callable[P, Any]], dramatiq.Actor[P, Any]]:
         """Make a function into the actor `bundlehub.NAME`. The other options are Dramatiq's."""
 
         def declare(fn: Callable[..., Any]) -> HubActor:

@@ -1,4 +1,4 @@
-"""The middleware that loses no message of ours. It changes nothing for anybody else's actors."""
+"""The middleware that loses no message of ours. Others' actors concern it only where they lead to ours."""
 
 import threading
 import time
@@ -57,14 +57,12 @@ class Safekeeping(dramatiq.Middleware):
 
     def before_ack(self, broker: dramatiq.Broker, message: Any) -> None:
         attempt, actor = self._attempt_at(message), broker.actors.get(message.actor_name)
-        if not isinstance(actor, HubActor):
-            return
-        if isinstance(attempt.decision, Again) and attempt.error is not None:
+        if isinstance(actor, HubActor) and isinstance(attempt.decision, Again) and attempt.error is not None:
             self._queue(broker, attempt, message.copy(), int(attempt.decision.seconds * 1000))
             with suppress(DatabaseUnavailable):  # The retry is queued, so only the note of it is lost.
                 actor.retrying(message, attempt.error, (attempt.queued[message.message_id] or 0) / 1000)
-        elif attempt.succeeded and (target := message.options.get("pipe_target")):
-            successor: dramatiq.Message[Any] = dramatiq.Message(**target)
+        elif actor and attempt.succeeded and _is_in_a_pipeline_of_ours(broker, message):
+            successor: dramatiq.Message[Any] = dramatiq.Message(**message.options["pipe_target"])
             if not (successor.options.get("pipe_ignore") or actor.options.get("pipe_ignore")):
                 successor = successor.copy(args=(*successor.args, attempt.result))
             self._queue(broker, attempt, successor, successor.options.get("delay"))
@@ -112,3 +110,12 @@ class Safekeeping(dramatiq.Middleware):
                 if not is_wait(error) or self.stopping.wait(outage_pause(waits)):
                     raise MiddlewareError("the message stays in its queue, for the next worker") from None
                 waits += 1
+
+
+def _is_in_a_pipeline_of_ours(broker: dramatiq.Broker, message: Any) -> bool:
+    """Whether another message follows this one, and this one or any that follows is for an actor of ours."""
+    names, options = [message.actor_name], message.options
+    while target := options.get("pipe_target"):
+        names.append(target["actor_name"])
+        options = target["options"]
+    return len(names) > 1 and any(isinstance(broker.actors.get(name), HubActor) for name in names)

@@ -1,8 +1,9 @@
 """A whole installation in the caller's process and thread, with no server and no network."""
 
 import json
+import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import msgspec
 from msgspec import structs
 
 from ..bundles.git.builder import Files, RepositoryBuilder
+from ..bundles.pipeline import updates
 from ..bundles.pipeline.stages import withdraw_stage
 from ..bundles.records import Bundle
 from ..errors import BadReference, IndexingFailed, LimitExceeded, SettingsError
@@ -109,7 +111,7 @@ class Sandbox:
         for run in Run.with_bundles(Run.stage.is_null(False)):
             if not Path(run.bundle.url).is_absolute():
                 identity.remove(run.bundle)
-                raise BadReference(f"the sandbox has no network; make up {run.bundle} with its repository()")
+                raise _no_network(run.bundle.name)
         try:
             worked = self._broker.work_on_one()
         finally:
@@ -123,9 +125,10 @@ class Sandbox:
 
 
 @contextmanager
-def sandbox(folder: Path, **settings: Any) -> Iterator[Sandbox]:
+def sandbox(folder: str | os.PathLike[str], **settings: Any) -> Iterator[Sandbox]:
     """An empty installation in this folder. It has your settings, but for the servers and these changes."""
     app.import_modules()  # One of them may call configure() or set the broker, which must come first.
+    folder = Path(folder).absolute()
     own = _settings(folder, settings)
     from ..operations import waiting
 
@@ -141,7 +144,19 @@ def sandbox(folder: Path, **settings: Any) -> Iterator[Sandbox]:
         opened = Sandbox(broker, exchange)
         waiting.inline_workers.append(opened.run)
         stack.callback(waiting.inline_workers.pop)
+        updates.checks_before_adding.append(_refuse_unknown_remotes)
+        stack.callback(updates.checks_before_adding.pop)
         yield opened
+
+
+def _refuse_unknown_remotes(references: Sequence[Reference]) -> None:
+    for reference in catalogue.unknown(list(references)):
+        if reference.host:
+            raise _no_network(reference.name)
+
+
+def _no_network(name: str) -> BadReference:
+    return BadReference(f"the sandbox has no network; make up {name} with its repository()")
 
 
 def _settings(folder: Path, changes: Mapping[str, Any]) -> Settings:

@@ -14,11 +14,11 @@ def sweep():
 
 
 def receipts():
-    _replace("models.arrivals.Receipt.first_stamps", dict)
+    _replace("models.queues.arrivals.Receipt.first_stamps", dict)
 
 
 def failures():
-    _replace("models.failures.Failure.record", lambda **_: None)
+    _replace("models.queues.failures.Failure.record", lambda **_: None)
 
 
 def outbox():
@@ -30,7 +30,7 @@ def outbox():
             batch.advance(batch.size)
         return batch
 
-    _replace("models.events.EventBatch.oldest", take)
+    _replace("models.queues.events.EventBatch.oldest", take)
 
 
 def outages():

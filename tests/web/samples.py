@@ -8,6 +8,7 @@ from bundlehub.composer.manifest import parse_manifest
 from bundlehub.models.bundles import fetched, identity
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.references import parse_reference
+from bundlehub.models.bundles.runs import Run
 from bundlehub.models.bundles.repository import record_contents, record_history, record_refs
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
@@ -37,7 +38,7 @@ def store(name, *, readme="# Hello\n", readme_path="README.md", tags=None, idle=
         (id,) = identity.register([parse_reference(name, get_settings())], identity.BY_HAND).new
         bundle = Bundle.get_by_id(id)
         assign(bundle, **{"public": True, **fields})
-        record_refs(bundle, fetched.Refs("main", SHA, {}))
+        record_refs(Run.get_by_id(id), fetched.Refs("main", SHA, {}))
         record_contents(bundle, fetched.Contents(readme_path=readme_path, readme=readme.encode()), manifest())
         record_history(bundle, fetched.History([commit], releases, {}, 1, commit.date))
         score_bundles([bundle], get_settings().weights)

@@ -18,6 +18,7 @@ from ...models.queues.failures import Failure
 from ...redaction import explain
 from ...runtime.actor import HubActor, log
 from ...runtime.app import app
+from ...runtime.retry import is_wait
 from ...runtime.periodic import heartbeat
 from ...settings import Settings
 from ..pipeline.lanes import DISCOVERY
@@ -56,7 +57,7 @@ class SourceActor(HubActor):
     def retrying(self, message: dramatiq.Message[Any], error: BaseException, seconds: float) -> None:
         log.warning("source %s: %s; next try in %.0f s", self.source, explain(error), seconds)
         if not isinstance(error, DatabaseUnavailable) and (state := self._state(message)):
-            state.delay(explain(error), seconds, counts=not isinstance(error, Postponed))
+            state.delay(explain(error), seconds, counts=not is_wait(error))
             _wake_the_night()
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
@@ -68,6 +69,7 @@ class SourceActor(HubActor):
                     queue=message.queue_name,
                     reason=f"source {self.source}: {reason}",
                     body=self.source.encode(),
+                    error=error,
                 )
         log.error("source %s: set aside: %s", self.source, reason)
         _wake_the_night()

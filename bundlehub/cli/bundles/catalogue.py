@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ...bundles.read import STATUSES, find_bundles, get_bundle
+from ...bundles.read import STATUSES, find_bundles, read_bundle
 from ...bundles.records import BundleSummary
 from ...composer.symfony import parse_minor
 from ...errors import BadInput
@@ -55,22 +55,8 @@ def list_command(status: tuple[str, ...], limit: int | None, as_json: bool, **fi
 @json_option
 def show_command(ref: str, as_json: bool) -> None:
     """--json adds the README and every tag and commit."""
-    if (bundle := get_bundle(ref)) is None:
-        raise _unknown(ref)
+    bundle = read_bundle(catalogue.must_find(ref, get_settings()))
     (print_json if as_json else print_bundle)(bundle.as_json())
-
-
-def must_find(ref: str) -> stored.Bundle:
-    """The row, for a command that changes it."""
-    if (bundle := catalogue.find(ref, get_settings())) is None:
-        raise _unknown(ref)
-    return bundle
-
-
-def _unknown(ref: str) -> BadInput:
-    return BadInput(
-        f"{without_credentials(ref)[:200]} is not in the catalogue; `bundlehub add` puts it there"
-    )
 
 
 def print_bundles(rows: Iterable[BundleSummary | dict[str, Any]]) -> None:
@@ -105,6 +91,10 @@ def print_bundle(bundle: dict[str, Any]) -> None:
     for label, value in facts.items():
         if value:
             print_line(f"{label + ':':<15} {value}")
+    if stages := bundle["stages"]:
+        print_line()
+        tries = [(s["name"], s["finished_at"][:19], f"{s['seconds']:.2f}", s["error"]) for s in stages]
+        print_table(("Stage", "Finished (UTC)", ">Seconds", "Error"), tries)
     if details := bundle["score_details"]:
         print_line()
         points = [(d["points"], d.get("most"), d["rule"], d["reason"]) for d in details]

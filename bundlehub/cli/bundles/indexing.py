@@ -7,16 +7,18 @@ import click
 
 from ...actors.update import fan_out
 from ...bundles.pipeline import lanes, updates
+from ...bundles.pipeline.stages import stages
 from ...clock import now
 from ...errors import BadInput, BadReference
 from ...models.bundles import catalogue
 from ...models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
 from ...models.bundles.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ...models.bundles.runs import Run, is_worth_waiting_for
+from ...models.bundles.stage_results import StageResult
 from ...redaction import explain
 from ...settings import get_settings
 from ..output import complain, json_option, note, print_json
-from .catalogue import ROW_KEYS, must_find, print_bundles
+from .catalogue import ROW_KEYS, print_bundles
 from .progress import TRIES, Step, check_setup, no_wait_option, wait
 from .reference_file import read_references
 
@@ -57,23 +59,26 @@ def add_command(
 @click.command("update")
 @click.argument("refs", metavar="REF...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Refresh every bundle, as a night does.")
+@click.option("--stage", metavar="NAME", help="Run this stage again, as if it had never run.")
 @force_option
 @no_wait_option
 @json_option
 def update_command(
-    refs: tuple[str, ...], everything: bool, force: bool, no_wait: bool, as_json: bool
+    refs: tuple[str, ...], everything: bool, stage: str | None, force: bool, no_wait: bool, as_json: bool
 ) -> None:
     """A REF is a repository or a package name."""
     if bool(refs) == everything:
         raise click.UsageError("either name bundles or give --all")
     if not no_wait:
         check_setup()
+    if stage is not None:
+        _check_stage(stage)
     if everything:
-        _update_all(force, no_wait, as_json)
+        _update_all(force, stage, no_wait, as_json)
         return
     bundles, refused = _find_each(refs)
     keys = {bundle.id: catalogue.key_of(bundle) for bundle in bundles}
-    updates.refresh(list(keys), force=force)
+    updates.refresh(list(keys), force=force, stage=stage)
     _finish(list(keys.values()), refused, no_wait, as_json)
 
 
@@ -91,11 +96,21 @@ def remove_command(refs: tuple[str, ...], as_json: bool) -> None:
     sys.exit(1 if refused else 0)
 
 
+def _check_stage(name: str) -> None:
+    """Only the workers may have loaded a user's stage, so one that has run before counts too."""
+    known = [each.name for each in stages()]
+    if name not in known and name not in (stored := StageResult.names()):
+        raise BadInput(
+            f"there is no stage {name!r}; there are {', '.join([*known, *sorted(stored.difference(known))])}. "
+            "If it is a new one of yours, add its module to `modules`"
+        )
+
+
 def _find_each(refs: tuple[str, ...]) -> tuple[list[Bundle], list[str]]:
     bundles, refused = [], []
     for ref in refs:
         try:
-            bundles.append(must_find(ref))
+            bundles.append(catalogue.must_find(ref, get_settings()))
         except BadInput as error:
             refused.append(explain(error))
             complain(refused[-1])
@@ -108,9 +123,9 @@ def wait_for_bundles(keys: list[str]) -> None:
 
     def look() -> Step | None:
         nonlocal waiting
-        stages = catalogue.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
-        waiting = list(stages)
-        doing = stages[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
+        due = catalogue.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
+        waiting = list(due)
+        doing = due[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
         return (doing, len(keys) - len(waiting), len(keys)) if waiting else None
 
     if keys:
@@ -120,7 +135,10 @@ def wait_for_bundles(keys: list[str]) -> None:
 def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -> None:
     if not no_wait:
         wait_for_bundles(keys)
-    results = [_result(run, no_wait) for run in catalogue.runs_by_key(keys)]
+    runs = catalogue.runs_by_key(keys)
+    results = [_result(run, no_wait) for run in runs]
+    if not no_wait:
+        updates.drop_reported_typos(runs)
     if as_json:
         print_json([*results, *({**dict.fromkeys(ROW_KEYS), "error": error} for error in refused)])
     elif no_wait:
@@ -149,9 +167,12 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
     }
 
 
-def _update_all(force: bool, no_wait: bool, as_json: bool) -> None:
+def _update_all(force: bool, stage: str | None, no_wait: bool, as_json: bool) -> None:
     started = now()
-    fan_out.send(updates.open_all(force=force))
+    if stage:
+        updates.refresh(Run.all_bundle_ids(), force=force, stage=stage)
+    else:
+        fan_out.send(updates.open_all(force=force))
     ours = Run.requested_since(started)
     total = Run.count(ours)
     if not no_wait:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 
 import click
 
-from ...operations.waiting import Staffing, needed_queues
+from ...operations.waiting import LocalWorkerFallback, needed_queues
 from ...operations.waiting import check_setup as check_setup
 from ..output import note
 
@@ -23,14 +23,14 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
     """Call `look` until it returns None."""
     gc.freeze()  # What is loaded by now stays, so no collection, not even the one at exit, need look at it.
     with redirect_stdout(sys.stderr), ExitStack() as stack:  # A stage may print.
-        staffing = stack.enter_context(Staffing(needed_queues(bulk=bulk, discovery=discovery)))
+        workers = stack.enter_context(LocalWorkerFallback(needed_queues(bulk=bulk, discovery=discovery)))
         show = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
         noted, begun = False, time.monotonic()
         while True:
-            staffing.check()
-            if staffing.unserved and not noted:
+            workers.check()
+            if workers.unserved and not noted:
                 note(
-                    f"waiting for a worker on {staffing.unserved}; start one with: dramatiq bundlehub.actors"
+                    f"waiting for a worker on {workers.unserved}; start one with: dramatiq bundlehub.actors"
                 )
                 noted = True
             started = time.monotonic()

@@ -1,8 +1,9 @@
 """A bundle's page."""
 
+import json
 import re
 
-from flask import Blueprint, abort, redirect, render_template, url_for
+from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from ...bundles.read import read_bundle
@@ -39,6 +40,7 @@ def page(slug: str) -> ResponseReturnValue:
         readme=bundle.readme
         and render_readme(bundle.readme, bundle.readme_path or "", bundle.branch, upstream),
         grid=releases.grid(bundle.tags, now().date(), symfony, install.release),
+        extras={name: json.dumps(value, indent=2, ensure_ascii=False) for name, value in bundle.extras.items() if g.operator},
         plot=plot.plot(site.score_history(found, plot.DAYS)),
     )
 
