@@ -39,7 +39,9 @@ def traceback_of(error: BaseException) -> str | None:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if not frames:
         return None
-    if isinstance(error, BundlehubError) and frames[-1].f_globals.get("__name__", "").startswith("bundlehub."):
+    if isinstance(error, BundlehubError) and frames[-1].f_globals.get("__name__", "").startswith(
+        "bundlehub."
+    ):
         return None
     lines = redact("".join(traceback.format_exception(error, limit=-_MOST_FRAMES))).split("\n")
     return "\n".join(_CONTROLS.sub(" ", line)[:1000] for line in lines[-_MOST_LINES:])

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ..bundles.git import trim_cache
 from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing
-from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.decorators import built_in
+from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.stages import stage_named
 from ..bundles.pipeline.unchanged import is_settled_by_its_batch
 from ..errors import (

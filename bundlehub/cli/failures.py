@@ -6,6 +6,7 @@ import click
 
 from ..errors import BadInput
 from ..models.queues.failures import Failure
+from ..redaction import printable
 from .output import complain, json_option, note, print_json, print_json_array, print_line, print_table
 
 ids_argument = click.argument("ids", metavar="[ID...]", nargs=-1, type=click.IntRange(1, 2**63 - 1))
@@ -40,7 +41,7 @@ def show(id: int) -> None:
         if text:
             print_line(f"{label.capitalize()}:", bold=True)
             for line in str(text).splitlines():
-                print_line(f"  {line}")
+                click.echo(" " * (2 + len(line) - len(line.lstrip(" "))) + printable(line))
 
 
 @failures_command.command()

@@ -8,7 +8,7 @@ from .bundles.fulltext import create_index
 from .bundles.nights import Night, Source
 from .bundles.packages import Package
 from .bundles.quota import Quota
-from .bundles.repository import KnownRefs, Commit, Readme, Tag
+from .bundles.repository import Commit, KnownRefs, Readme, Tag
 from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint

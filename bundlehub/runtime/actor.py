@@ -153,7 +153,9 @@ def check_broker(ours: dramatiq.Broker) -> None:
         raise SettingsError("set your Dramatiq broker before importing bundlehub.actors, not after")
 
 
-def set_aside(message: dramatiq.Message[Any], reason: str, error: BaseException | None, body: bytes | None = None) -> None:
+def set_aside(
+    message: dramatiq.Message[Any], reason: str, error: BaseException | None, body: bytes | None = None
+) -> None:
     message.options.pop("traceback", None)  # It may quote a secret.
     queue, body = q_name(message.queue_name), message.encode() if body is None else body
     Failure.record(key=message.message_id, kind="message", queue=queue, reason=reason, body=body, error=error)

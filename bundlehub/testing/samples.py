@@ -31,10 +31,18 @@ def sample_bundle(
 class _Sample(BundleView):
     def __init__(self, files_by_ref: Mapping[Any, Files], fields: Mapping[str, Any]) -> None:
         self._files_by_ref = files_by_ref
-        tags = [Tag(name, name.lstrip("v"), None, _COMMIT, now(), None, (), ()) for name in files_by_ref if name]
+        tags = [
+            Tag(name, name.lstrip("v"), None, _COMMIT, now(), None, (), ()) for name in files_by_ref if name
+        ]
         usual = defaults(Bundle) | {"id": 1, "name": "acme/FooBundle", "work_id": "1:1:test", "head": _COMMIT}
         usual |= {"url": "https://github.com/acme/FooBundle.git", "readme": self.read_file("README.md")}
-        usual |= {"topics": [], "keywords": [], "commits": [], "tags": tags, "new_tags": fields.get("tags", tags)}
+        usual |= {
+            "topics": [],
+            "keywords": [],
+            "commits": [],
+            "tags": tags,
+            "new_tags": fields.get("tags", tags),
+        }
         vars(self).update(usual | dict(fields))
 
     def read_bytes(self, path: str, ref: str | None = None) -> bytes | None:

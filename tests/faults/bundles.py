@@ -1,13 +1,16 @@
 """The stream of bundle updates.
 
 `update --all` and the night come in the first half. After them each bundle but the spare is changed and
-announced at most once, so nothing makes up for a message that was lost.
+announced at most once, so nothing makes up for a message that was lost. Hand-made pipelines race with all
+of those, and a few bundles get nothing else.
 """
 
 import threading
 import time
 from datetime import UTC, datetime
 from functools import partial
+
+import dramatiq
 
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.nights import Night
@@ -16,6 +19,11 @@ from bundlehub.models.bundles.runs import Run
 from .rig import insist
 
 LIST = 52  # More than 50 references at once are bulk work.
+
+
+def _message(queue, actor, *args):
+    """For an actor that only the workers load."""
+    return dramatiq.Message(queue, actor, args, {}, {})
 
 
 class BundleStream:
@@ -27,12 +35,15 @@ class BundleStream:
         self.paused = threading.Lock()
         self.pushing = threading.Lock()  # The stream and the faults both push to the spare bundle.
         self.sent = {}  # When each bundle was last sent to `update_bundle`.
+        self.composed = {}  # The bundle of each hand-made pipeline, by the ticket that its last actor notes.
 
         listed, found = max(size * 2 // 3 // LIST, 2) * LIST, size // 25
         lists = [names[start : start + LIST] for start in range(0, listed, LIST)]
         for name in names[listed : listed + found]:
             rig.world.list_on_packagist(name.replace("Bundle", "-bundle").lower(), name)
         *singles, spare = names[listed + found :]
+        singles, by_hand_only = singles[len(singles) // 4 :], singles[: len(singles) // 4]
+        racing = rng.sample(names[:listed], size // 14) + singles[::4]
         self.change_spare = partial(self._send, spare, push=True)  # For a fault that needs work to hit.
         *middle, self.last_list = lists[1::2]
         unannounced = [name for each in lists[::2] for name in each]
@@ -44,6 +55,8 @@ class BundleStream:
             (0.42, partial(self._night, unannounced[1::3])),
             *((rng.uniform(0.5, 0.9), partial(self.update, each)) for each in middle),
             *((rng.uniform(0.5, 1), partial(self._send, name, push=True)) for name in singles),
+            *((rng.uniform(0, 0.45), partial(self._compose, name)) for name in racing + by_hand_only * 2),
+            *((rng.uniform(0.5, 1), partial(self._compose, name, push=True)) for name in by_hand_only),
         ]
 
     def run(self, seconds):
@@ -85,6 +98,30 @@ class BundleStream:
         with self.paused:
             self.sent[name] = datetime.now(UTC)
             insist(lambda: update_bundle.send(name))
+
+    def _compose(self, name, push=False):
+        if push:
+            self._push(name)
+        self.composed[ticket := f"end {len(self.composed)}"] = name
+        self._run_pipeline(ticket, name)
+
+    def resend_unfinished_pipelines(self):
+        """A hand-made pipeline stands in no row, so whoever deletes its queue must send it again."""
+        notes = self.rig.folder / "pipeline.jsonl"
+        ended = notes.read_text() if notes.exists() else ""
+        for ticket, name in list(self.composed.items()):
+            if f'"{ticket}"' not in ended:
+                self._run_pipeline(ticket, name)
+
+    def _run_pipeline(self, ticket, name):
+        from bundlehub.actors import clone, history, metadata, score
+
+        # It leaves out `contents`, which `history` must then bring up to date by itself.
+        first = (
+            clone.message(name) | metadata.message() | _message("default", "sign_off", f"middle of {ticket}")
+        )
+        second = history.message() | _message(score.queue_name, "bundlehub.witness") | score.message()
+        insist(dramatiq.pipeline([first, second, _message("default", "sign_off", ticket)]).run)
 
     def _command(self, *arguments):
         self.rig.command(*arguments, "--no-wait")

@@ -62,6 +62,16 @@ def stage(run):
     return problems
 
 
+def pipelines(run):
+    """Each hand-made pipeline reached its last actor, with its bundle's name."""
+    notes = _notes(run, "pipeline")
+    return [
+        f"{ticket} of {name}: {notes[ticket]}"
+        for ticket, name in run.bundles.composed.items()
+        if notes[ticket] != {name}
+    ]
+
+
 def handler(run):
     """Each order was handled, under an id of its own. One with no message_id gets an id for each sending."""
     notes, ids = _notes(run, "handler"), defaultdict(set)
@@ -126,7 +136,7 @@ def failures(run):
     return surplus + [f"not set aside: {key}" for key in wanted - stored]
 
 
-CHECKS = (unfinished, bundles, stage, handler, audit, stock, prices, events, failures, status)
+CHECKS = (unfinished, bundles, stage, pipelines, handler, audit, stock, prices, events, failures, status)
 
 
 def ask_git(repo):

@@ -129,8 +129,9 @@ def lock_store(run, rng):
 
 @fault("broker", 1.5)
 def delete_stage_queues(run, rng):
-    """All that stands in these is in a row too, so they can go at any moment."""
+    """Every run that stands in these is in a row too, so they can go at any moment."""
     _delete(run, *(f"bundlehub.{name}" for name in ("pipeline", "pipeline.bulk", "backlog", "discovery")))
+    run.bundles.resend_unfinished_pipelines()
 
 
 @fault("deletion", 0.7)

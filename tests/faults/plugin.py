@@ -1,10 +1,12 @@
-"""What the workers load: a user's stage, handler and subscriber. They write down the ids that they get."""
+"""What the workers load: a user's stage, actor, handler and subscriber. They write down the ids that they get."""
 
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
+
+import dramatiq
 
 from bundlehub import on, stage
 from bundlehub.errors import Unavailable
@@ -16,6 +18,13 @@ from .safeguards import REMOVALS
 def witness(bundle):
     _note("stage", bundle.work_id, bundle.name, refuse=bundle.id % 10 == 0)
     return {"head": bundle.head, "id": bundle.work_id}
+
+
+@dramatiq.actor
+def sign_off(ticket, name):
+    """A plain actor, in the middle and at the end of the hand-made pipelines."""
+    _note("pipeline", ticket, name, refuse=False)
+    return name if ticket.startswith("middle") else None
 
 
 def take_order(body, origin):

@@ -10,6 +10,7 @@ from dramatiq.middleware import AsyncIO
 
 import bundlehub
 from bundlehub import errors
+from bundlehub.testing import sample_bundle, sandbox
 
 pytestmark = pytest.mark.bundlehub(locations={"paris": ["wh_1"]}, channels=["web"])
 
@@ -205,3 +206,42 @@ def test_a_subscriber_is_an_ordinary_actor(hub):
     for wrong, words in ((["stock.oot"], "did you mean 'stock.out'"), ([watch], "name the events")):
         with pytest.raises(errors.SettingsError, match=words):
             bundlehub.on(*wrong)
+
+
+def test_stages_are_chained_sent_and_read_tags_in_the_sandbox(hub):
+    from bundlehub.actors import clone, score
+
+    @bundlehub.stage(after="history")
+    def php_files(bundle):
+        counts = {}
+        for tag in bundle.new_tags:
+            with bundle.checkout(tag.name) as folder:
+                counts[tag["name"]] = [len(list(folder.rglob("*.php"))), bundle.read_file("A.php", tag.name)]
+        return counts
+
+    repository = hub.repository(NAME, {"A.php": "one"})
+    repository.tag("v1.0.0")
+    repository.commit({"A.php": "two", "B.php": ""})
+    repository.tag("v2.0.0")
+    notified.clear()
+
+    (php_files.message(bundle=NAME) | notify.message() | score.message(NAME)).run()
+    hub.run()
+
+    found = {"v1.0.0": [1, "one"], "v2.0.0": [2, "two"]}
+    assert (notified, bundlehub.get_bundle(NAME).extras) == ([NAME], {"php_files": found})
+    releases = {"v1.0.0": {"A.php": "one"}, "v2.0.0": {"A.php": "two", "B.php": ""}}
+    assert php_files(sample_bundle(releases=releases)) == php_files(bundlehub.open_bundle(NAME)) == found
+    with pytest.raises(errors.BadInput, match="has no tag 'v3'"):
+        bundlehub.open_bundle(NAME).list_files(ref="v3")
+    (notify.message(NAME) | score.message()).run()
+    with pytest.raises(errors.BadInput, match="the actor before it in a pipeline must return the name"):
+        hub.run()
+    with pytest.raises(errors.BadReference, match="no network"):
+        clone("acme/UnknownBundle")
+
+
+def test_a_sandbox_takes_its_folder_as_text(tmp_path):
+    with sandbox(str(tmp_path), locations={"paris": ["wh_1"]}) as hub:
+        hub.publish(KEY, {"sku": "A", "quantity": 1})
+        assert bundlehub.get_stock("A").count() == 1

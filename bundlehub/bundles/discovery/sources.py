@@ -7,7 +7,7 @@ from typing import Any
 
 import dramatiq
 
-from ...errors import BadReference, DatabaseUnavailable, Postponed, SettingsError
+from ...errors import BadReference, DatabaseUnavailable, SettingsError
 from ...models.bundles.fetched import Package as Listing
 from ...models.bundles.nights import Source
 from ...models.bundles.packages import Package
@@ -18,8 +18,8 @@ from ...models.queues.failures import Failure
 from ...redaction import explain
 from ...runtime.actor import HubActor, log
 from ...runtime.app import app
-from ...runtime.retry import is_wait
 from ...runtime.periodic import heartbeat
+from ...runtime.retry import is_wait
 from ...settings import Settings
 from ..pipeline.lanes import DISCOVERY
 from ..pipeline.updates import CHUNK, admit

@@ -17,9 +17,9 @@ from ...models.rows import assign, save_all
 from ...redaction import explain
 from ...runtime.actor import HubActor, log
 from ...settings import Settings
+from .compose import compose
 from .github_metadata import client, file_answer
 from .renames import follow_package_name
-from .compose import compose
 from .stages import stages
 from .unchanged import find_unchanged
 
@@ -79,7 +79,9 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
             id = run.bundle_id
             # If a user's pipeline has stored an answer meanwhile, ours may be older, so the stages ask again.
             is_fresh = id in answers and run.take_answer(before_asking[id])
-            _move_on(run, answers[id] if is_fresh else None, settings, is_unchanged=is_fresh and id in unchanged)
+            _move_on(
+                run, answers[id] if is_fresh else None, settings, is_unchanged=is_fresh and id in unchanged
+            )
         # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
         listed = [run for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
         score_runs(listed, settings.weights)

@@ -55,7 +55,9 @@ def stage(
             raise SettingsError(f"stage {name}: say where it goes, with after= or before=")
         work = partial(run_user_stage, synchronous(function))
         always = before == "clone"  # Before the clone, nobody knows whether the repository has changed.
-        declared = Stage(name, work, built_in=False, always=always, version=version, after=after, before=before)
+        declared = Stage(
+            name, work, built_in=False, always=always, version=version, after=after, before=before
+        )
         return _declare(declared, function, its_options | options)
 
     return register
@@ -77,7 +79,10 @@ def _declare(stage: Stage, function: Callable[..., Any], options: dict[str, Any]
     if stage.name in app.actors:
         raise SettingsError(f"stage {stage.name}: that name is taken; rename the function")
     urgent: Any = app.actor(URGENT, stage.name, StageActor, **options)(function)
-    options = options | {"actor_name": f"{urgent.actor_name}.bulk", "priority": urgent.priority + BULK.priority}
+    options = options | {
+        "actor_name": f"{urgent.actor_name}.bulk",
+        "priority": urgent.priority + BULK.priority,
+    }
     if "queue_name" in options:
         options["queue_name"] += ".bulk"
     bulk: Any = app.actor(BULK, f"{stage.name}.bulk", StageActor, **options)(function)

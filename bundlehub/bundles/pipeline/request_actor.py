@@ -1,19 +1,18 @@
 """A request for one bundle: what its message carries, when it is finished, and with what result."""
 
 import time
-from contextlib import suppress
 from typing import Any
 
 import dramatiq
 
-from ...errors import BadReference, IndexingFailed, RepositoryNotFound
+from ...errors import IndexingFailed, RepositoryNotFound
 from ...models.bundles import catalogue
 from ...models.bundles.bundle import GONE, REMOVED
-from ...models.bundles.references import Reference, note_on_credentials, parse_reference, without_credentials
+from ...models.bundles.references import Reference, parse_reference
 from ...runtime.actor import TAKE_THE_RESULT, HubActor
-from .by_reference import for_the_queue
 from ..read import read_bundle
 from ..records import Bundle
+from .by_reference import for_the_queue
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 60
 

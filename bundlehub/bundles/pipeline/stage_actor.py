@@ -13,7 +13,14 @@ from uuid import uuid4
 import dramatiq
 from dramatiq.middleware import TimeLimitExceeded
 
-from ...errors import BadInput, BundlehubError, DatabaseUnavailable, LimitExceeded, NotABundle, RepositoryNotFound
+from ...errors import (
+    BadInput,
+    BundlehubError,
+    DatabaseUnavailable,
+    LimitExceeded,
+    NotABundle,
+    RepositoryNotFound,
+)
 from ...models.bundles.bundle import REJECTED, Bundle
 from ...models.bundles.references import without_credentials
 from ...models.bundles.runs import Run, Superseded
@@ -170,7 +177,9 @@ class StageActor(HubActor, Generic[R]):
         for run in Run.current([(message.args[0], message.args[1])], lock=lock):
             target = message.options.get("pipe_target")
             successor: dramatiq.Message[Any] | None = dramatiq.Message(**target) if target else None
-            return Job(run, self.stage, self.settings, str(run.number), run.stage == self.stage.name, successor)
+            return Job(
+                run, self.stage, self.settings, str(run.number), run.stage == self.stage.name, successor
+            )
         return None
 
     def _reference(self, given: object) -> str:

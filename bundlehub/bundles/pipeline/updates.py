@@ -13,10 +13,10 @@ from ...models.bundles.bundle import GONE, Bundle
 from ...models.bundles.references import Reference
 from ...models.bundles.runs import Depth, Run
 from ...models.bundles.stage_results import StageProgress
-from ...models.rows import save_all
 from ...models.database import transaction
 from ...models.leases import Lease
 from ...models.queues.failures import Failure
+from ...models.rows import save_all
 from ...runtime.app import app
 from ..git import Repository
 from .batches import BATCH_FAILURE

@@ -12,7 +12,6 @@ from ...composer.symfony import parse_minor
 from ...errors import BadInput
 from ...models.bundles import bundle as stored
 from ...models.bundles import catalogue
-from ...models.bundles.references import without_credentials
 from ...settings import get_settings
 from ..output import json_option, note, print_json, print_json_array, print_line, print_table
 

@@ -29,9 +29,7 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
         while True:
             workers.check()
             if workers.unserved and not noted:
-                note(
-                    f"waiting for a worker on {workers.unserved}; start one with: dramatiq bundlehub.actors"
-                )
+                note(f"waiting for a worker on {workers.unserved}; start one with: dramatiq bundlehub.actors")
                 noted = True
             started = time.monotonic()
             if (step := look()) is None:

@@ -15,7 +15,7 @@ from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .packages import Package
 from .references import Reference, parse_reference, without_credentials
-from .repository import KnownRefs, Commit, Readme, Tag, written
+from .repository import Commit, KnownRefs, Readme, Tag, written
 from .runs import BEGIN, Run
 from .stage_results import StageResult
 
@@ -36,7 +36,9 @@ def find(text: str, settings: Settings) -> Bundle | None:
 
 def must_find(text: str, settings: Settings) -> Bundle:
     if (bundle := find(text, settings)) is None:
-        raise BadInput(f"{without_credentials(text)[:200]} is not in the catalogue; `bundlehub add` puts it there")
+        raise BadInput(
+            f"{without_credentials(text)[:200]} is not in the catalogue; `bundlehub add` puts it there"
+        )
     return bundle
 
 
@@ -189,7 +191,12 @@ def tags_of(bundle: Bundle) -> list[dict[str, Any]]:
 
 def stages_of(bundle: Bundle) -> list[dict[str, Any]]:
     return [
-        {"name": each.name, "finished_at": iso(each.finished_at), "seconds": each.milliseconds / 1000, "error": each.error}
+        {
+            "name": each.name,
+            "finished_at": iso(each.finished_at),
+            "seconds": each.milliseconds / 1000,
+            "error": each.error,
+        }
         for each in StageResult.of(bundle)
     ]
 

@@ -17,7 +17,7 @@ from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .changes import announce_status
 from .fetched import GitHubRepository
 from .references import Reference, github_key, github_reference
-from .repository import KnownRefs, Commit, Readme, Tag
+from .repository import Commit, KnownRefs, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
 from .stage_results import StageProgress, StageResult

@@ -27,7 +27,12 @@ class StageResult(Model):
 
     @classmethod
     def record(cls, bundle_id: int, name: str, position: int, seconds: float, error: str | None) -> None:
-        values = {"position": position, "finished_at": now(), "milliseconds": round(seconds * 1000), "error": error}
+        values = {
+            "position": position,
+            "finished_at": now(),
+            "milliseconds": round(seconds * 1000),
+            "error": error,
+        }
         _upsert(cls, bundle_id, name, values)
 
     @classmethod
@@ -57,7 +62,9 @@ class StageProgress(Model):
         return dict(row.tags) if row else {}
 
     @classmethod
-    def advance(cls, bundle_id: int, name: str, version: int, tags: dict[str, str], started_at: datetime) -> bool:
+    def advance(
+        cls, bundle_id: int, name: str, version: int, tags: dict[str, str], started_at: datetime
+    ) -> bool:
         """Record a success, unless one that began later is recorded. The caller has locked the run."""
         # A time in the future comes from a machine whose clock is wrong, and must not block anybody.
         later = cls.started_at.between(started_at, now())
@@ -73,4 +80,6 @@ class StageProgress(Model):
 
 def _upsert(model: type[Model], bundle_id: int, name: str, values: dict[str, object]) -> None:
     newer = ", ".join(f'"{column}" = excluded."{column}"' for column in values)
-    insert_rows(model, [{"bundle": bundle_id, "name": name, **values}], f"(bundle_id, name) DO UPDATE SET {newer}")
+    insert_rows(
+        model, [{"bundle": bundle_id, "name": name, **values}], f"(bundle_id, name) DO UPDATE SET {newer}"
+    )

@@ -28,7 +28,15 @@ class Failure(Model):
 
     @classmethod
     def record(
-        cls, *, key: str, kind: str, queue: str, reason: str, body: bytes, error: BaseException | None = None, **more: Any
+        cls,
+        *,
+        key: str,
+        kind: str,
+        queue: str,
+        reason: str,
+        body: bytes,
+        error: BaseException | None = None,
+        **more: Any,
     ) -> None:
         if error and (traceback := traceback_of(error)):
             more["details"] = {**more.get("details", {}), "traceback": traceback}

@@ -40,7 +40,11 @@ def page(slug: str) -> ResponseReturnValue:
         readme=bundle.readme
         and render_readme(bundle.readme, bundle.readme_path or "", bundle.branch, upstream),
         grid=releases.grid(bundle.tags, now().date(), symfony, install.release),
-        extras={name: json.dumps(value, indent=2, ensure_ascii=False) for name, value in bundle.extras.items() if g.operator},
+        extras={
+            name: json.dumps(value, indent=2, ensure_ascii=False)
+            for name, value in bundle.extras.items()
+            if g.operator
+        },
         plot=plot.plot(site.score_history(found, plot.DAYS)),
     )
 

@@ -73,11 +73,7 @@ def _state(reference: Reference, run: Run | None, waited: int) -> str:
 def _steps(run: Run | None, *, working: bool) -> list[tuple[str, str]]:
     """Each stage's label, and whether it is done, current or waiting. Users' own stages are not named."""
     names = list(STAGES)
-    done = (
-        []
-        if run is None or run.stage == BEGIN
-        else [name for name in names if name in run.marks]
-    )
+    done = [] if run is None or run.stage == BEGIN else [name for name in names if name in run.marks]
     if run and run.stage in STAGES:
         done = names[: names.index(run.stage)]
     current = next((name for name in names if working and name not in done), None)

@@ -183,3 +183,64 @@ def test_a_retry_runs_a_stage_that_failed_only_when_it_was_forced(hub, world):
 
     hub.wait_until_idle()
     assert (hub.json("show", NAME)["extras"], hub.json("failures")) == ({"copy": "second"}, [])
+
+
+@embedded_only
+def test_a_new_version_and_update_stage_run_it_again_with_every_tag(hub, world, configure):
+    configure(github_token=world.token)
+    repo = world.bundle()
+    code = """
+        @stage(after="history", version={})
+        def seen(bundle):
+            return [*bundle.extras.get("seen", []), [tag.name for tag in bundle.new_tags]]
+    """
+    with_stages(hub, code.format(1))
+    hub.run("add", NAME)
+    repo.tag("v1.2.0")
+    hub.run("update", NAME)
+    with_stages(hub, code.format(20))
+    hub.run("update", "--all")
+    hub.run("update", "--all")
+    hub.run("update", "--all", "--stage", "seen")
+
+    every = ["v1.2.0", "v1.1.0", "v1.0.0"]
+    assert hub.json("show", NAME)["extras"]["seen"] == [every[1:], ["v1.2.0"], every, every]
+    assert "there are clone, metadata" in hub.run("update", NAME, "--stage", "sen", status=1).stderr
+
+
+@embedded_only
+def test_a_coroutine_is_a_stage_and_a_rate_limit_costs_it_no_retry(hub, world):
+    world.bundle()
+    code = """
+        import asyncio
+        tries = []
+
+        @stage(after="history", max_retries=0)
+        async def limited(bundle):
+            await asyncio.sleep(0)
+            tries.append(bundle.name)
+            if len(tries) < 3:
+                raise dramatiq.RateLimitExceeded("busy")
+            return len(tries)
+
+        @stage(after="limited", time_limit=100)
+        @dramatiq.actor
+        async def endless(bundle):
+            await asyncio.sleep(1000)
+    """
+    with_stages(hub, code)
+
+    assert "endless: it ran past its time limit" in hub.run("add", NAME, status=1).stderr
+
+    assert hub.json("show", NAME)["extras"] == {"limited": 3}
+
+
+@embedded_only
+def test_a_name_that_never_existed_is_a_failure_only_if_nobody_was_told(hub, world):
+    assert "does not exist" in hub.run("add", "acme/TypoBundle", status=1).stderr
+    hub.run("status")
+
+    hub.run("add", "acme/OtherTypoBundle", "--no-wait")
+    hub.wait_until_idle()
+
+    assert ["OtherTypoBundle" in each["reason"] for each in hub.json("failures")] == [True]
