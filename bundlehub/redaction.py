@@ -35,7 +35,7 @@ def explain(error: BaseException) -> str:
 
 
 def traceback_of(error: BaseException) -> str | None:
-    """The traceback without secrets. An error that we raised on purpose has none, since its text says it all."""
+    """The traceback without secrets. An error that we raised on purpose needs none."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if not frames:
         return None

@@ -113,7 +113,7 @@ class BundleView:
         return self._repository.list_files(commit, folder) if commit else []
 
     def checkout(self, ref: str | None = None) -> AbstractContextManager[Path]:
-        """A folder with the files of the tag `ref` or of the default branch. It is deleted after the block."""
+        """A folder with the files of the tag `ref` or of the default branch. The block's end deletes it."""
         if (commit := self._commit(ref)) is None:
             raise BadInput(f"{self.name} has not been fetched; the stage clone must come first")
         return self._repository.checkout(commit)

@@ -13,6 +13,7 @@ from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint
 from .bundles.services import Service
+from .bundles.stage_results import StageProgress, StageResult
 from .engines import Engine
 from .installation import Alert, Installation
 from .leases import Lease
@@ -35,6 +36,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
+    *(StageResult, StageProgress),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),

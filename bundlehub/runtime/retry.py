@@ -83,7 +83,7 @@ def decide(error: BaseException, tries: Tries, policy: Policy) -> Again | SetAsi
 
 
 def is_wait(error: BaseException) -> bool:
-    """Whether the work could not even be tried, as in an outage or under a rate limit. That costs no retry."""
+    """Whether the work could not even be tried, as in an outage or under a rate limit. It costs no try."""
     return isinstance(error, Postponed | BrokerConnectionError | RateLimitExceeded)
 
 

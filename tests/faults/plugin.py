@@ -1,4 +1,4 @@
-"""What the workers load: a user's stage, actor, handler and subscriber. They write down the ids that they get."""
+"""What the workers load: a user's stage, actor, handler and subscriber. Each notes the ids that it gets."""
 
 import json
 import os

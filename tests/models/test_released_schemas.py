@@ -80,9 +80,10 @@ def test_commands_and_functions_answer_as_the_release_did(restored, world, confi
 
 @only_the_first
 def test_an_old_bundles_tags_are_read_again_though_no_ref_has_moved(restored):
-    checkout = KnownRefs.get()
-    run = Run.get_by_id(checkout.bundle_id)
-    assert [run.needs(stage, checkout.fingerprint) for stage in ("contents", "history")] == [True, True]
+    refs = KnownRefs.get()
+    run = Run.get_by_id(refs.bundle_id)
+    assert run.fingerprint == refs.fingerprint
+    assert not any(run.has_mark(stage, refs.fingerprint) for stage in ("contents", "history"))
 
 
 @only_the_first

@@ -111,8 +111,8 @@ def source(fn: Callable[..., Iterable[Find]] | None = None, **options: Any) -> A
         name = fn.__name__
         if name in _sources:
             raise SettingsError(f"source {name}: that name is taken; rename the function")
-        _sources[name] = app.actor(DISCOVERY, f"source.{name}", SourceActor, **options)(fn)
-        _sources[name].source = name
+        actor: Any = app.actor(DISCOVERY, f"source.{name}", SourceActor, **options)(fn)
+        actor.source, _sources[name] = name, actor
         return _sources[name]
 
     return register if fn is None else register(fn)

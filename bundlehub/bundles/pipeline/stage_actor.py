@@ -106,7 +106,7 @@ class StageActor(HubActor, Generic[R]):
             self.broker.enqueue(job.successor)
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
-        """A run's failure is filed under its bundle. A user's message is kept whole, with what was to follow."""
+        """A run's failure is filed under its bundle. A user's message is kept, with what was to follow."""
         stage, problem = self.stage, f"{self.stage.name}: {reason}"
         if not _has_ticket(message):
             job = self._job(message)
@@ -139,7 +139,7 @@ class StageActor(HubActor, Generic[R]):
         """Do the stage for the bundle with this reference, and return the bundle's name."""
 
         def job_of(run: Run | None) -> Job | None:
-            return run and Job(run, self.stage, self.settings, request_id)
+            return Job(run, self.stage, self.settings, request_id) if run else None
 
         first = add_or_find_run(reference, self.settings, as_add_does=self.stage.name == "clone")
         job = do_job(job_of(first), lambda: job_of(find_run(reference, self.settings)))
@@ -173,7 +173,7 @@ class StageActor(HubActor, Generic[R]):
         if not _has_ticket(message):
             given = _first_argument(message.args, message.kwargs)
             run = find_run(given, self.settings) if isinstance(given, str) else None
-            return run and Job(run, self.stage, self.settings, message.message_id)
+            return Job(run, self.stage, self.settings, message.message_id) if run else None
         for run in Run.current([(message.args[0], message.args[1])], lock=lock):
             target = message.options.get("pipe_target")
             successor: dramatiq.Message[Any] | None = dramatiq.Message(**target) if target else None

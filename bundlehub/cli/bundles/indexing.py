@@ -100,8 +100,9 @@ def _check_stage(name: str) -> None:
     """Only the workers may have loaded a user's stage, so one that has run before counts too."""
     known = [each.name for each in stages()]
     if name not in known and name not in (stored := StageResult.names()):
+        known += sorted(stored.difference(known))
         raise BadInput(
-            f"there is no stage {name!r}; there are {', '.join([*known, *sorted(stored.difference(known))])}. "
+            f"there is no stage {name!r}; there are {', '.join(known)}. "
             "If it is a new one of yours, add its module to `modules`"
         )
 

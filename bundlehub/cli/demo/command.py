@@ -28,8 +28,9 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         # The actors bind to the settings when they are imported, so not before now.
         from ...actors import app
         from ...bundles.read import find_bundles, read_bundle
+        from ...models.bundles.catalogue import must_find
         from ...models.stock.decimals import encode
-        from ..bundles.catalogue import ROW_KEYS, must_find, print_bundle, print_bundles
+        from ..bundles.catalogue import ROW_KEYS, print_bundle, print_bundles
         from ..bundles.indexing import wait_for_bundles
         from . import bundles, history, stock
 
@@ -52,10 +53,10 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         print_line("$ bundlehub list    # generated repositories, with made-up stars", bold=True)
         print_bundles(listed)
         for row in rejected:
-            print_line(f"{row['name']} is not a bundle: {must_find(row['name']).rejection}")
+            print_line(f"{row['name']} is not a bundle: {must_find(row['name'], get_settings()).rejection}")
         print_line()
         print_line(f"$ bundlehub show {listed[0]['package']}", bold=True)
-        print_bundle(read_bundle(must_find(listed[0]["name"])).as_json())
+        print_bundle(read_bundle(must_find(listed[0]["name"], get_settings())).as_json())
         print_line()
         print_line("$ bundlehub stock    # after shuffled and repeated messages", bold=True)
         columns = ("sku", "city", "location", "quantity")

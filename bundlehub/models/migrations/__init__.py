@@ -14,6 +14,7 @@ from . import (
     services,
     skipped_tags,
     snapshots,
+    stage_results,
 )
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
@@ -28,6 +29,7 @@ STEPS: list[Callable[[Engine], None]] = [
     advisories.migrate,
     lease_holders.migrate,
     applied_until.migrate,
+    stage_results.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

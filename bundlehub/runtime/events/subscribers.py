@@ -56,7 +56,7 @@ def on(
                 f"subscriber {name}: another actor has that name; rename one, or give actor_name"
             )
         given = {"actor_name": name, "max_retries": 5} | options
-        actor: Subscriber = app.actor(EVENTS, f"subscriber {name}", Subscriber, **given)(fn)
+        actor: Any = app.actor(EVENTS, f"subscriber {name}", Subscriber, **given)(fn)
         DECLARED[name] = names
         return actor
 

@@ -117,8 +117,10 @@ def test_groups_and_results_work_on_a_hosts_broker(hub, world):
 
         with app.local_worker():
             names = ["acme/FooBundle", "acme/BarBundle"]
-            results = list(dramatiq.group(map(metadata.message, names)).run().get_results(block=True, timeout=60_000))
-            group = dramatiq.group(clone.message(each) | score.message() | clone.message() for each in [*names, "acme/library"])
+            group = dramatiq.group(map(metadata.message, names)).run()
+            results = list(group.get_results(block=True, timeout=60_000))
+            names.append("acme/library")
+            group = dramatiq.group(clone.message(each) | score.message() | clone.message() for each in names)
             group.add_completion_callback(done.message())
             group.run()
             print(json.dumps([results, heard.get(timeout=60)]))
@@ -138,7 +140,7 @@ def test_a_called_stage_runs_at_once_and_raises_why_it_cannot(hub, world):
         import bundlehub
         from bundlehub.actors import clone, score
         print(clone("other/package-name"), score(bundle="ACME/foobundle"), bundlehub.find_bundles().count())
-        for given in ("acme/library", "acme/library", "acme/MissingBundle", "acme/MissingBundle", "no name", None):
+        for given in (*["acme/library"] * 2, *["acme/MissingBundle"] * 2, "no name", None):
             try:
                 score(given)
             except bundlehub.errors.BundlehubError as error:
@@ -151,7 +153,7 @@ def test_a_called_stage_runs_at_once_and_raises_why_it_cannot(hub, world):
     ]
 
 
-# Each case holds one job between its question and its write, while the world changes and another job finishes.
+# Each case holds one job between its question and its write, until another job has stored a change.
 RACE = """
     import os, pathlib, time, bundlehub
     from bundlehub.actors import clone, contents, history, metadata, score
