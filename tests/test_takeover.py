@@ -177,7 +177,6 @@ def quantities():
     return {row.sku: row.quantity for row in bundlehub.get_stock()}
 
 
-@pytest.mark.slow
 def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_second, world):
     hub, old = upgraded_from_second, SECOND.answers(upgraded_from_second, world.git.host)
     heads = runpy.run_path(SECOND.folder / "remote.py")["fill"](world)
