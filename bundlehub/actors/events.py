@@ -18,7 +18,10 @@ SUBSCRIBER = "events-exchange"
 
 
 def declare_exchange() -> None:
-    """So that others can bind to it before the first event. After an outage, that event declares it."""
+    """Declare the exchange at start-up, so that others can bind to it before the first event.
+
+    If the broker is down now, the first event declares it.
+    """
     with suppress(BrokerConnectionError):
         topology_of(app.settings).exchange.broadcast([])
 

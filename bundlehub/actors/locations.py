@@ -24,21 +24,21 @@ app.broker.add_middleware(KeepOffHostQueues())
 app.check(lambda: check_layout(topology_of(app.settings).queues))
 app.boot_checks.append(lambda: Declarer(topology_of(app.settings), app.broker).refuse_if_taken())
 app.companions.append(lambda worker: Supervisor(worker, topology_of(app.settings)))
-with suppress(SettingsError):  # Reported by whatever first needs the layout, a worker's boot included.
+with suppress(SettingsError):  # Whatever first needs the layout reports the error, such as a starting worker.
     declare_actors(topology_of(app.settings).queues)
 
 
 def find_actor(name: str) -> LocationActor | None:
     if not name.endswith("Worker"):
         return None
-    declare_actors(topology_of(app.settings).queues)  # Says what is wrong, if that is why it is missing.
+    declare_actors(topology_of(app.settings).queues)  # If the settings are wrong, this raises the cause.
     actor = app.broker.actors.get(name)
     return actor if isinstance(actor, LocationActor) else None
 
 
 @app.periodic()
 def fold_movements() -> None:
-    """Keep the tables from growing without bound."""
+    """Sum old movements into their stock levels and delete other old rows, so that the tables stay small."""
     moment, deadline = stamp_now(), time.monotonic() + LONGEST_SECONDS
     before = moment - int(app.settings.movement_days * DAY)
     Kept.drop_markers(moment - HOUR)
@@ -51,5 +51,5 @@ def fold_movements() -> None:
 
 @app.periodic()
 def inherit_prices() -> None:
-    """Give a new place what was still on its way to the others when it was added."""
+    """Copy to a new place the shared prices and catalog entries that were still queued when it was added."""
     inherit_shared(topology_of(app.settings).queues.values(), LONGEST_SECONDS)

@@ -1,6 +1,7 @@
-"""Our two Dramatiq brokers and their exchanges. None connects, or writes a file, before it is used.
+"""Our two Dramatiq brokers, embedded and RabbitMQ, each with a topic exchange for the location queues.
 
-A host may have set a broker of its own, so the functions here take any.
+Neither connects or writes a file before it is used. Code outside this package never asks which one is in use.
+It asks `capabilities(broker)`, which also answers for a broker that the host application has set.
 """
 
 import dramatiq

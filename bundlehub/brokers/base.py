@@ -64,7 +64,7 @@ class HubBroker(dramatiq.Broker, Capabilities):
 
 
 class Received(dramatiq.MessageProxy):
-    """A message, tied to the consumer that delivered it so that a late acknowledgement hits no other."""
+    """A received message. It remembers its consumer, since its delivery tag means nothing to another one."""
 
     def __init__(self, consumer: Any, tag: int, queue: str, body: bytes, redelivered: bool) -> None:
         self.consumer, self.tag, self.redelivered = consumer, tag, redelivered
@@ -75,8 +75,8 @@ class Received(dramatiq.MessageProxy):
             if not (isinstance(message.options, dict) and all(isinstance(text, str) for text in texts)):
                 raise DecodeError("not an envelope", body, None)
         except DecodeError:
-            # No such actor exists, so the worker rejects it, and that sets it aside.
+            # No actor has this name, so the worker rejects the message, which stores it among the failures.
             self.unreadable = body
             message = dramatiq.Message(queue, "(unreadable)", (), {}, {})
-        # The worker finds a message's consumer by this name, so it must be the true one.
+        # Dramatiq finds a message's consumer by its queue name, so that must be the queue it came from.
         super().__init__(message if message.queue_name == queue else message.copy(queue_name=queue))

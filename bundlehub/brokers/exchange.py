@@ -1,6 +1,6 @@
-"""A topic exchange for plain bodies, and ordered consumption of the queues behind it.
+"""The interface of a topic exchange for plain bodies, and of ordered reading from its queues.
 
-A fault of the broker raises Dramatiq's BrokerConnectionError.
+When the broker fails, every method raises Dramatiq's BrokerConnectionError.
 """
 
 from abc import ABC, abstractmethod
@@ -15,16 +15,16 @@ from .topics import Route, unrouted_queue
 
 
 class Delivery(Struct, gc=False):
-    """A worker holds tens of thousands, which the garbage collector need not visit."""
+    """One message on the exchange. A worker holds tens of thousands, so they skip the garbage collector."""
 
     routing_key: str
     body: bytes
     message_id: str | None = None
-    stamp: int | None = None  # Its first arrival, if it is being sent to its queue again.
+    stamp: int | None = None  # The stamp of its first arrival, if it is being retried.
     redelivered: bool = False
-    headers: dict[str, str] | None = None  # Only our own, which go as x-bundlehub-NAME.
-    timestamp: int | None = None  # AMQP's property, as the publisher set it. It should be in Unix seconds.
-    returns: int = 0  # How often a quorum queue, which gives up at some count, has had it back.
+    headers: dict[str, str] | None = None  # Only our own headers, which travel as x-bundlehub-NAME.
+    timestamp: int | None = None  # AMQP's timestamp as the publisher set it, normally in Unix seconds.
+    returns: int = 0  # How often it was returned to a quorum queue, which drops it at some count.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +53,11 @@ class Taken(SettingsError):
 
 
 class Receiver(ABC):
-    """A place in the line of a queue's consumers. The first gets every message, until it leaves."""
+    """Reads one queue. Of a queue's receivers only the first gets messages, until it closes."""
 
     prefetch: int
     alive = True
-    obstacle: str | None = None  # Why it gets nothing, if a person must see to that.
+    obstacle: str | None = None  # Why it gets no messages, if an operator must act on that.
 
     @abstractmethod
     def peek(self, limit: int) -> list[Delivery]:
@@ -69,23 +69,27 @@ class Receiver(ABC):
 
     @abstractmethod
     def probe(self) -> tuple[int, int]:
-        """Prove that it still stands. Returns how many deliveries are yet to come, and possible rivals."""
+        """Check that it is still connected, and raise if it is not.
+
+        Return how many messages wait on the broker, and how many other receivers may be waiting for the
+        queue.
+        """
 
     def fetch_beyond_prefetch(self, count: int) -> None:
-        """Take deliveries beyond the prefetch, if that can be done, until so many are here."""
+        """Fetch messages beyond the prefetch limit until `count` are here, if the broker allows that."""
         return
 
     def check(self) -> None:
-        """End it soon, if the broker has forgotten it without a word."""
+        """Close the receiver soon if the broker has dropped it without notice."""
         return
 
     @abstractmethod
     def close(self) -> None:
-        """Give back what is not acknowledged, in its order."""
+        """Return the unacknowledged deliveries to the queue, in their order."""
 
 
 class Exchange(ABC):
-    """A delivery that no queue claims goes to the queue `unrouted`, whoever else listens in on it."""
+    """A message that no queue claims goes to the queue `unrouted`, even if a wildcard binding copies it."""
 
     #: Whether other programs can use it too. Only then do queues have owners, and broadcasts listeners.
     is_shared = False
@@ -98,7 +102,7 @@ class Exchange(ABC):
 
     @abstractmethod
     def declare(self, routes: Iterable[Route]) -> DeclareResult:
-        """Make the exchange, these queues and their bindings exist. A queue then belongs to the exchange."""
+        """Create the exchange, these queues and their bindings. The queues then belong to this exchange."""
 
     @abstractmethod
     def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None: ...
@@ -130,15 +134,15 @@ class Exchange(ABC):
         return
 
     def find_deleted(self, foreign: Sequence[str]) -> list[str]:
-        """Which of this exchange and the foreign ones were deleted, and so unbound, since anybody asked."""
+        """Return the exchanges, ours or foreign, that were deleted since the last check."""
         return []
 
     def find_taken(self, queues: Collection[str], owner: str) -> list[str]:
-        """Those of the queues that have another owner. It changes nothing."""
+        """Return those of the queues that have another owner. This changes nothing."""
         return []
 
     def claim(self, queue: str, owner: str) -> bool:
-        """Own a queue for as long as it exists. False if it is another's."""
+        """Become the queue's owner for as long as it exists. Return False if it has another owner."""
         return True
 
     def release(self, queue: str) -> None:

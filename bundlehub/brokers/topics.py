@@ -11,17 +11,22 @@ class Route:
 
     queue: str
     bindings: tuple[str, ...]
-    #: Its bindings to other people's exchanges, each as the exchange and a routing key.
+    #: Its bindings to foreign exchanges, which we did not declare. Each is an exchange and a routing key.
     foreign: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     def claims(self, binding: str) -> bool:
-        """Whether what this binding takes has found its home. A wildcard over other keys only listens."""
+        """Whether a message that matches this binding counts as routed.
+
+        A wildcard over other queues' keys only gets a copy. If no other queue claims the message, it is still
+        kept as unrouted.
+        """
         return not has_wildcard(binding) or binding.startswith(f"{self.queue}.")
 
     def takes(self, routing_key: str) -> bool:
         return any(matches(binding, routing_key) for binding in self.bindings)
 
     def is_home_of(self, routing_key: str) -> bool:
+        """Whether the queue claims messages with this key, and does not just get a copy of them."""
         return any(matches(binding, routing_key) and self.claims(binding) for binding in self.bindings)
 
 

@@ -1,4 +1,4 @@
-"""What commands print: results on stdout, everything else on stderr, and no control character on either."""
+"""Prints for the commands: results on stdout, all else on stderr, and never a control character."""
 
 import json
 import logging
@@ -24,10 +24,10 @@ def print_json(value: Any) -> None:
 
 
 def print_json_array(items: Iterable[Any], encode: Callable[[Any], str] = json.dumps) -> None:
-    """Print one array as its items come. A fault on the way leaves it open, so that no parser accepts it."""
+    """Stream the items as one JSON array. An error leaves it unclosed, so that no parser accepts it."""
     opening = "["
     for chunk in chunks_by_size(map(encode, items), len, CHUNK_CHARACTERS):
-        # Another encoder may leave characters in a string that a terminal would obey.
+        # A custom encoder may leave control characters in a string, which a terminal would obey.
         text = re.sub("[^ -~]+", lambda found: json.dumps(found[0])[1:-1], ", ".join(chunk))
         click.echo(opening + text, nl=False)
         opening = ", "

@@ -1,4 +1,4 @@
-"""Sends what was set aside round again."""
+"""Retries failures by queueing their work again."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -33,9 +33,10 @@ def replay(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
 
 
 def _queue_again(failures: list[Failure]) -> dict[int, str]:
-    """Stock messages and events fail by the thousand, so they share their waits for the disk.
+    """Queue the failures' work, and return the reason for each failure that cannot be queued.
 
-    What is queued is dropped at once, or a fault further on would have the next retry queue it again.
+    Stock messages and events can fail by the thousand, so they are written in bulk. Each failure is dropped
+    as soon as it is queued. Otherwise a later error would leave it to be queued a second time.
     """
     by_queue, events, others = defaultdict(list), [], []
     for failure in failures:
@@ -70,7 +71,8 @@ def _start_again(failure: Failure) -> None:
     elif not app.settings.bundles:
         raise BadInput("it is work of the bundle index, which `bundles: false` turns off")
     elif failure.kind == "source":
-        # By name, since only the workers may have loaded it. With no argument, it starts a new request.
+        # It is sent by name, since only the workers may have loaded it. With no argument, it starts a new
+        # request.
         name = f"bundlehub.source.{failure.body.decode()}"
         app.broker.enqueue(dramatiq.Message(failure.queue, name, (), {}, {}))
     else:

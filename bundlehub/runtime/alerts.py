@@ -1,4 +1,4 @@
-"""Keeps what is wrong in this worker process in the database, where `status` finds it."""
+"""Stores this worker process's current problems in the database, where `status` reads them."""
 
 import time
 import uuid
@@ -17,7 +17,7 @@ class Alerts:
         self.renew_at = self.retry_at = 0.0
 
     def show(self, texts: Mapping[str, str]) -> None:
-        """Make these, by subject, the only alerts of this process. While all is well it costs no query."""
+        """Replace this process's alerts with these texts, by subject. With no problems it makes no query."""
         wanted = {f"{subject} {self.process}": text for subject, text in texts.items()}
         moment = time.monotonic()
         if moment < self.retry_at or (wanted.keys() == self.shown.keys() and moment < self.renew_at):
@@ -28,5 +28,5 @@ class Alerts:
             if wanted:
                 Alert.post(wanted, LAPSE_SECONDS)
             self.shown, self.retry_at = wanted, 0
-        except Exception as error:  # The thread that calls this also keeps the consumers going.
+        except Exception as error:  # The calling thread also supervises the consumers, and must go on.
             report("telling `status` what is wrong", error)

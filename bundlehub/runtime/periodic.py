@@ -1,4 +1,4 @@
-"""Threads that live beside a worker's own, and the recurring upkeep that one of them does."""
+"""Background threads that run beside a Dramatiq worker, and the periodic tasks that one of them runs."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from ..redaction import explain
 from .retry import is_wait
 
 TICK_SECONDS = 0.25
-#: The lease that every worker renews. Once it has ended, they are all frozen or cannot write.
+#: Every worker renews this lease. If it has ended, all workers are frozen or cannot write to the database.
 SIGN_OF_LIFE, SIGN_OF_LIFE_SECONDS = "sign of life", 60
 
 log = logging.getLogger("bundlehub")
@@ -22,9 +22,10 @@ _heartbeats: set[Callable[[], object]] = set()
 
 
 class Companion(threading.Thread):
-    """A thread that a Dramatiq worker pauses, resumes and stops as it does its own.
+    """A background thread that a Dramatiq worker pauses, resumes and stops along with its own.
 
-    A worker tells no middleware of a pause. So this has the methods of its threads, and stands among them.
+    Dramatiq has no middleware hook for a pause. So this class has the same methods as Dramatiq's worker
+    threads, and is added to the worker's list of them.
     """
 
     def __init__(self, name: str) -> None:
@@ -37,7 +38,7 @@ class Companion(threading.Thread):
         raise NotImplementedError
 
     def release(self, timeout: float | None) -> None:
-        """Finish the work that is under way, and give back the rest. After a pause, steps follow again."""
+        """Finish the work in progress and give back the rest. After a pause, `step` is called again."""
 
     def run(self) -> None:
         seconds = 0.0
@@ -65,12 +66,13 @@ class Companion(threading.Thread):
 class Task(NamedTuple):
     function: Callable[[], object]
     seconds: float | None = None  # None for `sweep_seconds`.
-    everywhere: bool = False  # In each worker process, rather than in one of them all.
-    first_seconds: float = 30  # A worker that is restarted often must still get round to the rare tasks.
+    everywhere: bool = False  # Whether every worker process runs it, or only one of them.
+    # The first run comes soon, or a worker that restarts often would never run rare tasks.
+    first_seconds: float = 30
 
 
 class Periodic(Companion):
-    """Runs these tasks, and the runtime's own."""
+    """Runs the given tasks, as well as the runtime's own heartbeats and clean-up."""
 
     def __init__(self, tasks: Iterable[Task], sweep_seconds: float) -> None:
         super().__init__("periodic")
@@ -110,7 +112,7 @@ def report(subject: str, error: BaseException) -> None:
 
 @contextmanager
 def heartbeat(touch: Callable[[], object]) -> Iterator[None]:
-    """Call `touch` now and then while the block runs, so that the sweep does not take the work for lost."""
+    """Call `touch` regularly while the block runs, so that the sweep knows that the work is alive."""
     _heartbeats.add(touch)
     try:
         yield

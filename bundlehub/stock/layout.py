@@ -47,13 +47,13 @@ class Queue(Route):
     city: str | None = None
     location: str | None = None
     channel: str | None = None
-    #: The bindings that other places of its builder have too, or will have.
+    #: The bindings that it shares with the other places of its builder, present or future.
     shared: tuple[str, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()
 
     @property
     def place(self) -> str:
-        """What its rows are stored under, so that they outlive a change of the queue's name."""
+        """The key under which its rows are stored. It stays the same when the queue's name changes."""
         return f"{self.city}.{self.location}" if self.city else self.channel or ""
 
 
@@ -115,7 +115,7 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
 
 
 def _check_reading(kind: str, builder: Builder, here: str) -> None:
-    """The keys that say how a built-in type's messages are read."""
+    """Check the settings that say how the messages of a built-in type are read."""
     for key in ("fields", "ignore", "counted", "adapter"):
         if builder.handler and getattr(builder, key):
             _refuse(f"{here}.{key}", "a handler gets each body as it was sent; remove one of the two")
@@ -127,7 +127,7 @@ def _check_reading(kind: str, builder: Builder, here: str) -> None:
 
 
 def _aliases(given: Any, locations: list[str]) -> tuple[tuple[str, str], ...]:
-    """Each name of somebody else's, with its `CITY.LOCATION`."""
+    """Return each alias with the `CITY.LOCATION` that it stands for."""
     places, aliases = Places(locations, {}), []
     for alias, name in _mapping(given, "location_aliases", "eu-1: san_jose.wh_1").items():
         meant = places.named(name) if name else {NOWHERE}

@@ -115,7 +115,7 @@ def get_products(
 
 
 def _skus(given: Skus) -> tuple[str, ...] | None:
-    """Spelt as they are stored: a message's SKU loses the spaces around it, and may be a whole number."""
+    """Spell the SKUs as they are stored: as text, with no spaces around them."""
     if given is None:
         return None
     return tuple(str(each).strip() for each in ([given] if isinstance(given, str | int) else given))

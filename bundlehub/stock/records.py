@@ -16,7 +16,7 @@ class Stock(Record):
     sku: str
     city: str | None
     location: str | None
-    channel: str | None  # In place of those two, if the builder is one per channel.
+    channel: str | None  # Set instead of city and location if the builder is per channel.
     quantity: Decimal
     at: datetime  # The time of its latest count or movement.
 

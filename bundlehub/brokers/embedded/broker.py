@@ -15,7 +15,7 @@ from ..exchange import QueueState
 from .file import file_in
 from .presence import Presence
 
-# Messages from other processes are found by looking, more slowly the longer a queue has been empty.
+# We poll for messages from other processes. The longer a queue has been empty, the longer the interval.
 SHORTEST_POLL, LONGEST_POLL = 0.005, 0.1
 REAP_SECONDS = 1.0
 

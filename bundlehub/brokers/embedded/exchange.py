@@ -20,7 +20,7 @@ BATCH_BYTES = 8 * 1024 * 1024
 _COLUMNS = "routing_key, body, message_id, stamp, headers"
 _INSERT = f"INSERT INTO message (queue, due, {_COLUMNS}) VALUES (?, 0, ?, ?, ?, ?, ?)"
 _BIND = "INSERT OR IGNORE INTO binding VALUES (?, ?, ?)"
-# Each of these queues that has messages, with the consumer that is first in line.
+# Selects those of the given queues that have messages, each with its first consumer.
 _WITH_DELIVERIES = (
     "SELECT value, (SELECT id FROM consumer WHERE queue = value ORDER BY rowid LIMIT 1) FROM json_each(?)"
     " WHERE EXISTS (SELECT 1 FROM message WHERE queue = value)"
@@ -40,7 +40,7 @@ class EmbeddedExchange(Exchange):
         return self.file.queue_states(names)
 
     def declare(self, routes: Iterable[Route]) -> DeclareResult:
-        if bindings := _bindings(routes):  # With no location, a host with its own broker needs no file.
+        if bindings := _bindings(routes):  # Without locations, a host that has its own broker needs no file.
             with self.file.write() as connection:
                 connection.executemany(_BIND, bindings)
         return DeclareResult([], set())
@@ -132,7 +132,8 @@ class _Receiver(Receiver):
         limit = min(len(sizes), BATCH_BYTES * len(sizes) // (sum(size for (size,) in sizes) + 1) + 1)
         rows = self.file.read(f"SELECT id, {_COLUMNS} {oldest}", (self.queue, limit))
         self.ids = [row[0] for row in rows]
-        # Any of them may have been seen before. Each has a message_id, so none is mistaken for another.
+        # The file does not record deliveries, so all are marked as redelivered. Each has a message_id, so
+        # none is mistaken for another.
         return [
             Delivery(key, body, message_id, stamp, True, headers and json.loads(headers))
             for _, key, body, message_id, stamp, headers in rows
@@ -146,7 +147,7 @@ class _Receiver(Receiver):
     def probe(self) -> tuple[int, int]:
         if not self.alive:
             raise ConnectionFailed(f"the consumer of {self.queue} has stopped")
-        return 0, 0  # SQLite has one writer at a time, so another process could do no better with this queue.
+        return 0, 0  # SQLite has one writer at a time, so handing the queue to another process gains nothing.
 
     def close(self) -> None:
         self.alive = False

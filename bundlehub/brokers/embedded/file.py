@@ -41,7 +41,7 @@ VERSIONS = [
 
 
 class BrokerFile:
-    """One connection for each thread. A fault of the file or disk is a broker's connection error."""
+    """Each thread has its own connection. A file or disk error is raised as a broker's connection error."""
 
     def __init__(self, home: Path) -> None:
         self.home, self.path = home, home / "broker.sqlite3"
@@ -69,7 +69,7 @@ class BrokerFile:
         return int(self.read("SELECT count(*) FROM message WHERE queue = ?", (queue,))[0][0])
 
     def reap(self, queue: str) -> int:
-        """Give back the messages that dead consumers held, and count the living ones."""
+        """Release the messages that dead consumers held, and return the number of living consumers."""
         consumers = [row[0] for row in self.read("SELECT id FROM consumer WHERE queue = ?", (queue,))]
         with self.faults():
             dead = [consumer for consumer in consumers if not is_present(self.home, consumer)]
@@ -88,7 +88,7 @@ class BrokerFile:
             raise ConnectionFailed(f"the embedded broker in {self.home} failed: {error}") from None
 
     def _connection(self) -> sqlite3.Connection:
-        # By process id, so that a forked child neither uses nor closes its parent's connection.
+        # Connections are kept by process id, so that a forked child neither uses nor closes its parent's.
         connections = self._local.__dict__
         process = str(os.getpid())
         if process not in connections:
@@ -115,7 +115,7 @@ class BrokerFile:
 
 @lru_cache(maxsize=1)
 def file_in(home: Path) -> BrokerFile:
-    """The broker and the exchange share one, so that their threads queue for the file rather than poll."""
+    """The broker and the exchange share one object, so their threads wait on its lock and need not poll."""
     return BrokerFile(home)
 
 

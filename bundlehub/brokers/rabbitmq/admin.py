@@ -1,4 +1,7 @@
-"""Asks RabbitMQ what exists and whose it is, with plain AMQP, in which the answer is often a refusal."""
+"""Finds out which queues and exchanges exist and who owns them.
+
+Plain AMQP has no queries. So we try an operation, and read the answer from whether RabbitMQ refuses it.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -10,9 +13,10 @@ from pika.exceptions import ChannelClosedByBroker
 ACCESS_REFUSED, NOT_FOUND, DIFFERS = 403, 404, 406
 
 SINGLE_ACTIVE = {"x-single-active-consumer": True}
-# RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. Its -1 for "never" is unknown to 3.x.
+# RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. The value -1 turns that off, but 3.x
+# does not know it, so we give a huge limit.
 UNLIMITED = {"x-delivery-limit": 2**31 - 1}
-# An exchange that carries no message, and goes with its last binding.
+# The options of an exchange that only marks something. It is deleted along with its last binding.
 MARKER = {"durable": True, "auto_delete": True, "internal": True}
 
 
@@ -58,13 +62,14 @@ class Admin:
         return not self.refusal(lambda channel: channel.exchange_declare(exchange, passive=True), NOT_FOUND)
 
     def ensure_queue(self, queue: str, *choices: Mapping[str, Any]) -> None:
-        """Leave a queue that exists as it is. Otherwise make it, with the first arguments that are taken."""
+        """Create the queue if it is missing, with the first set of arguments that RabbitMQ accepts."""
         if self.has_queue(queue):
             return
         for arguments in choices:
             if not self._declare(queue, arguments, DIFFERS):
                 return
-        self.channel.queue_declare(queue, passive=True)  # Somebody else has just made it, or this raises.
+        # This raises, unless another process has just created it.
+        self.channel.queue_declare(queue, passive=True)
 
     def kind_of(self, queue: str) -> QueueKind:
         self.channel.queue_declare(queue, passive=True)
@@ -76,8 +81,8 @@ class Admin:
                 return kind
         return QueueKind.ADOPTED
 
-    # A queue's owner is written in an exchange, QUEUE.owner, as its alternate exchange. RabbitMQ lets only
-    # the first declaration set that, and deletes the exchange along with the one queue that it is bound to.
+    # A queue's owner is stored as the alternate exchange of a marker exchange, QUEUE.owner. Only the first
+    # declaration can set that argument, and RabbitMQ deletes the marker when the queue is deleted.
 
     def is_anothers(self, queue: str, owner: str) -> bool:
         return self.is_claimed(queue) and self._declare_label(queue, owner) == DIFFERS
@@ -86,11 +91,11 @@ class Admin:
         return self.has_exchange(_label(queue))
 
     def claim(self, queue: str, owner: str) -> bool:
-        """False if the queue is another's. An account that may not label it goes without."""
+        """Return False if the queue has another owner. An account that may not mark it gets True."""
         if code := self._declare_label(queue, owner):
             return code != DIFFERS
         if self.refusal(lambda channel: channel.queue_bind(queue, _label(queue)), NOT_FOUND, ACCESS_REFUSED):
-            self.release(queue)  # Unbound, the label would stay for ever.
+            self.release(queue)  # A marker that was never bound would never be deleted.
         return True
 
     def release(self, queue: str) -> None:

@@ -1,8 +1,8 @@
-"""Consumes in order from a queue that was declared without a single active consumer.
+"""Reads in order from an adopted queue: one that somebody else declared without a single active consumer.
 
-Quorum queues ignore a consumer's `exclusive` flag, so the turn is a lock: the exclusive queue QUEUE.lock,
-which goes with its holder's channel. The holder starts once the queue has no other consumer, for only then
-are the last one's messages back at its head.
+Quorum queues ignore a consumer's `exclusive` flag, so we use a lock. The lock is the exclusive queue
+QUEUE.lock, which disappears when its holder's channel closes. The holder starts only when the queue has no
+other consumer, because only then are the previous consumer's messages back at the head of the queue.
 """
 
 from typing import Any
@@ -37,7 +37,7 @@ class AdoptedReceiver(RabbitReceiver):
             return super()._consume(self.channel)
         if self.locked:
             self.obstacle = "another program consumes it; stop that one, and we take over"
-        elif not (others and self.asked):  # RabbitMQ logs each vain request.
+        elif not (others and self.asked):  # RabbitMQ logs every refused request, so we ask sparingly.
             self.asked = True
             self.lock = self.connection.amqp.channel(on_open_callback=self._ask)
             self.lock.add_on_close_callback(self._unlocked)

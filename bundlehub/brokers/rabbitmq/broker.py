@@ -24,11 +24,13 @@ from ..exchange import QueueState
 from .admin import Admin, delivery_count, type_arguments
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
-# Well below the 20 at which a quorum queue gives up, and above the five deaths that set a message aside.
+# A message that was returned this often is published afresh. The number is well below the 20 returns at which
+# a quorum queue drops it, and above the five crashes after which we set it aside.
 MOST_RETURNS = 10
 CHECK_SECONDS = 10
 
-# pika below 2 is pinned for the BlockingConnection that Dramatiq needs, so users can do nothing about this.
+# Dramatiq needs pika's deprecated BlockingConnection, so we pin pika below 2. Users cannot act on this
+# warning.
 warnings.filterwarnings("ignore", message=".*BlockingConnection.*", category=DeprecationWarning)
 
 
@@ -78,7 +80,8 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
         self, url: str, middleware: list[dramatiq.Middleware] | None = None, queue_type: str | None = None
     ) -> None:
         self.server, self.queue_type = RabbitServer(url), queue_type
-        # For each connection. Dramatiq replaces one after any fault, such as a message that found no queue.
+        # The queues that were declared on each connection. Dramatiq replaces a connection after any error,
+        # such as a message that reached no queue, and the queues are then declared again.
         self.ensured: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
         super().__init__(url=url, confirm_delivery=True, middleware=middleware)
         self.parameters = self.server.parameters
@@ -93,7 +96,7 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
             return super().enqueue(message, delay=delay)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
-        self.declare_now(queue_name)  # A consumer starts again when its queue is deleted.
+        self.declare_now(queue_name)  # If the queue was deleted, the restarted consumer needs it again.
         if self.held_back and queue_name.startswith(self.held_back):
             return _HeldBack(self, timeout / 1000)
         with self.server.faults():
@@ -114,7 +117,11 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
         return ready.depth, late.depth, dead.depth
 
     def _ensure(self, connection: Any, name: str) -> None:
-        """Dramatiq's three queues. With no type they have its arguments, so that its own broker agrees."""
+        """Declare Dramatiq's three queues: ready, delayed and dead.
+
+        Unless `queue_type` is set, they get the same arguments as Dramatiq's own broker gives them, so that
+        it can declare them too.
+        """
         admin, typed = Admin(connection), type_arguments(self.queue_type)
         dead_letters = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": xq_name(name)}
         admin.ensure_queue(name, typed | dead_letters)
@@ -130,7 +137,7 @@ class RabbitBroker(RabbitmqBroker, HubBroker):
 
 
 class _HeldBack(dramatiq.Consumer):
-    """Delivers nothing, and ends once its queue is free. Dramatiq then asks for another consumer."""
+    """Delivers nothing while its queue is held back. It then ends, and Dramatiq asks for a new consumer."""
 
     def __init__(self, broker: RabbitBroker, timeout: float) -> None:
         self.broker, self.timeout = broker, timeout
@@ -161,14 +168,14 @@ class _Consumer(dramatiq.Consumer):
             self._check()
             return None
         if method.redelivered and delivery_count(properties) >= MOST_RETURNS:
-            with self.server.faults():  # A copy starts its count afresh.
+            with self.server.faults():  # A copy starts with a delivery count of zero.
                 self.channel.basic_publish("", self.queue, body, pika.BasicProperties(delivery_mode=2), True)
                 self.channel.basic_ack(method.delivery_tag)
             return None
         return Received(self, method.delivery_tag, self.queue, body, method.redelivered)
 
     def _check(self) -> None:
-        """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
+        """Notice a lost consumer, since a quorum queue deleted during an election may send no cancel."""
         if time.monotonic() >= self.check_at:
             self.check_at = time.monotonic() + CHECK_SECONDS
             with self.server.faults():

@@ -1,4 +1,4 @@
-"""One RabbitMQ connection for many consumers, whose thread does nothing that could delay a heartbeat."""
+"""One RabbitMQ connection that many receivers share. Its thread only does I/O, so no heartbeat is late."""
 
 import logging
 import threading
@@ -54,7 +54,7 @@ class Connection:
             user.end()
 
     def call(self, action: Callable[[], object], delay: float = 0) -> None:
-        """Do it on the connection's thread. If its channel has gone by then, its user has ended too."""
+        """Run the action on the connection's thread. It does nothing if its channel has closed by then."""
 
         def guarded() -> None:
             with suppress(AMQPError):

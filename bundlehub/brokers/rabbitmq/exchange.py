@@ -102,7 +102,7 @@ class RabbitExchange(Exchange):
         return self._with_session(lambda session: action(session.admin))
 
     def _with_session(self, action: Callable[["_Session"], T]) -> T:
-        """A kept connection may have died unnoticed, so a fault on it gets one more try on a new one."""
+        """Run the action on this thread's connection. If that has died unnoticed, try once on a new one."""
         sessions, process = self.local.__dict__, str(os.getpid())
         if process in sessions:
             with suppress(*FAULTS):
@@ -114,7 +114,7 @@ class RabbitExchange(Exchange):
 
 
 class _Session:
-    """One thread's connection. It publishes in transactions, which cost one wait for the disk a batch."""
+    """One thread's connection. It publishes in AMQP transactions, so a batch waits for the disk only once."""
 
     def __init__(self, server: RabbitServer, routing: Routing) -> None:
         self.routing, self.connection = routing, server.connect()

@@ -1,7 +1,7 @@
-"""The consumers of location queues on RabbitMQ.
+"""Receives the messages of a location queue from RabbitMQ.
 
-Each has a channel of its own: closing one returns its messages and promotes the next consumer in one step,
-which keeps the order. Cancelling a consumer would let the next one overtake them.
+Each receiver has its own channel. Closing the channel requeues its messages and activates the next consumer
+in one step, which keeps the order. Cancelling the consumer would let the next one overtake those messages.
 """
 
 import logging
@@ -20,14 +20,15 @@ from .connection import Connection
 
 HEADER_PREFIX = "x-bundlehub-"
 ANSWER_SECONDS = 60
-# Prefetch counts messages, not bytes. One that holds more than this ends, to start again with less.
+# Prefetch limits the number of messages, and not their size. A receiver that holds more bytes than this
+# closes, and its successor gets the narrow prefetch.
 HELD_BYTES, NARROW_PREFETCH = 16 * 1024 * 1024, 32
 
 log = logging.getLogger("bundlehub")
 
 
 class RabbitReceiver(Receiver):
-    """The connection's thread appends to `deliveries`, and one other at a time takes from its front."""
+    """The connection's thread appends to `deliveries`, while one pool thread takes from the front."""
 
     def __init__(
         self,
@@ -79,7 +80,7 @@ class RabbitReceiver(Receiver):
         raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
 
     def fetch_beyond_prefetch(self, count: int) -> None:
-        """One by one, which a quorum queue refuses. Call it while the prefetch is used up."""
+        """Fetch messages one by one, unless it is a quorum queue. Call it when the prefetch is full."""
         if self.kind is QueueKind.QUORUM or any(delivery.returns for delivery in self.deliveries[:1]):
             return
         self.fetching = True
@@ -92,7 +93,7 @@ class RabbitReceiver(Receiver):
         self.fetching = False
 
     def check(self) -> None:
-        """A quorum queue that is deleted while its leader changes may tell its consumers nothing."""
+        """Notice a lost consumer, since a quorum queue deleted during an election may send no cancel."""
 
         def reply(frame: Any) -> None:
             if not frame.method.consumer_count:
@@ -128,7 +129,7 @@ class RabbitReceiver(Receiver):
         self.consuming = True
 
     def _cancelled(self, frame: Any) -> None:
-        """The queue was deleted. The messages here are the only copies left, so they are worked off."""
+        """The queue was deleted. We hold the only copies of its messages, so we process them first."""
         log.warning("%s: the queue was deleted; declaring it again", self.queue)
         self.deleted = True
         if not self.deliveries:

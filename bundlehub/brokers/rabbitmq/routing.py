@@ -1,8 +1,9 @@
 """The exchanges and bindings behind our topic exchange on RabbitMQ.
 
-An alternate exchange sees only what reached no queue at all, and publishers declare ours without one. So
-NAME passes everything on to NAME.claims, which has only the claiming bindings, and whose alternate
-exchange fills the queue of unrouted messages. RabbitMQ gives a queue one copy however many ways lead there.
+We must keep every message that no queue claims. An alternate exchange on NAME cannot do that: it sees only
+messages that reached no queue at all, and other publishers declare NAME without one. So NAME forwards
+everything to NAME.claims, which has only the claiming bindings, and whose alternate exchange feeds the queue
+of unrouted messages. RabbitMQ gives a queue one copy of a message, however many bindings lead there.
 """
 
 from collections.abc import Iterable
@@ -19,7 +20,8 @@ from .admin import ACCESS_REFUSED, DIFFERS, MARKER, NOT_FOUND, SINGLE_ACTIVE, UN
 class Routing:
     def __init__(self, name: str, queue_type: str | None) -> None:
         self.name, self.claims, self.unrouted = name, f"{name}.claims", unrouted_queue(name)
-        # The virtual host's default type cannot be asked, but only a quorum queue takes a delivery limit.
+        # AMQP cannot tell us the virtual host's default queue type. Only a quorum queue accepts a delivery
+        # limit, so we try with one first, and then without.
         choices = [type_arguments(queue_type)] if queue_type else [UNLIMITED, {}]
         self.queue_arguments = [SINGLE_ACTIVE | each for each in choices]
         self.watched: set[str] = set()
@@ -34,7 +36,7 @@ class Routing:
                 declared.taken.append(route.queue)
                 continue
             for binding in route.bindings:
-                # In this order, no message is both delivered and kept.
+                # We bind to NAME.claims first, so that no message is both delivered and kept as unrouted.
                 for source in (self.claims, self.name) if route.claims(binding) else (self.name,):
                     admin.channel.queue_bind(route.queue, source, binding)
             for source, binding in route.foreign:
@@ -47,7 +49,11 @@ class Routing:
             self._target(queue).unbind(admin.channel, source, binding)
 
     def find_deleted(self, admin: Admin, foreign: Iterable[str]) -> list[str]:
-        """An exchange that is declared again looks as before. But our sentinel, bound to it, went with it."""
+        """Return the exchanges that were deleted since the last check.
+
+        An exchange that was deleted and declared again looks unchanged. So we bind an auto-delete exchange to
+        it as a sentinel, which disappears when the exchange does.
+        """
         deleted = []
         for source in dict.fromkeys([self.name, *foreign]):
             if source in self.unwatchable:
@@ -55,7 +61,7 @@ class Routing:
             sentinel = f"{self.name}.watch" + ("" if source == self.name else f".{source}")
             known = source in self.watched
             if source == self.name and not known:
-                known = admin.is_claimed(self.unrouted)  # Whoever claimed it had set the sentinel before.
+                known = admin.is_claimed(self.unrouted)  # The process that claimed it had set the sentinel.
             stands = admin.has_exchange(sentinel)
             if not (stands and source in self.watched):
                 self._set_sentinel(admin, source, sentinel)

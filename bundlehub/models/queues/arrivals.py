@@ -1,4 +1,4 @@
-"""Each queue's clock, and the record of its latest arrivals by which a redelivery is recognised."""
+"""Each queue's arrival stamps, the records by which repeated messages are recognised, and its bindings."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -14,9 +14,10 @@ from ..sql import Key, on_postgres, rows, run
 
 DIGEST_BYTES = 12
 
-# One round trip takes the stamps, records the arrivals and takes the lock. It also rules out table scans:
-# a prepared statement would keep one that was planned while the table was small. A scan that cannot be
-# avoided then looks so costly that PostgreSQL would spend 40 ms on compiling it, so that is ruled out too.
+# One round trip takes the stamps, records the arrivals and takes the lock. It also turns off sequential
+# scans, because a prepared statement would keep a scan that was planned while the table was small. An
+# unavoidable scan then looks so costly that PostgreSQL would spend 40 ms on JIT compilation, so that is
+# turned off too.
 _ADVANCE_ON_POSTGRES = """
 WITH log AS (
     UPDATE bundlehub_queue_log SET stamp = CASE WHEN given.n = 0 THEN stamp ELSE
@@ -32,7 +33,10 @@ SELECT stamp, pg_advisory_xact_lock(?),
 
 
 class QueueLog(Model):
-    """`stamp` is the last arrival stamp given out. Only the consumer that holds `epoch` may write."""
+    """`stamp` is the last arrival stamp given out.
+
+    Only the consumer that knows the current `epoch` may write.
+    """
 
     queue = Key(primary_key=True)
     epoch = peewee.BigIntegerField()
@@ -51,7 +55,10 @@ class QueueLog(Model):
 
     @classmethod
     def advance(cls, queue: str, epoch: int, digests: bytes, prefetch: int, lock: str) -> range | None:
-        """Stamp and record new arrivals in a transaction, and take the lock. None if the epoch is over."""
+        """Stamp and record new arrivals, and take the lock.
+
+        Return None if another consumer has claimed the queue.
+        """
         n = len(digests) // DIGEST_BYTES
         if on_postgres():
             found = run(_ADVANCE_ON_POSTGRES, n, queue, epoch, digests, prefetch, lock_id(lock))
@@ -77,7 +84,7 @@ class QueueLog(Model):
 
     @classmethod
     def stamp_one(cls, queue: str) -> int:
-        """A stamp for a message that came by no queue, within a transaction."""
+        """Return a stamp for a message that is applied without its queue. Call it in a transaction."""
         clock = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
         now = run(clock)[0][0] if on_postgres() else stamp_now()
         later = peewee.Case(None, [(cls.stamp < now, now)], cls.stamp + 1)
@@ -93,7 +100,7 @@ class QueueLog(Model):
 
 
 class Arrival(Model):
-    """One batch: a digest of each message. The last has `stamp`, and each before it a microsecond less."""
+    """The digests of one batch. Its last message has `stamp`, and each earlier one a microsecond less."""
 
     queue = Key()
     stamp = peewee.BigIntegerField()
@@ -105,7 +112,7 @@ class Arrival(Model):
 
     @classmethod
     def recent(cls, queue: str) -> tuple[list[bytes], list[int], int]:
-        """The digests and stamps in order, and how many of the last may never have been acknowledged."""
+        """Return the digests and the stamps in order, and how many at the end may be unacknowledged."""
         digests: list[bytes] = []
         stamps: list[int] = []
         prefetch = 0
@@ -123,7 +130,7 @@ class Arrival(Model):
 
 
 class Receipt(Model):
-    """The first arrival of a message that has a message_id and no `at`, for when it is published again."""
+    """The first arrival of a message that has a message_id and no `at`, by which a repeat is recognised."""
 
     key = Key(primary_key=True)
     stamp = peewee.BigIntegerField(index=True)
@@ -147,7 +154,10 @@ class Receipt(Model):
 
 
 class Binding(Model):
-    """What has been bound. AMQP cannot list bindings, so this is how a dropped one is found."""
+    """A binding that we made.
+
+    AMQP cannot list bindings, so we need this to find those that left the settings.
+    """
 
     queue = Key()
     pattern = Key()

@@ -1,7 +1,7 @@
-"""The outbox: events are stored in the transaction of their change, and deleted once they are delivered.
+"""The outbox. An event is stored in the transaction of its change, and deleted once it is delivered.
 
-Each subscriber gets rows of its own, and takes the one with the lowest id. Whoever changes a place or a
-bundle holds its lock until the commit, so the ids of its events rise in the order of its changes.
+Each subscriber has its own rows, and takes them in the order of their ids. Whoever changes a place or a
+bundle holds its lock until the commit, so the ids follow the order of the changes to that place or bundle.
 """
 
 import uuid
@@ -30,7 +30,7 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Subscription(Model):
-    """It is stored, so that a process which lacks a subscriber's module records its events all the same."""
+    """The events that a subscriber takes. It is stored so that every process knows to record them."""
 
     subscriber = Text(primary_key=True)
     events = Text()  # Names, with spaces between them.
@@ -42,13 +42,13 @@ class Subscription(Model):
 
     @classmethod
     def enrol(cls, subscriber: str) -> None:
-        """Store what a subscriber of this process takes."""
+        """Store the event names that a subscriber in this process has declared."""
         row = {"subscriber": subscriber, "events": " ".join(sorted(DECLARED[subscriber]))}
         insert_rows(cls, [row], "(subscriber) DO UPDATE SET events = excluded.events")
 
     @classmethod
     def current(cls) -> dict[str, frozenset[str]]:
-        # Every write asks this, and peewee's builder would take longer than the answer.
+        # Every write calls this, and peewee's query builder would take longer than the query.
         rows = engine().execute_sql("SELECT subscriber, events FROM bundlehub_subscription").fetchall()
         stored = {subscriber: frozenset(events.split()) for subscriber, events in rows}
         return stored | {name: events.union(stored.get(name, ())) for name, events in DECLARED.items()}
@@ -81,7 +81,7 @@ class Subscription(Model):
 
 
 class EventBatch(Model):
-    """Events of one transaction for one subscriber. A row for each event would cost more than its change."""
+    """One transaction's events for one subscriber. A row per event would cost more than the change."""
 
     id = peewee.BigAutoField()
     subscriber = Text()
@@ -108,7 +108,7 @@ class EventBatch(Model):
         return bool(cls.select(cls.id).where(cls.subscriber == subscriber).exists())
 
     def advance(self, done: int) -> None:
-        """Note that so many are delivered. SQLite reuses ids, so the time must match too."""
+        """Record that the first `done` events are delivered. SQLite reuses ids, so the time is matched."""
         this = (EventBatch.id == self.id) & (EventBatch.recorded_at == self.recorded_at)
         with transaction():
             if done >= self.size:
@@ -118,7 +118,7 @@ class EventBatch(Model):
 
 
 def recorder(names: Collection[str]) -> Recorder | None:
-    """What records events with these names in the caller's transaction, or None if nobody takes any."""
+    """Return a function that records events in the caller's transaction, or None if none is wanted."""
     takers = {name: events for name, events in Subscription.current().items() if not events.isdisjoint(names)}
     if not takers:
         return None

@@ -26,13 +26,13 @@ class Preview:
 
 @dataclass(frozen=True)
 class Previews:
-    """It can be sliced and counted."""
+    """A lazy list of previews, which can be sliced and counted."""
 
     query: Any
 
     @classmethod
     def of_failures(cls, text: str = "") -> "Previews":
-        """Newest first: those whose queue or reason has this text."""
+        """The failures whose queue or reason contains this text, newest first."""
         query = Failure.select(Failure.id, Failure.failed_at, Failure.queue, Failure.reason)
         if text := Failure.reason.db_value(text):
             query = query.where(Failure.queue.contains(text) | Failure.reason.contains(text))
@@ -63,7 +63,7 @@ class Previews:
         return int(self.query.count())
 
     def ids(self, up_to: int, limit: int) -> list[int]:
-        """The lowest ids. `up_to` leaves out what came after the operator last looked."""
+        """Return the lowest ids. `up_to` leaves out what arrived after the operator loaded the page."""
         id = self.query.model.id
         return [
             each for (each,) in tuples(self.query.select(id).where(id <= up_to).order_by(id).limit(limit))

@@ -1,4 +1,4 @@
-"""Messages whose routing key has no queue yet."""
+"""The table of kept messages: those whose routing key has no queue yet."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -12,14 +12,18 @@ from ..rows import tuples
 from ..sql import Key
 from .arrivals import QueueLog
 
-#: Starts the routing key of a worker's own marker. No queue can be bound by such a name.
+#: A worker sends itself a marker to learn when the unrouted queue is drained. Its routing key starts with
+#: this, which no binding can.
 MARKER = "(marker) "
 _PAGE = 100
 _LARGEST = 2**63 - 1  # AMQP's timestamp has one bit more than a column.
 
 
 class Kept(Model):
-    """`queue` is empty until the routing key has one. The row goes once that queue has dealt with it."""
+    """A kept message.
+
+    `queue` is empty until its key has a queue, and the row is deleted once it is processed.
+    """
 
     id = peewee.BigAutoField()
     queue = Key()
@@ -85,7 +89,10 @@ class Kept(Model):
 
     @classmethod
     def assign(cls, routing_key: str, queues: Sequence[str]) -> None:
-        """Hand a key's messages to these queues, whose consumers must then claim them afresh."""
+        """Assign a key's messages to these queues.
+
+        Their consumers must then claim them again, and so find these.
+        """
         with transaction():
             engine().lock("kept")
             last = cls.select(peewee.fn.max(cls.id)).scalar() or 0
@@ -127,7 +134,7 @@ class Kept(Model):
 
 
 class Redirect(Model):
-    """The key of a renamed location. It counts only for as long as no queue has that key."""
+    """Maps a renamed location's routing key to its new one, for as long as no queue has the old key."""
 
     routing_key = Key(primary_key=True)
     new_key = Key()

@@ -1,4 +1,4 @@
-"""What a write has changed, for whoever wants to know."""
+"""Describes what a write has changed, for events and for `--dry-run`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,5 +18,6 @@ class Change:
     after: Any
 
 
-#: Gets the net changes of each step, inside its transaction. With None, they are never worked out.
+#: A callback that gets the net changes of each step, inside its transaction. With None, they are not
+#: computed.
 Watch = Callable[[list[Change]], None] | None

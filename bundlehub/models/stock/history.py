@@ -13,12 +13,12 @@ from .levels import Levels, Stock
 from .movements import Movement
 from .place import PlaceContext
 
-_MOVEMENT, _COUNT = 0, 1  # A count includes the movements with its own stamp, so it sorts after them.
+_MOVEMENT, _COUNT = 0, 1  # A count includes movements with the same stamp, so it sorts after them.
 READS = 5
 
 
 def history(sku: str, city: str | None = None, location: str | None = None) -> Iterator[dict[str, Any]]:
-    """Oldest first, over all locations. `quantity` is that location's stock after the entry."""
+    """Yield a SKU's counts and movements, oldest first. `quantity` is the location's stock after each."""
     entries = []
     for (place,) in tuples(Stock.select(Stock.place).where(Stock.sku == sku).order_by(Stock.place)):
         where = place_json(place)
@@ -29,7 +29,7 @@ def history(sku: str, city: str | None = None, location: str | None = None) -> I
 
 
 def _read(place: str, sku: str) -> tuple[Level, list[Any]]:
-    """A level with its movements. It takes no lock, and so reads again if a worker came between the two."""
+    """Read a level with its movements. We take no lock, so we read again if the level changed meanwhile."""
     query = Movement.select(Movement.stamp, Movement.id, Movement.change)
     query = query.where(Movement.place == place, Movement.sku == sku).order_by(Movement.stamp, Movement.id)
     context = PlaceContext("inventory", place)

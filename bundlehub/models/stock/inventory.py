@@ -12,7 +12,10 @@ from .updates import Count, Move
 def apply_stock(
     context: PlaceContext, updates: Sequence[Any], overdue: Container[int] = ()
 ) -> dict[int, str]:
-    """Returns the reason for each refused index. The `overdue` may repeat a movement that was folded."""
+    """Apply the updates, and return the reason for each refused index.
+
+    `overdue` has the indexes of retried updates so old that they may repeat a movement that was since folded.
+    """
     levels = Levels(context, {update.sku: None for update in updates})
     moves: dict[int, Move] = {}
     counts: dict[int, Count] = {}
@@ -36,7 +39,7 @@ def apply_stock(
 
 
 def count_levels(levels: Levels, counts: dict[int, Count]) -> dict[int, str]:
-    """Apply counts to levels whose movements are all recorded. No movement is read for two counts."""
+    """Apply counts to levels whose movements are all recorded. The movements are read once for all counts."""
     spans: dict[str, tuple[int, int]] = {}
     for count in counts.values():
         if (level := levels[count.sku]).splits_movements(count):

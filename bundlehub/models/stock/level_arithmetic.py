@@ -13,16 +13,18 @@ from .updates import Count, Move, Update
 ZERO = Decimal(0)
 COUNTS_KEPT = 10
 CORRECTIONS_KEPT = 100
-#: Starts `Level.counts` once what came before its first count is forgotten.
+#: `Level.counts` starts with this once the history before its first count has been forgotten.
 CUT = "~"
 
 
 class Level(Struct, gc=False):
     """Stock is `counted + moved`: the latest count, and the sum of the movements stamped after it.
 
-    `baseline` is the part of `moved` whose movements were folded; none of those is later than `folded_until`.
-    `counts` has the latest counts that changed the stock, as `STAMP:QUANTITY` with spaces between. They
-    stand in the level's own row because a table for them would double the writes of a snapshot.
+    Old movements are folded: their rows are deleted and only their sum is kept. `baseline` is that part of
+    `moved`, and `folded_until` is the stamp of the latest folded movement.
+
+    `counts` lists the latest counts that changed the stock, as `STAMP:QUANTITY` with spaces between. They are
+    stored in the level's own row, because a separate table would double the writes of a snapshot.
     """
 
     counted: Decimal = ZERO
@@ -44,7 +46,7 @@ class Level(Struct, gc=False):
         return self.counted_at < stamp <= self.folded_until
 
     def order(self, update: Update) -> None:
-        """Where times cannot say whether an update follows those before it, the queue's order does."""
+        """Adjust an update's stamp to the queue's order, where times alone cannot say which came first."""
         if update.at is None:
             if update.reorder_until != NEVER:
                 follow(update, max(self.counted_at, self.moved_at, self.undated_at))
@@ -64,10 +66,11 @@ class Level(Struct, gc=False):
                 self.moved_at = move.stamp
 
     def splits_movements(self, count: Count) -> bool:
+        """Whether the count is late, so that it includes some of the movements in `moved` and not others."""
         return self.counted_at < count.stamp < self.moved_at
 
     def count(self, count: Count, movements: deque[tuple[int, Decimal]] | None) -> None:
-        """If the count splits the movements, it takes those that it includes off the front of `movements`."""
+        """Apply a count. A late one removes the movements that it includes from the front of `movements`."""
         if count.stamp == self.counted_at:
             self._correct(count)
         elif count.stamp > self.counted_at:
@@ -95,7 +98,7 @@ class Level(Struct, gc=False):
         return [(int(stamp), Decimal(quantity)) for stamp, quantity in pairs]
 
     def _correct(self, count: Count) -> None:
-        """Of two counts with one stamp the later to arrive stands, unless it repeats an earlier one."""
+        """Of two counts with the same stamp, the later arrival wins, unless it repeats an earlier one."""
         earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
         if count.quantity != self.counted and count.quantity not in earlier:
             if not earlier:

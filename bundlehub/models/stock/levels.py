@@ -25,7 +25,7 @@ _COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
 
 
 class Stock(Model):
-    """A `Level`. Numbers are text, because SQLite would turn a DECIMAL into a float."""
+    """A stored `Level`. Its numbers are text, because SQLite would turn a DECIMAL into a float."""
 
     place = Key()
     sku = Key()
@@ -69,7 +69,7 @@ class Levels(dict[str, Level]):
             self.update({sku: Level(counted_at=swept_at) for sku in skus if sku not in self})
 
     def store(self, levels: Mapping[str, Level] | None = None) -> None:
-        """Store these, or all."""
+        """Store the given levels, or else all of them."""
         if not (levels := self if levels is None else levels):
             return
         values = [(sku, *astuple(level)) for sku, level in levels.items()]

@@ -1,4 +1,4 @@
-"""The movements of the last weeks, by which a repeat is known and a late count is placed."""
+"""The movements of the last weeks, which we need to recognise a repeat and to apply a late count."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Container, Iterable, Mapping
@@ -18,7 +18,7 @@ from .undated import is_within_second
 from .updates import Move
 
 FOLDED = "is older than movements that were folded into the baseline (movement_days)"
-_PINNED = 2**62  # A time of receipt that never grows old.
+_PINNED = 2**62  # A value of `received` so far ahead that the movement is never folded.
 
 
 class Movement(Model):
@@ -37,7 +37,11 @@ class Movement(Model):
     def record(
         cls, place: str, moves: dict[int, Move], doubtful: Container[int]
     ) -> tuple[list[Move], dict[int, str]]:
-        """Returns the new movements, and the reason for each refused index. A doubtful one is never new."""
+        """Store the new movements. Return them, and the reason for each refused index.
+
+        A `doubtful` index may repeat a movement that was folded, so it is refused unless its id is still
+        known.
+        """
         columns, match = "t.sku, t.id, t.change, t.stamp, t.dated", "t.sku = given.sku AND t.id = given.id"
         keys = [(move.sku, move.id) for move in moves.values()]
         stored = run(lookup("bundlehub_movement", columns, match, "sku", "id"), keys, place)
@@ -73,7 +77,7 @@ class Movement(Model):
         found: dict[str, list[tuple[int, Decimal]]] = defaultdict(list)
         if spans:
             within = f"t.sku = given.sku AND t.{_STAMPED} AND t.stamp > given.since AND t.stamp <= given.till"
-            within += " ORDER BY t.stamp"  # Which only the index by stamp gives for free.
+            within += " ORDER BY t.stamp"  # This makes the database choose the index by stamp.
             query = lookup("bundlehub_movement", "t.sku, t.stamp, t.change", within, "sku", "since#", "till#")
             for sku, stamp, change in run(query, [(sku, *span) for sku, span in spans.items()], place):
                 found[sku].append((stamp, Decimal(change)))
@@ -81,7 +85,7 @@ class Movement(Model):
 
     @classmethod
     def pin(cls, place: str, moves: Iterable[Move]) -> None:
-        """Keep these ids from being folded, so that a retry of what was refused is refused again."""
+        """Keep these movements from being folded, so that a retry of a refused message is refused again."""
         run(
             "UPDATE bundlehub_movement SET received = ? WHERE (place, sku, id) IN"
             f" (SELECT * FROM {rows('place', 'sku', 'id')} given)",
@@ -91,7 +95,7 @@ class Movement(Model):
 
     @classmethod
     def fold(cls, before: int, limit: int) -> int:
-        """Fold up to `limit` of the movements received before then into their baselines. Returns how many."""
+        """Delete up to `limit` movements received before `before`, keeping their sums. Return how many."""
         with transaction():
             nothing_to_retry = ~peewee.fn.EXISTS(Failure.select().where(Failure.kind == "location"))
             cls.update(received=stamp_now()).where((cls.received == _PINNED) & nothing_to_retry).execute()
@@ -106,7 +110,8 @@ class Movement(Model):
         return sum(map(len, places.values()))
 
 
-# Always true. It keeps look-ups by id off this index, which looks as good while the table is small.
+# This is always true. Making the index partial keeps look-ups by id from using it, which the database would
+# otherwise plan while the table is small.
 _STAMPED = "stamp >= 0"
 Movement.add_index(Movement.place, Movement.sku, Movement.stamp, where=peewee.SQL(_STAMPED))
 

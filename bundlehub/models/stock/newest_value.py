@@ -1,4 +1,4 @@
-"""The rule for a price, and for each field of a catalog entry: the newest value stands."""
+"""The rule for a price, and for each field of a catalog entry: the newest value wins."""
 
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -12,14 +12,14 @@ from .updates import Update
 class Value:
     stamp: int
     text: str
-    #: Digests of the values with this stamp that it has corrected, with spaces between.
+    #: Digests of the earlier values with the same stamp that this one replaced, with spaces between.
     corrected: str = ""
-    #: Whether it was copied from what was sent to several places before this one was among them.
+    #: Whether it was copied from a shared message that was sent before this place existed.
     inherited: bool = False
 
 
 def newest(old: Value | None, update: Update, text: str) -> Value:
-    """Of two values with one stamp the later to arrive stands, unless it repeats an earlier one."""
+    """Of two values with the same stamp, the later arrival wins, unless it repeats an earlier one."""
     if old is None:
         return Value(update.stamp, text)
     if old.inherited and update.at is None:

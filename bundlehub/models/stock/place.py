@@ -1,4 +1,4 @@
-"""What holds for all the rows of one type at one location or channel."""
+"""The state that all rows of one type share at one place. A place is a location or a channel."""
 
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -25,12 +25,15 @@ class Place(Model):
 @dataclass
 class PlaceMarks:
     last_undated_arrival: int = NEVER  # See `timing.stamp_message`.
-    swept_at: int = NEVER  # The latest snapshot, at which a SKU with no row was counted as zero.
+    swept_at: int = NEVER  # The latest snapshot's stamp. A SKU with no row was zero at that time.
     folded_before: int = NEVER  # Movements received before this may have been folded.
 
 
 class PlaceContext:
-    """One place's rows of one type, for the length of a transaction that holds their lock."""
+    """The type and the place that a transaction works on, with their marks and the watcher of changes.
+
+    A writer must hold the place's lock for as long as it uses this object.
+    """
 
     def __init__(self, kind: str, place: str, watch: Watch = None) -> None:
         self.kind, self.place, self.watch = kind, place, watch

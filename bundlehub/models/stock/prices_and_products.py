@@ -19,7 +19,7 @@ from .updates import PriceUpdate, ProductUpdate
 
 MOST_FIELDS = 500
 
-#: By SKU, and then by a price's currency or the name of a product's field.
+#: The key is a SKU together with a price's currency or the name of a product's field.
 Values = dict[tuple[str, str], Value]
 
 
@@ -64,7 +64,11 @@ class Price(Model):
 
 
 class Product(Model):
-    """`fields` maps each field to its own `Value`, as a list, so a late partial update fills only gaps."""
+    """A catalog entry.
+
+    `fields` is JSON that holds a `Value` for each field. Each has its own stamp, so a late update sets only
+    the fields that have no newer value.
+    """
 
     place = Key()
     sku = Key()
@@ -117,7 +121,7 @@ VALUE_TABLES: dict[str, type[Price] | type[Product]] = {"pricing": Price, "catal
 
 
 def apply_values(context: PlaceContext, updates: Sequence[Any]) -> dict[int, str]:
-    """Returns the reason for each refused index."""
+    """Apply prices or catalog entries, and return the reason for each refused index."""
     table = VALUE_TABLES[context.kind]
     old = table.read(context.place, {update.sku for update in updates})
     new, refused = offer(old, updates)
@@ -127,7 +131,7 @@ def apply_values(context: PlaceContext, updates: Sequence[Any]) -> dict[int, str
 
 
 def offer(old: Values, updates: Sequence[PriceUpdate | ProductUpdate]) -> tuple[Values, dict[int, str]]:
-    """The values that these updates replace or add, and the reason for each refused index."""
+    """Return the values that these updates would replace or add, and the reason for each refused index."""
     names: dict[str, set[str]] = defaultdict(set)
     for sku, name in old:
         names[sku].add(name)

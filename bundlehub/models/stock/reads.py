@@ -1,7 +1,7 @@
 """Reads stock, prices and catalog entries in the order of their keys, a page at a time.
 
-Each page is one whole statement that starts after the last key of the page before. So a reader holds no
-cursor, transaction or lock between pages, which a connection pooler or a change of thread would break.
+Each page is a separate statement that starts after the last key of the page before. So a reader holds no
+cursor, transaction or lock between pages, and works behind a connection pooler and across threads.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -42,7 +42,10 @@ class TableScanner:
     def scan(
         self, selection: Selection, after: Sequence[str] = (), at_most: int | None = None
     ) -> Iterator[Any]:
-        """The rows whose key follows `after`, a key or the start of one. `at_most` only keeps pages small."""
+        """Yield the rows after the key, or key prefix, `after`.
+
+        `at_most` limits the page size and not the total.
+        """
         size = min(self.page_size, at_most or self.page_size)
         for skus in self._runs_of_skus(selection, after):
             while True:
@@ -68,8 +71,8 @@ class TableScanner:
         return peewee.chunked(sorted(wanted), SKUS_PER_STATEMENT)
 
     def _query(self, selection: Selection, skus: list[str] | None, after: Sequence[str]) -> Any:
-        # The index gets one plain lower bound. Given two, or a row of values beside a list of SKUs, the
-        # databases start from the wrong one and read all the earlier pages again.
+        # We give the index a single plain lower bound. With two bounds, or with a row comparison beside a
+        # list of SKUs, both databases start from the wrong one and read all earlier pages again.
         sku, prefix = self.model.sku, selection.sku_prefix or ""
         conditions = [sku >= max([prefix, *after[:1]]), *self._conditions(selection)]
         if skus is not None:

@@ -36,7 +36,7 @@ def has_rows(place: str) -> bool:
 
 
 def rename(old: str, new: str, watcher: Watcher) -> None:
-    """Both names are one warehouse, so the result is as if all that came for either had come for `new`."""
+    """Rename a location. The result is as if every message for either name had been sent to `new`."""
     with _emptying(old, new, watcher):
         source, target = PlaceContext("inventory", old), PlaceContext("inventory", new, watcher("inventory"))
         twin = Movement.alias()
@@ -59,7 +59,7 @@ def rename(old: str, new: str, watcher: Watcher) -> None:
 
 
 def merge(source: str, target: str, watcher: Watcher) -> None:
-    """One warehouse's goods go to another, as movements. Its prices only fill the other's gaps."""
+    """Add the source's stock to the target, as movements. Its prices only fill the target's gaps."""
     with _emptying(source, target, watcher):
         context, stamp = PlaceContext("inventory", target, watcher("inventory")), stamp_now()
         for skus in sku_pages([source]):
@@ -87,6 +87,7 @@ def drop(place: str, watcher: Watcher) -> None:
 
 @contextmanager
 def _emptying(place: str, other: str, watcher: Watcher) -> Iterator[None]:
+    """Lock both places for the block, and afterwards delete all rows of `place` and report them as gone."""
     with transaction():
         for kind in KINDS:
             for name in sorted({place, other}):

@@ -1,4 +1,4 @@
-"""Prices and catalog entries that were sent to several places at once, kept for places that come later."""
+"""Copies of the prices and catalog entries that were sent to several places, kept for places added later."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ ROWS_AT_A_TIME = 2000
 
 
 class Shared(Model):
-    """`place` is the type and the binding. `serial` rises with each value that is written for it."""
+    """One shared value. `place` holds the type and the binding, and `serial` rises with each write there."""
 
     place = Key()
     sku = Key()
@@ -34,7 +34,10 @@ class Shared(Model):
 
     @classmethod
     def record(cls, kind: str, binding: str, updates: Sequence[Any]) -> None:
-        """Every queue with the binding brings the same updates, so only a new value is written."""
+        """Store the updates.
+
+        Every queue with this binding gets the same ones, so only new values are written.
+        """
         source = f"{kind} {binding}"
         lock_place("shared", kind)
         query = lookup(
@@ -57,7 +60,7 @@ class Shared(Model):
 
 
 class SharedCopyCursor(Model):
-    """How far a place has been compared with what was sent by one of its bindings."""
+    """The last `Shared.serial` that has been copied to a place, for one of its bindings."""
 
     place = Key()
     source = Key()
@@ -69,9 +72,10 @@ class SharedCopyCursor(Model):
 
 
 def inherit(recipients: Iterable[tuple[PlaceContext, str]]) -> Iterator[None]:
-    """Give each place what its binding brought before it was there. Yields after each transaction.
+    """Copy to each place what was sent to its binding before the place existed.
 
-    It never replaces what the place's own queue brought, which was all sent later.
+    It yields after each transaction, so that the caller can stop. It never replaces a value from the place's
+    own queue, because all of those were sent later.
     """
     done = {
         (place, source): n

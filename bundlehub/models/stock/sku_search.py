@@ -6,7 +6,7 @@ from .prices_and_products import Price, Product
 
 
 def find_skus(text: str, limit: int) -> list[str]:
-    """Those with stock, a price or a catalog entry that contain the text, in any case. Itself comes first."""
+    """Return the known SKUs that contain the text, ignoring letter case. An exact match comes first."""
     found: set[str] = set()
     for model in (Stock, Price, Product):
         skus = model.select(model.sku).distinct().order_by(model.sku).limit(limit)

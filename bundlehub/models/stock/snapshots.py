@@ -33,7 +33,11 @@ Counts = list[tuple[str, Decimal]]
 
 
 class Part(Model):
-    """Once its snapshot is applied, `counts` is dropped, and the digest tells a repeat from a mistake."""
+    """One part of a snapshot.
+
+    Once the snapshot is applied, `counts` is cleared. The digest stays, to tell a repeat of the part from a
+    different part with the same number.
+    """
 
     place = Key()
     snapshot = Key()
@@ -52,9 +56,10 @@ class Part(Model):
 
     @classmethod
     def stalled(cls, before: int) -> Iterator[tuple["Part", int]]:
-        """For each snapshot that lacks parts and has had none since then: one part, and how many it has.
+        """Find the incomplete snapshots that have received no part since `before`.
 
-        Each is given once, and not at all if a later snapshot has made it needless.
+        For each, yield one of its parts and the number of parts that arrived. A snapshot is yielded only
+        once, and not at all if a later snapshot has replaced it.
         """
         waiting = cls.select(cls.place, cls.snapshot, peewee.fn.count(cls.part)).where(
             cls.counts.is_null(False)
@@ -117,7 +122,7 @@ def skus_in_stock(place: str, before: int) -> int:
 
 
 def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) -> bool:
-    """Returns whether the snapshot is worth a try."""
+    """Store a part. Return False if it only repeats a known part, so that there is nothing new to apply."""
     snapshot = message.snapshot
     assert snapshot
     text = msgspec.json.encode(counts)
@@ -147,7 +152,7 @@ def _apply(
     reorder_until = NEVER if at is not None else reorder_until
 
     def count(counts: Counts) -> tuple[Levels, dict[str, Decimal]]:
-        """Returns their levels, and the stock before of those that had any."""
+        """Apply the counts. Return their levels, and the earlier stock of the SKUs that had any."""
         levels = Levels(context, dict(counts))
         before = {sku: quantity for sku in levels.stored if (quantity := levels[sku].quantity)}
         updates = {}

@@ -1,6 +1,6 @@
-"""What a message says, once it has been read and checked.
+"""The contents of a message, once it has been read and checked.
 
-These are made by the million, so they are structs that the garbage collector need not visit.
+Millions of these are made, so they are structs that the garbage collector does not track.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,11 @@ class _Reorderable(Struct, kw_only=True, gc=False):
 
 
 class Update(_Reorderable):
-    """`stamp` is the body's `at`. Without one, `timing.py` sets it, and `reorder_until` with it."""
+    """`stamp` is the body's `at`. If the body has none, `undated.py` sets `stamp` and `reorder_until`.
+
+    To keep the queue's order, such an update may be moved after stored updates with stamps up to
+    `reorder_until`.
+    """
 
     sku: str
     at: int | None
@@ -55,22 +59,22 @@ class Snapshot(Struct):
 class Message(Struct, gc=False):
     updates: Sequence[Any]
     snapshot: Snapshot | None = None
-    #: Whether one refused update refuses them all. The rows of a file only travel together.
+    #: Whether one refused update refuses the whole message. The rows of a file are independent of each other.
     atomic: bool = True
-    #: The binding by which it came, if a place that is added later would have it too.
+    #: The binding by which it came, if a place that is added later would have that binding too.
     shared: str | None = None
 
     #: When a worker first took it from a queue.
     arrival: int = 0
-    #: Whether that was another queue or another try: it was kept, or set aside and `retried`.
+    #: Whether it arrived once before: it was kept as unrouted, or it was set aside and then `retried`.
     replayed: bool = False
     retried: bool = False
-    #: When our own `publish` sent it, or else AMQP's timestamp, both as stamps.
+    #: When our own `publish` sent it, and AMQP's timestamp. Both are stamps.
     sent: int | None = None
     timestamp: int | None = None
-    #: What it is known by if it is published again.
+    #: The key by which we recognise it if it is published again.
     receipt: str | None = None
-    #: The time of whatever in it has no `at`.
+    #: The stamp for those of its updates that have no `at`.
     stamp: int = 0
     reorder_until: int = NEVER
 

@@ -18,7 +18,7 @@ from .snapshots import apply_snapshot
 from .undated import stamp_message
 from .updates import Message, Move, Update
 
-#: By the index of a message: the reason for each refused index of its updates, or under None for them all.
+#: For each message's index, the reason for each refused update's index. The key None means the whole message.
 RefusedUpdates = dict[int, dict[int | None, str]]
 
 
@@ -50,7 +50,7 @@ def apply(context: PlaceContext, messages: Mapping[int, Message]) -> RefusedUpda
 
 
 def rehearse(kind: str, place: str, messages: Iterable[Message], watch: Watch) -> list[str]:
-    """Apply messages and undo that, so that `watch` sees what they would change. Returns the refusals."""
+    """Apply messages and roll back, so that `watch` sees what they would change. Return the refusals."""
     reasons: list[str] = []
     with transaction(), engine().savepoint() as savepoint:
         lock_place(kind, place)
@@ -64,7 +64,7 @@ def rehearse(kind: str, place: str, messages: Iterable[Message], watch: Watch) -
 
 
 def _stamp(context: PlaceContext, messages: Mapping[int, Message]) -> Mapping[int, Message]:
-    """Give what has no `at` a time. Returns the messages that are no known repeats."""
+    """Stamp the updates that have no `at`. Return the messages, without those that are known repeats."""
     undated = [i for i, message in messages.items() if message.is_undated]
     if not undated:
         return messages

@@ -1,1 +1,1 @@
-"""Hands the events that models/events.py has recorded to their subscribers. See docs/events.md."""
+"""Delivers recorded events to their subscribers. `models/queues/events.py` records them."""

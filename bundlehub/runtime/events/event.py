@@ -1,4 +1,4 @@
-"""What a subscriber is given, and the names that it can subscribe to."""
+"""The `Event` that a subscriber receives, and the names that it can subscribe to."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _decoder = msgspec.json.Decoder(list[Event], float_hook=Decimal)
 
 
 def read_events(text: bytes | str) -> list[Event]:
-    """From a JSON array. Quantities and prices become Decimals, as in `get_stock` and `get_prices`."""
+    """Parse a JSON array of events. Quantities and prices become Decimals, as in `get_stock`."""
     try:
         events = _decoder.decode(text)
     except msgspec.DecodeError as error:
@@ -49,7 +49,7 @@ def read_events(text: bytes | str) -> list[Event]:
 
 
 def names_matching(patterns: Iterable[object]) -> frozenset[str]:
-    """In a pattern, `*` is one word and `#` any number, as in a binding."""
+    """Return the event names that match. In a pattern, `*` stands for one word and `#` for any number."""
     names: set[str] = set()
     for pattern in patterns:
         if not isinstance(pattern, str):

@@ -1,4 +1,4 @@
-"""Works through the events that wait for one subscriber, and retries in place so that their order holds."""
+"""Delivers the events that wait for one subscriber, oldest first."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,11 +22,11 @@ HANDOVER_SECONDS = 2
 class Outbox:
     def __init__(self, subscriber: str) -> None:
         self.subscriber = subscriber
-        #: Whether a worker died while it held the oldest batch, perhaps of one of its events.
+        #: Whether a worker died while it was delivering the oldest batch, perhaps because of an event in it.
         self.suspect = False
 
     def deliver_some(self) -> float | None:
-        """Returns the seconds until the next call, or None if nothing waits."""
+        """Deliver some events. Return the seconds until the next call, or None if no event waits."""
         if (batch := EventBatch.oldest(self.subscriber)) is None:
             self.suspect = False
             return None
@@ -37,7 +37,7 @@ class Outbox:
 
 
 class ExchangeOutbox(Outbox):
-    """Publishes them for programs in other languages."""
+    """Publishes the events on an exchange, for programs in other languages."""
 
     def __init__(self, subscriber: str, exchange: Exchange) -> None:
         super().__init__(subscriber)
@@ -124,7 +124,7 @@ class _EventCalls(Calls):
 
 
 def replay(failure: Failure) -> None:
-    """Give the event to its subscriber again, after those that wait. It keeps its id."""
+    """Queue a failed event for its subscriber again, behind those that wait. It keeps its id."""
     subscriber = failure.details["subscriber"]
     if subscriber not in Subscription.current():
         raise BadInput(f"there is no subscriber {subscriber} any more, so its event can only be dropped")

@@ -1,4 +1,4 @@
-"""`@on`, and the actor that it makes."""
+"""The `@on` decorator, and the actor that it makes of a function."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,10 +19,10 @@ EVENTS = Lane("events", 0)
 
 
 class Subscriber(HubActor):
-    """Its events come from the database, one at a time. Only what is sent to it by hand takes its queue."""
+    """An actor whose events come from the database. Its Dramatiq queue serves only calls of `send`."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if call := pending_call.get():  # The host's middleware is watching this event.
+        if call := pending_call.get():  # The engine is passing this event through middleware.
             pending_call.set(None)
             return call()
         return super().__call__(*args, **kwargs)
@@ -72,7 +72,7 @@ def is_served_by(worker: dramatiq.Worker, queue: str) -> bool:
 
 
 def _enrol() -> None:
-    """Before the worker reports that it is ready, so that no change after that goes unrecorded."""
+    """Store the subscriptions before the worker reports that it is ready, so that no event is missed."""
     with suppress(DatabaseUnavailable):  # The dispatcher does it as soon as it can.
         for name in DECLARED:
             Subscription.enrol(name)

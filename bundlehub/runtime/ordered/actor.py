@@ -1,4 +1,4 @@
-"""Actors whose messages are plain bodies on the exchange, and how they stand on the host's broker."""
+"""Actors whose messages are plain bodies on the exchange, and their link to the host application's broker."""
 
 import json
 from collections.abc import Callable
@@ -15,11 +15,13 @@ from ..app import app
 from ..middleware import Safekeeping
 from ..retry import OPTIONS
 
-# These retry or go on by sending another message, which would break the order, or do what we do ourselves.
+# Ordered messages skip this middleware. It either sends another message, which would break the order, or does
+# something that the engine does itself.
 _LEFT_OUT = (*standard.default_middleware, Safekeeping)
 _UNSUPPORTED = {*OPTIONS, "pipe_target", "on_success", "on_failure", "max_age"}
 
-#: What the next call of an actor is to do, where that call comes from Dramatiq and not from a user.
+#: The work that the next call of an actor must do. It is set only while we pass a message through Dramatiq's
+#: middleware, and never for a user's own call.
 pending_call: ContextVar[Callable[[], None] | None] = ContextVar("pending_call", default=None)
 
 
@@ -44,7 +46,7 @@ class _OrderedBroker(dramatiq.Broker):
     """The host's broker as ordered actors see it: the same actors and middleware, but none of its queues."""
 
     def __init__(self) -> None:
-        """It has no state, and Broker's own would set up a second list of middleware."""
+        """Do not call Broker's constructor, which would set up a second list of middleware."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(app.broker, name)
@@ -54,7 +56,7 @@ class _OrderedBroker(dramatiq.Broker):
         return [each for each in app.broker.middleware if not isinstance(each, _LEFT_OUT)]
 
     def declare_queue(self, queue_name: str) -> None:
-        """The host's workers would consume a queue that was declared on its broker."""
+        """Do nothing, because the host's workers would consume any queue declared on its broker."""
 
     def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> dramatiq.Message[Any]:
         actor = self.actors.get(message.actor_name)
@@ -76,17 +78,18 @@ ordered_broker = _OrderedBroker()
 
 
 class KeepOffHostQueues(dramatiq.Middleware):
-    """A host's broker would put an ordered actor's message in a queue that nobody consumes."""
+    """Refuses to enqueue an ordered actor's message on the host's broker, where nobody would consume it."""
 
     def __init__(self) -> None:
-        self.hosts_queues: set[str] = set()  # On another server, these may have the names of ours.
+        # The host's queues may be on another server, and so may have the same names as ours.
+        self.hosts_queues: set[str] = set()
 
     def before_declare_actor(self, broker: dramatiq.Broker, actor: dramatiq.Actor[..., Any]) -> None:
         if not isinstance(actor, OrderedActor):
             self.hosts_queues.add(actor.queue_name)
 
     def before_declare_queue(self, broker: dramatiq.Broker, queue_name: str) -> None:
-        """Enqueueing declares the queue first, and that alone would make a running worker consume it."""
+        """Enqueueing declares the queue first, which alone would make a running worker consume it."""
         for actor in () if queue_name in self.hosts_queues else broker.actors.values():
             if actor.queue_name == queue_name:
                 _refuse_if_ordered(actor)

@@ -1,4 +1,4 @@
-"""Works through one queue, a batch at a time, and retries in place so that the order holds."""
+"""The ordered loop for one queue: it takes the oldest messages, processes them and acknowledges them."""
 
 import time
 import uuid
@@ -19,15 +19,16 @@ from .thread_pool import ThreadPool
 #: The routing key of an empty message that makes a queue's consumer look for kept messages.
 NUDGE = "(nudge)"
 KEPT_BATCH = 200
-# A quorum queue may drop a message that keeps coming back, so from this count on it waits in the database.
+# A quorum queue may drop a message that is returned to it too often. After this many returns we therefore
+# move the message to the database.
 MOST_RETURNS = 3
-# Small batches cost the database a third more for each message. So with more than a few here, and others
-# still waiting on the broker, it lets those arrive. It never waits for a message that is yet to be sent.
+# Small batches cost the database a third more per message. So when more than LEAST_FLOOD messages are here
+# and others still wait on the broker, we pause until those arrive. We never wait for unsent messages.
 LEAST_FLOOD, SECONDS_PER_ARRIVAL = 50, 20e-6
 
 
 class Consumer(OrderedLoop):
-    """At most one thread of the pool is inside it. Others only call `open`, `wake` and `retire`."""
+    """Only the pool's threads process messages. Other threads may call `open`, `wake` and `retire`."""
 
     def __init__(self, queue: str, processor: Processor, exchange: Exchange, pool: ThreadPool) -> None:
         super().__init__(queue, "messages", pool)
@@ -35,17 +36,17 @@ class Consumer(OrderedLoop):
         self.receiver: Receiver | None = None
         self.journal: Journal | None = None
         self.retiring = self.retired = False
-        self.give_way = False  # Whether to let another worker's consumer have the queue.
+        self.give_way = False  # Whether to hand the queue to another worker's consumer.
         self.has_kept = False
         self.flooded_at = 0.0  # When it last found a full batch waiting.
-        self.gathered = 0  # How many it had when it last waited for more. It waits only while that grows.
+        self.gathered = 0  # The number of messages at the last pause. We pause only while it grows.
 
     @property
     def is_open(self) -> bool:
         return self.receiver is not None and self.receiver.alive
 
     def obstacle(self, patience: float, time_limit: float) -> str | None:
-        """Why the queue has stood still for longer than it should, and what to do."""
+        """Say why the queue has been blocked for too long and what to do, or return None."""
         receiver, failing, busy_since = self.receiver, self.failing, self.busy_since
         if not (receiver and receiver.alive):
             return None
@@ -59,7 +60,7 @@ class Consumer(OrderedLoop):
         return receiver.obstacle
 
     def open(self, prefetch: int) -> None:
-        """Join the end of the queue's line of consumers."""
+        """Start to receive. If the queue has other consumers, this one waits behind them."""
         old, self.receiver = self.receiver, self.exchange.open(self.queue, prefetch, self.wake)
         if old and old.alive:
             old.close()
@@ -71,7 +72,11 @@ class Consumer(OrderedLoop):
         self.wake()
 
     def finish(self) -> None:
-        """Call it before leaving. A handler's id must never pass to a later message with the same bytes."""
+        """Forget the acknowledged arrivals before leaving the queue.
+
+        Otherwise a later message with the same bytes could be taken for a redelivery, and reach a handler
+        with the id of the earlier one.
+        """
         with suppress(BrokerConnectionError, DatabaseUnavailable):
             if self.journal and self.journal.singly and self.is_open:
                 self.journal.settle(everything=True)
@@ -95,8 +100,9 @@ class Consumer(OrderedLoop):
             self.failing = None
         journal = self.journal
 
-        # A queue that is busy alone takes half, so that the other half arrives meanwhile. One that gives way
-        # works off all that it holds, which the next consumer would have to receive again.
+        # If only this queue is busy, we take half of the prefetch, so that the other half arrives meanwhile.
+        # Before we hand the queue over we take everything, or the next consumer would have to receive it
+        # again.
         takes_all = leaving or self.pool.busy > 1
         room = receiver.prefetch // (1 if takes_all else 2)
         most = self.processor.batch_size(room, journal.was_interrupted)
@@ -124,7 +130,8 @@ class Consumer(OrderedLoop):
         take_stamps = partial(journal.stamp, deliveries)
         batch = Batch(self.queue, deliveries, take_stamps, journal.was_interrupted, journal.committed)
         if deliveries[0].routing_key == NUDGE:
-            # This fails if messages were handed over since the claim, and then it claims again.
+            # This fails if kept messages were assigned to the queue since our claim. We then claim it again,
+            # and find them.
             with transaction():
                 batch.take_stamps(self.queue, True)
         else:
@@ -137,11 +144,11 @@ class Consumer(OrderedLoop):
             return None
         if len(deliveries) == most > 1:
             self.flooded_at = time.monotonic()
-        journal.settle_if_due()  # Never before the work, which would wait for it.
+        journal.settle_if_due()  # This comes after the work, so that it adds no latency.
         return 0 if receiver.peek(1) else None
 
     def _park_in_database(self, deliveries: list[Delivery], journal: Journal) -> None:
-        """Move them to the kept messages, which go before whatever else is in the queue."""
+        """Move the deliveries to the kept messages, which are processed before the rest of the queue."""
         with transaction():
             stamped = zip(deliveries, journal.stamp(deliveries, self.queue), strict=True)
             done = journal.committed if self.processor.batched else 0

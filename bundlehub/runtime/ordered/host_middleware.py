@@ -1,4 +1,4 @@
-"""Shows ordered messages to the host's middleware and instruments, as if its broker had carried them."""
+"""Passes ordered messages through the host application's Dramatiq middleware and instrumentation."""
 
 import json
 import uuid
@@ -15,7 +15,7 @@ from ...brokers.exchange import Delivery
 from ...errors import BadInput
 from .actor import ordered_broker, pending_call
 
-#: What the work on a batch did not take, by index: the error, or None for a message that was skipped.
+#: The messages of a batch that were not applied, by index: the error, or None if a middleware skipped it.
 Rejections = dict[int, BaseException | None]
 
 OBSERVED_BATCH = 50  # Each observed message takes five frames of Python's stack.
@@ -24,7 +24,7 @@ _HOOKS = [f"{when}_{what}" for when in ("before", "after") for what in ("process
 
 
 def is_observed() -> bool:
-    """Whether anybody would notice single messages. By default nobody does, and none need be built."""
+    """Whether any middleware or instrumentation watches messages. By default none does."""
     return hasattr(WorkerThread.process_message, "__wrapped__") or any(
         getattr(type(each), hook) is not getattr(dramatiq.Middleware, hook)
         for each in ordered_broker.middleware
@@ -34,7 +34,7 @@ def is_observed() -> bool:
 
 
 class _Proxy(dramatiq.MessageProxy):
-    """Tells a message that a middleware skipped from one that it failed, or at which it raised an error."""
+    """Tells a message that a middleware skipped from one that it failed or raised an error for."""
 
     raised = False
 
@@ -48,10 +48,11 @@ class _Proxy(dramatiq.MessageProxy):
 
 
 class Observation:
-    """One try of some deliveries, passed through the method with which Dramatiq processes any message.
+    """One try of some deliveries, passed through Dramatiq's own `WorkerThread.process_message`.
 
-    That method holds both the hooks before a message and those after it. For all of a batch to be stored
-    between the two, each message's actor therefore processes the next, and the last does the work.
+    That method runs the `before` hooks, the actor and the `after` hooks of one message. A whole batch must be
+    stored after all `before` hooks and before any `after` hook. So the calls are nested: each message's actor
+    processes the next message, and the innermost one does the work.
     """
 
     def __init__(self, actor: dramatiq.Actor[..., Any], deliveries: Sequence[Delivery]) -> None:
@@ -59,14 +60,17 @@ class Observation:
         self.messages = [_Proxy(_message(actor, delivery)) for delivery in deliveries]
         self.rejections: Rejections = {}
         self.fault: BaseException | None = None
-        stand_in: Any = self  # For the consumer and the work queue, which have nothing to do here.
+        stand_in: Any = self  # It replaces Dramatiq's consumer and work queue, which are not needed.
         consumers = {actor.queue_name: stand_in}
         self.thread = WorkerThread(
             broker=ordered_broker, consumers=consumers, work_queue=stand_in, worker_timeout=0
         )
 
     def run(self, work: Callable[[Rejections], Rejections]) -> Rejections:
-        """`work` gets what middleware has held back, and adds to it. Its fault is raised after the hooks."""
+        """Call `work` with the messages that middleware rejected, to which it adds its own rejections.
+
+        If `work` raises an error, the hooks see it first, and it is then raised from here.
+        """
         self._process(0, work)
         if self.fault is not None:
             raise self.fault
@@ -86,16 +90,17 @@ class Observation:
             return fault
 
     def settle(self, rejections: Mapping[int, BaseException | None]) -> None:
+        """Run the hooks for an acknowledgement or a rejection of each message."""
         for index, message in enumerate(self.messages):
             if (error := rejections.get(index)) is not None:
                 message.fail()
                 message.stuff_exception(error)
-            with suppress(MiddlewareError):  # It is stored by now, so there is nothing left to prevent.
+            with suppress(MiddlewareError):  # The message is stored, so a hook can no longer stop it.
                 ordered_broker.emit_before("ack" if error is None else "nack", message)
             ordered_broker.emit_after("ack" if error is None else "nack", message)
 
     def post_process_message(self, message: dramatiq.MessageProxy) -> None:
-        """`settle` does this, once the whole batch is dealt with."""
+        """Do nothing, because `settle` acknowledges the messages once the whole batch is done."""
 
     def task_done(self) -> None:
         pass
@@ -104,7 +109,7 @@ class Observation:
         if index == len(self.messages):
             try:
                 self.rejections = work(self.rejections)
-            except BaseException as error:  # A time limit, or sys.exit(), is no Exception.
+            except BaseException as error:  # A time limit and sys.exit() are not Exceptions.
                 self.fault = error
             return
 
@@ -131,7 +136,7 @@ def _message(actor: dramatiq.Actor[..., Any], delivery: Delivery) -> dramatiq.Me
 
 
 def _uuid(delivery: Delivery) -> str:
-    """Middleware counts on ids being UUIDs, as Dramatiq's are. An ERP's may be any text, or none."""
+    """Middleware expects an id to be a UUID, as Dramatiq's are. A sender's id may be any text, or missing."""
     if not delivery.message_id:
         return str(uuid.uuid4())
     with suppress(ValueError):

@@ -1,9 +1,10 @@
 """Gives each message one arrival stamp, however often the broker delivers it.
 
-A message may have no id, and its bytes may be sent again on purpose, so it is known by its position. Every
-batch records its messages' digests in the transaction that applies it. Messages are acknowledged in order,
-so what comes back after a crash starts with a tail of that record; those messages get their old stamps, by
-which it is known that they were applied.
+A stamp is a time in microseconds that is unique within its queue. A message may have no id, and a sender may
+repeat the same bytes on purpose, so we recognise a redelivery by its position in the queue. The digests of
+each batch are recorded in the database when the batch is stamped. Messages are acknowledged in order, so
+after a crash the broker first delivers some tail of that record. Those messages get their old stamps back,
+and the stamps show which of them were already applied.
 """
 
 import time
@@ -15,14 +16,16 @@ from ...brokers.exchange import Delivery, Receiver
 from ...errors import Postponed
 from ...models.queues.arrivals import DIGEST_BYTES, Arrival, QueueLog
 
-# RabbitMQ writes acknowledgements to its disk lazily, so a crash of its own can bring back the latest ones.
+# RabbitMQ writes acknowledgements to disk lazily, so if it crashes, acknowledged messages can come back. We
+# keep them in the record for at least this long.
 SETTLE_SECONDS = 5
-# A classic queue of RabbitMQ 4 writes them only at a pause, at a new message, or once it has thousands.
+# A classic queue in RabbitMQ 4 writes acknowledgements only when it is idle, when a message arrives, or when
+# thousands have piled up.
 UNWRITTEN_ACKS = 5000
 
 
 class ClaimLost(Postponed):
-    """Somebody has claimed the queue since we did."""
+    """Another consumer has claimed the queue since we did."""
 
 
 def digest(delivery: Delivery) -> bytes:
@@ -31,25 +34,29 @@ def digest(delivery: Delivery) -> bytes:
 
 
 class Journal:
-    """One receiver's view of the record. After a fault it claims again, as the commit may stand."""
+    """One receiver's copy of the record of arrivals.
+
+    After any error, `claim` must be called again, because the failed transaction may have been committed.
+    """
 
     def __init__(self, queue: str, receiver: Receiver, *, singly: bool) -> None:
         self.queue, self.receiver, self.singly = queue, receiver, singly
         self.epoch: int | None = None
-        self.acked: int | None = None  # The stamp before that of the receiver's oldest delivery.
+        self.acked: int | None = None  # The stamp just before the oldest unacknowledged one.
         self.inherited = 0  # The last stamp that earlier consumers gave out.
         self.committed = 0  # The last stamp whose message had been applied at the latest claim.
         self.applied_until: int | None = None  # A copy of `QueueLog.applied_until`.
-        self.digests: list[bytes] = []  # These two describe the receiver's oldest deliveries.
+        self.digests: list[bytes] = []  # The digests and stamps of the oldest deliveries.
         self.stamps: list[int] = []
         self.settle_at: float | None = None
         self.acks = 0
-        self.marks: list[tuple[int, int]] = []  # What `acks` and `acked` were, once in each period.
+        self.marks: list[tuple[int, int]] = []  # A sample of `acks` and `acked` for each SETTLE_SECONDS.
         self.had_backlog = False
 
     def claim(self) -> None:
+        """Become the queue's only writer, and read the record."""
         epoch = QueueLog.claim(self.queue)
-        # A receiver that still stands after the claim is the active one; one that was cut off stops here.
+        # If the receiver is still connected after the claim, it is the active one. Otherwise this raises.
         self.had_backlog |= self.receiver.probe()[0] > 0
         digests, stamps, doubtful = Arrival.recent(self.queue)
         last = stamps[-1] if stamps else 0
@@ -109,7 +116,10 @@ class Journal:
             self.settle()
 
     def settle(self, *, everything: bool = False) -> None:
-        """Forget what the broker can no longer bring back, so that its like is never mistaken for it."""
+        """Forget the arrivals that the broker can no longer redeliver.
+
+        While an arrival is on record, a new message with the same bytes could be mistaken for it.
+        """
         if not (self.settle_at and self.acked):
             return
         backlog = self.receiver.probe()[0] > 0
@@ -132,7 +142,7 @@ class Journal:
             self.marks.append((self.acks, acked))
 
     def _resume(self, recorded: list[bytes], doubtful: int) -> int:
-        """Where in the record the receiver starts."""
+        """Return the position in the record at which the receiver's deliveries start."""
         end, first = len(recorded), self.receiver.peek(1)
         if not (first and first[0].redelivered and digest(first[0]) in recorded):
             return end
@@ -142,18 +152,19 @@ class Journal:
         start, is_cut_off = _position(run, recorded, 0), len(run) >= self.receiver.prefetch
         if any(each.message_id or (is_cut_off and b'"id"' in each.body) for each in run):
             return start
-        # With no ids it could be a snapshot that was sent twice. It is a replay only if it goes on to the
-        # record's end, or if more follows out of our sight and it was never known to be acknowledged.
+        # Messages without ids could also be a snapshot that was sent twice. We take them for a redelivery
+        # only if they match up to the record's end, or if more follow beyond the prefetch and they may never
+        # have been acknowledged.
         if is_cut_off and start + len(run) < end:
             self.receiver.fetch_beyond_prefetch(end - start)
             run = _run_of(self.receiver.peek(end - start))
         return _position(run, recorded, end - max(len(run), doubtful if is_cut_off else 0))
 
     def _redelivered(self) -> list[Delivery]:
-        """As many of the redelivered messages as the receiver can hold."""
+        """Wait for as many of the redelivered messages as the receiver can hold, and return them."""
         while True:
             to_come, _ = self.receiver.probe()
-            self.receiver.probe()  # What was on its way at the first answer is here at the second.
+            self.receiver.probe()  # Messages in flight during the first probe have arrived after the second.
             deliveries = self.receiver.peek(self.receiver.prefetch)
             run = _run_of(deliveries)
             if not to_come or len(run) < len(deliveries) or len(deliveries) >= self.receiver.prefetch:
@@ -165,7 +176,7 @@ def _run_of(deliveries: list[Delivery]) -> list[Delivery]:
 
 
 def _position(run: list[Delivery], recorded: list[bytes], earliest: int) -> int:
-    """The first place from which the record agrees with the run for as long as both go on, or its end."""
+    """Return the first position from which the record matches the run, or else the record's end."""
     digests, end = [digest(delivery) for delivery in run], len(recorded)
     for start in range(max(earliest, 0), end):
         if [recorded[start]] == digests[:1] and recorded[start : start + len(run)] == digests[: end - start]:

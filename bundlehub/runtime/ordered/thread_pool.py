@@ -1,4 +1,4 @@
-"""A few threads that take turns among many queues."""
+"""A small thread pool with delayed tasks, which many queues share."""
 
 import heapq
 import threading
@@ -26,7 +26,7 @@ class ThreadPool:
     def submit(self, task: Callable[[], None], seconds: float = 0) -> None:
         with self.changed:
             heapq.heappush(self.tasks, (time.monotonic() + seconds, next(self.order), task))
-            # A thread that hands in its own next task is about to be free.
+            # A pool thread that submits its own next task is about to be free, so no new one is needed.
             if threading.current_thread() not in self.threads:
                 self._keep_one_free()
             self.changed.notify()

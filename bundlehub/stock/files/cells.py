@@ -33,7 +33,7 @@ _IDENTIFIER = re.compile(
 
 
 class Exact(str):
-    """A cell that a workbook holds as a number, so that its point can mean nothing else."""
+    """A cell that a workbook holds as a number, so its point is certainly a decimal point."""
 
 
 class Dated(Exact):
@@ -46,7 +46,7 @@ class TotalRow(BadInput):
 
 @dataclass(frozen=True)
 class Spelling:
-    """What the user said about the file. `commas` is whether commas separate its cells."""
+    """How a file writes numbers and dates. `commas` is whether commas separate its cells."""
 
     decimal: str | None = None
     date_format: str | None = None
@@ -54,7 +54,7 @@ class Spelling:
     day_first: bool | None = None
 
     def settled_by(self, numbers: Iterable[str], times: Iterable[str]) -> "Spelling":
-        """Cells that can be read in one way only say how to read the others, provided that they agree."""
+        """Infer the decimal mark and the date order from the unambiguous cells, if those all agree."""
         marks: set[str] = set()
         for number in numbers:
             if number.isdigit() or isinstance(number, Exact) or len(marks) == 2:
@@ -151,14 +151,14 @@ def _year_first(text: str, day_first: bool | None) -> str:
 
 
 def listed(text: str, max_depth: int) -> Any:
-    """JSON, or items with | or line breaks between them."""
+    """Read a cell that holds a list: either JSON, or items separated by | or by line breaks."""
     if text.startswith("["):
         return load_json(text, max_depth, parse_float=Decimal)
     return [item.strip() for item in re.split(r"[|\n]", text) if item.strip()]
 
 
 def identifier(cell: str) -> str:
-    """A SKU or an id. Excel guards one as `="007"`, and Odoo writes a product as `[A-1] Mug`."""
+    """Read a SKU or an id. Excel may wrap one as `="007"`, and Odoo writes a product as `[A-1] Mug`."""
     if type(cell) is Dated:
         raise BadInput(f"a spreadsheet has turned it into the date {cell}; format the column as text")
     if not (found := _IDENTIFIER.fullmatch(cell)):

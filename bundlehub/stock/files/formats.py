@@ -24,7 +24,7 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 @dataclass(frozen=True)
 class Documents:
-    """Parsed JSON bodies, each with its number. `unit` says what that counts."""
+    """Parsed JSON bodies, each with its number. `unit` says whether that is a line's or an item's."""
 
     rows: Callable[[], Iterator[tuple[int, Any]]]
     unit: str
@@ -38,7 +38,7 @@ def open_file(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table | Documents:
-    """Nothing is held in memory, so the result reads the file again each time it is asked for its rows."""
+    """Open a file of any supported format. The result reads it again for each pass, and keeps no rows."""
     with path.open("rb") as file:
         start = file.read(4)
     if start == _OLD_EXCEL:
@@ -119,7 +119,7 @@ def _array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 
 
 def _objects(lines: Callable[[], Iterator[str]], max_depth: int) -> Iterator[tuple[int, Any]]:
-    """One object on each line, or one that is spread over them all."""
+    """Read JSON Lines, or a single object that is spread over several lines."""
     for number, line in enumerate(lines(), 1):
         if not line.strip():
             continue

@@ -1,4 +1,4 @@
-"""Takes a file to the queues: finds where its rows go, checks them all, and sends or tries them."""
+"""Imports a file: finds the queues for its rows, checks all rows, and sends them or makes a dry run."""
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ MESSAGE_OVERHEAD = 1000  # What a message costs beyond its body, in bytes.
 
 @dataclass(frozen=True)
 class Options:
-    """What the operator said about a file. docs/files.md explains each."""
+    """The options of `publish --file`."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -65,7 +65,8 @@ class Destination:
             if not self.homes or self.homes[0].builder.handler:
                 raise BadInput(f"the settings have no place whose {key} is stored; give a whole routing key")
         stored = [queue for queue in self.homes if not queue.builder.handler] or self._to_come()
-        #: By place. Empty if only handlers get the messages, which have a form of their own.
+        #: The queues by place. It is empty if only handlers get the messages, since those have their own
+        #: format.
         self.queues = {queue.place: queue for queue in stored if queue.type == stored[0].type}
         self.intake = Intake(topology, stored[0]) if stored else None
 
@@ -73,7 +74,7 @@ class Destination:
         return self.key if place is None else self.queues[place].queue
 
     def _to_come(self) -> list[Queue]:
-        """What is kept for a place that has yet to be added is checked like the rest."""
+        """Make up the queue of a place that is not in the settings yet, so that its rows are checked too."""
         kind, _, place = self.key.partition(".")
         sibling = next((queue for queue in self.topology.queues.values() if queue.type == kind), None)
         if self.homes or kind not in BUILT_IN or (sibling and sibling.builder.handler):
@@ -91,14 +92,17 @@ class Shipment:
         self.to, self.intake, self.started = to, to.intake, stamp_now()
         self.file = _open(to, to.intake, path, options)
         keys = [queue.queue for queue in to.queues.values()] if to.is_type else [to.key]
-        is_overheard = any(queue.builder.handler for key in keys for queue in takers(to.topology, key))
-        self.packer = Packer(self.file, to.topology.reader, spool, is_overheard, options.force)
+        goes_to_handler = any(queue.builder.handler for key in keys for queue in takers(to.topology, key))
+        self.packer = Packer(self.file, to.topology.reader, spool, goes_to_handler, options.force)
         self.packer.pack()
         self.rows = sum(parcel.rows for parcel in self.packer.parcels)
         self.sent: list[Parcel] = []
 
     def check_whole(self) -> None:
-        """Catch a cut-off snapshot while the operator is watching. The worker makes the exact check."""
+        """Refuse a snapshot that looks truncated while the operator is watching.
+
+        The worker checks it exactly.
+        """
         for place, (at, _) in self.file.times.items():
             listed = sum(parcel.rows for parcel in self.packer.parcels if parcel.place == place)
             for name in [place] if place else self.to.queues:
@@ -123,7 +127,7 @@ class Shipment:
                 self.sent += (parcel for parcel, _ in chunk)
 
     def rehearse(self, watch: Callable[[list[Change]], None]) -> Iterator[str]:
-        """Apply it and undo that. `watch` gets the changes, and this yields what would be refused."""
+        """Make a dry run. `watch` gets the changes, and the reasons for any refusals are yielded."""
         for place, queue in self.to.queues.items():
             if any(parcel.place in (None, place) for parcel in self.packer.parcels):
                 for reason in rehearse(queue.type, place, self._messages(queue), watch):
@@ -139,7 +143,7 @@ class Shipment:
 
 
 def handler_bodies(topology: Topology, path: Path, options: Options) -> list[bytes]:
-    """Each row as a body, with its own names and text."""
+    """Return each row as a body for a handler, with the file's own column names and text."""
     source = open_file(
         path, None, Spelling(), topology.settings.limits.json_depth, options.encoding, options.sheet
     )

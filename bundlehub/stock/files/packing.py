@@ -18,7 +18,7 @@ ROOM_FOR_ENVELOPE = 300
 
 @dataclass
 class Parcel:
-    """The rows of one message, as they lie in the spool."""
+    """Where the rows of one message lie in the spool file."""
 
     place: str | None
     rows: int
@@ -35,7 +35,10 @@ class _Filling:
 
 @dataclass
 class Packer:
-    """With `singly`, each row is a whole body with all its fields, which is what a handler expects."""
+    """Packs rows into bodies.
+
+    With `singly`, each row is its own body with all its fields, as a handler expects.
+    """
 
     file: Import
     reader: Reader

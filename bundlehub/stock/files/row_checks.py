@@ -1,4 +1,4 @@
-"""Checks all the rows of a file, as one, and says where each goes."""
+"""Checks the rows of a file, each alone and against the others, and finds the place of each."""
 
 from array import array
 from collections import Counter
@@ -23,15 +23,17 @@ BUCKETS = 256
 ROUNDING = Decimal("0.01")
 _UNSEEN = (NEVER, None)
 
-#: A row's number, its place (None for the routing key as given), its values under our names, and itself.
+#: A row's number, its place (None for the routing key as given), its values under our field names, and the
+#: row as it was read.
 Row = tuple[int, str | None, dict[str, Any], dict[str, Any]]
 
 
 @dataclass
 class Import:
-    """`places` are those that the rows may name. Unless `routed`, a row need not name any.
+    """One file that is being imported.
 
-    `only` is the place whose own routing key the file was sent to.
+    `places` are the places that its rows may name. If it is `routed`, every row must name one. `only` is the
+    place whose own routing key the file was sent to.
     """
 
     source: Table | Documents
@@ -44,7 +46,8 @@ class Import:
     snapshot: bool = False
     skip_missing_sku: bool = False
 
-    #: What was found on the way: each place's time in a snapshot, and what was left out.
+    #: Filled in while the rows are read: each place's snapshot time, and the columns and rows that were
+    #: skipped.
     times: dict[str | None, tuple[int | None, Any]] = field(default_factory=dict, init=False)
     ignored: dict[str, None] = field(default_factory=dict, init=False)
     skipped: int = field(default=0, init=False)
@@ -58,7 +61,10 @@ class Import:
             read_time(self.at, self.form.zone, self.form.counted if self.form.kind == "inventory" else "noon")
 
     def rows(self) -> Iterator[Row]:
-        """Nothing may be sent before the last, since the checks that compare rows are raised after it."""
+        """Yield the checked rows.
+
+        Send none until the end, because the checks that compare rows raise only then.
+        """
         hashes = [array("q") for _ in range(BUCKETS)]  # A set of a million rows would take 100 MB.
         recounts = [array("q") for _ in range(BUCKETS)]
         sums: dict[Any, tuple[int, str | None, dict[str, Any]]] = {}
@@ -185,7 +191,8 @@ class Import:
             others = {name: value for name, value in row.items() if name not in summed} if summed else row
             self.form.check_others(others, shape, update, place or self.only)
         except MeaningLost as error:
-            self.lost = at_line(f"{self.unit} {number}", error)  # Two rows that clash would say more.
+            # Deferred, because a duplicate-row error is clearer.
+            self.lost = at_line(f"{self.unit} {number}", error)
 
     def _check_snapshot(self, number: int, place: str | None, given: dict[str, Any], update: Update) -> None:
         if type(update) is not Count:
@@ -213,7 +220,7 @@ class Import:
                 firsts[key] = f"{self.unit} {number}", row
 
     def _check_recounts(self, repeated: set[int]) -> None:
-        """A later count replaces an earlier one, which is wrong if a dropped column is their warehouse."""
+        """Refuse two counts of one SKU that differ in an ignored column, which may name their warehouse."""
         firsts: dict[Any, tuple[int, dict[str, Any]]] = {}
         for number, place, _, row, update in self._checked():
             if type(update) is Count and hash(key := (place, update.sku)) in repeated:
@@ -227,7 +234,7 @@ class Import:
 
 
 def _repeated(codes: Sequence[int]) -> list[int]:
-    """Some of the codes that stand twice. One clash is enough to name."""
+    """Return a few of the hashes that occur twice. The error names only one duplicate."""
     if len(set(codes)) == len(codes):
         return []
     return [code for code, times in Counter(codes).items() if times > 1][:20]

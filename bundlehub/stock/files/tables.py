@@ -19,13 +19,13 @@ NUMBERS = ("quantity", "change", "price")
 CODES = ("hscode", "barcode", "gtin", "ean", "upc")
 _QUANTITY = re.compile(r"(?i)-?\d[\d.,\s]*|not stocked")
 
-#: Gives the rows that are not empty, each with its line, from the start at every call.
+#: Yields the rows that are not empty, each with its line number. Every call starts from the beginning.
 Cells = Callable[[], Iterator[tuple[int, list[str]]]]
 
 
 @dataclass
 class Table:
-    """With no `form`, the rows keep their names and their text."""
+    """A table with its header. With no `form`, the rows keep their column names and their text."""
 
     cells: Cells
     header: list[str]
@@ -85,7 +85,7 @@ class Table:
                 yield line, {**row, "location": name, "quantity": quantity}
 
     def refuse_if_heading(self, row: dict[str, Any]) -> None:
-        """A file that was saved again has lost the bold type by which a group's heading is known."""
+        """Refuse a row that looks like a group's heading. Those are bold, but saving as CSV loses that."""
         first, *others = row.values() or [""]
         if (
             len(row) < len(self.header)
@@ -95,7 +95,7 @@ class Table:
             raise BadInput(f"{first!r} looks like a group's heading, with its sums; export it without groups")
 
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Cells under our names, as a message would hold them."""
+        """Convert the text of cells, under our field names, into the values that a message would hold."""
         values = given.copy()
         for name, cell in given.items():
             try:
@@ -114,12 +114,12 @@ class Table:
 
     @cached_property
     def settled(self) -> Spelling:
-        """It takes passes over the whole file, which one with plain numbers is spared."""
+        """How the file writes numbers and dates. This reads the whole file, so it runs only when needed."""
         return self.spelling.settled_by(self._column(*NUMBERS), self._column("at"))
 
     def _column(self, *wanted: str) -> Iterator[str]:
         if self.form and self.shape.ours.keys() & set(wanted):
-            with suppress(BadInput):  # The main pass comes to it, and names its line.
+            with suppress(BadInput):  # The main pass reports this error, with its line.
                 for _, row in self.rows():
                     given = self.form.ours(row, self.shape)
                     yield from (given[name] for name in wanted if given.get(name))
@@ -128,7 +128,7 @@ class Table:
 def find_table(
     ways: dict[str, Cells], form: RowFormat | None, spelling: Spelling, max_depth: int
 ) -> Table | None:
-    """The table, by whichever separator gives the best header. Only a title has fewer cells than a row."""
+    """Find the header row, by the separator that gives the best one. Rows above it are taken for a title."""
     candidates = []
     for separator, cells in ways.items():
         try:
@@ -137,7 +137,7 @@ def find_table(
                 if has_sku or not form:
                     candidates.append(((has_sku, width > 1, -line, width), separator, skip, header))
         except BadInput:
-            if len(ways) == 1:  # Among several, quotes that make no sense only rule out that separator.
+            if len(ways) == 1:  # With several separators to try, bad quoting only rules out this one.
                 raise
     if not candidates:
         return None

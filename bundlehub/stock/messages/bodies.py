@@ -17,7 +17,8 @@ from .location_names import NOWHERE
 from .row_format import MeaningLost, RowFormat, Shape, find_columns
 from .values import quote, read_key, read_time
 
-#: Starts a body that `publish` made from a file. It has our names, so no adapter or `fields` apply to it.
+#: A body that `publish` made from a file starts with this. It already uses our field names, so neither an
+#: adapter nor `fields` applies to it.
 CHECKED = b'{"bundlehub":1,'
 MOST_PARTS = 100_000
 _ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
@@ -29,7 +30,7 @@ _decoder = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def to_body(value: Any) -> bytes:
-    """What a Python caller gave as a body. Text and bytes are JSON already."""
+    """Turn a Python caller's value into a body. Text and bytes are taken to be JSON already."""
     if isinstance(value, str):
         return value.encode(errors="surrogatepass")
     return value if isinstance(value, bytes) else encode(value)
@@ -48,7 +49,8 @@ class Reader:
     def json(self, body: bytes) -> Any:
         self.check_size(body)
         depth = self.limits.json_depth
-        # msgspec is several times quicker. What it refuses, or may be too deep, is read again for the reason.
+        # msgspec is several times faster. If it refuses the body, or the body may nest too deeply, the slower
+        # parser reads it and gives the reason.
         if len(body) < 2 * depth or 2 * body.count(b"[") + len(_INNER_OBJECT.findall(body)) < depth:
             try:
                 return _decoder.decode(body)
@@ -63,7 +65,7 @@ class Reader:
 def read_message(
     form: RowFormat, body: Any, place: str, message_id: str | None, shared: str | None = None
 ) -> Message:
-    """Read parsed JSON for one place. By a `shared` binding, other places' rows are left to them."""
+    """Read parsed JSON for one place. If it came by a `shared` binding, rows for other places are skipped."""
     if type(body) is dict and "items" not in body and form.shape(tuple(body)).is_plain:
         return Message((form.update(body, message_id),), shared=shared)
     envelope, items = unwrap(form, body)
@@ -90,7 +92,7 @@ def read_message(
             first = firsts.setdefault(identity(update), (where, row))
             form.check_others(row, shape, update, place)
         except MeaningLost as error:
-            lost = lost or at_line(where, error)  # Two rows that clash would say more.
+            lost = lost or at_line(where, error)  # Deferred, because a duplicate-row error is clearer.
         except Lasting as error:
             raise at_line(where, error) from None
         if first[0] != where:
@@ -124,7 +126,7 @@ def read_checked(form: RowFormat, body: dict[str, Any]) -> Message:
 
 
 def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
-    """What a body says about itself, and its rows, each with the fields that stand beside `items`."""
+    """Split a body into its envelope and its rows. Fields beside `items` are copied into each row."""
     if isinstance(body, list):
         return {}, body
     if not isinstance(body, dict):
@@ -154,7 +156,7 @@ def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    """An item's own `qty` or `timestamp` beats the `quantity` or `at` that stands beside `items`."""
+    """Add the common fields to an item. Its own fields win, even under a synonym such as `qty`."""
     if shape.ours and (both := shape.ours.keys() & form.shape(tuple(item)).ours.keys()):
         beaten = {names[0] for our in both if len(names := shape.ours[our]) == 1 and our not in form.fields}
         common = {name: value for name, value in common.items() if name not in beaten}
@@ -162,7 +164,7 @@ def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape
 
 
 def join_bodies(form: RowFormat, bodies: list[Any]) -> Any:
-    """One body that says what all of an adapter's say."""
+    """Join all the bodies that an adapter yielded into one."""
     if len(bodies) == 1:
         return bodies[0]
     unwrapped = [unwrap(form, body) for body in bodies]
@@ -183,7 +185,7 @@ def elsewhere(names: list[str], named: str | None, place: str) -> BadInput:
 
 
 def clash(update: Update, first: tuple[str, dict[str, Any]], second: tuple[str, dict[str, Any]]) -> BadInput:
-    """Two rows of which only one could stand."""
+    """Return the error for two rows that would overwrite each other."""
     (here, one), (there, other) = first, second
     differing = [repr(name) for name in {**one, **other} if one.get(name) != other.get(name)]
     how = f"differ in {', '.join(differing)}" if differing else "are alike"

@@ -1,4 +1,4 @@
-"""Finds the location that somebody else's data names."""
+"""Finds the location that a name in a sender's data refers to."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import BadInput
 from .values import quote, simplify
 
-#: What a name stands for when its rows are to be left out.
+#: The target of an alias whose rows are to be skipped.
 NOWHERE = ""
 
 

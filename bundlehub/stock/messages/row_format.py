@@ -30,7 +30,7 @@ class MeaningLost(BadInput):
 
 @dataclass
 class Shape:
-    """What the names in a row stand for. Most senders repeat one set of names, so it is worked out once."""
+    """What the field names of a row stand for. Most senders repeat one set of names, so this is cached."""
 
     #: For each of our fields, the names that hold it: one, or several to be joined.
     ours: dict[str, list[str]] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class RowFormat:
         return shape
 
     def ours(self, row: dict[str, Any], shape: Shape) -> dict[str, Any]:
-        """The row's values under our names."""
+        """Return the row's values under our field names."""
         if shape.is_plain:
             return row
         given = {
@@ -75,7 +75,7 @@ class RowFormat:
         return given
 
     def update(self, given: dict[str, Any], default_id: str | None = None) -> Update:
-        """Check values that have our names."""
+        """Check values that are under our field names, and make an update of them."""
         sku, at = read_key(given.get("sku"), "sku"), given.get("at")
         if self.kind != "inventory":
             at = None if at is None else read_time(at, self.zone, "opening")
@@ -113,7 +113,7 @@ class RowFormat:
         return place
 
     def check_others(self, row: dict[str, Any], shape: Shape, update: Update, place: str | None) -> None:
-        """Refuse to drop a field that matters."""
+        """Raise MeaningLost if a field that we would drop changes the meaning of the row."""
         for name in shape.places if type(update) is Count else ():
             if self.places.is_within_one(row.get(name)):
                 raise MeaningLost(
@@ -149,7 +149,7 @@ class RowFormat:
     def _check_wrapper(
         self, name: str, row: dict[str, Any], shape: Shape, update: Update, place: str | None
     ) -> None:
-        """The fields of a `header` or the like matter as much as those beside it, but are not read."""
+        """Check a nested object such as `header`, whose fields are not read but may change the meaning."""
         flat = row[name] | {other: value for other, value in row.items() if other != name}
         whole = self.shape(tuple(flat))
         has_time = "at" in whole.ours and "at" not in shape.ours
@@ -184,7 +184,7 @@ class RowFormat:
         per_channel = not any("." in place for place in self.places.places)
         for name, simple in left.items():
             if simple in known:
-                continue  # `fields` has given its name to another.
+                continue  # `fields` maps another column to this name.
             if simple in ("channel", "location") if per_channel else LOCATION.fullmatch(simple):
                 shape.places.append(name)
             else:
@@ -196,7 +196,10 @@ class RowFormat:
 
 
 def find_columns(wanted: str, names: Sequence[str]) -> list[str]:
-    """The one name that is spelt like this, or the several in `Date+Time`. Empty if any is missing."""
+    """Return the column with this name, or each column of a joined name such as `Date+Time`.
+
+    The result is empty if any is missing.
+    """
     if wanted in names:
         return [wanted]
     simple = {simplify(name): name for name in names}
@@ -238,5 +241,5 @@ def _entry(given: dict[str, Any], sku: str, at: int | None) -> Update:
     for variation in fields.get("packaging") or ():
         if variation.get("units") is not None and read_number(variation["units"], "units") <= 0:
             raise BadInput(f'"units" must be more than 0, not {quote(variation["units"])}')
-    encode(fields)  # Half a surrogate pair is valid JSON, but no text.
+    encode(fields)  # This refuses a lone surrogate, which is valid JSON but cannot be stored.
     return ProductUpdate(sku, at, at or 0, fields)

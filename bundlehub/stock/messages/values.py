@@ -48,13 +48,17 @@ def read_number(value: Any, name: str) -> Decimal:
 
 
 def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int:
-    """The stamp of an `at`. A date alone means its `opening`, `noon` or `closing`, and is refused on None."""
+    """Return the stamp of an `at`.
+
+    A date without a time is read as `part_of_day` says: `opening`, `noon` or `closing`. With None it is
+    refused.
+    """
     if type(value) not in (str, int, Decimal):
         raise _no_time(value)
     return _past_stamp(str(value), zone, part_of_day)
 
 
-@lru_cache(maxsize=4096)  # A time that has passed stays so, and a refusal is not kept.
+@lru_cache(maxsize=4096)  # Safe to cache: a past time stays past, and errors are not cached.
 def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> int:
     earliest, stamp = _stamps(text, zone, part_of_day)
     if earliest > stamp_now() + HOUR:

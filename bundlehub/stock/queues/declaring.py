@@ -1,4 +1,4 @@
-"""Puts an installation's queues and bindings on the broker, unless they are another's. It only ever adds."""
+"""Declares an installation's queues and bindings, unless another one owns them. It deletes nothing."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -22,9 +22,11 @@ DELETED_SECONDS = 24 * 3600
 
 
 class Declarer:
-    """A location queue belongs to its exchange, which a publisher can check with no database.
+    """Declares queues and checks who owns them.
 
-    The exchange and the namespace belong to a database, each by way of one queue of its own.
+    A location queue is owned by its exchange, which a publisher can check without a database. The exchange
+    and the namespace are owned by a database. Only queues can have an owner, so the unrouted queue stands for
+    the exchange, and the requests queue for the namespace.
     """
 
     def __init__(self, topology: Topology, broker: dramatiq.Broker) -> None:
@@ -34,9 +36,9 @@ class Declarer:
         self.unreported: dict[str, str] = {}
 
     def refuse_if_taken(self) -> None:
-        """Raise Taken, having claimed nothing.
+        """Raise Taken if another installation owns any of our names. This claims nothing.
 
-        What a server that is down cannot tell, `declare` finds out later. The namespace's queues wait for it.
+        If a server is down, `declare` finds out later, and the namespace's queues are held back until then.
         """
         self.broker.held_back = f"{self.topology.settings.namespace}."
         with suppress(BrokerConnectionError, DatabaseUnavailable):
@@ -46,19 +48,19 @@ class Declarer:
             self._refuse({queue: f"the queue {queue}" for queue in self.topology.queues}, self.exchange.name)
 
     def check_database(self) -> None:
-        """Raise Taken if the exchange or the namespace is another database's."""
-        if names := self._of_the_database():
+        """Raise Taken if the exchange or the namespace belongs to another database."""
+        if names := self._queues_owned_by_database():
             self._refuse(names, Installation.identity())
 
     def take_over(self) -> None:
-        owners = dict.fromkeys(self._of_the_database(), Installation.identity())
+        owners = dict.fromkeys(self._queues_owned_by_database(), Installation.identity())
         self.find_deleted()
         for queue, owner in (owners | dict.fromkeys(self.topology.queues, self.exchange.name)).items():
             self.exchange.release(queue)
             self.exchange.claim(queue, owner)
 
     def find_deleted(self) -> bool:
-        """Whether an exchange was deleted since anybody looked. If so, every queue must be declared."""
+        """Whether an exchange was deleted since the last check. If so, every queue must be declared again."""
         foreign = {source for queue in self.topology.queues.values() for source, _ in queue.foreign}
         self.missing &= foreign
         if not self.topology.queues:
@@ -74,7 +76,10 @@ class Declarer:
         return bool(deleted)
 
     def declare(self, queues: Collection[Queue]) -> DeclareResult:
-        """While the database is down this still declares, so that no message is lost, and then raises."""
+        """Declare the queues.
+
+        If the database is down, declare them so that no message is lost, and then raise.
+        """
         if self.find_deleted():
             queues = self.topology.queues.values()
         try:
@@ -93,7 +98,7 @@ class Declarer:
         return declared
 
     def _claim(self) -> None:
-        if names := self._of_the_database():
+        if names := self._queues_owned_by_database():
             identity = Installation.identity()
             self.exchange.declare([])
             self.broker.declare_now(self.requests)
@@ -106,8 +111,8 @@ class Declarer:
         if taken := self.exchange.find_taken(names, owner):
             raise Taken([names[queue] for queue in taken])
 
-    def _of_the_database(self) -> dict[str, str]:
-        """For each queue that carries a claim, what it stands for."""
+    def _queues_owned_by_database(self) -> dict[str, str]:
+        """Return the queues that our database must own, each with a description of what it stands for."""
         settings, names = self.topology.settings, {}
         if self.exchange.is_shared and self.topology.queues:
             names[self.exchange.unrouted] = f"the exchange {self.exchange.name}"

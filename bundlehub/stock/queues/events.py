@@ -14,7 +14,7 @@ _NAMES = {
 
 
 def watcher(kind: str) -> Watch:
-    """What records the events of this type. None while nobody takes them, so that no change is worked out."""
+    """Return the watcher that records this type's events, or None if nobody subscribes to them."""
     store = recorder(_NAMES[kind])
     return store and (lambda changes: store(_events(changes)))
 

@@ -35,7 +35,7 @@ class Origin:
 
 
 def load_handler(queue: Queue, settings: Settings) -> Callable[[Any, Origin], Any]:
-    """Its handler, or else its adapter."""
+    """Import the queue's handler, or else its adapter."""
     name = queue.builder.handler or queue.builder.adapter
     here = f"builders.{queue.type}.{'handler' if queue.builder.handler else 'adapter'}"
     module, _, path = name.partition(":")

@@ -1,4 +1,4 @@
-"""Reads what is sent to one queue, in whatever way its builder says."""
+"""Reads the messages of one queue, with the field names or the adapter that its builder has."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Intake:
 
     @property
     def form(self) -> RowFormat:
-        """It knows the other places' names, and so follows the layout."""
+        """The queue's row format. It names all places, so it is rebuilt when the layout changes."""
         if self._layout is not self.topology.queues:
             self._layout, queue, builder = self.topology.queues, self.queue, self.queue.builder
             ignore = [builder.ignore] if isinstance(builder.ignore, str) else builder.ignore
@@ -99,5 +99,5 @@ class Intake:
 
 @lru_cache(maxsize=8)
 def _places(places: frozenset[str], aliases: tuple[tuple[str, str], ...]) -> Places:
-    """Hundreds of queues share one."""
+    """Cached, because hundreds of queues use the same names."""
     return Places(places, dict(aliases))

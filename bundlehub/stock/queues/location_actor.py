@@ -77,7 +77,7 @@ class LocationActor(OrderedActor):
 
 
 def declare_actors(queues: dict[str, Queue]) -> None:
-    """An actor whose location has gone stays declared, as its queue stays on the broker."""
+    """Declare an actor for each queue. A removed location's actor stays declared, as its queue stays too."""
     for queue in queues.values():
         if not isinstance(app.broker.actors.get(queue.actor), LocationActor | None):
             raise SettingsError(f"builders.{queue.type}: another actor is called {queue.actor}; rename one")

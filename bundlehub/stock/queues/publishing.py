@@ -38,22 +38,24 @@ def publish(
 
 
 def send(topology: Topology, deliveries: Sequence[Delivery]) -> None:
-    """They all have one routing key."""
+    """Publish deliveries that all have the same routing key."""
     for delivery in deliveries:
         topology.reader.check_size(delivery.body)
     queues = takers(topology, deliveries[0].routing_key)
     _refuse_if_taken(topology)
-    # Publishing binds these queues, and a binding that is not on record would outlive its setting.
+    # Publishing binds these queues. We record the bindings, or nobody could remove them once they leave the
+    # settings.
     if bound := [queue for queue in queues if queue.bindings[1:] or queue.foreign]:
         _remember(topology, frozenset(recorded_bindings(bound)))
-    sent = {"sent": str(stamp_now())}  # So that an update without `at` does not age while it waits.
+    # An update without `at` gets this time, however long it waits in the queue.
+    sent = {"sent": str(stamp_now())}
     topology.exchange.publish(
         [replace(each, headers={**sent, **(each.headers or {})}) for each in deliveries], queues
     )
 
 
 def as_retry(failure: Failure) -> Delivery:
-    """It has its id and first arrival, so that a repeat changes nothing."""
+    """Rebuild a failure's delivery, with its id and first stamp, so that a repeat does no harm."""
     delivery = Delivery(body=bytes(failure.body), **failure.details)
     return replace(delivery, headers={**(delivery.headers or {}), "retried": "1"})
 
@@ -73,7 +75,10 @@ def _takers(topology: Topology, routing_key: str, file_state: object) -> list[Qu
 
 @lru_cache(maxsize=1)
 def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
-    """A publisher follows the file too, or it would put back the bindings that were pruned."""
+    """Read the current settings file.
+
+    With a stale layout, publishing would restore bindings that were pruned.
+    """
     try:
         return topology.read_again()[0]
     except SettingsError:
@@ -82,7 +87,7 @@ def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
 
 @lru_cache(maxsize=1)
 def _refuse_if_taken(topology: Topology) -> None:
-    """A publisher needs no database. One that names a database must not write to another's exchange."""
+    """Raise Taken if our database does not own the exchange. A publisher without a database skips this."""
     settings, exchange = topology.settings, topology.exchange
     if not (exchange.is_shared and settings.database_url):
         return

@@ -10,7 +10,8 @@ from ..layout import Queue
 from .location_actor import check_layout
 from .topology import Topology
 
-# A file that is half written can be valid, and have fewer locations or other builders.
+# A half-written file can be valid and yet lack locations or builders, so we wait this long before such a
+# change takes effect.
 SETTLE_SECONDS = 2
 
 
@@ -20,10 +21,10 @@ class Reloader:
         self.seen = topology.file_state()
         self.read: object = None  # The file may have changed since this process read it.
         self.waiting: tuple[float, dict[str, Queue]] | None = None
-        self.problem: str | None = None  # Why the file is not what is in force.
+        self.problem: str | None = None  # Why the file's settings are not in effect.
 
     def look(self) -> None:
-        """Call it at every tick. An addition must stand for one, and any other change for a while."""
+        """Check the file. An addition takes effect after one tick, other changes after SETTLE_SECONDS."""
         previous, self.seen = self.seen, self.topology.file_state()
         if self.seen != previous:
             self.waiting, self.read = None, object()

@@ -30,10 +30,10 @@ PREFETCH = 1000
 
 
 def rename(topology: Topology, old: str, new: str) -> None:
-    """What still comes for the old name is kept, and workers pass it on to the new."""
+    """Rename a location. Workers pass later messages for the old name on to the new one."""
     targets = _queues_in_use(topology, new)
     for queue in (queues := _retired(topology, old, f"rename it to {new}")):
-        # Somebody else's exchange keeps nothing, so there the new queue takes over the old one's keys.
+        # A foreign exchange drops unrouted messages, so there the new queue takes over the old queue's keys.
         successor = replace(targets[queue.type], foreign=targets[queue.type].foreign + queue.foreign)
         Binding.remember(recorded_bindings([successor]))
         topology.exchange.declare([successor])
@@ -47,7 +47,10 @@ def rename(topology: Topology, old: str, new: str) -> None:
 
 
 def merge(topology: Topology, source: str, target: str) -> None:
-    """What still comes for the source stays kept: its count would be taken for the count of both."""
+    """Merge one location into another.
+
+    Later messages for the source stay kept, because a count of the source would be taken for a count of both.
+    """
     _queues_in_use(topology, target)
     for queue in (queues := _retired(topology, source, "remove it")):
         topology.keep_foreign_keys(queue)
@@ -83,7 +86,7 @@ def accept_snapshot(topology: Topology, place: str) -> None:
 
 
 def _queues_in_use(topology: Topology, place: str) -> dict[str, Queue]:
-    """By type."""
+    """Return the place's queues by type, or raise if it is not in the settings."""
     if not (queues := _stored(topology.queues, place)):
         raise BadInput(
             f"{place} is no location in {topology.settings.file}; add it first, and name it as CITY.LOCATION"
@@ -124,7 +127,7 @@ def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
 
 
 def _empty(topology: Topology, queue: Queue) -> None:
-    """Apply all that waits in it, and delete it."""
+    """Apply every message that waits in the queue, and then delete the queue."""
     name, exchange = queue.queue, topology.exchange
     deadline = time.monotonic() + PATIENCE_SECONDS
     while topology.queue_states([name])[0].consumers:
@@ -159,5 +162,5 @@ def _is_empty(topology: Topology, consumer: Consumer) -> bool:
         raise Unavailable(
             f"a worker consumes {consumer.queue} again; give every worker the new settings first"
         )
-    receiver.probe()  # What was on its way when the queue was counted is here by now.
+    receiver.probe()  # Messages that were in flight when the queue was counted have now arrived.
     return not (state.depth or consumer.scheduled or receiver.peek(1))

@@ -1,4 +1,4 @@
-"""The one way in which messages become stock, prices and catalog entries."""
+"""Reads deliveries and applies them to stock, prices and catalog entries."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,7 +41,7 @@ def store(
     committed: int = 0,
     adapted: Mapping[int, list[bytes] | None] | None = None,
 ) -> dict[int, str]:
-    """Apply messages, in a transaction that holds the place's lock. Returns why each refused index was."""
+    """Apply messages, and return the reason for each refused index. The caller holds the place's lock."""
     queue, refused = intake.queue, {}
     context = PlaceContext(queue.type, queue.place, watcher(queue.type))
     for piece in chunks_by_size(deliveries, lambda i: len(deliveries[i].body), BYTES_AT_A_TIME):
@@ -52,7 +52,8 @@ def store(
             except Lasting as error:
                 refused[i] = explain(error)
                 continue
-            # Without `at`, a redelivery would get a new time. With it, applying twice does no harm.
+            # A redelivered message without `at` is skipped, as it would get a new time. One with `at` can
+            # safely be applied twice.
             if not (message.is_undated and stamps[i] <= committed and not message.replayed):
                 messages[i] = message
         for i, reasons in apply(context, messages).items():
@@ -79,7 +80,7 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
 
 
 def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
-    """Give these queues' places what their shared bindings brought before, for at most about so long."""
+    """Copy earlier shared prices and catalog entries to these queues' places, for about `seconds` at most."""
     recipients = [
         (PlaceContext(queue.type, queue.place, watcher(queue.type)), binding)
         for queue in queues
@@ -93,7 +94,7 @@ def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
 
 
 def report_stalled_snapshots(topology: Topology, before: int) -> None:
-    """A snapshot that never gets all its parts must not wait in silence. One part stands for it."""
+    """Record a failure for each snapshot whose parts have stopped arriving. One part serves as its body."""
     names = {queue.place: name for name, queue in topology.queues.items() if queue.type == "inventory"}
     for part, found in Part.stalled(before):
         at = None if part.at is None else to_moment(part.at)
@@ -119,7 +120,7 @@ def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] |
         while timestamp >= 10 * _YEAR_2001:  # Several client libraries put milliseconds here.
             timestamp //= 1000
         message.timestamp = timestamp * SECOND if timestamp >= _YEAR_2001 else None
-    # A movement's own id tells a repeat of it.
+    # Movements need no receipt, because their own ids show a repeat.
     if delivery.message_id and (message.snapshot or any(type(each) is not Move for each in message.updates)):
         message.receipt = blake2b(intake.queue.queue.encode() + digest(delivery), digest_size=16).hexdigest()
     return message
@@ -128,7 +129,7 @@ def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] |
 def _set_rows_aside(
     intake: Intake, delivery: Delivery, stamp: int, reasons: Mapping[int | None, str]
 ) -> None:
-    """A row of a file is set aside alone, and those that travelled with it stand."""
+    """Set refused rows of a file aside one by one. The other rows of their message stay applied."""
     body = intake.topology.reader.json(delivery.body)
     items = body.pop("items", [{}])
     for position, reason in reasons.items():

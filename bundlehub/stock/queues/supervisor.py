@@ -25,12 +25,12 @@ from .storing import inherit_shared
 from .topology import Topology
 from .unrouted import hand_over_kept, keep
 
-# A binding that somebody has removed is put back, for so many queues at a time.
+# To restore bindings that somebody has removed, we declare this many queues again at each interval.
 REPAIR_SECONDS, REPAIRED_QUEUES = 30, 100
 BLOCKED_SECONDS = 5
 MARKER_SECONDS = 10
 STORING_THREADS, USER_CODE_THREADS = 3, 8
-# The queues that we store from share this many messages in memory, within these bounds for each.
+# The queues without a handler share this many prefetched messages. Each gets a number within these bounds.
 HELD_MESSAGES, LEAST_PREFETCH, MOST_PREFETCH = 50_000, 100, 5000
 HANDLER_PREFETCH = 8
 
@@ -41,12 +41,12 @@ class Supervisor(Companion):
         self.worker, self.broker, self.only = worker, worker.broker, worker.consumer_whitelist
         self.topology, self.exchange = topology, topology.exchange
         self.consumers: dict[str, Consumer] = {}
-        self.served: dict[str, Queue] = {}  # What each consumer was made for.
+        self.served: dict[str, Queue] = {}  # The settings that each consumer was made from.
         self.unrouted_consumer: Consumer | None = None  # Moves unrouted messages to the database.
         self.pools: dict[str, ThreadPool] = {}
         self.installed: dict[str, Queue] = {}
         self.taken: set[str] = set()  # The queues that belong to another installation.
-        self.refusal: str | None = None  # Why nothing at all can be consumed.
+        self.refusal: str | None = None  # Why no queue can be consumed.
         self.has_given_up = False
         self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
         self.alerts = Alerts()
@@ -89,7 +89,7 @@ class Supervisor(Companion):
                 report("location queues", error)
 
     def _give_up(self, error: Taken) -> None:
-        """What would have refused the worker at its start was found out later. A host's actors go on."""
+        """Stop consuming, as another installation turns out to own our names. The host's actors go on."""
         self.has_given_up, self.refusal = (
             True,
             f"a worker has stopped consuming until it is restarted: {error}",
@@ -160,10 +160,13 @@ class Supervisor(Companion):
             if self.declarer.find_deleted():
                 self.installed, self.retry_at = {}, 0
         except (BrokerConnectionError, SettingsError):
-            self.watch_at = time.monotonic() + 1  # Connecting reports it.
+            self.watch_at = time.monotonic() + 1  # `_connect` reports the error.
 
     def _connect(self) -> None:
-        """Declare what is new or may have been lost. With no location to consume, messages are still kept."""
+        """Declare the queues that are new or may have been lost, and open their consumers.
+
+        A worker that consumes no location still declares the queues, so that their messages are not lost.
+        """
         if repair := time.monotonic() >= self.repair_at:
             self.taken = set()
             for consumer in filter(None, [self.unrouted_consumer, *self.consumers.values()]):
@@ -201,7 +204,7 @@ class Supervisor(Companion):
             self.repair_at = time.monotonic() + (5 if self.declarer.missing else REPAIR_SECONDS)
 
     def _keep_unrouted(self, *, wait: bool) -> None:
-        """With `wait`, return once some worker has stored all that was unrouted until now."""
+        """Consume the unrouted queue. With `wait`, return only once its present messages are stored."""
         name = self.exchange.unrouted
         unrouted_consumer = self.unrouted_consumer = self.unrouted_consumer or Consumer(
             name, BatchProcessor(keep, name), self.exchange, self._pool()
@@ -240,7 +243,7 @@ class Supervisor(Companion):
         for consumer in consumers:
             if consumer.journal and consumer.journal.is_due() and consumer.is_open:
                 consumer.wake()
-        # One flooded queue keeps a process busy, so it offers every other one to the next worker in line.
+        # One flooded queue is enough to keep a process busy, so we offer every second one to another worker.
         flooded = [consumer for consumer in consumers if moment - consumer.flooded_at < 1]
         if not flooded:
             self.share_at, self.share_seconds = 0, TICK_SECONDS

@@ -1,4 +1,4 @@
-"""The layout that is in force in this process, and its counterpart on the broker."""
+"""The layout of queues that this process uses, and its counterpart on the broker."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -26,7 +26,7 @@ class Topology:
 
     @cached_property
     def queues(self) -> dict[str, Queue]:
-        """By name. A worker sets it when it takes up a change of the file."""
+        """The queues by name. A worker replaces them when the settings file changes."""
         return self._build(self.settings)
 
     def read_again(self) -> tuple[dict[str, Queue], list[str]]:
@@ -56,7 +56,7 @@ class Topology:
         return sorted((queue, binding) for queue, binding in extra if queue in in_use)
 
     def keep_foreign_keys(self, retired: Queue) -> None:
-        """Other people's exchanges keep nothing, so have us keep what comes by this queue's own keys."""
+        """Bind a retired queue's foreign keys to the unrouted queue, so that their messages are kept."""
         shared = {recorded for _, recorded in recorded_bindings(self.queues.values())}
         foreign = []
         for name, recorded in Binding.recorded() | recorded_bindings([retired]):
@@ -78,7 +78,7 @@ class Topology:
                 self.exchange.unbind(name, *_parse_binding(recorded))
 
     def queue_states(self, names: Collection[str] | None = None) -> list[QueueState]:
-        """Of these queues; or else of the location queues, if there are any, and of unrouted messages."""
+        """Return the states of these queues, or by default of the location queues and the unrouted queue."""
         if names is None:
             names = [*self.queues, self.exchange.unrouted] if self.queues else []
         return self.exchange.queue_states(names) if names else []
@@ -123,5 +123,5 @@ def _parse_binding(recorded: str) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=1)
 def topology_of(settings: Settings) -> Topology:
-    """The same one for as long as the settings are the same, so that its connections are used again."""
+    """Cached, so that its connections are reused for as long as the settings stay the same."""
     return Topology(settings)

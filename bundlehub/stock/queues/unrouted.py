@@ -19,7 +19,7 @@ def keep(
 
 
 def hand_over_kept(topology: Topology, opening: Iterable[str] = ()) -> None:
-    """Give each kept message to its key's queues, and tell their consumers and those that are `opening`."""
+    """Assign each kept message to its key's queues. Wake their consumers and those that are `opening`."""
     nudged, keys = set(opening), [kept["routing_key"] for kept in Kept.summary()]
     redirects = Redirect.all() if keys else {}
     for key in keys:
