@@ -60,7 +60,7 @@ class App:
     ) -> Callable[[Callable[P, Any]], dramatiq.Actor[P, Any]]:
         """Make a function into the actor `bundlehub.NAME`. The other options are Dramatiq's."""
 
-        def declare(fn: Callable[P, Any]) -> dramatiq.Actor[P, Any]:
+        def declare(fn: Callable[P, Any]) -> Any:
             key = name or fn.__name__
             given = {"actor_name": f"bundlehub.{key}"} | options
             self.actors[key] = kind(fn, self.broker, self.settings, lane, **given)

@@ -37,6 +37,8 @@ class Stage:
         """Whether it has yet to succeed, in this version, with the refs that were last fetched."""
         if self.name == "clone" and run.fingerprint is None:
             return True
+        if self.always and self.built_in:  # It has no version, and its result does not follow from the refs.
+            return self.name not in run.marks
         return not run.has_mark(self.name, self.mark(run.fingerprint))
 
 

@@ -261,7 +261,8 @@ class Run(Model):
                 raise Superseded
             yield held[0]
             held[0].store()
-        self.answers += answer
+        if answer:
+            self.answers += 1
 
     # The moves below change this object, and `store` writes it.
 
