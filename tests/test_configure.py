@@ -83,7 +83,7 @@ def test_a_variable_holds_a_mapping_as_yaml_or_json(configure):
     assert {"inventory.lyon.01", "catalog.shop"} < topology_of(found).queues.keys()
 
 
-@pytest.mark.parametrize("text", ["{lyon: [1"])
+@pytest.mark.parametrize("text", ["{lyon: [1", "lyon", "{lyon: [a b]}"])
 def test_a_wrong_variable_is_named_in_its_error(configure, text):
     configure(locations=text)
     with pytest.raises(SettingsError, match="^BUNDLEHUB_LOCATIONS"):

@@ -88,9 +88,8 @@ def accept_snapshot(topology: Topology, place: str) -> None:
 def _queues_in_use(topology: Topology, place: str) -> dict[str, Queue]:
     """Return the place's queues by type, or raise if it is not in the settings."""
     if not (queues := _stored(topology.queues, place)):
-        raise BadInput(
-            f"{place} is no location in {topology.settings.file}; add it first, and name it as CITY.LOCATION"
-        )
+        origin = topology.settings.origin("locations")
+        raise BadInput(f"{place} is no location in {origin}; add it first, and name it as CITY.LOCATION")
     return {queue.type: queue for queue in queues}
 
 
@@ -105,9 +104,8 @@ def _stored(queues: dict[str, Queue], place: str) -> list[Queue]:
 def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
     """The queues of a location that has left the settings."""
     if _stored(topology.queues, place):
-        raise BadInput(
-            f"{place} is still in {topology.settings.file}; {edit} there first, and then run this again"
-        )
+        origin = topology.settings.origin("locations")
+        raise BadInput(f"{place} is still in {origin}; {edit} there first, and then run this again")
     city, dot, location = place.partition(".")
     if not dot:
         raise BadInput(f"write CITY.LOCATION, not {place!r}")

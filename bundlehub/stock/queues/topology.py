@@ -1,5 +1,6 @@
 """The layout of queues that this process uses, and its counterpart on the broker."""
 
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -90,7 +91,7 @@ class Topology:
     def drop_queue(self, name: str) -> None:
         """Delete a retired queue, with its messages."""
         if name in self.queues:
-            raise BadInput(f"{name} is in use; remove it from {self.settings.file} first")
+            raise BadInput(f"{name} is in use; remove it from {self.settings.origin('locations')} first")
         if name not in Binding.queues() - self._in_use():
             raise BadInput(f"the settings never made a queue {name}; `bundlehub queues` lists them")
         self.exchange.delete(name)
@@ -103,7 +104,8 @@ class Topology:
         try:
             return build_layout(settings)
         except SettingsError as error:
-            raise SettingsError(f"{settings.file}: {error}") from None
+            key = re.split("[.:]", str(error))[0]  # The error starts with its place, such as locations.lyon.
+            raise SettingsError(f"{settings.origin(key)}: {error}") from None
 
 
 def recorded_bindings(queues: Iterable[Route]) -> set[tuple[str, str]]:
