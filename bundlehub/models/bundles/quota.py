@@ -18,7 +18,7 @@ from .github_mutex import line_for
 from .references import host_of
 from .services import calling, check_pause
 
-KEPT_FOR_HANDS = 3  # REST requests that bulk work leaves for bundles added by hand.
+RESERVED_FOR_MANUAL_ADDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 GITHUB_API = "GitHub's API"  # Its name as a Service.
 
 
@@ -40,7 +40,9 @@ class Quota(Model):
         )
 
     def closed_until(self, *, urgent: bool) -> datetime | None:
-        kept = 0 if urgent or self.resource != "core" else min(KEPT_FOR_HANDS, (self.limit or 0) // 20)
+        kept = (
+            0 if urgent or self.resource != "core" else min(RESERVED_FOR_MANUAL_ADDS, (self.limit or 0) // 20)
+        )
         spent = self.remaining is not None and self.remaining <= kept
         ends = (self.blocked_until, self.reset_at if spent else None)
         return max((end for end in ends if end and end > now()), default=None)

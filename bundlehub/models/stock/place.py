@@ -24,7 +24,7 @@ class Place(Model):
 
 @dataclass
 class PlaceMarks:
-    last_undated_arrival: int = NEVER  # See `timing.stamp_message`.
+    last_undated_arrival: int = NEVER  # See `undated.stamp_message`.
     swept_at: int = NEVER  # The latest snapshot's stamp. A SKU with no row was zero at that time.
     folded_before: int = NEVER  # Movements received before this may have been folded.
 
