@@ -11,8 +11,8 @@ from bundlehub.clock import now
 from bundlehub.composer.symfony import released
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.git_data import Readme
 from bundlehub.models.bundles.references import github_reference
-from bundlehub.models.bundles.repository import Readme
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
 from bundlehub.models.rows import assign, insert_rows

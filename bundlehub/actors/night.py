@@ -3,8 +3,8 @@
 from datetime import date
 
 from ..bundles.discovery.sources import send_sources, sources
-from ..bundles.pipeline.lanes import DISCOVERY
-from ..bundles.pipeline.updates import open_all
+from ..bundles.pipeline.add_update_remove import open_all
+from ..bundles.pipeline.run_queues import DISCOVERY
 from ..models.bundles.nights import Night, Source
 from ..models.database import transaction
 from ..runtime.actor import log

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..bundles.git import trim_cache
-from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing
+from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing_repository
 from ..bundles.pipeline.decorators import built_in
 from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.stages import stage_named
@@ -19,9 +19,9 @@ from ..errors import (
     Unavailable,
 )
 from ..models.bundles.bundle import REJECTED
+from ..models.bundles.git_data import record_contents, record_history, record_refs
 from ..models.bundles.identity import owns_its_name
-from ..models.bundles.repository import record_contents, record_history, record_refs
-from ..models.bundles.rules import KnownRule
+from ..models.bundles.known_rules import KnownRule
 from ..models.bundles.runs import Depth
 from ..models.bundles.scores import score_runs
 from ..models.rows import assign
@@ -39,7 +39,7 @@ def clone(job: Job) -> None:
             raise RepositoryNotFound("another repository has taken its name")
         refs = job.repository.fetch()
     except (RepositoryNotFound, AccessDenied) as error:
-        return missing.record_missing(job, error)
+        return missing_repository.record_missing(job, error)
     except EmptyRepository:
         return is_bundle.record_empty(job)
     with job.finishing() as run:

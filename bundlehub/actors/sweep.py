@@ -8,7 +8,7 @@ from datetime import datetime
 
 from ..bundles.discovery.sources import send_sources
 from ..bundles.pipeline.compose import resume
-from ..bundles.pipeline.lanes import BACKLOG, BATCH, BULK, DISCOVERY, URGENT, enqueue_runs
+from ..bundles.pipeline.run_queues import BACKLOG, BATCH, BULK, DISCOVERY, URGENT, enqueue_runs
 from ..clock import in_seconds
 from ..models.bundles.nights import Source
 from ..models.bundles.runs import BEGIN, Run

@@ -3,9 +3,9 @@
 import time
 from datetime import datetime
 
-from ..bundles.pipeline import batches, github_metadata, updates
-from ..bundles.pipeline.lanes import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
+from ..bundles.pipeline import add_update_remove, batches, github_metadata
 from ..bundles.pipeline.request_actor import RequestActor
+from ..bundles.pipeline.run_queues import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
 from ..models.bundles.references import parse_reference
 from ..models.bundles.runs import Run, Ticket
 from ..runtime.app import app
@@ -16,23 +16,25 @@ from ..runtime.periodic import heartbeat
 def update_bundle(reference: str, force: bool = False) -> None:
     """Bring a bundle up to date at once, adding it if it is new. `force` runs every stage."""
     repository = parse_reference(reference, app.settings)
-    if updates.is_crowded():
-        updates.add_to_next_batch(repository, force=force)
+    if add_update_remove.is_crowded():
+        add_update_remove.add_to_next_batch(repository, force=force)
     else:
-        updates.add([repository], force=force)
+        add_update_remove.add([repository], force=force)
 
 
 @app.actor(DISCOVERY)
 def gather(window: int) -> None:
     """Send a few seconds' worth of single requests on as batches."""
-    updates.enqueue_gathered(window)
+    add_update_remove.enqueue_gathered(window)
 
 
 @app.actor(DISCOVERY)
 def fan_out(since: str) -> None:
     """Send the bulk runs that were requested from this time on, a batch at a time."""
     if not app.settings.github_token:
-        github_metadata.describe_stalest(time.time() + updates.ALLOWANCE_SECONDS, app.settings, idle=False)
+        github_metadata.describe_stalest(
+            time.time() + add_update_remove.ALLOWANCE_SECONDS, app.settings, idle=False
+        )
     enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
 
 

@@ -9,7 +9,7 @@ import msgspec
 from ..composer.symfony import parse_minor
 from ..errors import BadInput
 from ..models.bundles import bundle as stored
-from ..models.bundles import catalogue
+from ..models.bundles import lookups
 from ..models.bundles.listing import SORTS, Listing
 from ..models.fetching import reconnecting
 from ..models.results import Results
@@ -24,14 +24,14 @@ def get_bundle(reference: str | os.PathLike[str]) -> Bundle | None:
     """A bundle by any spelling of its repository, old names included, or by its package name."""
 
     def read() -> Bundle | None:
-        row = catalogue.find(os.fspath(reference), get_settings())
+        row = lookups.find(os.fspath(reference), get_settings())
         return None if row is None else read_bundle(row)
 
     return reconnecting(read)
 
 
 def read_bundle(row: stored.Bundle) -> Bundle:
-    return msgspec.convert(catalogue.in_full(row), Bundle)
+    return msgspec.convert(lookups.in_full(row), Bundle)
 
 
 def find_bundles(

@@ -12,11 +12,11 @@ from uuid import uuid4
 import msgspec
 
 from ..errors import BadInput
-from ..models.bundles import catalogue
+from ..models.bundles import lookups
 from ..models.bundles.bundle import Bundle
+from ..models.bundles.git_data import KnownRefs, tag_commits
 from ..models.bundles.references import host_of
-from ..models.bundles.repository import KnownRefs, tag_commits
-from ..models.bundles.services import calling
+from ..models.bundles.service_health import calling
 from ..models.rows import defaults
 from ..settings import Settings, get_settings
 from .git import Repository
@@ -80,17 +80,17 @@ class BundleView:
 
     @cached_property
     def readme(self) -> str | None:
-        return catalogue.readme_of(self._row)
+        return lookups.readme_of(self._row)
 
     @cached_property
     def commits(self) -> list[Commit]:
         """The latest 30, newest first."""
-        return msgspec.convert(catalogue.commits_of(self._row), list[Commit])
+        return msgspec.convert(lookups.commits_of(self._row), list[Commit])
 
     @cached_property
     def tags(self) -> list[Tag]:
         """Every tag that the `history` stage has recorded, highest version first."""
-        return msgspec.convert(catalogue.tags_of(self._row), list[Tag])
+        return msgspec.convert(lookups.tags_of(self._row), list[Tag])
 
     @cached_property
     def new_tags(self) -> list[Tag]:
@@ -145,7 +145,7 @@ class BundleView:
 def open_bundle(reference: str | os.PathLike[str]) -> BundleView:
     """The view of an indexed bundle, for code that is no stage. Raises BadInput if it is not indexed."""
     settings = get_settings()
-    return BundleView(catalogue.must_find(os.fspath(reference), settings), settings, uuid4().hex)
+    return BundleView(lookups.must_find(os.fspath(reference), settings), settings, uuid4().hex)
 
 
 def repository_of(bundle: Bundle, settings: Settings) -> Repository:

@@ -15,11 +15,11 @@ from .output import complain, log_to_stderr
 # Each entry is name: (module, summary). The module holds a click command called NAME_command.
 BUNDLE_COMMANDS = {
     "demo": ("demo.command", "Run the whole product on sample data, with no network or server."),
-    "add": ("bundles.indexing", "Index bundles now."),
-    "update": ("bundles.indexing", "Refresh bundles."),
-    "remove": ("bundles.indexing", "Take a bundle out of the catalogue, and keep it out."),
-    "list": ("bundles.catalogue", "List the catalogue, best first."),
-    "show": ("bundles.catalogue", "Show one bundle, by repository or package name."),
+    "add": ("bundles.add_update_remove", "Index bundles now."),
+    "update": ("bundles.add_update_remove", "Refresh bundles."),
+    "remove": ("bundles.add_update_remove", "Take a bundle out of the catalogue, and keep it out."),
+    "list": ("bundles.list_and_show", "List the catalogue, best first."),
+    "show": ("bundles.list_and_show", "Show one bundle, by repository or package name."),
     "search": ("bundles.search", "Search the catalogue."),
     "rules": ("extensions", "List the rules of the score, or retire one of yours."),
     "upgrade": ("bundles.upgrade", "Plan an application's upgrade to a Symfony version."),

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import click
 
 from ..errors import BadInput
-from ..models.bundles.rules import KnownRule
+from ..models.bundles.known_rules import KnownRule
 from ..models.queues.events import Subscription
 from ..runtime.app import app
 from ..scoring.registry import RULES

@@ -5,14 +5,14 @@ import peewee
 from .bundles.advisories import Advisory
 from .bundles.bundle import Alias, Bundle, Finding, Owner
 from .bundles.fulltext import create_index
+from .bundles.git_data import Commit, KnownRefs, Readme, Tag
+from .bundles.known_rules import KnownRule
 from .bundles.nights import Night, Source
 from .bundles.packages import Package
 from .bundles.quota import Quota
-from .bundles.repository import Commit, KnownRefs, Readme, Tag
-from .bundles.rules import KnownRule
 from .bundles.runs import Run
 from .bundles.scores import ScorePoint
-from .bundles.services import Service
+from .bundles.service_health import Service
 from .bundles.stage_results import StageProgress, StageResult
 from .engines import Engine
 from .installation import Alert, Installation

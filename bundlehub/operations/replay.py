@@ -76,9 +76,9 @@ def _start_again(failure: Failure) -> None:
         name = f"bundlehub.source.{failure.body.decode()}"
         app.broker.enqueue(dramatiq.Message(failure.queue, name, (), {}, {}))
     else:
-        from ..bundles.pipeline import updates
+        from ..bundles.pipeline import add_update_remove
 
-        updates.replay(failure)
+        add_update_remove.replay(failure)
 
 
 def _send_again(failure: Failure) -> None:

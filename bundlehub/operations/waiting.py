@@ -10,12 +10,12 @@ from typing import Self
 from ..actors import app
 from ..brokers import capabilities
 from ..bundles.discovery.sources import sources
-from ..bundles.pipeline import lanes, updates
+from ..bundles.pipeline import add_update_remove, run_queues
 from ..bundles.pipeline.request_actor import finished_bundle
 from ..bundles.pipeline.stages import stages
 from ..bundles.records import Bundle
 from ..errors import NotABundle, RepositoryNotFound, TimedOut
-from ..models.bundles import catalogue
+from ..models.bundles import lookups
 from ..models.bundles.bundle import REJECTED
 from ..models.bundles.references import Reference, parse_reference
 from ..models.queues.events import EventBatch
@@ -36,7 +36,7 @@ def index(reference: str | os.PathLike[str], *, force: bool = False, timeout: fl
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     repository = parse_reference(os.fspath(reference), app.settings)
     check_setup()
-    updates.add([repository], force=force)
+    add_update_remove.add([repository], force=force)
     with LocalWorkerFallback(needed_queues(bulk=False)) as workers:
         workers.check()
         while (bundle := _finished_or_reported(repository)) is None:
@@ -55,14 +55,14 @@ def _finished_or_reported(repository: Reference) -> Bundle | None:
     try:
         return finished_bundle(repository)
     except RepositoryNotFound:
-        updates.drop_reported_typos(catalogue.runs_by_key([repository.key]))
+        add_update_remove.drop_reported_typos(lookups.runs_by_key([repository.key]))
         raise
 
 
 def _hold_up(repository: Reference, workers: "LocalWorkerFallback") -> str:
     if workers.unserved:
         return f": no worker serves {workers.unserved}; start one with: dramatiq bundlehub.actors"
-    runs = catalogue.runs_by_key([repository.key])
+    runs = lookups.runs_by_key([repository.key])
     return "".join(f": {run.trouble or f'it is at the stage {run.stage}'}" for run in runs)
 
 
@@ -73,7 +73,11 @@ def check_setup() -> None:
 
 
 def needed_queues(*, bulk: bool, discovery: bool = False) -> set[str]:
-    own = (lanes.URGENT, lanes.REQUESTS, lanes.BACKLOG, lanes.DISCOVERY) if bulk else (lanes.URGENT,)
+    own = (
+        (run_queues.URGENT, run_queues.REQUESTS, run_queues.BACKLOG, run_queues.DISCOVERY)
+        if bulk
+        else (run_queues.URGENT,)
+    )
     queues = {lane.queue(app.settings) for lane in own}
     queues |= {each.actor(urgent).queue_name for each in stages() for urgent in (True, not bulk)}
     return queues | {each.queue_name for each in sources() if discovery}

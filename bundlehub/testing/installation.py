@@ -13,11 +13,11 @@ import msgspec
 from msgspec import structs
 
 from ..bundles.git.builder import Files, RepositoryBuilder
-from ..bundles.pipeline import updates
+from ..bundles.pipeline import add_update_remove
 from ..bundles.pipeline.stages import withdraw_stage
 from ..bundles.records import Bundle
 from ..errors import BadReference, IndexingFailed, LimitExceeded, SettingsError
-from ..models.bundles import catalogue, identity
+from ..models.bundles import identity, lookups
 from ..models.bundles.references import Reference, parse_reference
 from ..models.bundles.runs import Run
 from ..models.queues.events import DECLARED, EventBatch
@@ -64,7 +64,7 @@ class Sandbox:
             identity.register([replace(reference, url=str(builder.path), on_github=False)], identity.BY_HAND)
         elif files:
             builder.commit(files)
-        with catalogue.runs_by_key([reference.key])[0].holding() as run:
+        with lookups.runs_by_key([reference.key])[0].holding() as run:
             assign(run.bundle, **facts)
         return builder
 
@@ -144,13 +144,13 @@ def sandbox(folder: str | os.PathLike[str], **settings: Any) -> Iterator[Sandbox
         opened = Sandbox(broker, exchange)
         waiting.inline_workers.append(opened.run)
         stack.callback(waiting.inline_workers.pop)
-        updates.checks_before_adding.append(_refuse_unknown_remotes)
-        stack.callback(updates.checks_before_adding.pop)
+        add_update_remove.checks_before_adding.append(_refuse_unknown_remotes)
+        stack.callback(add_update_remove.checks_before_adding.pop)
         yield opened
 
 
 def _refuse_unknown_remotes(references: Sequence[Reference]) -> None:
-    for reference in catalogue.unknown(list(references)):
+    for reference in lookups.unknown(list(references)):
         if reference.host:
             raise _no_network(reference.name)
 

@@ -13,9 +13,9 @@ from ..composer.symfony import parse_minor
 from ..models.bundles.references import without_credentials
 from ..settings import Settings
 from .plan.goal import Deadline, Goal, parse_php
+from .plan.package_rows import VERDICTS, Row
 from .plan.planning import make_plan
 from .plan.report import Plan
-from .plan.rows import VERDICTS, Row
 from .repositories.client import Repository
 from .repositories.downloads import Files
 from .repositories.folders import Folder

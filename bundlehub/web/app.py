@@ -46,7 +46,7 @@ def create_app(is_operator: RoleCheck | None = None, is_colleague: RoleCheck | N
     for routes in (access.routes, operations.routes, api.blueprint(settings)):
         app.register_blueprint(routes)
     if settings.bundles:
-        from .bundles.site import add_pages
+        from .bundles.blueprints import add_pages
 
         add_pages(app)
     else:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ..bundles.records import BundleSummary
 from ..clock import now
 from ..composer.symfony import RELEASE_DATES, released
-from ..models.bundles.site import slug_of
+from ..models.bundles.site_queries import slug_of
 from ..redaction import printable
 from ..scoring.standing import is_dormant
 

@@ -148,14 +148,14 @@ def test_a_process_can_serve_another_installation_for_a_while(hub, world):
         import pathlib, time, msgspec
         from dramatiq.brokers.stub import StubBroker
         from bundlehub.actors import app, update_bundle
-        from bundlehub.models.bundles import catalogue
+        from bundlehub.models.bundles import lookups
 
         settings = msgspec.structs.replace(app.settings, home=pathlib.Path("other"), namespace="other")
         with app.installed(settings, StubBroker()), app.local_worker():
             print(update_bundle.send("acme/FooBundle").queue_name)
-            while not catalogue.counts().get("active"):
+            while not lookups.counts().get("active"):
                 time.sleep(0.02)
-        print(update_bundle.queue_name, catalogue.counts())
+        print(update_bundle.queue_name, lookups.counts())
     """
     assert hub.python(code) == f"other.requests\n{hub.namespace}.requests {{}}\n"
 

@@ -6,7 +6,7 @@ import pytest
 from bundlehub.cli.bundles.upgrade import _write
 from bundlehub.errors import BadInput
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.repository import Tag
+from bundlehub.models.bundles.git_data import Tag
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from bundlehub.upgrade import plan_upgrade
@@ -289,7 +289,7 @@ def test_bad_input_exits_with_2_and_indexes_nothing(hub, locked):
 @embedded_only
 def test_no_other_command_loads_the_solver(hub):
     hub.fresh = True
-    imports = "import sys, bundlehub.actors, bundlehub.cli.bundles.catalogue, bundlehub.web.app"
+    imports = "import sys, bundlehub.actors, bundlehub.cli.bundles.list_and_show, bundlehub.web.app"
     assert hub.python(f"{imports}; print('pysat' in sys.modules)") == "False\n"
 
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from bundlehub import find_bundles, get_prices, get_stock
 from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.git_data import Commit, Readme, Tag
 from bundlehub.models.bundles.nights import Night
-from bundlehub.models.bundles.repository import Commit, Readme, Tag
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.queues.unrouted import Kept

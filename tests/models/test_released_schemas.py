@@ -6,7 +6,7 @@ import pytest
 
 import bundlehub
 from bundlehub.brokers import build_broker
-from bundlehub.models.bundles.repository import KnownRefs
+from bundlehub.models.bundles.git_data import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
 from bundlehub.settings import get_settings

@@ -7,8 +7,8 @@ import re
 from bundlehub.composer.manifest import parse_manifest
 from bundlehub.models.bundles import fetched, identity
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.git_data import record_contents, record_history, record_refs
 from bundlehub.models.bundles.references import parse_reference
-from bundlehub.models.bundles.repository import record_contents, record_history, record_refs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction

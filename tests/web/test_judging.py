@@ -6,7 +6,7 @@ import pytest
 from bundlehub.clock import now
 from bundlehub.composer import advisories
 from bundlehub.models.bundles.advisories import Advisory
-from bundlehub.models.bundles.repository import KnownRefs, Tag
+from bundlehub.models.bundles.git_data import KnownRefs, Tag
 from tests.support.servers import embedded_only
 from tests.web.samples import PAGINATOR, store, text_of
 

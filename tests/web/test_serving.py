@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 import requests
 
-from bundlehub.models.bundles import catalogue
+from bundlehub.models.bundles import lookups
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.queues.failures import Failure
@@ -54,7 +54,7 @@ def test_adding_tells_nothing_of_a_private_repository(hub, world, configure, sta
     names = ("OpenBundle", "library", "HiddenBundle", "MissingBundle")
     pages = {name: add(site, f"acme/{name}").url for name in names}
     idle()
-    assert catalogue.find("acme/HiddenBundle", get_settings()).status == "active"
+    assert lookups.find("acme/HiddenBundle", get_settings()).status == "active"
     assert requests.get(pages["OpenBundle"]).text.count('aria-label="done"') == 5
     assert "This is not a Symfony bundle" in requests.get(pages["library"]).text
     for since, words in ((9999999999, "takes a few seconds"), (0, "no public repository")):

@@ -21,8 +21,8 @@ from ...runtime.app import app
 from ...runtime.periodic import heartbeat
 from ...runtime.retry import is_wait
 from ...settings import Settings
-from ..pipeline.lanes import DISCOVERY
-from ..pipeline.updates import CHUNK, admit
+from ..pipeline.add_update_remove import CHUNK, admit
+from ..pipeline.run_queues import DISCOVERY
 
 Find = str | Listing | Reference
 

@@ -2,7 +2,7 @@
 
 import re
 
-from .reading import Node, Objects, Reader, children, content, together, unless_too_large
+from .readers import Node, Objects, Reader, children, content, together, unless_too_large
 
 _MAX_DEPTH = 5  # As in src/Vendor/Bundle/Area/FooBundle.
 _MAX_BREADTH = 20

@@ -16,7 +16,7 @@ from dulwich.objects import S_ISGITLINK
 from ...errors import BadInput, LimitExceeded
 from ...settings import MB, Limits
 from .errors import TooLarge
-from .reading import Objects, Reader, find, need, root_of, tree_entries
+from .readers import Objects, Reader, find, need, root_of, tree_entries
 
 SMALLEST_ENTRY = 4096  # What an empty file or a folder counts as, so that their number is limited too.
 MAX_NAME_BYTES = 255

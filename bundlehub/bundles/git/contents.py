@@ -7,7 +7,7 @@ from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
 from ...models.bundles.fetched import Contents
 from .bundle_class import find_bundle_class
-from .reading import Node, Objects, Reader, children, content, find, need, read_file, root_of, together
+from .readers import Node, Objects, Reader, children, content, find, need, read_file, root_of, together
 
 # GitHub prefers what it can render, and Markdown most.
 _README_ENDINGS = (

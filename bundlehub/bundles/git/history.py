@@ -9,7 +9,8 @@ from itertools import count
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
 from ...models.bundles.fetched import Commit, History, Refs, Tag
-from .reading import (
+from .object_headers import Record, is_bot
+from .readers import (
     COMMIT,
     TAG,
     Node,
@@ -23,7 +24,6 @@ from .reading import (
     together,
     unless_too_large,
 )
-from .records import Record, is_bot
 
 LATEST = 30
 MAX_WALK = 50_000

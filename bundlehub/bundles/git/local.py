@@ -17,7 +17,7 @@ from ...settings import MB, Limits
 from .client import OBJECT_ID, refs_from, tips_of
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
-from .reading import Objects, Reader, Release, T
+from .readers import Objects, Reader, Release, T
 
 _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoop, zlib.error)
 

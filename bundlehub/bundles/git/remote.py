@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from ...errors import RepositoryNotFound
 from ...models.bundles.fetched import Refs
+from .cache_entry import Store
 from .client import Server, tips_of
 from .errors import Garbled, Refused, StaleRefs
+from .object_headers import Record
 from .protocol import HttpServer
-from .reading import Objects, Reader, T, Want
-from .records import Record
-from .store import Store
+from .readers import Objects, Reader, T, Want
 
 MAX_HAVES = 256
 

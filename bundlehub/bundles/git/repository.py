@@ -11,7 +11,8 @@ from ...errors import AccessDenied, BadInput, BadReference, RepositoryNotFound, 
 from ...models.bundles.fetched import Contents, History, Refs
 from ...settings import Settings
 from ..http.transport import Gate
-from . import cache, reading
+from . import cache, readers
+from .cache_entry import Store
 from .checkout import write_checkout
 from .client import OBJECT_ID, Server, tips_of
 from .contents import read_contents
@@ -20,9 +21,8 @@ from .history import fetch_history, read_history
 from .http import HttpChannel
 from .local import Local, open_local
 from .protocol import HttpServer
-from .reading import Objects, Reader, T, together, unless_too_large
+from .readers import Objects, Reader, T, together, unless_too_large
 from .remote import Remote
-from .store import Store
 
 
 class Repository:
@@ -54,11 +54,11 @@ class Repository:
 
     def read_file(self, head: str, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
-        return self._read(head, lambda objects: reading.read_file(objects, head.encode(), path))
+        return self._read(head, lambda objects: readers.read_file(objects, head.encode(), path))
 
     def list_files(self, head: str, folder: str = "") -> list[str]:
         """The sorted paths, from the root, of the files at any depth under a folder."""
-        return self._read(head, lambda objects: reading.list_files(objects, head.encode(), folder))
+        return self._read(head, lambda objects: readers.list_files(objects, head.encode(), folder))
 
     @contextmanager
     def checkout(self, commit: str, folder: str = "") -> Iterator[Path]:

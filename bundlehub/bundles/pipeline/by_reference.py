@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 
 from ...errors import BadReference
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.references import note_on_credentials, parse_reference, without_credentials
 from ...models.bundles.runs import Run
 from ...runtime.actor import log
 from ...settings import Settings
-from . import updates
+from . import add_update_remove
 
 
 def for_the_queue(given: str | os.PathLike[str], settings: Settings) -> str:
@@ -26,7 +26,7 @@ def for_the_queue(given: str | os.PathLike[str], settings: Settings) -> str:
 
 def find_run(reference: str, settings: Settings) -> Run | None:
     """The bundle's row as it is now, or None if the bundle is not in the catalogue."""
-    bundle = catalogue.find(reference, settings)
+    bundle = lookups.find(reference, settings)
     return Run.for_manual_work(bundle.id) if bundle else None
 
 
@@ -40,6 +40,6 @@ def add_or_find_run(text: str, settings: Settings, *, as_add_does: bool) -> Run 
     if run and (not as_add_does or (text == run.bundle.name and not run.bundle.on_github)):
         return run
     reference = parse_reference(text, settings)
-    if as_add_does or catalogue.unknown([reference]):
-        updates.register_by_hand([reference])
+    if as_add_does or lookups.unknown([reference]):
+        add_update_remove.register_by_hand([reference])
     return find_run(text, settings)

@@ -12,7 +12,7 @@ from ...runtime.app import app
 from ...runtime.coroutines import synchronous
 from ..view import BundleView
 from .job import Job
-from .lanes import BULK, URGENT
+from .run_queues import BULK, URGENT
 from .stage_actor import StageActor
 from .stages import Stage, add_stage
 from .user_stage import run_user_stage

@@ -7,9 +7,9 @@ from functools import lru_cache
 from ...clock import in_seconds, now
 from ...errors import AccessDenied, BadToken, QuotaSpent, Unavailable
 from ...models.bundles.bundle import GONE, PENDING
-from ...models.bundles.catalogue import stalest_undescribed
 from ...models.bundles.fetched import GitHubRepository
 from ...models.bundles.identity import exclusively, identify, owns_its_name
+from ...models.bundles.lookups import stalest_undescribed
 from ...models.bundles.quota import Ledger
 from ...models.bundles.runs import Depth, Run, Superseded
 from ...models.bundles.scores import rescore
@@ -18,7 +18,7 @@ from ...redaction import explain
 from ...runtime.actor import log
 from ...settings import Settings
 from ..hosts.github import GitHub
-from .lanes import enqueue_runs, open_runs
+from .run_queues import enqueue_runs, open_runs
 
 HIDDEN = "it is private, and we have lost access or it was deleted; restore access, or `bundlehub remove` it"
 

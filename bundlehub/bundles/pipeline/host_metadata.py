@@ -8,9 +8,9 @@ from functools import partial
 from ...errors import BadReference, BundlehubError, QuotaSpent, Unavailable
 from ...models.bundles.bundle import GONE, Bundle
 from ...models.bundles.fetched import HostedRepository
+from ...models.bundles.git_data import known_commits
 from ...models.bundles.references import Reference, host_of, parse_remote_reference
-from ...models.bundles.repository import known_commits
-from ...models.bundles.services import calling
+from ...models.bundles.service_health import calling
 from ...models.rows import assign
 from ...redaction import explain
 from ...runtime.actor import log

@@ -5,7 +5,7 @@ from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput
 from ...models.bundles.bundle import LISTED
 from ...models.bundles.fetched import Contents
-from ...models.bundles.repository import record_nothing
+from ...models.bundles.git_data import record_nothing
 from ...models.rows import assign
 from ...redaction import explain
 from .job import Job

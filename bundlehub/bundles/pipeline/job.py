@@ -11,7 +11,7 @@ import dramatiq
 
 from ...clock import now
 from ...models.bundles.bundle import GONE, Bundle
-from ...models.bundles.repository import KnownRefs
+from ...models.bundles.git_data import KnownRefs
 from ...models.bundles.runs import Run, Superseded
 from ...models.bundles.stage_results import StageResult
 from ...settings import Settings

@@ -5,17 +5,17 @@ from contextlib import suppress
 from typing import NoReturn
 
 from ...errors import BadReference, SettingsError, Unavailable
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.bundle import LISTED, PENDING, Bundle
 from ...models.bundles.identity import exclusively, has_one_name, relocate
 from ...models.bundles.references import Reference, parse_public_reference, parse_reference
 from ...models.bundles.runs import Depth, Run, Superseded
-from ...models.bundles.services import calling
+from ...models.bundles.service_health import calling
 from ...models.rows import assign
 from ...runtime.actor import log
 from ...settings import Settings
 from ..packagist import packages
-from .lanes import enqueue_runs, open_runs
+from .run_queues import enqueue_runs, open_runs
 
 _PACKAGE = re.compile(r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*")
 
@@ -38,7 +38,7 @@ def follow_package_name(run: Run, settings: Settings) -> None:
     if not _may_be_a_package_name(bundle):
         return
     name = bundle.name.lower()
-    if (known := catalogue.by_package(name)) and known.status in LISTED and not known.fork:
+    if (known := lookups.by_package(name)) and known.status in LISTED and not known.fork:
         move(run, parse_reference(known.url, settings))
     if bundle.status != PENDING and run.depth == Depth.QUICK:
         return  # Packagist was asked when the name was new, and need not be every night.

@@ -6,7 +6,7 @@ from typing import Any
 import dramatiq
 
 from ...errors import IndexingFailed, RepositoryNotFound
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.bundle import GONE, REMOVED
 from ...models.bundles.references import Reference, parse_reference
 from ...runtime.actor import TAKE_THE_RESULT, HubActor
@@ -22,7 +22,7 @@ _AWAIT_THE_END = (*TAKE_THE_RESULT, "on_failure", "group_completion_uuid")
 
 def finished_bundle(reference: Reference) -> Bundle | None:
     """None while its run is under way. A run that failed raises its reason."""
-    runs = catalogue.runs_by_key([reference.key])
+    runs = lookups.runs_by_key([reference.key])
     if not runs or runs[0].bundle.status == REMOVED:
         raise IndexingFailed(f"{reference.name} was removed while it was being indexed")
     run, bundle = runs[0], runs[0].bundle

@@ -9,9 +9,9 @@ from ...clock import now
 from ...errors import BundlehubError
 from ...models.bundles.bundle import GONE, LISTED, PENDING, REJECTED, Bundle
 from ...models.bundles.fetched import GitHubRepository
-from ...models.bundles.repository import KnownRefs
+from ...models.bundles.git_data import KnownRefs
 from ...models.bundles.runs import Depth, Run
-from ...models.bundles.services import calling
+from ...models.bundles.service_health import calling
 from ...settings import Settings
 from ..git import Repository
 from ..hosts.host import github_host

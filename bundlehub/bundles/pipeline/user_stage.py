@@ -8,7 +8,7 @@ import msgspec
 
 from ...errors import BadInput, LimitExceeded
 from ...models.bundles.bundle import LISTED
-from ...models.bundles.repository import tag_commits
+from ...models.bundles.git_data import tag_commits
 from ...models.bundles.scores import score_runs
 from ...models.bundles.stage_results import StageProgress
 from ...models.rows import assign

@@ -4,8 +4,8 @@ from typing import Any
 
 from ...models.bundles import fulltext
 from ...models.bundles.bundle import Bundle
-from ...models.bundles.catalogue import BEST_FIRST
 from ...models.bundles.english import respellings
+from ...models.bundles.lookups import BEST_FIRST
 from ...models.bundles.search import ANYWHERE, DESCRIPTION, features_any, groups, has, listed, points_for
 from ...models.bundles.words import query_words
 from ...models.rows import tuples

@@ -18,14 +18,14 @@ from ...brokers import capabilities
 from ...bundles.discovery.sources import Find, SourceActor, references_in, sources, start_sources
 from ...clock import now
 from ...errors import QuotaSpent
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.nights import Source
 from ...models.bundles.runs import SHORT_WAIT_SECONDS, Run
 from ...redaction import explain
 from ...runtime.app import app
 from ...schedule import add_nightly_job, timetable
 from ..output import complain, json_option, log_to_stderr, note, print_json, print_line
-from .indexing import bulk_step, report_troubles
+from .add_update_remove import bulk_step, report_troubles
 from .progress import TRIES, Step, check_setup, no_wait_option, wait
 
 
@@ -121,7 +121,7 @@ def _report(names: list[str], started: datetime, as_json: bool) -> None:
     for state in states:
         if state.error:
             complain(f"source {state.name}: {state.error}")
-    failed, tally = report_troubles(Run.requested_since(started)), catalogue.tally(started)
+    failed, tally = report_troubles(Run.requested_since(started)), lookups.tally(started)
     if as_json:
         found = [{"name": state.name, "new": state.found, "error": state.error} for state in states]
         print_json({**tally, "sources": found, "failed": failed})
@@ -138,7 +138,7 @@ def _dry_run(chosen: list[SourceActor], as_json: bool) -> None:
     with redirect_stdout(sys.stderr):  # A source may print.
         for each in chosen:
             for finds in chunked(_finds(each, errors), 500):
-                for reference in catalogue.unknown(references_in(finds, app.settings)):
+                for reference in lookups.unknown(references_in(finds, app.settings)):
                     new.setdefault(reference.key, reference.name)
     for error in errors:
         complain(error)

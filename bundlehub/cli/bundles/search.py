@@ -11,7 +11,7 @@ from ...bundles.search.suggestions import suggest
 from ...models.bundles.compatible_releases import newest_releases
 from ...models.bundles.words import split_version
 from ..output import json_option, note, print_json_array
-from .catalogue import SymfonyVersion, print_bundles
+from .list_and_show import SymfonyVersion, print_bundles
 
 SCREENFUL = 20
 

@@ -14,8 +14,8 @@ from ...composer.lock import MAX_BYTES
 from ...errors import BadInput, LimitExceeded
 from ...settings import get_settings
 from ...upgrade import plan_upgrade
+from ...upgrade.plan.package_rows import VERDICTS
 from ...upgrade.plan.report import FAILING, WARNINGS, Plan
-from ...upgrade.plan.rows import VERDICTS
 from ..output import complain, json_option, note, print_json, print_line, print_table
 
 if TYPE_CHECKING:
@@ -149,24 +149,24 @@ def _read(path: Path | str) -> bytes:
 def _fetch(entries: list["Entry"]) -> None:
     if len(entries) > MAX_FETCHES:
         raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
-    from ...bundles.pipeline import updates
-    from ...models.bundles import catalogue
-    from .indexing import wait_for_bundles
+    from ...bundles.pipeline import add_update_remove
+    from ...models.bundles import lookups
+    from .add_update_remove import wait_for_bundles
     from .progress import check_setup
 
     check_setup()
-    known = {entry.bundle.id: catalogue.key_of(entry.bundle) for entry in entries if entry.bundle}
+    known = {entry.bundle.id: lookups.key_of(entry.bundle) for entry in entries if entry.bundle}
     new = [entry.source for entry in entries if entry.source and not entry.bundle]
     # Unlike `add`, `admit` trusts no address and leaves removed bundles out.
-    admitted = updates.admit(new, SOURCE, urgent=True)
+    admitted = add_update_remove.admit(new, SOURCE, urgent=True)
     # An ordinary run passes over what it has found to be no bundle, even if it has not read its tags.
     unread = {
         entry.bundle.id
         for entry in entries
         if entry.bundle and entry.bundle.rejection and not entry.has_releases
     }
-    updates.refresh(known.keys() - unread)
-    updates.refresh(unread, force=True)
+    add_update_remove.refresh(known.keys() - unread)
+    add_update_remove.refresh(unread, force=True)
     wait_for_bundles([*known.values(), *admitted.ids])
 
 

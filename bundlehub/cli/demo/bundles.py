@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from ...bundles.git.builder import RepositoryBuilder
-from ...bundles.pipeline import updates
+from ...bundles.pipeline import add_update_remove
 from ...clock import now
 from ...composer.symfony import major_of, released
 from ...models.bundles import identity
@@ -103,7 +103,7 @@ def add_samples(folder: Path) -> list[str]:
         for sample, reference in zip(SAMPLES, references, strict=True):
             made_up = Bundle.update(stars=sample.stars, forks=sample.stars // 7, public=True)
             made_up.where(Bundle.id == ids[reference.key]).execute()
-    updates.add(references)
+    add_update_remove.add(references)
     return [reference.key for reference in references]
 
 

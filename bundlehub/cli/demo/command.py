@@ -28,10 +28,10 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         # The actors bind to the settings when they are imported, so not before now.
         from ...actors import app
         from ...bundles.read import find_bundles, read_bundle
-        from ...models.bundles.catalogue import must_find
+        from ...models.bundles.lookups import must_find
         from ...models.stock.decimals import encode
-        from ..bundles.catalogue import ROW_KEYS, print_bundle, print_bundles
-        from ..bundles.indexing import wait_for_bundles
+        from ..bundles.add_update_remove import wait_for_bundles
+        from ..bundles.list_and_show import ROW_KEYS, print_bundle, print_bundles
         from . import bundles, history, stock
 
         with app.local_worker():

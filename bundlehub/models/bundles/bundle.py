@@ -10,7 +10,7 @@ from ..database import Model
 from ..fields import Json, Moment, Text
 from ..rows import assign, insert_rows, tuples
 from . import fulltext
-from .changes import announce_changes
+from .change_events import announce_changes
 from .fetched import GitHubRepository, HostedRepository
 from .references import Reference
 

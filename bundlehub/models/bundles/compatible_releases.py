@@ -8,7 +8,7 @@ from ...composer.versions import parse_version
 from ..fetching import fetch
 from ..rows import tuples
 from .bundle import Bundle
-from .repository import Tag, written
+from .git_data import Tag, written
 
 
 def newest_releases(summaries: Sequence[Any], symfony: str) -> dict[str, str]:

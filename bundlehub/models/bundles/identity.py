@@ -14,10 +14,10 @@ from ..database import engine, transaction
 from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
-from .changes import announce_status
+from .change_events import announce_status
 from .fetched import GitHubRepository
+from .git_data import Commit, KnownRefs, Readme, Tag
 from .references import Reference, github_key, github_reference
-from .repository import Commit, KnownRefs, Readme, Tag
 from .runs import Run
 from .scores import ScorePoint
 from .stage_results import StageProgress, StageResult

@@ -10,7 +10,7 @@ import peewee
 from ...clock import now
 from ..fetching import fetch
 from .bundle import LISTED, Bundle, Owner
-from .catalogue import BEST_FIRST
+from .lookups import BEST_FIRST
 from .search import search
 
 SORTS = ("best", "trending", "newest", "updated")

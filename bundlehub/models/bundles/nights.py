@@ -10,7 +10,7 @@ from ...clock import in_seconds, now
 from ..database import Model, transaction
 from ..fields import Json, Moment, Text
 from ..rows import insert_rows
-from .catalogue import tally
+from .lookups import tally
 from .runs import Run, is_worth_waiting_for
 
 LONGEST_DISCOVERY = timedelta(hours=1)

@@ -16,7 +16,7 @@ from ..fields import Moment, Text
 from ..rows import assign, changing, load_named
 from .github_mutex import line_for
 from .references import host_of
-from .services import calling, check_pause
+from .service_health import calling, check_pause
 
 RESERVED_FOR_MANUAL_ADDS = 3  # REST requests that bulk work leaves for bundles added by hand.
 GITHUB_API = "GitHub's API"  # Its name as a Service.

@@ -19,10 +19,10 @@ from ..fields import Text
 from ..rows import assign, insert_rows, load_rows, save_all, tuples
 from .advisories import Advisory
 from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
-from .catalogue import commits_of, readme_of, tags_of
+from .git_data import written
+from .known_rules import KnownRule
+from .lookups import commits_of, readme_of, tags_of
 from .packages import Package
-from .repository import written
-from .rules import KnownRule
 from .runs import Run
 from .search import index_bundles
 

@@ -14,9 +14,9 @@ from ...composer.symfony import parse_minor
 from ..rows import assign, tuples
 from . import fulltext
 from .bundle import LISTED, Bundle
-from .catalogue import BEST_FIRST
 from .english import forms
-from .repository import Readme
+from .git_data import Readme
+from .lookups import BEST_FIRST
 from .words import name_words, query_words, split_version, text_words, whole_name
 
 README_BYTES = 32_000

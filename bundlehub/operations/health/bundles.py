@@ -4,11 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 from ...clock import now
-from ...models.bundles import catalogue
-from ...models.bundles.catalogue import iso
+from ...models.bundles import lookups
+from ...models.bundles.lookups import iso
 from ...models.bundles.nights import Night, Source
 from ...models.bundles.quota import Quota
-from ...models.bundles.services import troubles
+from ...models.bundles.service_health import troubles
 from ...settings import Settings
 
 NIGHT_OVERDUE = timedelta(hours=26)
@@ -20,7 +20,7 @@ UNKNOWN: dict[str, Any] = {"quota": [], "night": None, "sources": [], "stalest":
 
 def _index(problems: list[str], settings: Settings) -> dict[str, Any]:
     problems += troubles()
-    night, scheduled, stalest = Night.last(), Night.last(scheduled=True), catalogue.stalest(5)
+    night, scheduled, stalest = Night.last(), Night.last(scheduled=True), lookups.stalest(5)
     if night and not night.finished_at and now() - night.started_at > NIGHT_TOO_LONG:
         problems.append(f"the night that began at {iso(night.started_at)} has not finished")
     if night and scheduled and now() - night.started_at > NIGHT_OVERDUE:
@@ -30,14 +30,14 @@ def _index(problems: list[str], settings: Settings) -> dict[str, Any]:
         if now() - last > STALE:
             problems.append(f"{stalest[0].bundle} has not been refreshed since {iso(last)}")
     return {
-        "bundles": catalogue.counts(),
+        "bundles": lookups.counts(),
         "quota": [_quota(quota) for quota in Quota.known(settings)],
         "night": night and _night(night),
         "sources": [
             {"name": each.name, "finished_at": iso(each.finished_at), "new": each.found, "error": each.error}
             for each in Source.by_name()
         ],
-        "stalest": [{"name": run.bundle.name, **catalogue.freshness(run)} for run in stalest],
+        "stalest": [{"name": run.bundle.name, **lookups.freshness(run)} for run in stalest],
     }
 
 
@@ -54,7 +54,7 @@ def _quota(quota: Quota) -> dict[str, Any]:
 
 def _night(night: Night) -> dict[str, Any]:
     times = {"started_at": iso(night.started_at), "finished_at": iso(night.finished_at)}
-    return {"day": night.day, **times, **(night.summary or catalogue.tally(night.started_at))}
+    return {"day": night.day, **times, **(night.summary or lookups.tally(night.started_at))}
 
 
 CHECKS = (_index,)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...brokers.exchange import Taken
-from ...models.bundles.catalogue import iso
+from ...models.bundles.lookups import iso
 from ...models.queues.arrivals import QueueLog
 from ...models.queues.unrouted import Kept
 from ...runtime.app import app

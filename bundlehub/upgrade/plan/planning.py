@@ -9,10 +9,10 @@ from ...composer.manifest import one_line
 from .changes import Changes
 from .choice import Choice, choose
 from .goal import Goal, Lookup
+from .package_rows import VERDICTS, Row, rows_of
 from .php import PHP
 from .pool import Pool
 from .report import Plan
-from .rows import VERDICTS, Row, rows_of
 
 _IN_EVERY_PHP = {f"ext-{name}" for name in ("date", "hash", "json", "pcre", "reflection", "spl")}
 

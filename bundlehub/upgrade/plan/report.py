@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from .package_rows import VERDICTS, Row
 from .php import PHP
-from .rows import VERDICTS, Row
 
 HEADERS = ("Package", "Installed", "Verdict", "Move to", "Constraint", "Notes")
 FAILING = ("blocked", "unknown", "refused")

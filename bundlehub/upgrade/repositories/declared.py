@@ -15,7 +15,7 @@ from ...composer.repositories import DeclaredRepository, address_of
 from ...models.bundles.references import source_of, without_credentials
 from ...settings import Settings
 from ..plan.goal import Deadline, Package
-from ..plan.rows import Row
+from ..plan.package_rows import Row
 from .folders import Folder
 
 

@@ -12,10 +12,10 @@ from ...clock import now
 from ...composer.releases import Release
 from ...composer.versions import branch_version, parse_version
 from ...errors import BadReference
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.bundle import ABANDONED, GONE, LISTED, REJECTED, Bundle
+from ...models.bundles.git_data import KnownRefs, Tag, written
 from ...models.bundles.references import Reference, parse_public_reference, source_of
-from ...models.bundles.repository import KnownRefs, Tag, written
 from ...models.bundles.runs import Run
 from ...settings import Settings
 from ..plan.goal import Package
@@ -49,7 +49,7 @@ class Entry:
     ) -> "Entry":
         """With `by_name`, a repository that the user added may speak for a source that the index lacks."""
         source = source_of(url, settings)
-        bundle = catalogue.by_key(source.key) if source else None
+        bundle = lookups.by_key(source.key) if source else None
         if bundle is None and locked and by_name:
             named = listed_as([locked.name], public_only=public_only).get(locked.name)
             bundle = named if named and named.trusted and not named.fork else None
@@ -162,7 +162,7 @@ def _obstacle(source: Reference | None, settings: Settings) -> str | None:
     """Anybody may have written the lock file."""
     if source is None:
         return "the lock file gives no remote git URL for it; `bundlehub add` its repository"
-    if not catalogue.unknown([source]):
+    if not lookups.unknown([source]):
         return f"it was removed from the index; `bundlehub add {source.name}` brings it back"
     try:
         parse_public_reference(source.url, settings)

@@ -12,7 +12,7 @@ from ...composer.repositories import DeclaredRepository, address_of
 from ...models.bundles.references import host_of, source_of
 from ...redaction import explain
 from ..plan.goal import Deadline, Package
-from ..plan.rows import Row
+from ..plan.package_rows import Row
 from .client import Repository
 from .declared import Declared
 from .folders import Folder

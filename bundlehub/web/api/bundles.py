@@ -10,9 +10,9 @@ from ...bundles.read import find_bundles
 from ...bundles.records import BundleSummary
 from ...clock import now
 from ...models.bundles.bundle import ABANDONED, Bundle
-from ...models.bundles.catalogue import in_full
 from ...models.bundles.listing import SORTS
-from ...models.bundles.site import slug_of
+from ...models.bundles.lookups import in_full
+from ...models.bundles.site_queries import slug_of
 from ...scoring.standing import is_dormant
 from ..guards import visible_bundle
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from ...clock import in_seconds
 from ...errors import BadReference
 from ...models import visits
-from ...models.bundles import site
+from ...models.bundles import site_queries
 from ...models.bundles.references import (
     Reference,
     host_of,
@@ -71,17 +71,19 @@ def _spend(reference: Reference) -> datetime | None:
 
 def _not_typos(uses: visits.Uses) -> visits.Uses:
     """A private repository passes for a typo, or the limit would tell that it exists."""
-    found = site.public_keys(list(uses))
+    found = site_queries.public_keys(list(uses))
     too_soon_to_tell = in_seconds(HOUR - LOOKING_SECONDS)
     return {key: until for key, until in uses.items() if key in found or until > too_soon_to_tell}
 
 
 def _queue(reference: Reference) -> None:
-    from ...actors.update import updates  # Importing the actors binds them to a broker.
+    from ...actors.update import add_update_remove  # Importing the actors binds them to a broker.
 
-    found = updates.admit([reference], "web", urgent=True)
+    found = add_update_remove.admit([reference], "web", urgent=True)
     if not (found.new or found.doubtful):
-        updates.refresh(list(found.ids.values()))  # Its author may have made it public, or a bundle, since.
+        add_update_remove.refresh(
+            list(found.ids.values())
+        )  # Its author may have made it public, or a bundle, since.
 
 
 def _form(text: str = "", problem: str | None = None) -> str:

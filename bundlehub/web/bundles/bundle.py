@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from ...bundles.read import read_bundle
 from ...clock import now
-from ...models.bundles import site
+from ...models.bundles import site_queries
 from ..guards import visible_bundle
 from ..paging import read_symfony
 from ..wording import web_address
@@ -23,7 +23,7 @@ routes = Blueprint("bundle", __name__)
 @routes.get("/bundles/<path:slug>")
 def page(slug: str) -> ResponseReturnValue:
     found, symfony = visible_bundle(slug) or abort(404), read_symfony()
-    if slug != (current := site.slug_of(found.name)) and visible_bundle(current) == found:
+    if slug != (current := site_queries.slug_of(found.name)) and visible_bundle(current) == found:
         return redirect(url_for(".page", slug=current, symfony=symfony))
     bundle, upstream = read_bundle(found), Upstream.of(found)
     install = installation(bundle, symfony)
@@ -34,7 +34,7 @@ def page(slug: str) -> ResponseReturnValue:
         symfony=symfony,
         install=install,
         advisories=advisories_of(bundle, install.release),
-        owner=site.owner_of(found),
+        owner=site_queries.owner_of(found),
         upstream=upstream,
         replacement_url=bundle.replacement and replacement_url(bundle.replacement, symfony),
         readme=bundle.readme
@@ -45,14 +45,14 @@ def page(slug: str) -> ResponseReturnValue:
             for name, value in bundle.extras.items()
             if g.operator
         },
-        plot=plot.plot(site.score_history(found, plot.DAYS)),
+        plot=plot.plot(site_queries.score_history(found, plot.DAYS)),
     )
 
 
 def replacement_url(name: str, symfony: str | None) -> str | None:
     """Maintainers name a bundle, a library, or now and then an address."""
     if replacement := visible_bundle(name):
-        return url_for(".page", slug=site.slug_of(replacement.name), symfony=symfony)
+        return url_for(".page", slug=site_queries.slug_of(replacement.name), symfony=symfony)
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return f"https://packagist.org/packages/{name}"
     return web_address(name)

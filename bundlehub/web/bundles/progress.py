@@ -9,7 +9,7 @@ from typing import Any
 
 from flask import Blueprint, Response, g, render_template, request
 
-from ...models.bundles import site
+from ...models.bundles import site_queries
 from ...models.bundles.bundle import GONE, LISTED, REJECTED
 from ...models.bundles.quota import github_outage
 from ...models.bundles.references import Reference, parse_public_reference
@@ -44,7 +44,7 @@ def frame() -> Response:
 def _progress() -> dict[str, Any]:
     reference = parse_public_reference(request.args.get("repository", ""), get_settings())
     waited = int(time.time()) - request.args.get("since", 0, type=int)
-    run = site.run_of(reference.key, public_only=not g.sees_private)
+    run = site_queries.run_of(reference.key, public_only=not g.sees_private)
     state = _state(reference, run, waited)
     return {
         "asked": reference.name,
@@ -61,7 +61,7 @@ def _state(reference: Reference, run: Run | None, waited: int) -> str:
     if run and run.stage is None:
         status = run.bundle.status
         return "listed" if status in LISTED else {REJECTED: "rejected", GONE: "missing"}.get(status, "failed")
-    if g.operator and site.was_removed(reference.key):
+    if g.operator and site_queries.was_removed(reference.key):
         return "removed"
     if reference.on_github and github_outage(get_settings()):
         return "queued"

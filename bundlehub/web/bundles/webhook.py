@@ -9,7 +9,7 @@ from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 
 from ...errors import BadReference
-from ...models.bundles import site
+from ...models.bundles import site_queries
 from ...models.bundles.references import github_key, parse_remote_reference
 from ...settings import MB, get_settings
 from ..guards import same_secret
@@ -49,7 +49,7 @@ def github() -> ResponseReturnValue:
     if (event := request.headers.get("X-GitHub-Event")) not in EVENTS:
         return {"status": "pong" if event == "ping" else "ignored"}
     repository = _read(_Event).repository
-    return _refresh([site.pushed_to(repository.id, github_key(repository.full_name))])
+    return _refresh([site_queries.pushed_to(repository.id, github_key(repository.full_name))])
 
 
 @routes.post("/webhooks/gitea")
@@ -95,13 +95,13 @@ def _read(shape: type[T]) -> T:
 
 def _bundle_at(url: str) -> int | None:
     with suppress(BadReference):
-        return site.pushed_to(None, parse_remote_reference(url, get_settings()).key)
+        return site_queries.pushed_to(None, parse_remote_reference(url, get_settings()).key)
     return None
 
 
 def _refresh(bundle_ids: list[int | None]) -> ResponseReturnValue:
-    from ...actors.update import updates  # Importing the actors binds them to a broker.
+    from ...actors.update import add_update_remove  # Importing the actors binds them to a broker.
 
     for bundle_id in set(filter(None, bundle_ids)):
-        updates.refresh_after_push(bundle_id)
+        add_update_remove.refresh_after_push(bundle_id)
     return {"status": "accepted"}, 202

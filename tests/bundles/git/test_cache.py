@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bundlehub.bundles.git import cache, history, trim_cache
+from bundlehub.bundles.git.cache_entry import MAX_PACKS
 from bundlehub.bundles.git.packs import Pack
-from bundlehub.bundles.git.store import MAX_PACKS
 from bundlehub.errors import Unavailable
 from bundlehub.settings import MB, get_settings
 from tests.support.gitcheck import Repository, assert_matches_git, cache_files, read_all

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bundlehub.bundles.git.records import MAX_AUTHOR, MAX_MESSAGE
+from bundlehub.bundles.git.object_headers import MAX_AUTHOR, MAX_MESSAGE
 from tests.support.gitcheck import assert_matches_git, read_all
 from tests.support.repos import GIT_ENV, composer_json, days_ago, make_repo
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from bundlehub.clock import now
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.repository import KnownRefs
+from bundlehub.models.bundles.git_data import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from tests.support.hub import wait_for
 from tests.support.repos import make_bundle

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.catalogue import troubled
+from bundlehub.models.bundles.lookups import troubled
 from bundlehub.models.bundles.runs import Run
 from tests.support.forges import TOKEN, serve_forge
 from tests.support.servers import embedded_only

@@ -5,7 +5,7 @@ import pytest
 from bundlehub.clock import in_seconds
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
-from bundlehub.models.bundles.services import Service
+from bundlehub.models.bundles.service_health import Service
 from bundlehub.web import create_app
 from tests.support.gitserver import GitServer
 from tests.support.hub import wait_for

@@ -6,8 +6,8 @@ from bundlehub.bundles.search.near_misses import near_misses
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.fetched import Contents
+from bundlehub.models.bundles.git_data import record_contents
 from bundlehub.models.bundles.references import github_reference
-from bundlehub.models.bundles.repository import record_contents
 from bundlehub.models.bundles.scores import rescore, score_bundles
 from bundlehub.models.bundles.search import README_BYTES, search
 from bundlehub.models.bundles.words import split_version

@@ -20,7 +20,7 @@ HOST_BROKERS = {
 }
 RUN_A_WORKER = """
     from bundlehub.actors import app, update_bundle, {actor} as actor
-    from bundlehub.models.bundles import catalogue
+    from bundlehub.models.bundles import lookups
     from bundlehub import get_stock
     import decimal, time
     # Before the worker starts: django-dramatiq's "enqueued" could otherwise land after the outcome.
@@ -29,7 +29,7 @@ RUN_A_WORKER = """
     with app.local_worker():
         bundlehub.publish(actor.queue_name, dict(sku="C", quantity=1), message_id="no UUID")
         update_bundle.send("acme/FooBundle")
-        while len(list(get_stock())) < 2 or not catalogue.counts().get("active"):
+        while len(list(get_stock())) < 2 or not lookups.counts().get("active"):
             time.sleep(0.02)
 """
 

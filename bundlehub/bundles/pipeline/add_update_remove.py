@@ -20,7 +20,7 @@ from ...models.rows import save_all
 from ...runtime.app import app
 from ..git import Repository
 from .batches import BATCH_FAILURE
-from .lanes import BATCH, URGENT, enqueue_runs, open_runs
+from .run_queues import BATCH, URGENT, enqueue_runs, open_runs
 
 CHUNK = 500
 CROWD = 20  # While so many urgent runs are under way, further single requests count as bulk work.

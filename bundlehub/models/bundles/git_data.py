@@ -16,7 +16,7 @@ from ..fields import Bytes, Json, Moment, Text
 from ..rows import assign, insert_rows, load_rows, tuples
 from . import fetched
 from .bundle import Bundle
-from .changes import announce_releases
+from .change_events import announce_releases
 from .runs import Run
 
 

@@ -13,9 +13,9 @@ from ...settings import Settings
 from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
+from .git_data import Commit, KnownRefs, Readme, Tag, written
 from .packages import Package
 from .references import Reference, parse_reference, without_credentials
-from .repository import Commit, KnownRefs, Readme, Tag, written
 from .runs import BEGIN, Run
 from .stage_results import StageResult
 

@@ -16,7 +16,7 @@ from ...settings import Settings
 from .cache import draft_in, note_growth, write_whole
 from .errors import Garbled, TooLarge
 from .packs import Pack, largest_object
-from .reading import Release
+from .readers import Release
 
 MAX_PACKS = 12
 

@@ -11,7 +11,7 @@ from ...bundles.records import BundleSummary
 from ...composer.symfony import parse_minor
 from ...errors import BadInput
 from ...models.bundles import bundle as stored
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...settings import get_settings
 from ..output import json_option, note, print_json, print_json_array, print_line, print_table
 
@@ -54,7 +54,7 @@ def list_command(status: tuple[str, ...], limit: int | None, as_json: bool, **fi
 @json_option
 def show_command(ref: str, as_json: bool) -> None:
     """--json adds the README and every tag and commit."""
-    bundle = read_bundle(catalogue.must_find(ref, get_settings()))
+    bundle = read_bundle(lookups.must_find(ref, get_settings()))
     (print_json if as_json else print_bundle)(bundle.as_json())
 
 

@@ -10,7 +10,7 @@ from bundlehub.clock import in_seconds, now
 from bundlehub.errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from bundlehub.models.bundles import github_mutex
 from bundlehub.models.bundles.quota import GITHUB_API, Ledger, github_outage
-from bundlehub.models.bundles.services import Service, calling, troubles
+from bundlehub.models.bundles.service_health import Service, calling, troubles
 from bundlehub.models.database import engine
 from bundlehub.models.leases import Lease
 from bundlehub.settings import get_settings

@@ -9,7 +9,7 @@ from ...errors import DatabaseUnavailable
 from ..database import engine
 from ..rows import tuples
 from .bundle import LISTED, REMOVED, Alias, Bundle
-from .catalogue import BEST_FIRST
+from .lookups import BEST_FIRST
 from .references import github_key
 from .runs import Run
 from .scores import ScorePoint

@@ -6,11 +6,11 @@ from typing import Any, BinaryIO
 import click
 
 from ...actors.update import fan_out
-from ...bundles.pipeline import lanes, updates
+from ...bundles.pipeline import add_update_remove, run_queues
 from ...bundles.pipeline.stages import stages
 from ...clock import now
 from ...errors import BadInput, BadReference
-from ...models.bundles import catalogue
+from ...models.bundles import lookups
 from ...models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
 from ...models.bundles.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ...models.bundles.runs import Run, is_worth_waiting_for
@@ -18,7 +18,7 @@ from ...models.bundles.stage_results import StageResult
 from ...redaction import explain
 from ...settings import get_settings
 from ..output import complain, json_option, note, print_json
-from .catalogue import ROW_KEYS, print_bundles
+from .list_and_show import ROW_KEYS, print_bundles
 from .progress import TRIES, Step, check_setup, no_wait_option, wait
 from .reference_file import read_references
 
@@ -52,7 +52,7 @@ def add_command(
             complain(refused[-1])
     if not no_wait:
         check_setup()
-    updates.add(list(references.values()), force=force)
+    add_update_remove.add(list(references.values()), force=force)
     _finish(list(references), refused, no_wait, as_json)
 
 
@@ -77,8 +77,8 @@ def update_command(
         _update_all(force, stage, no_wait, as_json)
         return
     bundles, refused = _find_each(refs)
-    keys = {bundle.id: catalogue.key_of(bundle) for bundle in bundles}
-    updates.refresh(list(keys), force=force, stage=stage)
+    keys = {bundle.id: lookups.key_of(bundle) for bundle in bundles}
+    add_update_remove.refresh(list(keys), force=force, stage=stage)
     _finish(list(keys.values()), refused, no_wait, as_json)
 
 
@@ -89,7 +89,7 @@ def remove_command(refs: tuple[str, ...], as_json: bool) -> None:
     """Its data is deleted, and discovery passes it over until you add it again."""
     bundles, refused = _find_each(refs)
     for bundle in bundles:
-        updates.remove(bundle)
+        add_update_remove.remove(bundle)
         note(f"removed {bundle}")
     if as_json:
         print_json([{"name": bundle.name, "status": "removed"} for bundle in bundles])
@@ -111,7 +111,7 @@ def _find_each(refs: tuple[str, ...]) -> tuple[list[Bundle], list[str]]:
     bundles, refused = [], []
     for ref in refs:
         try:
-            bundles.append(catalogue.must_find(ref, get_settings()))
+            bundles.append(lookups.must_find(ref, get_settings()))
         except BadInput as error:
             refused.append(explain(error))
             complain(refused[-1])
@@ -124,22 +124,22 @@ def wait_for_bundles(keys: list[str]) -> None:
 
     def look() -> Step | None:
         nonlocal waiting
-        due = catalogue.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
+        due = lookups.stages_by_key(waiting, is_worth_waiting_for(Run, TRIES))
         waiting = list(due)
         doing = due[waiting[0]].strip("()") if len(keys) == 1 and waiting else "indexing"
         return (doing, len(keys) - len(waiting), len(keys)) if waiting else None
 
     if keys:
-        wait(look, bulk=len(keys) > lanes.BATCH)
+        wait(look, bulk=len(keys) > run_queues.BATCH)
 
 
 def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -> None:
     if not no_wait:
         wait_for_bundles(keys)
-    runs = catalogue.runs_by_key(keys)
+    runs = lookups.runs_by_key(keys)
     results = [_result(run, no_wait) for run in runs]
     if not no_wait:
-        updates.drop_reported_typos(runs)
+        add_update_remove.drop_reported_typos(runs)
     if as_json:
         print_json([*results, *({**dict.fromkeys(ROW_KEYS), "error": error} for error in refused)])
     elif no_wait:
@@ -171,9 +171,9 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
 def _update_all(force: bool, stage: str | None, no_wait: bool, as_json: bool) -> None:
     started = now()
     if stage:
-        updates.refresh(Run.all_bundle_ids(), force=force, stage=stage)
+        add_update_remove.refresh(Run.all_bundle_ids(), force=force, stage=stage)
     else:
-        fan_out.send(updates.open_all(force=force))
+        fan_out.send(add_update_remove.open_all(force=force))
     ours = Run.requested_since(started)
     total = Run.count(ours)
     if not no_wait:
@@ -194,7 +194,7 @@ def bulk_step(doing: str, total: int) -> Step | None:
 def report_troubles(which: Any) -> list[dict[str, str | None]]:
     """One line for each distinct fault among these runs, since an outage hits thousands alike."""
     names_by_trouble: dict[str | None, list[str]] = {}
-    for run in catalogue.troubled(which):
+    for run in lookups.troubled(which):
         names_by_trouble.setdefault(run.trouble, []).append(run.bundle.name)
     for trouble, names in names_by_trouble.items():
         complain(f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {trouble}")
