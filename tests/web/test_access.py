@@ -1,5 +1,7 @@
 import pytest
 
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.stage_results import StageResult
 from bundlehub.web import create_app
 from tests.support.servers import embedded_only
 from tests.web.samples import OPERATOR, PASSWORD, post, store, text_of
@@ -78,3 +80,14 @@ def test_one_old_password_locks_nobody_out_but_guessing_does(client):
     assert statuses == [403] * 9 + [429]
     assert "Try again in 10 minutes" in text_of(post(guesser, "/sign-in", password=PASSWORD))
     assert not sees_private(guesser, auth=OPERATOR) and sees_private(client)
+
+
+@embedded_only
+def test_only_the_operator_sees_a_bundles_stages_and_extras(client):
+    StageResult.record(Bundle.get().id, "audit", 4, 1.25, "ValueError: <b>no</b>")
+
+    page = client.get("/bundles/acme/VaultBundle", headers=OPERATOR).text
+    assert "1.25" in page and "ValueError: &lt;b&gt;no" in page and "internal finding" in page
+    post(client, "/sign-in", password="for colleagues")
+    page = client.get("/bundles/acme/VaultBundle").text
+    assert "VaultBundle" in page and "ValueError" not in page and "internal finding" not in page

@@ -1,4 +1,4 @@
-"""Lets stages run outside a run, and keeps each stage's duration, error and finished tags."""
+"""Lets stages run outside a run, and keeps their durations, errors, tracebacks and finished tags."""
 
 from ..engines import Engine
 
@@ -12,6 +12,7 @@ def migrate(database: Engine) -> None:
         " PRIMARY KEY (bundle_id, name))",
         f"CREATE TABLE bundlehub_stage_progress ({_KEY}, version TEXT NOT NULL,"
         " started_at TIMESTAMPTZ NOT NULL, tags TEXT NOT NULL, PRIMARY KEY (bundle_id, name))",
+        "ALTER TABLE bundlehub_failure ADD COLUMN traceback TEXT",
         "ALTER TABLE bundlehub_run ADD COLUMN answers INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE bundlehub_run ADD COLUMN fingerprint TEXT",
         "UPDATE bundlehub_run SET fingerprint ="

@@ -25,6 +25,7 @@ class Failure(Model):
     body = Bytes()
     details = Json(default=dict)
     failed_at = Moment()
+    traceback = Text(null=True)
 
     @classmethod
     def record(
@@ -38,10 +39,9 @@ class Failure(Model):
         error: BaseException | None = None,
         **more: Any,
     ) -> None:
-        if error and (traceback := traceback_of(error)):
-            more["details"] = {**more.get("details", {}), "traceback": traceback}
+        more["traceback"] = traceback_of(error) if error else None
         row = cls.insert(key=key, kind=kind, queue=queue, reason=reason, body=body, failed_at=now(), **more)
-        newest = [cls.queue, cls.reason, cls.body, cls.details, cls.failed_at]
+        newest = [cls.queue, cls.reason, cls.body, cls.details, cls.failed_at, cls.traceback]
         with transaction():
             row.on_conflict(conflict_target=[cls.key], preserve=newest).execute()
 
@@ -92,7 +92,7 @@ class Failure(Model):
             "reason": self.reason,
             "body": self.body.decode(errors="backslashreplace"),
             "at": self.failed_at.isoformat(),
-            "traceback": self.details.get("traceback"),
+            "traceback": self.traceback,
         }
 
 

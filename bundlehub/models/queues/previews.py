@@ -20,6 +20,7 @@ class Preview:
     at: datetime
     where: str  # Its queue, or the routing key that has none.
     reason: str | None
+    traceback: str | None
     start: str
     bytes_left_out: int
 
@@ -33,14 +34,16 @@ class Previews:
     @classmethod
     def of_failures(cls, text: str = "") -> "Previews":
         """The failures whose queue or reason contains this text, newest first."""
-        query = Failure.select(Failure.id, Failure.failed_at, Failure.queue, Failure.reason)
+        query = Failure.select(
+            Failure.id, Failure.failed_at, Failure.queue, Failure.reason, Failure.traceback
+        )
         if text := Failure.reason.db_value(text):
             query = query.where(Failure.queue.contains(text) | Failure.reason.contains(text))
         return cls(query.order_by(Failure.id.desc()))
 
     @classmethod
     def of_kept(cls, routing_key: str) -> "Previews":
-        query = Kept.select(Kept.id, Kept.stamp, Kept.routing_key, peewee.SQL("NULL"))
+        query = Kept.select(Kept.id, Kept.stamp, Kept.routing_key, peewee.SQL("NULL"), peewee.SQL("NULL"))
         return cls(query.where(Kept.queue == "", Kept.routing_key == routing_key).order_by(Kept.stamp))
 
     def __getitem__(self, part: slice) -> list[Preview]:
@@ -53,10 +56,11 @@ class Previews:
                 to_moment(at) if isinstance(at, int) else at,
                 where,
                 reason,
+                traceback,
                 _text(start or b""),
                 max(size - PREVIEW_BYTES, 0),
             )
-            for id, at, where, reason, start, size in rows
+            for id, at, where, reason, traceback, start, size in rows
         ]
 
     def count(self) -> int:

@@ -113,6 +113,7 @@ class _EventCalls(Calls):
                 reason=f"{subscriber}: {self.events[index].name}: {reason}",
                 body=bytes(self._bodies[index]),
                 details={"subscriber": subscriber},
+                error=error,
             )
             self.batch.advance(index + 1)
         self.batch.done = index + 1

@@ -107,7 +107,7 @@ class BatchProcessor:
         if self.adapter:
             calls = _call_for_each(self.adapter, batch, skipped=rejections)
             adapted = calls.results
-            rejections |= {i: BadInput(reason) for i, reason in calls.reasons.items()}
+            rejections |= calls.errors
         wanted = {i: delivery for i, delivery in enumerate(batch.deliveries) if i not in rejections}
         with transaction():
             stamps = batch.take_stamps(self.lock, True)
@@ -115,7 +115,9 @@ class BatchProcessor:
             rejections |= {i: BadInput(reason) for i, reason in reasons.items()}
             for i in sorted(rejections):
                 if (error := rejections[i]) is not None:
-                    set_aside(batch.queue, batch.deliveries[i], stamps[i], explain(error))
+                    set_aside(
+                        batch.queue, batch.deliveries[i], stamps[i], explain(error), error.__cause__ or error
+                    )
         return rejections
 
 
@@ -138,14 +140,14 @@ class HandlerProcessor:
 
 @dataclass
 class _MessageCalls(Calls):
-    """A call for each message of a batch. It collects the results, and the reasons of those that failed."""
+    """A call for each message of a batch. It collects the results, and the errors of those that failed."""
 
     function: Callable[[Delivery, int], Any]
     batch: Batch
     stamps: list[int]
     skipped: Container[int] = ()
     results: dict[int, Any] = field(default_factory=dict)
-    reasons: dict[int, str] = field(default_factory=dict)
+    errors: dict[int, BadInput] = field(default_factory=dict)
 
     @classmethod
     def of(cls, code: UserFunction, batch: Batch) -> Self:
@@ -165,14 +167,15 @@ class _MessageCalls(Calls):
         return self.batch.deliveries[index]
 
     def set_aside(self, index: int, reason: str, error: BaseException) -> None:
-        self.reasons[index] = reason
+        self.errors[index] = BadInput(reason)
+        self.errors[index].__cause__ = error
 
 
 class _HandlerCalls(_MessageCalls):
     """No transaction follows a handler, so a failure is stored at once."""
 
     def set_aside(self, index: int, reason: str, error: BaseException) -> None:
-        set_aside(self.batch.queue, self.batch.deliveries[index], self.stamps[index], reason)
+        set_aside(self.batch.queue, self.batch.deliveries[index], self.stamps[index], reason, error)
 
 
 def _call_for_each(adapter: UserFunction, batch: Batch, skipped: Container[int]) -> _MessageCalls:
@@ -183,7 +186,9 @@ def _call_for_each(adapter: UserFunction, batch: Batch, skipped: Container[int])
     return calls
 
 
-def set_aside(queue: str, delivery: Delivery, stamp: int, reason: str) -> None:
+def set_aside(
+    queue: str, delivery: Delivery, stamp: int, reason: str, error: BaseException | None = None
+) -> None:
     Failure.record(
         key=f"{queue} {digest(delivery).hex()} {'' if delivery.message_id else stamp}",
         kind="location",
@@ -191,5 +196,6 @@ def set_aside(queue: str, delivery: Delivery, stamp: int, reason: str) -> None:
         reason=reason,
         body=delivery.body,
         details={"stamp": stamp, **{name: getattr(delivery, name) for name in _KEPT_FOR_RETRY}},
+        error=error,
     )
     log.error("%s: set aside: %s", queue, reason)

@@ -67,6 +67,7 @@ def test_events_come_after_their_commit_in_order_and_a_failing_one_is_set_aside(
     assert [line["sku"] for line in warehouse.lines("tries", 5)] == ["S0", "S0", "S0", "S1", "S2"]
     (failure,) = hub.json("failures")
     assert failure["reason"] == "fussy: stock.back: ValueError: not that one (tried 3 times)"
+    assert "in fussy" in failure["traceback"]
 
     hub.write("mended", "")
     hub.run("failures", "retry", failure["id"])

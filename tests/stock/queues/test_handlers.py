@@ -28,6 +28,11 @@ def test_a_failing_handler_is_retried_in_place_then_set_aside_and_replayed_under
     reasons = [failure.reason for failure in warehouse.failures(3)]
     assert reasons[:2] == ["RuntimeError: the ERP said no (tried 3 times)", "no such order"]
     assert reasons[2].startswith("the body is not valid JSON")
+    assert ["the ERP said no" in (each["traceback"] or "") for each in hub.json("failures")] == [
+        True,
+        False,
+        False,
+    ]
 
     hub.write("mended", "")
     hub.python("""
