@@ -86,7 +86,7 @@ def test_one_old_password_locks_nobody_out_but_guessing_does(client):
 def test_only_the_operator_sees_a_bundles_stages_and_extras(client):
     StageResult.record(Bundle.get().id, "audit", 4, 1.25, "ValueError: <b>no</b>")
 
-    page = client.get("/bundles/acme/VaultBundle", headers=OPERATOR).text
+    page = client.get("/bundles/acme/VaultBundle", auth=OPERATOR).text
     assert "1.25" in page and "ValueError: &lt;b&gt;no" in page and "internal finding" in page
     post(client, "/sign-in", password="for colleagues")
     page = client.get("/bundles/acme/VaultBundle").text
