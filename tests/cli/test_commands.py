@@ -121,7 +121,8 @@ def test_status_is_healthy_until_something_needs_a_person(hub, world, configure)
     assert (well["night"]["new"], well["stalest"][0]["name"]) == (1, NAME)
     assert "All is well." in hub.run("status").stdout
 
-    hub.run("add", "acme/missing", status=1)
+    hub.run("add", "acme/missing", "--no-wait")
+    hub.wait_until_idle()
     worker.kill()
     hub.run("update", NAME, "--no-wait")
     Night.update(day=date(2020, 1, 1).isoformat(), started_at=now() - timedelta(days=2)).execute()

@@ -165,7 +165,8 @@ def test_without_the_extra_only_the_site_is_missing(hub):
 
 def test_the_operator_sees_queues_and_failures(served, configure, start_site):
     configure(web_operator_password=PASSWORD)
-    served.run("add", "acme/MissingBundle", status=1)
+    served.run("add", "acme/MissingBundle", "--no-wait")
+    served.wait_until_idle()
     Failure.record(key="k", kind="message", queue="q", reason="<i>reason</i>", body=b"<i>body</i>\xff")
     response = requests.get(f"{start_site()}/operations", auth=OPERATOR)
     assert response.headers["Cache-Control"] == "private, no-store" and "<i>" not in response.text
