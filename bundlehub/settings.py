@@ -1,6 +1,7 @@
 """One typed, validated object, from `bundlehub.yml`, `configure()` and the environment."""
 
 import difflib
+import importlib
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -356,8 +357,8 @@ def _completed_host(key: str, host: GitHost) -> GitHost:
     _check_url("a key of git_hosts", key if "://" in key else f"https://{key}", ("https", "http"))
     if "@" in key:
         raise SettingsError("a key of git_hosts must hold no credentials; use token_env")
-    if host.kind.lower() not in ("gitlab", "gitea", "forgejo", "git"):
-        raise SettingsError(f"git_hosts.{key}.kind is {host.kind!r}; write gitlab, gitea, forgejo or git")
+    # The hosts are built on the settings, so their list is imported only when there is a kind to check.
+    importlib.import_module(".bundles.hosts.registry", __package__).check_kind(key, host.kind)
     if host.token_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", host.token_env):
         raise SettingsError(f"git_hosts.{key}.token_env must be a variable's name in capitals, not a token")
     token = os.environ.get(host.token_env or "", "").strip() or host.token

@@ -9,10 +9,10 @@ from ..bundles.discovery.mastodon import mastodon_links
 from ..bundles.discovery.searxng import searxng_links
 from ..bundles.discovery.sources import Find, source
 from ..bundles.discovery.x import x_links
+from ..bundles.hosts.github.client import shared_client
+from ..bundles.hosts.organisations import list_organisation
 from ..bundles.packagist import packages as packagist_api
 from ..bundles.packagist.advisories import changed_since
-from ..bundles.pipeline.github_metadata import client
-from ..bundles.pipeline.host_metadata import repositories_of
 from ..clock import now
 from ..errors import BundlehubError, Passing, Postponed
 from ..models.bundles.advisories import Advisory
@@ -35,7 +35,7 @@ def github(cursor: dict[str, Any]) -> Iterator[str]:
     for query in app.settings.sources.github_queries:
         if query not in cursor.setdefault("done", []):
             place = cursor.setdefault("places", {}).setdefault(query, {})
-            yield from client(app.settings, urgent=False).search(query, place)
+            yield from shared_client(app.settings, urgent=False).search(query, place)
             cursor["done"].append(query)
     cursor.clear()
 
@@ -62,7 +62,7 @@ def feeds() -> Iterator[Find]:
 
 @source
 def organisations() -> Iterator[Find]:
-    return _from_each(app.settings.sources.organisations, repositories_of)
+    return _from_each(app.settings.sources.organisations, list_organisation)
 
 
 def _from_each(urls: Iterable[str], read: Callable[[str, Settings], Iterator[Find]]) -> Iterator[Find]:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..bundles.git import trim_cache
+from ..bundles.hosts.registry import host_for
 from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing_repository
 from ..bundles.pipeline.decorators import built_in
 from ..bundles.pipeline.job import Job
@@ -61,7 +62,7 @@ def metadata(job: Job) -> None:
         if job.bundle.on_github:
             if job.run.describe_at:
                 github_metadata.describe(job.run, job.settings, urgent=job.run.urgent)
-        elif host := host_metadata.host_for(job.bundle, job.settings):
+        elif host := host_for(job.bundle, job.settings):
             host_metadata.describe(job, host)
     except (QuotaSpent, Unavailable, BadToken) as error:
         host_metadata.go_on_without_api(job, error)

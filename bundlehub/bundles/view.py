@@ -15,7 +15,6 @@ from ..errors import BadInput
 from ..models.bundles import lookups
 from ..models.bundles.bundle import Bundle
 from ..models.bundles.git_data import KnownRefs, tag_commits
-from ..models.bundles.references import host_of
 from ..models.bundles.service_health import calling
 from ..models.rows import defaults
 from ..settings import Settings, get_settings
@@ -150,5 +149,4 @@ def open_bundle(reference: str | os.PathLike[str]) -> BundleView:
 
 def repository_of(bundle: Bundle, settings: Settings) -> Repository:
     """Its git repository. Requests to it obey the pauses that its host has asked of any worker."""
-    host = host_of(bundle.url) if bundle.on_github else bundle.name.partition("/")[0]
-    return Repository(bundle.url, bundle.trusted, settings, partial(calling, host))
+    return Repository(bundle.url, bundle.trusted, settings, partial(calling, bundle.host_name))

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +60,7 @@ class Sandbox:
         if builder.head is None:
             given = {**_first_files(reference), **(files or {})}
             builder.commit({path: content for path, content in given.items() if content is not None})
-            identity.register([replace(reference, url=str(builder.path), on_github=False)], identity.BY_HAND)
+            identity.register([reference.served_from(builder.path)], identity.BY_HAND)
         elif files:
             builder.commit(files)
         with lookups.runs_by_key([reference.key])[0].holding() as run:

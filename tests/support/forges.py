@@ -19,6 +19,7 @@ class Project:
     stars: int = 0
     archived: bool = False
     shared_with: str | None = None
+    marked_for_deletion_on: str | None = None
 
 
 class FakeForge(FakeService):
@@ -86,6 +87,10 @@ class FakeGitLab(FakeForge):
     def not_found(self):
         return json_response({"message": "404 Project Not Found"}, 404)
 
+    def schedule_deletion(self, path):
+        self.rename(path, temporary := f"{path}-deletion_scheduled-42")
+        self.projects[temporary].marked_for_deletion_on = "2026-01-05"
+
     def belongs(self, it, group, args):
         if it.shared_with == group:
             return args.get("with_shared", "true") == "true"
@@ -101,6 +106,7 @@ class FakeGitLab(FakeForge):
             "topics": [],
             "archived": it.archived,
             "visibility": it.visibility,
+            "marked_for_deletion_on": it.marked_for_deletion_on,
         }
 
 

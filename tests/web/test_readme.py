@@ -2,15 +2,17 @@ import re
 
 import pytest
 
+from bundlehub.bundles.hosts.registry import web_pages_of
+from bundlehub.bundles.hosts.web_pages import WebPages
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.settings import get_settings
 from bundlehub.web.bundles import readme
-from bundlehub.web.bundles.upstream import Upstream
 
 HOME = "https://github.com/acme/MenuBundle"
 
 
 def render(text, path="README.md", url=f"{HOME}.git"):
-    upstream = Upstream.of(Bundle(url=url, on_github=False))
+    upstream = web_pages_of(Bundle(url=url, on_github=False), get_settings())
     return str(readme.render_readme(text, path, "3.x", upstream).html)
 
 
@@ -148,7 +150,7 @@ def test_other_formats_are_plain_text():
 
 
 def test_a_huge_readme_is_cut():
-    rendered = readme.render_readme("word " * 400_000, "README", "main", Upstream(None, None))
+    rendered = readme.render_readme("word " * 400_000, "README", "main", WebPages())
     assert rendered.shortened and len(rendered.html) < readme.LONGEST + 100
 
 

@@ -14,7 +14,7 @@ from ...errors import AccessDenied, BadReference, BadToken, RepositoryNotFound, 
 from ...models.bundles.references import host_of
 from ...redaction import printable, redact
 from ...settings import Settings
-from ..hosts.host import find_host, github_host
+from ..hosts.registry import find_host, github_host
 from ..http.transport import request, resume_time
 from .errors import THROTTLING, Garbled
 
@@ -24,14 +24,12 @@ _BAD_TOKEN = re.compile(r"(?i)invalid username|bad credentials|HTTP Basic: Acces
 class HttpChannel:
     def __init__(self, url: str, trusted: bool, settings: Settings, *, anonymous: bool = False) -> None:
         self.url, self._settings = url.rstrip("/"), settings
-        github = github_host(settings)
-        self._on_github = github.holds(url)
-        self._host = github if self._on_github else find_host(url, settings)
+        self._host = find_host(url, settings)
         self._token = self._host.token() if self._host and not anonymous else None
         self._refusal: Exception | None = None  # What the host said to our token.
         # An organisation's repositories lie on a host that the user has configured.
         own = [self._host.name] if self._host and self._host.entry in settings.git_hosts.values() else []
-        self._allowed = None if trusted else (*settings.allowed_hosts, github.name, *own)
+        self._allowed = None if trusted else (*settings.allowed_hosts, github_host(settings).name, *own)
 
     @contextmanager
     def request(self, body: bytes | None) -> Iterator[Callable[[int], bytes]]:
@@ -72,11 +70,11 @@ class HttpChannel:
                 break
             # An expired token, or an organisation's policy on tokens, must not hide a public repository.
             self._token, self._refusal = None, error
-        if self._on_github and body is not None and response.status == 401:
-            # GitHub throttles strangers by greeting them and then asking for a password.
+        if self._host and self._host.throttles_with_401 and body is not None and response.status == 401:
+            # If the host still lists the refs to us, the 401 was throttling and not a real refusal.
             with self.request(None):
                 raise Throttled(
-                    f"{host_of(self.url)} is limiting downloads without a token; set GITHUB_TOKEN"
+                    f"{self._host.name} is limiting downloads without a token; set {self._host.token_setting}"
                 )
         # What a stranger cannot find may well exist.
         raise (
@@ -99,8 +97,7 @@ class HttpChannel:
             until = resume_time(wait) if wait else None
             return Throttled(f"{host} is limiting our requests (HTTP {status})", until)
         if status == 401 and self._token and self._host and _BAD_TOKEN.search(words):
-            setting = "GITHUB_TOKEN" if self._on_github else self._host.token_setting
-            return BadToken(f"{host} refuses the token; set {setting} to a valid one")
+            return BadToken(f"{host} refuses the token; set {self._host.token_setting} to a valid one")
         if status in (401, 403):
             said = "" if "<" in words else f": {words[:200]}".rstrip(": ")  # A page of HTML explains nothing.
             hint = "" if self._token else "; if it is private, see git_hosts or GITHUB_TOKEN for a token"

@@ -1,29 +1,77 @@
-"""Which git host an address is on, and which token may go there."""
+"""`Host`, the interface that every kind of git host implements."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from ...errors import AccessDenied
-from ...models.bundles.references import host_of
+from ...models.bundles.fetched import HostedRepository
+from ...models.bundles.references import Reference, host_of, parse_remote_reference
 from ...settings import GitHost, Settings
+from .web_pages import PagePaths, WebPages
+from .webhook import Push, WebhookRequest
 
-_WELL_KNOWN = {"gitlab.com": GitHost(kind="gitlab"), "codeberg.org": GitHost(kind="gitea")}
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Host:
-    url: str  # Where its pages start, with no slash at the end.
+    """One server that hosts git repositories. A subclass fills in the parts that its kind of host has."""
+
+    #: The product's names. In lower case, each is a `kind` in git_hosts and ends a webhook's address.
+    names: ClassVar[tuple[str, ...]]
+    #: Public servers of this kind, which need no entry in git_hosts.
+    public_servers: ClassVar[tuple[str, ...]] = ()
+    #: Whether `repository`, `organisation` and `check_api` are implemented.
+    has_api: ClassVar[bool] = False
+    #: Where the host shows files and commits, if that is known.
+    page_paths: ClassVar[PagePaths | None] = None
+    #: The header that authenticates a webhook. Set it when you implement `read_webhook`.
+    webhook_header: ClassVar[str | None] = None
+    #: Whether git throttles anonymous clients by listing the refs and then answering the fetch with a 401.
+    throttles_with_401: ClassVar[bool] = False
+
+    url: str  # The address of its home page, with no slash at the end.
     entry: GitHost
+    settings: Settings = field(compare=False, repr=False)
+    # Workers share rate limits and outages through the database. `doctor` must also work when that is down.
+    uses_database: bool = field(default=True, compare=False)
+
+    def repository(self, path: str) -> HostedRepository | None:
+        """Describe the repository that the path leads to today, or return None if the API shows none."""
+        raise NotImplementedError
+
+    def organisation(self, name: str) -> Iterator[str]:
+        """Yield the path of each repository of the organisation that our token may read."""
+        raise NotImplementedError
+
+    def check_api(self) -> str:
+        """Make one request for `bundlehub doctor`. Return a short report, or raise what is wrong."""
+        raise NotImplementedError
+
+    @classmethod
+    def read_webhook(cls, request: WebhookRequest) -> Push | str:
+        """Authenticate the request, and return what it says has changed, or else a status to reply with."""
+        raise NotImplementedError
+
+    # Most kinds of host inherit the rest unchanged.
+
+    def web_pages(self, name: str, git_url: str) -> WebPages:
+        """The links to a repository's pages, given its name in the index and its git URL."""
+        if not git_url.startswith(("https://", "http://")):
+            return WebPages()
+        return WebPages(git_url.removesuffix(".git"), self.page_paths)
+
+    def reference(self, path: str) -> Reference:
+        """The reference to the repository at a path that the API gave."""
+        return parse_remote_reference(f"{self.url}/{path}.git", self.settings)
 
     @property
     def name(self) -> str:
         return host_of(self.url)
 
     @property
-    def has_api(self) -> bool:
-        return self.entry.kind != "git"
+    def api_name(self) -> str:
+        return f"the API of {self.name}"
 
     @property
     def has_token(self) -> bool:
@@ -31,10 +79,11 @@ class Host:
 
     @property
     def token_setting(self) -> str:
+        """Where the user sets the token, for error messages."""
         return self.entry.token_env or f"the token of {self.name} in git_hosts"
 
     def token(self) -> str | None:
-        """A process that lacks it must not go on as a stranger, to whom private things look deleted."""
+        """Raise if the token's variable is unset, since without it private repositories look deleted."""
         if self.entry.token_env and not self.entry.token:
             raise AccessDenied(
                 f"{self.entry.token_env}, the token for {self.name}, is not set in this process"
@@ -42,7 +91,7 @@ class Host:
         return self.entry.token
 
     def holds(self, url: str) -> bool:
-        """Whether an http(s) URL lies under this host's, and so may be sent its token."""
+        """Whether an http(s) URL lies under this host's URL, and so may be sent its token."""
         ours, theirs = urlsplit(self.url), urlsplit(url)
         same = (ours.scheme, self.name) == (theirs.scheme, host_of(url))
         return same and self.has_path(theirs.path)
@@ -51,38 +100,5 @@ class Host:
         return f"{path}/".startswith(f"{urlsplit(self.url).path}/")
 
     def path_of(self, name: str) -> str:
-        """What the host calls the repository or organisation whose name here is HOST/PATH."""
+        """The host's own path for the repository or organisation that the index calls HOST/PATH."""
         return f"/{name.partition('/')[2]}".removeprefix(f"{urlsplit(self.url).path}/").strip("/")
-
-
-def github_host(settings: Settings) -> Host:
-    return Host(settings.github_url, GitHost(token=settings.github_token))
-
-
-def configured_hosts(settings: Settings) -> list[Host]:
-    """Each as the organisations on it are spelt, if there are any."""
-    named = [find_host(url, settings) for url in settings.sources.organisations]
-    return [
-        plain if (plain := Host(_url_of(key, "http"), entry)) in named else Host(_url_of(key, "https"), entry)
-        for key, entry in settings.git_hosts.items()
-    ]
-
-
-def find_host(url: str, settings: Settings) -> Host | None:
-    """The host of a git URL of any kind, if it is in git_hosts or well known. GitHub is neither."""
-    if os.path.isabs(url):
-        return None
-    url = url if "://" in url else f"ssh://{url.replace(':', '/', 1)}"
-    parts = urlsplit(url)
-    # A token goes without TLS only where it stays on this machine, or where git_hosts says http://.
-    scheme = "http" if parts.scheme == "http" and parts.hostname in _LOOPBACK else "https"
-    entries = (*settings.git_hosts.items(), *_WELL_KNOWN.items())
-    hosts = [Host(_url_of(key, scheme), entry) for key, entry in entries]
-    if parts.scheme == "ssh":  # Its port and path are not those of the host's pages.
-        return next((host for host in hosts if parts.hostname == urlsplit(host.url).hostname), None)
-    around = [host for host in hosts if host.name == host_of(url) and host.has_path(parts.path)]
-    return max(around, key=lambda host: len(urlsplit(host.url).path), default=None)
-
-
-def _url_of(key: str, scheme: str) -> str:
-    return (key if "://" in key else f"{scheme}://{key}").rstrip("/")

@@ -15,6 +15,7 @@ from urllib3.util import make_headers, parse_url
 
 from ...errors import Unavailable
 from ...models.bundles.references import host_of
+from .certificates import certificate_variables, context_for_urllib3
 
 MAX_REDIRECTS = 5
 
@@ -84,7 +85,9 @@ def _from_seconds(text: str) -> datetime:
 def _send(url: str, headers: dict[str, str], timeout: float, body: bytes | None) -> BaseHTTPResponse:
     scheme = url.partition(":")[0]
     proxy = _proxy(scheme, os.getenv(f"{scheme}_proxy"), os.getenv(f"{scheme.upper()}_PROXY"))
-    pool = _pool(os.getpid(), None if not proxy or proxy_bypass(host_of(url)) else proxy)
+    pool = _pool(
+        os.getpid(), None if not proxy or proxy_bypass(host_of(url)) else proxy, certificate_variables()
+    )
 
     def attempt() -> BaseHTTPResponse:
         return pool.urlopen(
@@ -110,10 +113,11 @@ def _proxy(scheme: str, *variables: str | None) -> str | None:
 
 
 @cache
-def _pool(pid: int, proxy: str | None) -> PoolManager:
-    """Connections that all threads share, and a forked process does not."""
+def _pool(pid: int, proxy: str | None, certificates: tuple[str, str]) -> PoolManager:
+    """The connections that all threads share. A forked process, or other certificates, get new ones."""
+    context = context_for_urllib3()
     if not proxy:
-        return PoolManager(maxsize=16)
+        return PoolManager(maxsize=16, ssl_context=context)
     parts = parse_url(proxy if "://" in proxy else f"http://{proxy}")
     login = make_headers(proxy_basic_auth=unquote(parts.auth)) if parts.auth else None
-    return ProxyManager(parts._replace(auth=None).url, proxy_headers=login, maxsize=16)
+    return ProxyManager(parts._replace(auth=None).url, proxy_headers=login, maxsize=16, ssl_context=context)

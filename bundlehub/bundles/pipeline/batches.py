@@ -17,8 +17,9 @@ from ...models.rows import assign, save_all
 from ...redaction import explain
 from ...runtime.actor import HubActor, log
 from ...settings import Settings
+from ..hosts.github.client import shared_client
 from .compose import compose
-from .github_metadata import client, file_answer
+from .github_metadata import file_answer
 from .renames import follow_package_name
 from .stages import stages
 from .unchanged import find_unchanged
@@ -50,7 +51,7 @@ def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
     ]
     try:
         if len(runs) > 1 or not urgent:
-            for place, facts in client(settings, urgent=urgent).repositories(wanted):
+            for place, facts in shared_client(settings, urgent=urgent).repositories(wanted):
                 answers[runs[place].bundle_id] = facts
     except BundlehubError:
         # Where somebody is waiting, go on: the metadata stage has a quota of its own.

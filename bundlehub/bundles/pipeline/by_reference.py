@@ -18,7 +18,7 @@ def for_the_queue(given: str | os.PathLike[str], settings: Settings) -> str:
     text = without_credentials(given)
     with suppress(BadReference):
         reference = parse_reference(given, settings)
-        text = reference.name if reference.on_github or given == reference.name else reference.url
+        text = given if given == reference.name else reference.as_text
     if warning := note_on_credentials(given):
         log.warning("%s: %s", text, warning)
     return text

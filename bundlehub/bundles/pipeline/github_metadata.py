@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from functools import lru_cache
 
 from ...clock import in_seconds, now
 from ...errors import AccessDenied, BadToken, QuotaSpent, Unavailable
@@ -10,27 +9,22 @@ from ...models.bundles.bundle import GONE, PENDING
 from ...models.bundles.fetched import GitHubRepository
 from ...models.bundles.identity import exclusively, identify, owns_its_name
 from ...models.bundles.lookups import stalest_undescribed
-from ...models.bundles.quota import Ledger
+from ...models.bundles.quota import SharedLedger
 from ...models.bundles.runs import Depth, Run, Superseded
 from ...models.bundles.scores import rescore
 from ...models.rows import assign
 from ...redaction import explain
 from ...runtime.actor import log
 from ...settings import Settings
-from ..hosts.github import GitHub
+from ..hosts.github.client import shared_client
 from .run_queues import enqueue_runs, open_runs
 
 HIDDEN = "it is private, and we have lost access or it was deleted; restore access, or `bundlehub remove` it"
 
 
-@lru_cache(maxsize=2)
-def client(settings: Settings, *, urgent: bool) -> GitHub:
-    return GitHub(settings, Ledger(settings, urgent=urgent))
-
-
 def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     """Store what GitHub says of one bundle, and tell whether it knows the repository at all."""
-    github, bundle = client(settings, urgent=urgent), run.bundle
+    github, bundle = shared_client(settings, urgent=urgent), run.bundle
     name = run.given_name or (bundle.name if owns_its_name(bundle) else None)
     facts = github.repository(name) if name else None
     if facts is None and bundle.github_id is not None:
@@ -69,7 +63,7 @@ def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: 
 
 
 def can_catch_up(settings: Settings) -> bool:
-    return bool(stalest_undescribed(idle=True)) and Ledger(settings, urgent=False).is_open("core")
+    return bool(stalest_undescribed(idle=True)) and SharedLedger(settings, urgent=False).is_open("core")
 
 
 def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:

@@ -1,41 +1,25 @@
 """Asks a bundle's host about it, or any host about an organisation."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from ...errors import BadReference, BundlehubError, QuotaSpent, Unavailable
-from ...models.bundles.bundle import GONE, Bundle
-from ...models.bundles.fetched import HostedRepository
+from ...models.bundles.bundle import GONE
 from ...models.bundles.git_data import known_commits
-from ...models.bundles.references import Reference, host_of, parse_remote_reference
-from ...models.bundles.service_health import calling
+from ...models.bundles.references import host_of, parse_remote_reference
 from ...models.rows import assign
 from ...redaction import explain
 from ...runtime.actor import log
-from ...settings import PUBLIC_HOSTS, Settings
-from ..hosts.forges import Forge
-from ..hosts.host import Host, find_host, github_host
-from ..hosts.organisations import list_organisation
-from ..http.transport import Gate
-from . import github_metadata
+from ...settings import PUBLIC_HOSTS
+from ..hosts.host import Host
+from ..hosts.registry import host_for
 from .job import Job
 from .renames import move
 
 
-def host_for(bundle: Bundle, settings: Settings) -> Host | None:
-    """None for a local path, and for a host of which nothing is known."""
-    return github_host(settings) if bundle.on_github else find_host(bundle.url, settings)
-
-
-def ask(host: Host, bundle: Bundle, settings: Settings) -> HostedRepository | None:
-    return Forge(host, settings, _gate(host)).repository(host.path_of(bundle.name))
-
-
 def describe(job: Job, host: Host) -> None:
     """Store what the host says of the bundle, and whether visitors may see it."""
-    facts = ask(host, job.bundle, job.settings) if host.has_api else None
+    facts = host.repository(host.path_of(job.bundle.name)) if host.has_api else None
     if facts and facts.name != (path := host.path_of(job.bundle.name)):
         # The address keeps its form, so that one over ssh stays one.
         url = re.sub(rf"{re.escape(path)}(?=(\.git)?/?$)", lambda _: facts.name, job.bundle.url)
@@ -72,10 +56,6 @@ def is_on_a_public_host(job: Job) -> bool:
     return url.startswith("https://") and host_of(url) in PUBLIC_HOSTS and _was_fetched_as_a_stranger(job)
 
 
-def repositories_of(organisation: str, settings: Settings) -> Iterator[Reference]:
-    return list_organisation(organisation, settings, github_metadata.client(settings, urgent=False), _gate)
-
-
 def _is_open(job: Job) -> bool:
     """Whether anybody may read what `clone` has just fetched."""
     return _was_fetched_as_a_stranger(job) or job.repository.is_open()
@@ -98,7 +78,3 @@ def _looks_unrelated(job: Job) -> bool:
 def _was_fetched_as_a_stranger(job: Job) -> bool:
     host = host_for(job.bundle, job.settings)
     return job.bundle.url.startswith(("http://", "https://")) and not (host and host.has_token)
-
-
-def _gate(host: Host) -> Gate:
-    return partial(calling, f"the API of {host.name}")

@@ -9,7 +9,8 @@ from ...errors import AccessDenied, QuotaSpent, RepositoryNotFound
 from ...models.bundles.bundle import GONE, PENDING
 from ...models.bundles.identity import owns_its_name
 from ...runtime.actor import log
-from . import github_metadata, host_metadata
+from ..hosts.registry import host_for
+from . import github_metadata
 from .job import Job
 from .renames import follow_package_name
 
@@ -41,7 +42,7 @@ def record_missing(job: Job, error: Refusal) -> None:
 def _doubt(job: Job, error: Refusal) -> Exception | None:
     """None on proof that the repository is gone, and else why there is none. Raises if it surely exists."""
     bundle, not_found = job.bundle, isinstance(error, RepositoryNotFound)
-    host = host_metadata.host_for(bundle, job.settings)
+    host = host_for(bundle, job.settings)
     if bundle.on_github:
         try:
             exists = _is_known_to_github(job)
@@ -52,7 +53,7 @@ def _doubt(job: Job, error: Refusal) -> Exception | None:
                 follow_package_name(job.run, job.settings)
             return QuotaSpent(f"{error}; only the API can say why, and {spent}", spent.until)
     elif host and host.has_api:
-        exists = host_metadata.ask(host, bundle, job.settings) is not None
+        exists = host.repository(host.path_of(bundle.name)) is not None
         # To a stranger, a private repository looks like none.
         private = not bundle.public and (bundle.status != PENDING or not bundle.url.startswith("http"))
         if private and not (exists or not_found or host.has_token):

@@ -14,8 +14,7 @@ from ...models.bundles.runs import Depth, Run
 from ...models.bundles.service_health import calling
 from ...settings import Settings
 from ..git import Repository
-from ..hosts.host import github_host
-from .host_metadata import host_for
+from ..hosts.registry import github_host, host_for
 from .stages import has_work_left, stage_named
 
 LOOKS_AT_ONCE = 8

@@ -1,7 +1,7 @@
 """Sample bundles. Their repositories are real; with no GitHub to ask, their stars are made up."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -95,9 +95,7 @@ def add_samples(folder: Path) -> list[str]:
     for sample in SAMPLES:
         path = folder / f"{sample.name}.git"
         _build(RepositoryBuilder(path), sample)
-        references.append(
-            replace(github_reference(sample.name, get_settings()), url=str(path), on_github=False)
-        )
+        references.append(github_reference(sample.name, get_settings()).served_from(path))
     with transaction():
         ids = identity.register(references, identity.BY_HAND).ids
         for sample, reference in zip(SAMPLES, references, strict=True):

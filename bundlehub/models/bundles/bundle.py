@@ -12,7 +12,7 @@ from ..rows import assign, insert_rows, tuples
 from . import fulltext
 from .change_events import announce_changes
 from .fetched import GitHubRepository, HostedRepository
-from .references import Reference
+from .references import Reference, host_of
 
 PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.
@@ -113,6 +113,18 @@ class Bundle(Model):
 
     def __str__(self) -> str:
         return str(self.name)
+
+    @property
+    def host_name(self) -> str:
+        """The name of its git host, under which that host's rate limits and outages are recorded."""
+        return host_of(self.url) if self.on_github else str(self.name).partition("/")[0]
+
+    @property
+    def owner_name(self) -> str | None:
+        """Its owner as `find_bundles` takes it: LOGIN on GitHub, HOST/LOGIN elsewhere."""
+        if (owner := self.owner) is None:
+            return None
+        return str(owner.login) if self.on_github else f"{owner.host}/{owner.login}"
 
     @property
     def topics(self) -> list[str]:

@@ -52,7 +52,7 @@ class Quota(Model):
             raise QuotaSpent(f"GitHub's {self.resource} quota is spent until {until:%H:%M:%S} UTC", until)
 
 
-class Ledger:
+class SharedLedger:
     """The quota as the GitHub client sees it."""
 
     def __init__(self, settings: Settings, *, urgent: bool, anonymous: bool = False) -> None:
@@ -60,8 +60,8 @@ class Ledger:
         self.account = _account(settings, None if anonymous else settings.github_token)
         self._line = line_for(f"github:{self.account}")
 
-    def without_token(self) -> "Ledger":
-        return Ledger(self._settings, urgent=self.urgent, anonymous=True)
+    def without_token(self) -> "SharedLedger":
+        return SharedLedger(self._settings, urgent=self.urgent, anonymous=True)
 
     def is_open(self, resource: str) -> bool:
         try:
@@ -116,7 +116,7 @@ def github_outage(settings: Settings) -> Outage | None:
     """Why no repository on GitHub could be fetched or described now, if none could."""
     try:
         services = [check_pause(name) for name in (GITHUB_API, host_of(settings.github_url))]
-        Ledger(settings, urgent=True).check("core")
+        SharedLedger(settings, urgent=True).check("core")
     except QuotaSpent as error:
         return Outage(str(error), error.until)
     return next((Outage(each.problem, None) for each in services if each and each.is_failing), None)

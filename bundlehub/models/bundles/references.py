@@ -33,6 +33,15 @@ class Reference:
     owner: str | None = None
     on_github: bool = False
 
+    @property
+    def as_text(self) -> str:
+        """Text that parses back to this reference. HOST/PATH would not, since it omits the protocol."""
+        return self.name if self.on_github else self.url
+
+    def served_from(self, folder: Path) -> "Reference":
+        """The same name for a local repository, about which no host is asked. Demos and tests use this."""
+        return replace(self, url=str(folder), on_github=False)
+
 
 def parse_reference(text: str, settings: Settings) -> Reference:
     """Read a reference that the user gave: OWNER/NAME, any git or web URL, or a local path."""

@@ -41,13 +41,6 @@ def slug_of(name: str) -> str:
     return f"-{name}" if name.startswith(("/", "\\")) or name[1:3] == ":\\" else name
 
 
-def owner_of(bundle: Bundle) -> str | None:
-    """As `find_bundles` takes it: LOGIN on GitHub, HOST/LOGIN elsewhere."""
-    if (owner := bundle.owner) is None:
-        return None
-    return owner.login if bundle.on_github else f"{owner.host}/{owner.login}"
-
-
 def was_removed(key: str) -> bool:
     return bool(Alias.select().join(Bundle).where(Alias.key == key, Bundle.status == REMOVED).exists())
 

@@ -1,17 +1,16 @@
 """Tries the services of the bundle index: the git hosts, Packagist and the sources."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ...bundles.discovery import mastodon, searxng, x
 from ...bundles.discovery.feeds import feed_links
 from ...bundles.git.http import HttpChannel
-from ...bundles.hosts.forges import Forge
-from ...bundles.hosts.github import GitHub
-from ...bundles.hosts.host import Host, configured_hosts, github_host
+from ...bundles.hosts.host import Host
 from ...bundles.hosts.organisations import list_organisation
+from ...bundles.hosts.registry import configured_hosts
 from ...bundles.packagist import packages
 from ...errors import (
     AccessDenied,
@@ -24,11 +23,10 @@ from . import Check
 
 
 def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
-    yield "GitHub's API", _github
-    for host in (github_host(settings), *configured_hosts(settings)):
-        yield f"git on {host.name}", partial(_git, host)
+    for host in configured_hosts(settings):
         if host.has_api:
-            yield f"the API of {host.name}", partial(_forge, host)
+            yield host.api_name, partial(_api, host)
+        yield f"git on {host.name}", partial(_git, host)
     yield "Packagist", packages.probe
     sources = settings.sources
     for name, wanted, probe in (
@@ -42,12 +40,6 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
         yield f"feed on {host_of(url)}", partial(_feed, url)
     for url in () if "organisations" in sources.disabled else sources.organisations:
         yield f"organisation {without_credentials(url)}", partial(_organisation, url)
-
-
-def _github(settings: Settings) -> str:
-    allowance = GitHub(settings, _NoLedger()).allowance()
-    left = "{:,} of {:,} requests are left this hour".format(*allowance) if allowance else "it sets no limit"
-    return left if settings.github_token else f"{left}; set GITHUB_TOKEN for more, and for private bundles"
 
 
 def _git(host: Host, settings: Settings) -> str:
@@ -64,9 +56,8 @@ def _git(host: Host, settings: Settings) -> str:
     return "answers; only a private repository can prove the token" if host.has_token else "answers"
 
 
-def _forge(host: Host, settings: Settings) -> str:
-    Forge(host, settings, nullcontext).probe()
-    return "takes the token" if host.has_token else "answers; without token_env it shows only what is public"
+def _api(host: Host, settings: Settings) -> str:
+    return replace(host, uses_database=False).check_api()
 
 
 def _feed(url: str, settings: Settings) -> str:
@@ -74,23 +65,7 @@ def _feed(url: str, settings: Settings) -> str:
 
 
 def _organisation(url: str, settings: Settings) -> str:
-    found = next(list_organisation(url, settings, GitHub(settings, _NoLedger()), lambda _: nullcontext), None)
+    found = next(list_organisation(url, settings, uses_database=False), None)
     if found is None:
         raise SettingsError("it shows us no repository; give the token access to them")
     return f"shows {found.name}, for one"
-
-
-class _NoLedger:
-    """Records no use of GitHub's quota. Workers record it in the database, which may be down."""
-
-    def request(self, resource: str) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def record(self, resource: str, limit: int, remaining: int, reset_at: datetime) -> None:
-        pass
-
-    def block(self, resource: str, until: datetime) -> None:
-        pass
-
-    def without_token(self) -> "_NoLedger":
-        return self

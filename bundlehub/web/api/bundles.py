@@ -6,6 +6,7 @@ import msgspec
 from flask import Response, abort, g, render_template, request, url_for
 
 from ...bundles import records
+from ...bundles.hosts.registry import webhook_senders
 from ...bundles.read import find_bundles
 from ...bundles.records import BundleSummary
 from ...clock import now
@@ -145,14 +146,14 @@ def paths() -> dict[str, Any]:
         ),
         "/feed.atom": describe.get("getFeed", "The newest bundles", TEXT, "application/atom+xml"),
         "/badges/{name}.svg": badge_path,
-        "/webhooks/github": _webhook("GitHub", "X-Hub-Signature-256"),
-        "/webhooks/gitlab": _webhook("GitLab", "X-Gitlab-Token"),
-        "/webhooks/gitea": _webhook("Gitea", "X-Hub-Signature-256"),
-        "/webhooks/forgejo": _webhook("Forgejo", "X-Hub-Signature-256"),
+        **{
+            f"/webhooks/{name.lower()}": _webhook(name, host.webhook_header)
+            for name, host in webhook_senders().items()
+        },
     }
 
 
-def _webhook(host: str, header: str) -> dict[str, Any]:
+def _webhook(host: str, header: str | None) -> dict[str, Any]:
     """`header` proves that the sender knows web.webhook_secret."""
     status = record(status=TEXT)
     answers = {

@@ -47,8 +47,7 @@ def add() -> ResponseReturnValue:
         error = too_many("You have added as many bundles as one visitor may in an hour.", until)
         return _form(text, error.description), 429, error.get_headers()
     _queue(reference)
-    name = reference.name if reference.on_github else reference.url
-    return redirect(url_for("progress.page", repository=name, since=int(time.time())), 303)
+    return redirect(url_for("progress.page", repository=reference.as_text, since=int(time.time())), 303)
 
 
 def _fault(text: str) -> str:
@@ -81,9 +80,8 @@ def _queue(reference: Reference) -> None:
 
     found = add_update_remove.admit([reference], "web", urgent=True)
     if not (found.new or found.doubtful):
-        add_update_remove.refresh(
-            list(found.ids.values())
-        )  # Its author may have made it public, or a bundle, since.
+        # Its author may have made it public, or turned it into a bundle, since we last looked.
+        add_update_remove.refresh(list(found.ids.values()))
 
 
 def _form(text: str = "", problem: str | None = None) -> str:

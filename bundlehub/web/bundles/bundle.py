@@ -6,16 +6,17 @@ import re
 from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from ...bundles.hosts.registry import web_pages_of
 from ...bundles.read import read_bundle
 from ...clock import now
 from ...models.bundles import site_queries
+from ...settings import get_settings
 from ..guards import visible_bundle
 from ..paging import read_symfony
 from ..wording import web_address
 from . import plot, releases
 from .installing import advisories_of, installation
 from .readme import render_readme
-from .upstream import Upstream
 
 routes = Blueprint("bundle", __name__)
 
@@ -25,7 +26,7 @@ def page(slug: str) -> ResponseReturnValue:
     found, symfony = visible_bundle(slug) or abort(404), read_symfony()
     if slug != (current := site_queries.slug_of(found.name)) and visible_bundle(current) == found:
         return redirect(url_for(".page", slug=current, symfony=symfony))
-    bundle, upstream = read_bundle(found), Upstream.of(found)
+    bundle, upstream = read_bundle(found), web_pages_of(found, get_settings())
     install = installation(bundle, symfony)
     return render_template(
         "bundle.html",
@@ -34,7 +35,7 @@ def page(slug: str) -> ResponseReturnValue:
         symfony=symfony,
         install=install,
         advisories=advisories_of(bundle, install.release),
-        owner=site_queries.owner_of(found),
+        owner=found.owner_name,
         upstream=upstream,
         replacement_url=bundle.replacement and replacement_url(bundle.replacement, symfony),
         readme=bundle.readme

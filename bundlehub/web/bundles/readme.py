@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from markupsafe import Markup
 
-from .upstream import Upstream
+from ...bundles.hosts.web_pages import WebPages
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Rendered:
     shortened: bool
 
 
-def render_readme(text: str, path: str, branch: str | None, upstream: Upstream) -> Rendered:
+def render_readme(text: str, path: str, branch: str | None, upstream: WebPages) -> Rendered:
     """What cannot be rendered in time, or at all, is shown as plain text."""
     shown, html = text[:LONGEST].removeprefix("\ufeff"), None
     if kind := _FORMATS.get(PurePosixPath(path).suffix.lower()):

@@ -1,107 +1,80 @@
-"""The webhooks of GitHub, GitLab and Gitea. A reply is the same whether or not we know the repository."""
+"""Receives the git hosts' webhooks. The reply is the same whether or not the repository is indexed."""
 
 import hmac
-from contextlib import suppress
-from typing import Annotated, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 from flask import Blueprint, abort, request
+from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 
+from ...bundles.hosts.registry import webhook_senders
 from ...errors import BadReference
 from ...models.bundles import site_queries
-from ...models.bundles.references import github_key, parse_remote_reference
+from ...models.bundles.references import parse_remote_reference
 from ...settings import MB, get_settings
 from ..guards import same_secret
 
 routes = Blueprint("webhook", __name__)
 
-LARGEST_BODY = 25 * MB  # GitHub sends no more.
-EVENTS = ("push", "create", "delete", "release", "repository")
-GITLAB_EVENTS = ("Push Hook", "Tag Push Hook", "Release Hook")
+LARGEST_BODY = 25 * MB  # This is GitHub's own limit on a webhook's payload.
 
 T = TypeVar("T")
 
 
-class _Repository(msgspec.Struct):
-    id: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
-    full_name: str = ""
-    html_url: str = ""
-    ssh_url: str = ""
+@routes.record
+def _add_route(site: BlueprintSetupState) -> None:
+    kinds = ", ".join(name.lower() for name in webhook_senders())
+    site.add_url_rule(f"/webhooks/<any({kinds}):kind>", view_func=receive, methods=["POST"])
 
 
-class _Event(msgspec.Struct):
-    repository: _Repository
-
-
-class _Project(msgspec.Struct):
-    web_url: str
-    git_ssh_url: str = ""
-
-
-class _GitLabEvent(msgspec.Struct):
-    project: _Project
-
-
-@routes.post("/webhooks/github")
-def github() -> ResponseReturnValue:
-    _check_signature("GitHub")
-    if (event := request.headers.get("X-GitHub-Event")) not in EVENTS:
-        return {"status": "pong" if event == "ping" else "ignored"}
-    repository = _read(_Event).repository
-    return _refresh([site_queries.pushed_to(repository.id, github_key(repository.full_name))])
-
-
-@routes.post("/webhooks/gitea")
-@routes.post("/webhooks/forgejo")
-def gitea() -> ResponseReturnValue:
-    """Both send GitHub's headers beside their own. Their ids mean nothing to us."""
-    _check_signature("the host")
-    if request.headers.get("X-GitHub-Event") not in EVENTS:
-        return {"status": "ignored"}
-    repository = _read(_Event).repository
-    return _refresh([_bundle_at(repository.html_url), _bundle_at(repository.ssh_url)])
-
-
-@routes.post("/webhooks/gitlab")
-def gitlab() -> ResponseReturnValue:
-    if not same_secret(request.headers.get("X-Gitlab-Token", ""), _secret()):
-        abort(403, "X-Gitlab-Token does not match; give GitLab the secret in web.webhook_secret.")
-    if request.headers.get("X-Gitlab-Event") not in GITLAB_EVENTS:
-        return {"status": "ignored"}
-    project = _read(_GitLabEvent).project
-    return _refresh([_bundle_at(project.web_url), _bundle_at(project.git_ssh_url)])
-
-
-def _secret() -> str:
+def receive(kind: str) -> ResponseReturnValue:
     request.max_content_length = request.max_form_memory_size = LARGEST_BODY
-    return get_settings().web.webhook_secret or abort(403, "The webhook is off; set web.webhook_secret.")
+    secret = get_settings().web.webhook_secret or abort(403, "The webhook is off; set web.webhook_secret.")
+    name, host = next(each for each in webhook_senders().items() if each[0].lower() == kind)
+    push = host.read_webhook(_CurrentRequest(name, host.webhook_header or "", secret))
+    if isinstance(push, str):
+        return {"status": push}
 
-
-def _check_signature(sender: str) -> None:
-    key = _secret().encode()
-    signature = f"sha256={hmac.new(key, request.get_data(), 'sha256').hexdigest()}"
-    if not same_secret(request.headers.get("X-Hub-Signature-256", ""), signature):
-        abort(403, f"X-Hub-Signature-256 does not match; give {sender} the secret in web.webhook_secret.")
-
-
-def _read(shape: type[T]) -> T:
-    body = request.get_data()
-    try:
-        return msgspec.json.decode(request.form.get("payload") or body, type=shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        abort(400, f"This is no event of a repository: {error}")
-
-
-def _bundle_at(url: str) -> int | None:
-    with suppress(BadReference):
-        return site_queries.pushed_to(None, parse_remote_reference(url, get_settings()).key)
-    return None
-
-
-def _refresh(bundle_ids: list[int | None]) -> ResponseReturnValue:
     from ...actors.update import add_update_remove  # Importing the actors binds them to a broker.
 
-    for bundle_id in set(filter(None, bundle_ids)):
+    found = {site_queries.pushed_to(push.github_id, _key_of(address)) for address in push.addresses}
+    for bundle_id in filter(None, found):
         add_update_remove.refresh_after_push(bundle_id)
     return {"status": "accepted"}, 202
+
+
+def _key_of(address: str) -> str:
+    """The key to look a repository up by. An unreadable address gets an empty one, which matches nothing."""
+    try:
+        return parse_remote_reference(address, get_settings()).key
+    except BadReference:
+        return ""
+
+
+@dataclass(frozen=True, repr=False)
+class _CurrentRequest:
+    """Implements `WebhookRequest` over Flask's request."""
+
+    sender: str
+    secret_header: str
+    secret: str
+
+    def signature(self) -> str:
+        return hmac.new(self.secret.encode(), request.get_data(), "sha256").hexdigest()
+
+    def authenticate(self, expected: str) -> None:
+        header = self.secret_header
+        if not same_secret(request.headers.get(header, ""), expected):
+            abort(403, f"{header} does not match; give {self.sender} the secret in web.webhook_secret.")
+
+    def header(self, name: str) -> str | None:
+        return request.headers.get(name)
+
+    def json(self, shape: type[T]) -> T:
+        body = request.get_data()
+        try:
+            return msgspec.json.decode(request.form.get("payload") or body, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            abort(400, f"This is no event of a repository: {error}")

@@ -158,7 +158,7 @@ RACE = """
     import os, pathlib, time, bundlehub
     from bundlehub.actors import clone, contents, history, metadata, score
     from bundlehub.bundles.git import Repository
-    from bundlehub.bundles.hosts.github import GitHub
+    from bundlehub.bundles.hosts.github.client import GitHubClient
     from bundlehub.errors import BundlehubError
     from contextlib import suppress
 
@@ -202,8 +202,8 @@ NIGHT = "from bundlehub.cli import main; main(['update', '--all'])"
         ("Repository", "fetch", "clone('acme/FooBundle')"),
         ("Repository", "contents", "contents('acme/FooBundle')"),
         ("Repository", "history", "bundlehub.index('acme/FooBundle', force=True)"),
-        ("GitHub", "repository", "metadata('acme/FooBundle')"),
-        ("GitHub", "repositories", NIGHT),
+        ("GitHubClient", "repository", "metadata('acme/FooBundle')"),
+        ("GitHubClient", "repositories", NIGHT),
     ],
 )
 def test_a_slow_job_writes_no_older_facts_over_newer_ones(hub, world, configure, owner, method, slow_call):

@@ -9,7 +9,7 @@ import pytest
 from bundlehub.clock import in_seconds, now
 from bundlehub.errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailable
 from bundlehub.models.bundles import github_mutex
-from bundlehub.models.bundles.quota import GITHUB_API, Ledger, github_outage
+from bundlehub.models.bundles.quota import GITHUB_API, SharedLedger, github_outage
 from bundlehub.models.bundles.service_health import Service, calling, troubles
 from bundlehub.models.database import engine
 from bundlehub.models.leases import Lease
@@ -68,14 +68,14 @@ def test_a_refused_token_is_reported_until_a_request_works(database):
 
 def test_a_spent_quota_is_an_outage_with_an_end(database):
     reset = in_seconds(900).replace(microsecond=0)
-    Ledger(get_settings(), urgent=True).record("core", 60, 0, reset)
+    SharedLedger(get_settings(), urgent=True).record("core", 60, 0, reset)
     assert github_outage(get_settings()).until == reset
 
 
 def test_a_request_that_fails_gives_up_its_turn(database):
     def ask(_):
         try:
-            with suppress(Unavailable), Ledger(get_settings(), urgent=False).request("graphql"):
+            with suppress(Unavailable), SharedLedger(get_settings(), urgent=False).request("graphql"):
                 raise Unavailable("down")
         finally:
             engine().close()

@@ -1,123 +1,73 @@
-"""GitHub's API: one repository, many at once, an organisation's, and search."""
+"""GitHub, at github.com or on GitHub Enterprise Server.
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import count
-from typing import Any
-from urllib.parse import quote
+`GitHub` is what it has in common with other hosts. Its ids, batches, search and quota are in `client`.
+"""
 
-from github import Github
-from github.Organization import Organization
-from github.Repository import Repository
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
-from ....errors import QuotaSpent, SettingsError
-from ....models.bundles.fetched import GitHubRepository
-from ....settings import Settings
-from .api import PAGE, Api, Declined, Ledger, checked
-from .graphql import read_many
-from .search import find_names
+import msgspec
 
-__all__ = ["GitHub", "Ledger"]
+from ....models.bundles.fetched import HostedRepository
+from ....models.bundles.references import Reference, github_reference
+from ..host import Host
+from ..web_pages import PagePaths, WebPages
+from ..webhook import IGNORED, Push, WebhookRequest
 
-_TAKEN_DOWN = re.compile(r"(?i)access blocked|has been disabled")
-_TOKEN_POLICY = re.compile(r"(?i)not accessible by|SAML|forbids access|access restrictions|IP allow list")
+if TYPE_CHECKING:
+    from .client import GitHubClient
 
 
-class GitHub:
-    """Safe to share between threads. Every request is first paid for in the ledger."""
+class GitHub(Host):
+    """An index has exactly one, set by github_url, so this is not a `kind` for git_hosts."""
 
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._api = Api(settings, ledger, settings.github_token)
+    names = ("GitHub",)
+    has_api = True
+    page_paths = PagePaths(file="blob", raw_file="raw", commit="commit")
+    webhook_header = "X-Hub-Signature-256"
+    throttles_with_401 = True
+    api_name = "GitHub's API"
+    token_setting = "GITHUB_TOKEN"
 
-    def repository(self, name_or_id: str | int) -> GitHubRepository | None:
-        """What OWNER/NAME or an id leads to today, or None if GitHub says there is nothing we may read."""
-        try:
-            return _read_one(self._api, name_or_id)
-        except Declined as refusal:
-            # An organisation's policy on tokens does not bind a stranger who reads what is public.
-            if self._api.token and _TOKEN_POLICY.search(refusal.reason):
-                with suppress(QuotaSpent):
-                    if facts := _read_one(self._api.without_token(), name_or_id):
-                        return facts
-            raise
-
-    def repositories(
-        self, wanted: Sequence[tuple[str, str | None]]
-    ) -> Iterator[tuple[int, GitHubRepository | None]]:
-        """Ask about up to 100 (name, node id) at once, which needs a token.
-
-        Yields each one's index with its facts, or with None if it does not exist. One for which
-        GitHub has any other error, or which times out by itself, is left out.
-        """
-        return read_many(self._api, wanted)
-
-    def search(self, query: str, cursor: dict[str, Any]) -> Iterator[str]:
-        """OWNER/NAME of every public match, less the forks that nobody uses.
-
-        `cursor` is updated after each page. Pass it again to go on; it is empty once all is read.
-        """
-        return find_names(self._api, query, cursor)
+    def repository(self, path: str) -> HostedRepository | None:
+        return self._client().repository(path)
 
     def organisation(self, name: str) -> Iterator[str]:
-        """OWNER/NAME of each of an organisation's repositories that the token may read."""
-        for page in count():
-            try:
-                names = self._api.call("core", partial(_page_of, name, page))
-            except Declined as error:
-                unknown = SettingsError(f"sources.organisations: GitHub has no organisation {name!r}")
-                raise (unknown if error.status == 404 else error) from None
-            yield from names
-            if len(names) < PAGE:
-                return
+        return self._client().organisation(name.partition("/")[0])
 
-    def allowance(self) -> tuple[int, int] | None:
-        """The REST requests that are left, and the hourly limit. None on a server that sets no limit."""
-        try:
-            core = self._api.call("core", lambda github: github.current_rate_limits.update().resources.core)
-        except Declined as error:
-            if error.status == 404 and "not enabled" in error.reason:
-                return None
-            raise
-        return core.remaining, core.limit
+    def check_api(self) -> str:
+        quota = self._client().allowance()
+        left = "{:,} of {:,} requests are left this hour".format(*quota) if quota else "it sets no limit"
+        return left if self.has_token else f"{left}; set GITHUB_TOKEN for more, and for private bundles"
 
+    @classmethod
+    def read_webhook(cls, request: WebhookRequest) -> Push | str:
+        request.authenticate(f"sha256={request.signature()}")
+        event = request.header("X-GitHub-Event")
+        if event not in ("push", "create", "delete", "release", "repository"):
+            return "pong" if event == "ping" else IGNORED
+        repository = request.json(_Event).repository
+        return Push((repository.full_name,), github_id=repository.id)
 
-def _read_one(api: Api, name_or_id: str | int) -> GitHubRepository | None:
-    wanted = quote(name_or_id) if isinstance(name_or_id, str) else name_or_id
-    try:
-        return api.call("core", lambda github: _facts(github.get_repo(wanted)))
-    except Declined as error:
-        # Only GitHub's own words count: a proxy may send any status during an outage.
-        missing = (error.status, error.reason) == (404, "Not Found")
-        if missing or error.status == 451 or _TAKEN_DOWN.search(error.reason):
-            return None
-        raise
+    def web_pages(self, name: str, git_url: str) -> WebPages:
+        return WebPages(f"{self.url}/{name}", self.page_paths)
+
+    def reference(self, path: str) -> Reference:
+        return github_reference(path, self.settings)
+
+    def _client(self) -> "GitHubClient":
+        # Imported late, because PyGithub is slow to load, and links and webhooks do not need it.
+        from .client import shared_client, unrecorded_client
+
+        if self.uses_database:
+            return shared_client(self.settings, urgent=False)
+        return unrecorded_client(self.settings)
 
 
-def _page_of(organisation: str, page: int, github: Github) -> list[str]:
-    # Unless it is told that it is incomplete, the object would first fetch the organisation itself.
-    owner = Organization(github.requester, url=f"/orgs/{quote(organisation, safe='')}", completed=False)
-    return [each.full_name for each in owner.get_repos(type="all", sort="created").get_page(page)]
+class _EventRepository(msgspec.Struct):
+    id: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
+    full_name: str = ""
 
 
-def _facts(found: Repository) -> GitHubRepository:
-    return checked(
-        id=found.id,
-        node_id=found.node_id,
-        name=found.full_name,
-        owner_id=found.owner.id,
-        owner_kind="organization" if found.owner.type == "Organization" else "user",
-        description=found.description,
-        homepage=found.homepage,
-        stars=found.stargazers_count,
-        forks=found.forks_count,
-        watchers=found.subscribers_count,  # `watchers_count` is the stars.
-        open_issues=found.open_issues_count,
-        license=found.license and found.license.spdx_id,
-        topics=found.topics or (),
-        archived=found.archived,
-        fork=found.fork,
-        private=found.private,
-        pushed_at=found.pushed_at,
-    )
+class _Event(msgspec.Struct):
+    repository: _EventRepository

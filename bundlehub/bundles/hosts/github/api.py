@@ -20,6 +20,7 @@ from ....errors import AccessDenied, BadToken, QuotaSpent, Throttled, Unavailabl
 from ....models.bundles.fetched import GitHubRepository
 from ....redaction import printable, redact
 from ....settings import Settings
+from ...http.certificates import verify_for_requests
 from ...http.transport import MAX_REDIRECTS, resume_time
 
 PAGE = 100
@@ -71,9 +72,9 @@ class Api:
     def call(self, resource: str, work: Callable[[Github], T]) -> T:
         """Run `work`, which makes one request, and turn what goes wrong into our errors."""
         seconds = self.settings.limits.network_seconds
-        github = _client(
-            (os.getpid(), threading.get_ident()), self.settings.github_api_url, self.token, seconds
-        )
+        url = self.settings.github_api_url
+        verify = verify_for_requests(self.settings.home) if url.startswith("https:") else True
+        github = _client((os.getpid(), threading.get_ident()), url, self.token, seconds, verify)
         github.requester.rate_limiting = (-1, -1)  # Or a reply that names no quota would repeat the last.
         try:
             with self._ledger.request(resource):
@@ -161,12 +162,15 @@ class _FewRedirects(Retry):
 
 
 @lru_cache(maxsize=64)
-def _client(owner: tuple[int, int], url: str, token: str | None, seconds: float) -> Github:
+def _client(
+    owner: tuple[int, int], url: str, token: str | None, seconds: float, verify: str | bool
+) -> Github:
     """One for each process and thread, since a PyGithub object may not be shared."""
     return Github(
         auth=Auth.Token(token) if token else None,
         base_url=url,
         user_agent="bundlehub",
+        verify=verify,
         per_page=PAGE,
         timeout=math.ceil(seconds),
         # Waiting is the ledger's job. Left alone, PyGithub would sleep and ask again on a 202 without end.

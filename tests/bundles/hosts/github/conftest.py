@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from bundlehub.bundles.hosts.github import GitHub
+from bundlehub.bundles.hosts.github.client import GitHubClient
 from bundlehub.errors import QuotaSpent
 from bundlehub.settings import get_settings
 from tests.support.github import TOKEN, FakeGitHub
@@ -50,6 +50,6 @@ def github(fake, ledger):
         """Follows the settings as a test changes them."""
 
         def __getattr__(self, name):
-            return getattr(GitHub(get_settings(), ledger), name)
+            return getattr(GitHubClient(get_settings(), ledger), name)
 
     return Current()

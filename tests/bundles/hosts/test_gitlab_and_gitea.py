@@ -1,10 +1,9 @@
-from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from bundlehub.bundles.hosts.forges import Forge
-from bundlehub.bundles.hosts.host import find_host
+from bundlehub.bundles.hosts.registry import find_host
 from bundlehub.errors import AccessDenied, BadToken, SettingsError, Throttled, Unavailable
 from bundlehub.redaction import redact
 from bundlehub.settings import get_settings
@@ -20,7 +19,7 @@ def forge(request, tmp_path, configure, monkeypatch):
 
 
 def client(forge):
-    return Forge(find_host(forge.git.url, get_settings()), get_settings(), nullcontext)
+    return replace(find_host(forge.git.url, get_settings()), uses_database=False)
 
 
 def with_hosts(configure, text):
@@ -47,6 +46,19 @@ def test_an_organisation_is_read_to_its_end_on_a_host_with_small_pages(forge):
     assert list(client(forge).organisation("platform")) == paths
     with pytest.raises(SettingsError, match="has no 'nobody'"):
         list(client(forge).organisation("nobody"))
+
+
+@pytest.mark.parametrize("forge", ["gitlab"], indirect=True)
+def test_a_project_that_awaits_deletion_is_neither_listed_nor_followed_to_its_temporary_name(forge):
+    forge.largest_page = 1  # A page that holds only such a project must not end the listing.
+    forge.bundle("platform/OldBundle")
+    forge.schedule_deletion("platform/OldBundle")
+    forge.add("platform/not-renamed", marked_for_deletion_on="2026-01-05")
+    forge.add("platform/team-deletion_scheduled-7/in-a-deleted-group")
+    forge.add("platform/kept")
+
+    assert list(client(forge).organisation("platform")) == ["platform/kept"]
+    assert client(forge).repository("platform/OldBundle") is None
 
 
 @pytest.mark.parametrize(
