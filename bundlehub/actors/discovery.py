@@ -16,7 +16,7 @@ from ..bundles.packagist.advisories import changed_since
 from ..clock import now
 from ..errors import BundlehubError, Passing, Postponed
 from ..models.bundles.advisories import Advisory
-from ..models.bundles.fetched import Package as Listing
+from ..models.bundles.fetched import PackagistEntry
 from ..models.bundles.packages import Package
 from ..models.bundles.scores import rescore
 from ..redaction import explain
@@ -26,7 +26,7 @@ from ..settings import Settings
 
 
 @source
-def packagist() -> Iterator[Listing]:
+def packagist() -> Iterator[PackagistEntry]:
     return packagist_api.packages(app.settings)
 
 

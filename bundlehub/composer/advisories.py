@@ -11,7 +11,7 @@ from .manifest import objects_in, one_line, web_address
 
 
 @dataclass(frozen=True, slots=True)
-class Advisory:
+class PublishedAdvisory:
     """A package's own file has only the first two fields; the API has the rest."""
 
     id: str
@@ -31,11 +31,11 @@ class Advisory:
         return {key: value for key, value in asdict(self).items() if key != "other_ids"}
 
 
-def advisories_in(entries: Any) -> list[Advisory]:
+def advisories_in(entries: Any) -> list[PublishedAdvisory]:
     return list(filter(None, map(_advisory, objects_in(entries))))
 
 
-def _advisory(entry: dict[str, Any]) -> Advisory | None:
+def _advisory(entry: dict[str, Any]) -> PublishedAdvisory | None:
     id, affected = one_line(entry.get("advisoryId")), one_line(entry.get("affectedVersions"), MAX_LENGTH)
     if not id or not affected:
         return None
@@ -43,7 +43,7 @@ def _advisory(entry: dict[str, Any]) -> Advisory | None:
     with suppress(KeyError, TypeError, ValueError):
         time = datetime.fromisoformat(entry["reportedAt"])
         reported_at = time.replace(tzinfo=time.tzinfo or UTC).isoformat(timespec="seconds")
-    return Advisory(
+    return PublishedAdvisory(
         id,
         affected,
         title=one_line(entry.get("title"), 500),

@@ -10,7 +10,7 @@ from .constraints import Constraint, parse_constraint, terms
 from .links import SELF_VERSION, is_package_name, is_platform, links_in
 from .lock import MAX_PACKAGES, Lock
 from .manifest import dig, load_object, objects_in, one_line
-from .policy import Policy, read_policy
+from .policy import BlockingPolicy, read_policy
 from .releases import Release
 from .repositories import DeclaredRepository, repositories_in
 from .versions import STABILITIES, STABLE, normalise, sort_key, stability, without_alias
@@ -48,7 +48,7 @@ class Application:
     platform: dict[str, str | None]  # The versions that are pinned, normalised. None is "not installed".
     flex: str | None  # `extra.symfony.require`
     repositories: list[DeclaredRepository]
-    policy: Policy
+    policy: BlockingPolicy
 
     @property
     def locked(self) -> dict[str, Release]:

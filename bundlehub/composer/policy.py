@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .advisories import Advisory
+from .advisories import PublishedAdvisory
 from .constraints import NOTHING, Constraint, parse_constraint
 from .manifest import dig, one_line
 from .releases import Release
@@ -24,7 +24,7 @@ class Ban:
             for pattern, versions in self.ignored.items()
         )
 
-    def covers_advisory(self, release: Release, package: str, advisory: Advisory) -> bool:
+    def covers_advisory(self, release: Release, package: str, advisory: PublishedAdvisory) -> bool:
         """Composer refuses no branch for an advisory, and here takes no pattern for a package's name."""
         if not self.active or release.is_branch or not advisory.affects(release.normalised):
             return False
@@ -33,13 +33,13 @@ class Ban:
 
 
 @dataclass(frozen=True)
-class Policy:
+class BlockingPolicy:
     advisories: Ban
     abandoned: Ban
     malware: Ban
 
 
-def read_policy(config: Any) -> Policy:
+def read_policy(config: Any) -> BlockingPolicy:
     policy, audit = dig(config, "policy"), dig(config, "audit")
 
     def ban(kind: str, by_default: bool, older: dict[str, Any]) -> Ban:
@@ -60,7 +60,7 @@ def read_policy(config: Any) -> Policy:
     advisories = ban("advisories", True, in_audit("block-insecure", "ignore"))
     abandoned = ban("abandoned", False, in_audit("block-abandoned", "ignore-abandoned"))
     malware = ban("malware", True, {})
-    return Policy(
+    return BlockingPolicy(
         advisories,
         Ban(abandoned.active and advisories.active, abandoned.ignored),
         Ban(malware.active and dig(policy, "malware", "block-scope") != "install", malware.ignored),

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from ..bundles.git.builder import Files, RepositoryBuilder
+from ..bundles.git.builder import FileChanges, RepositoryBuilder
 from ..bundles.pipeline import add_update_remove
 from ..bundles.pipeline.stages import withdraw_stage
 from ..bundles.records import Bundle
@@ -44,7 +44,7 @@ class Sandbox:
         #: Every event so far, oldest first. Clear it to look at what follows.
         self.events: list[Event] = []
 
-    def repository(self, name: str, files: Files | None = None, **facts: Any) -> RepositoryBuilder:
+    def repository(self, name: str, files: FileChanges | None = None, **facts: Any) -> RepositoryBuilder:
         """Make up a bundle's repository, or commit more files to it. Call `commit` and `tag` on the result.
 
         A new one has a composer.json and a README, unless `files` has those. `facts` stand for what GitHub

@@ -16,8 +16,8 @@ from .plan.goal import Deadline, Goal, parse_php
 from .plan.package_rows import VERDICTS, Row
 from .plan.planning import make_plan
 from .plan.report import Plan
-from .repositories.client import Repository
-from .repositories.downloads import Files
+from .repositories.client import ComposerRepository
+from .repositories.downloads import Downloads
 from .repositories.folders import Folder
 from .repositories.origins import Origins
 
@@ -57,7 +57,7 @@ def plan_upgrade(
     application = read_application(read_lock(lock, depth), composer_json, depth)
     if visitor:
         settings = structs.replace(settings, packagist_url=without_credentials(settings.packagist_url))
-    repository = Repository(Files(settings, deadline, offline=offline, discreet=visitor))
+    repository = ComposerRepository(Downloads(settings, deadline, offline=offline, discreet=visitor))
     files = Folder(folder, depth, deadline) if folder else None
     fetch = None if visitor or offline else fetch
     origins = Origins(application, repository, deadline, fetch, files, public_only=visitor)

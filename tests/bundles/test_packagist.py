@@ -7,7 +7,7 @@ from werkzeug.wrappers import Response
 from bundlehub.bundles.packagist.packages import monthly_downloads, packages
 from bundlehub.composer.bundles import BUNDLE_TYPES
 from bundlehub.errors import QuotaSpent, Unavailable
-from bundlehub.models.bundles.fetched import Package
+from bundlehub.models.bundles.fetched import PackagistEntry
 from bundlehub.settings import get_settings
 from tests.support.http import json_response, serve
 from tests.support.packagist import FakePackagist
@@ -28,9 +28,9 @@ def test_bundles_come_with_their_abandonment_in_one_request_a_type(packagist):
     packagist.add("acme/library", "d", type="library")
     packagist.add("acme/nowhere", None)
     assert list(packages(get_settings())) == [
-        Package("acme/kept", "a"),
-        Package("acme/left", "b", True),
-        Package("acme/moved", "c", True, "acme/kept"),
+        PackagistEntry("acme/kept", "a"),
+        PackagistEntry("acme/left", "b", True),
+        PackagistEntry("acme/moved", "c", True, "acme/kept"),
     ]
     assert [request.path for request in packagist.requests] == ["/mirror/packages/list.json"] * 8
 

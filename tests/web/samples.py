@@ -30,10 +30,12 @@ def store(name, *, readme="# Hello\n", readme_path="README.md", tags=None, idle=
         return parse_manifest(composer_json(package, symfony, **(composer or {})).encode(), 64)
 
     releases = [
-        fetched.Tag(name=tag, commit=SHA, date=days_ago(30), manifest=manifest(symfony))
+        fetched.FetchedTag(name=tag, commit=SHA, date=days_ago(30), manifest=manifest(symfony))
         for tag, symfony in (tags or {"v1.0.0": "^6.4 || ^7.0"}).items()
     ]
-    commit = fetched.Commit(sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up")
+    commit = fetched.FetchedCommit(
+        sha=SHA, author="Example Maintainer", date=days_ago(idle), message="Tidy up"
+    )
     with transaction():
         (id,) = identity.register([parse_reference(name, get_settings())], identity.BY_HAND).new
         bundle = Bundle.get_by_id(id)

@@ -20,7 +20,7 @@ def links_in_text(text: str) -> Iterator[str]:
 
 def links_in_html(html: str) -> Iterator[str]:
     """The absolute hrefs, and the URLs in the text around them."""
-    page = _Page()
+    page = _LinkParser()
     with suppress(AssertionError):  # How HTMLParser gives up on a broken declaration.
         page.feed(html)
         page.close()
@@ -28,7 +28,7 @@ def links_in_html(html: str) -> Iterator[str]:
     yield from links_in_text("".join(page.text))
 
 
-class _Page(HTMLParser):
+class _LinkParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.hrefs: list[str] = []

@@ -8,7 +8,7 @@ from typing import Any
 import dramatiq
 
 from ...errors import BadReference, DatabaseUnavailable, SettingsError
-from ...models.bundles.fetched import Package as Listing
+from ...models.bundles.fetched import PackagistEntry
 from ...models.bundles.nights import Source
 from ...models.bundles.packages import Package
 from ...models.bundles.references import Reference, parse_public_reference
@@ -24,7 +24,7 @@ from ...settings import Settings
 from ..pipeline.add_update_remove import CHUNK, admit
 from ..pipeline.run_queues import DISCOVERY
 
-Find = str | Listing | Reference
+Find = str | PackagistEntry | Reference
 
 
 class SourceActor(HubActor):
@@ -82,7 +82,9 @@ class SourceActor(HubActor):
         finds: list[Find] = []
 
         def take_in() -> None:
-            rescored = Package.record([find for find in finds if isinstance(find, Listing)], self.settings)
+            rescored = Package.record(
+                [find for find in finds if isinstance(find, PackagistEntry)], self.settings
+            )
             new = admit(references_in(finds, self.settings), self.source).new
             rescore(rescored, self.settings.weights)
             state.advance(len(new))
@@ -152,7 +154,9 @@ def references_in(finds: Iterable[Find], settings: Settings) -> list[Reference]:
             continue
         with suppress(BadReference):
             references.append(
-                parse_public_reference(find.repository if isinstance(find, Listing) else find, settings)
+                parse_public_reference(
+                    find.repository if isinstance(find, PackagistEntry) else find, settings
+                )
             )
     return references
 

@@ -18,7 +18,7 @@ class Symlink:
     target: str
 
 
-Files = Mapping[str, str | bytes | Symlink | None]
+FileChanges = Mapping[str, str | bytes | Symlink | None]
 
 
 class RepositoryBuilder:
@@ -42,7 +42,7 @@ class RepositoryBuilder:
 
     def commit(
         self,
-        files: Files,
+        files: FileChanges,
         message: str = "Update the bundle",
         *,
         author: str = MAINTAINER,
@@ -101,7 +101,7 @@ class RepositoryBuilder:
         ref = self.path / "refs/heads" / branch
         return ref.read_text().strip() if ref.exists() else None
 
-    def _tree(self, parent: ObjectID | None, files: Files) -> ObjectID:
+    def _tree(self, parent: ObjectID | None, files: FileChanges) -> ObjectID:
         entries = {}
         if parent and isinstance(base := self._objects[parent], Commit):
             entries = {path: (sha, mode) for path, mode, sha in iter_tree_contents(self._objects, base.tree)}

@@ -16,7 +16,7 @@ from ...settings import Settings
 from .cache import draft_in, note_growth, write_whole
 from .errors import Garbled, TooLarge
 from .packs import Pack, largest_object
-from .readers import Release
+from .readers import TagTarget
 
 MAX_PACKS = 12
 
@@ -30,10 +30,10 @@ class Notes(msgspec.Struct):
     sends_only_tips: bool = False  # The server offers filters, but sends only what its refs point at.
     oversized: set[bytes] = set()
     shallow: set[bytes] = set()
-    releases: bytes = b""  # `Store.releases`, compressed, since zlib's checksum shows any damage.
+    releases: bytes = b""  # `CacheEntry.releases`, compressed, since zlib's checksum shows any damage.
 
 
-class Store(ExitStack):
+class CacheEntry(ExitStack):
     """The objects of an entry that the caller has locked."""
 
     def __init__(self, entry: Path, settings: Settings) -> None:
@@ -52,9 +52,9 @@ class Store(ExitStack):
         return self.notes.shallow
 
     @cached_property
-    def releases(self) -> dict[bytes, Release]:
+    def releases(self) -> dict[bytes, TagTarget]:
         with suppress(zlib.error):
-            return msgspec.msgpack.decode(zlib.decompress(self.notes.releases), type=dict[bytes, Release])
+            return msgspec.msgpack.decode(zlib.decompress(self.notes.releases), type=dict[bytes, TagTarget])
         return {}
 
     @property

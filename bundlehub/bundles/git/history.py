@@ -8,15 +8,15 @@ from itertools import count
 
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
-from ...models.bundles.fetched import Commit, History, Refs, Tag
-from .object_headers import Record, is_bot
+from ...models.bundles.fetched import FetchedCommit, FetchedTag, History, Refs
+from .object_headers import ObjectHeaders, is_bot
 from .readers import (
     COMMIT,
     TAG,
     Node,
     Objects,
     Reader,
-    Release,
+    TagTarget,
     content,
     find,
     need,
@@ -33,7 +33,7 @@ SKEW = 5  # This many old commits in a row end the year, so that one wrong clock
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[Release | None]]]:
+def fetch_history(objects: Objects, refs: Refs) -> Reader[tuple[History, list[TagTarget | None]]]:
     """Everything that `read_history` needs from the repository, with no manifest parsed."""
     tags = (unless_too_large(_release(objects, sha.encode())) for sha in refs.tags.values())
     log, *releases = yield from together(_log(objects, refs.head.encode()), *tags)
@@ -53,7 +53,7 @@ def read_history(objects: Objects, refs: Refs) -> Reader[History]:
             if file and file.sha not in manifests:
                 manifests[file.sha] = yield from _manifest(objects, file)
             manifest = manifests[file.sha] if file else None
-            history.tags.append(Tag(name, release.commit.decode(), release.date, manifest))
+            history.tags.append(FetchedTag(name, release.commit.decode(), release.date, manifest))
     return history
 
 
@@ -64,7 +64,7 @@ def _manifest(objects: Objects, file: Node) -> Reader[Manifest | None]:
         return None
 
 
-def _release(objects: Objects, sha: bytes) -> Reader[Release | None]:
+def _release(objects: Objects, sha: bytes) -> Reader[TagTarget | None]:
     """Follow a tag to its commit. Thousands of these wait at once, so none holds an object meanwhile."""
     if (known := objects.releases.get(sha)) and known.composer_json:
         # Asking for them is also what keeps them in the cache.
@@ -75,7 +75,7 @@ def _release(objects: Objects, sha: bytes) -> Reader[Release | None]:
         yield from need(objects, [sha], depth=1)
         kind, target, date = _step(objects, sha, date)
         if kind == COMMIT:
-            return Release(
+            return TagTarget(
                 sha, date or EPOCH, (yield from _composer_json(objects, target)) if target else None
             )
         if kind != TAG:
@@ -87,7 +87,7 @@ def _release(objects: Objects, sha: bytes) -> Reader[Release | None]:
 def _step(objects: Objects, sha: bytes, date: datetime | None) -> tuple[int, bytes, datetime | None]:
     """An object's type, what it points at, and its date unless an outer tag has given one."""
     kind, data = objects.read(sha)
-    record, roles = Record.parse(data), ("tagger",) if kind == TAG else ("committer", "author")
+    record, roles = ObjectHeaders.parse(data), ("tagger",) if kind == TAG else ("committer", "author")
     return kind, record.target, date or record.date(*roles)
 
 
@@ -106,7 +106,7 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
     """Walk back as `git log` does: always on to the latest of the commits seen, the first seen in a tie."""
     now = datetime.now(UTC)
     since, until = now - timedelta(days=365), now + timedelta(days=1)
-    commits: list[Commit] = []
+    commits: list[FetchedCommit] = []
     activity: Counter[str] = Counter()
     people = _People()
     last: datetime | None = None
@@ -114,8 +114,8 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
     seen: set[bytes] = set()
     order, old, depth = count(), 0, LATEST
 
-    def load(sha: bytes) -> Record:
-        return Record.parse(objects.read(sha)[1])
+    def load(sha: bytes) -> ObjectHeaders:
+        return ObjectHeaders.parse(objects.read(sha)[1])
 
     def see(sha: bytes) -> None:
         if sha not in seen:
@@ -130,7 +130,7 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
         record = load(sha)
         (name, address), date = record.author, record.date("committer", "author") or EPOCH
         if len(commits) < LATEST:
-            commits.append(Commit(sha.decode(), name, date, record.message))
+            commits.append(FetchedCommit(sha.decode(), name, date, record.message))
         if EPOCH < date <= until and not is_bot(name, address):
             last = max(date, last or date)
             if date >= since:

@@ -17,7 +17,7 @@ from ...settings import MB, Limits
 from .client import OBJECT_ID, refs_from, tips_of
 from .errors import StaleRefs, TooLarge
 from .packs import Pack, largest_object
-from .readers import Objects, Reader, Release, T
+from .readers import Objects, Reader, T, TagTarget
 
 _UNREADABLE = (ApplyDeltaError, ChecksumMismatch, FileFormatException, SymrefLoop, zlib.error)
 
@@ -30,7 +30,7 @@ class Local:
         self._packs = [pack for store in stores if isinstance(store, DiskObjectStore) for pack in store.packs]
         self._folders = [store.path for store in stores if isinstance(store, DiskObjectStore)]
         self.shallow: set[bytes] = set(repo.get_shallow())
-        self.releases: dict[bytes, Release] = {}
+        self.releases: dict[bytes, TagTarget] = {}
 
     def __contains__(self, sha: bytes) -> bool:
         if len(sha) != self._repo.object_format.hex_length or not OBJECT_ID.fullmatch(sha):

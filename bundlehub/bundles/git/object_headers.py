@@ -25,14 +25,14 @@ _BOT = re.compile(
 )
 
 
-class Record(NamedTuple):
+class ObjectHeaders(NamedTuple):
     """A commit or an annotated tag."""
 
     header: bytes
     body: bytes
 
     @classmethod
-    def parse(cls, data: bytes) -> "Record":
+    def parse(cls, data: bytes) -> "ObjectHeaders":
         header, _, body = data.partition(b"\n\n")
         return cls(header[:65536] + b"\n", body[: 4 * MAX_MESSAGE])
 

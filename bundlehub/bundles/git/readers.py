@@ -49,7 +49,7 @@ class Node(NamedTuple):
         return stat.S_ISDIR(self.mode)
 
 
-class Release(NamedTuple):
+class TagTarget(NamedTuple):
     """What a tag leads to."""
 
     commit: bytes
@@ -61,7 +61,7 @@ class Objects(Protocol):
     limits: Limits
 
     @property
-    def releases(self) -> dict[bytes, Release]:
+    def releases(self) -> dict[bytes, TagTarget]:
         """The tags that have been followed, by the id in their refs. Where an id leads never changes."""
 
     @property

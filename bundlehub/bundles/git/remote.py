@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from ...errors import RepositoryNotFound
 from ...models.bundles.fetched import Refs
-from .cache_entry import Store
+from .cache_entry import CacheEntry
 from .client import Server, tips_of
 from .errors import Garbled, Refused, StaleRefs
-from .object_headers import Record
+from .object_headers import ObjectHeaders
 from .protocol import HttpServer
 from .readers import Objects, Reader, T, Want
 
@@ -19,7 +19,7 @@ _ONLY_TIPS = re.compile(r"not our ref|not valid|unadvertised|filter|left out obj
 
 
 class Remote:
-    def __init__(self, server: Server, store: Store) -> None:
+    def __init__(self, server: Server, store: CacheEntry) -> None:
         self._server = server
         self._store = store
         self._notes = store.notes
@@ -102,7 +102,9 @@ class Remote:
         with self._store.new_pack() as write:
             self._notes.shallow = self._server.fetch_all(tips, write, [])
         self._store.save_notes()
-        cut = (Record.parse(self._store.read(sha)[1]) for sha in self._notes.shallow if sha in self._store)
+        cut = (
+            ObjectHeaders.parse(self._store.read(sha)[1]) for sha in self._notes.shallow if sha in self._store
+        )
         missing = self._lacking(want).difference(parent for commit in cut for parent in commit.parents)
         if missing and not (roots <= self._server.tips.keys() and self._were_too_large(missing)):
             raise StaleRefs

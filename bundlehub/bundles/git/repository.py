@@ -12,7 +12,7 @@ from ...models.bundles.fetched import Contents, History, Refs
 from ...settings import Settings
 from ..http.transport import Gate
 from . import cache, readers
-from .cache_entry import Store
+from .cache_entry import CacheEntry
 from .checkout import write_checkout
 from .client import OBJECT_ID, Server, tips_of
 from .contents import read_contents
@@ -97,7 +97,7 @@ class Repository:
         if os.path.isabs(self.url):
             return self._with_source(lambda local: local.run(write, [commit]))
         self._check_trust()
-        with TemporaryDirectory(dir=target.parent) as packs, Store(Path(packs), self.settings) as store:
+        with TemporaryDirectory(dir=target.parent) as packs, CacheEntry(Path(packs), self.settings) as store:
             remote = Remote(self._server(), store)
             remote.fetch_commit(commit, with_files=not folder)
             return remote.run(write, [commit])
@@ -130,7 +130,7 @@ class Repository:
         entry = cache.entry_for(self.url, self.settings)
         with cache.locked(entry, settings):
             try:
-                with Store(entry, settings) as store:
+                with CacheEntry(entry, settings) as store:
                     return work(Remote(server, store))
             except (Damaged, IsADirectoryError):
                 cache.empty(entry)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ...composer.advisories import Advisory, advisories_in
+from ...composer.advisories import PublishedAdvisory, advisories_in
 from ...settings import Settings
 from ..http.get import get
 
@@ -17,13 +17,13 @@ class _Answer(msgspec.Struct):
     advisories: dict[str, Any] | tuple[()]  # PHP writes an empty map as [].
 
 
-def changed_since(moment: datetime | None, settings: Settings) -> dict[str, list[Advisory]] | None:
+def changed_since(moment: datetime | None, settings: Settings) -> dict[str, list[PublishedAdvisory]] | None:
     """By package; all of them without a moment. None if the repository has no such API."""
     query = {"updatedSince": int(moment.timestamp()) if moment else 0}
     return ask(f"{settings.packagist_url}/{PATH}", query, settings)
 
 
-def ask(url: str, query: dict[str, Any], settings: Settings) -> dict[str, list[Advisory]] | None:
+def ask(url: str, query: dict[str, Any], settings: Settings) -> dict[str, list[PublishedAdvisory]] | None:
     reply = get("Packagist", url, settings, query, max_mb=64)
     if reply.status == 404:
         return None

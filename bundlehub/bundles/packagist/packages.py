@@ -8,7 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from ...composer.bundles import BUNDLE_TYPES
-from ...models.bundles.fetched import Package
+from ...models.bundles.fetched import PackagistEntry
 from ...settings import MB, Settings
 from ..http.get import get
 
@@ -44,13 +44,13 @@ class _Names(msgspec.Struct):
     packageNames: list[str]  # noqa: N815
 
 
-def packages(settings: Settings) -> Iterator[Package]:
+def packages(settings: Settings) -> Iterator[PackagistEntry]:
     """Every package of a bundle's type that names a repository. Packagist lists one type at a time."""
     for kind in sorted(BUNDLE_TYPES, key=lambda kind: (kind != "symfony-bundle", kind)):
         yield from _packages_of(kind, settings)
 
 
-def _packages_of(kind: str, settings: Settings) -> Iterator[Package]:
+def _packages_of(kind: str, settings: Settings) -> Iterator[PackagistEntry]:
     url = f"{settings.packagist_url}/packages/list.json"
     query = {"type": kind, "fields[]": ["repository", "abandoned"]}
     # The list is received whole first, as the server would not wait while the finds are stored.
@@ -63,7 +63,7 @@ def _packages_of(kind: str, settings: Settings) -> Iterator[Package]:
             if entry.repository:
                 replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
                 abandoned = entry.abandoned not in (False, None)
-                yield Package(name, entry.repository, abandoned, replacement or None)
+                yield PackagistEntry(name, entry.repository, abandoned, replacement or None)
 
 
 def monthly_downloads(name: str, settings: Settings) -> int | None:

@@ -28,11 +28,15 @@ def find_unchanged(
     Those answers do not show every tag, so each bundle's refs are also compared with git's once a week.
     """
     quick = {run.bundle_id: run for run in runs if run.depth == Depth.QUICK and run.bundle_id in answers}
-    refss = KnownRefs.of(list(quick))
-    unchanged = {id for id, run in quick.items() if _is_unchanged(run, answers[id], refss.get(id))}
-    due = {id for id in unchanged & refss.keys() if answers[id] and _needs_weekly_check(quick[id], refss[id])}
+    known_refs = KnownRefs.of(list(quick))
+    unchanged = {id for id, run in quick.items() if _is_unchanged(run, answers[id], known_refs.get(id))}
+    due = {
+        id
+        for id in unchanged & known_refs.keys()
+        if answers[id] and _needs_weekly_check(quick[id], known_refs[id])
+    }
     listed = _fingerprints([quick[id].bundle for id in due], settings)
-    unmoved = {id for id in due if listed.get(id) == refss[id].fingerprint}
+    unmoved = {id for id in due if listed.get(id) == known_refs[id].fingerprint}
     KnownRefs.confirm(unmoved)
     return unchanged - due | unmoved
 

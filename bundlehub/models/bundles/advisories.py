@@ -39,7 +39,7 @@ class Advisory(Model):
 
     @classmethod
     def store(
-        cls, found: Mapping[str, Sequence[advisories.Advisory]], asked_at: datetime, *, whole: bool
+        cls, found: Mapping[str, Sequence[advisories.PublishedAdvisory]], asked_at: datetime, *, whole: bool
     ) -> list[int]:
         """Returns the ids of the listed bundles whose advisories have changed."""
         fresh = {(package, each.id): each.to_json() for package in found for each in found[package]}
@@ -82,7 +82,7 @@ class Advisory(Model):
         for package, facts in (
             tuples(cls.select(cls.package, cls.facts).where(cls.package.in_(names))) if names else ()
         ):
-            by_package[package].append(advisories.Advisory(**facts))
+            by_package[package].append(advisories.PublishedAdvisory(**facts))
         for known in by_package.values():
             known.sort(key=lambda each: (each.reported_at or "", each.id), reverse=True)
         return {
@@ -97,6 +97,6 @@ def _holding(packages: Iterable[str]) -> list[Bundle]:
     return found
 
 
-def _shown(advisory: advisories.Advisory, bundle: Bundle) -> dict[str, Any]:
+def _shown(advisory: advisories.PublishedAdvisory, bundle: Bundle) -> dict[str, Any]:
     latest = parse_version(bundle.latest or "")
     return {**advisory.to_json(), "open": latest is not None and advisory.affects(latest.normalised)}

@@ -42,7 +42,7 @@ class Contents:
 
 
 @dataclass(frozen=True, slots=True)
-class Commit:
+class FetchedCommit:
     sha: str
     author: str
     date: datetime
@@ -50,7 +50,7 @@ class Commit:
 
 
 @dataclass(frozen=True, slots=True)
-class Tag:
+class FetchedTag:
     name: str
     commit: str
     date: datetime
@@ -59,8 +59,8 @@ class Tag:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    commits: list[Commit]  # The latest 30, newest first.
-    tags: list[Tag]  # Every tag that ends at a commit.
+    commits: list[FetchedCommit]  # The latest 30, newest first.
+    tags: list[FetchedTag]  # Every tag that ends at a commit.
     activity: dict[str, int]  # Commits by people, not bots, on each ISO day of the last year.
     authors: int  # How many people made those commits.
     last_commit_at: datetime | None  # The latest commit by a person, however old.
@@ -105,7 +105,7 @@ class GitHubRepository(HostedRepository):
 
 
 @dataclass(frozen=True, slots=True)
-class Package:
+class PackagistEntry:
     """One entry of Packagist's list."""
 
     name: str

@@ -181,18 +181,18 @@ def written(date: datetime) -> Day:
     return min(date, now()).date()
 
 
-def _new_among(releases: list[fetched.Tag], bundle: Bundle) -> list[str]:
+def _new_among(releases: list[fetched.FetchedTag], bundle: Bundle) -> list[str]:
     """The names that are not stored yet, lowest version first."""
     known = {tag.name for tag in Tag.select(Tag.name).where(Tag.bundle == bundle.id)}
     return [tag.name for tag in reversed(releases) if tag.name not in known and parse_version(tag.name)]
 
 
-def _recency(tag: fetched.Tag) -> tuple[bool, datetime]:
+def _recency(tag: fetched.FetchedTag) -> tuple[bool, datetime]:
     """A tag from a clock that was set years ahead must not hide the real last release."""
     return (tag.date - now()).days < 1, tag.date
 
 
-def _tag_row(bundle: Bundle, position: int, tag: fetched.Tag, skipped: str | None) -> dict[str, Any]:
+def _tag_row(bundle: Bundle, position: int, tag: fetched.FetchedTag, skipped: str | None) -> dict[str, Any]:
     return {
         "bundle": bundle.id,
         "position": position,

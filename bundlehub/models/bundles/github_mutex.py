@@ -16,7 +16,7 @@ TURN_SECONDS = SHARE_SECONDS + 11
 _LOOK_SECONDS = 0.02
 
 
-class Line:
+class GitHubMutex:
     """The threads of this process that wait to send a request. Only the first one polls for the lease."""
 
     def __init__(self, name: str) -> None:
@@ -61,4 +61,4 @@ class Line:
             self._released_at = time.monotonic()
 
 
-line_for = cache(Line)
+mutex_for = cache(GitHubMutex)

@@ -16,7 +16,7 @@ from . import fetched
 from .bundle import GONE, REJECTED, REMOVED, Alias, Bundle
 from .references import parse_remote_reference
 
-DOWNLOADS_KEEP_FOR = timedelta(days=7)
+DOWNLOADS_MAX_AGE = timedelta(days=7)
 FORGOTTEN_AFTER = timedelta(days=3)
 
 
@@ -33,7 +33,7 @@ class Package(Model):
     bundle_id: int | None  # Set by `pointing_at`.
 
     @classmethod
-    def record(cls, packages: Sequence[fetched.Package], settings: Settings) -> list[int]:
+    def record(cls, packages: Sequence[fetched.PackagistEntry], settings: Settings) -> list[int]:
         """Store part of Packagist's list, and return the ids of the bundles for which it brings news."""
         rows = {package.name.lower(): _values(package, settings) for package in packages}
         with transaction():
@@ -68,7 +68,7 @@ class Package(Model):
     @classmethod
     def with_stale_downloads(cls) -> list["Package"]:
         """Tonight's share, so that the requests for all of them spread over a week or more."""
-        stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_KEEP_FOR)
+        stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_MAX_AGE)
         query = cls.select().join(Alias, on=Alias.key == cls.repository).join(Bundle)
         query = query.where(stale, Bundle.status.not_in((GONE, REJECTED, REMOVED)))
         order = (cls.downloads_at.asc(nulls="first"), Bundle.stars.desc(nulls="last"), cls.name)
@@ -83,7 +83,7 @@ class Package(Model):
         return _bundles([], [self.repository])
 
 
-def _values(package: fetched.Package, settings: Settings) -> dict[str, object]:
+def _values(package: fetched.PackagistEntry, settings: Settings) -> dict[str, object]:
     repository = ""
     with suppress(BadReference):
         repository = parse_remote_reference(package.repository, settings).key

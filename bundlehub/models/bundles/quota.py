@@ -14,7 +14,7 @@ from ...settings import Settings
 from ..database import Model
 from ..fields import Moment, Text
 from ..rows import assign, changing, load_named
-from .github_mutex import line_for
+from .github_mutex import mutex_for
 from .references import host_of
 from .service_health import calling, check_pause
 
@@ -58,7 +58,7 @@ class SharedLedger:
     def __init__(self, settings: Settings, *, urgent: bool, anonymous: bool = False) -> None:
         self._settings, self.urgent = settings, urgent
         self.account = _account(settings, None if anonymous else settings.github_token)
-        self._line = line_for(f"github:{self.account}")
+        self._mutex = mutex_for(f"github:{self.account}")
 
     def without_token(self) -> "SharedLedger":
         return SharedLedger(self._settings, urgent=self.urgent, anonymous=True)
@@ -82,7 +82,7 @@ class SharedLedger:
         in_turn = resource == "graphql" or not self.urgent
         check_pause(GITHUB_API)
         self._spend(resource)  # Outside the turn, for which everybody waits.
-        with self._line.turn() if in_turn else nullcontext(), calling(GITHUB_API):
+        with self._mutex.turn() if in_turn else nullcontext(), calling(GITHUB_API):
             yield
 
     def _spend(self, resource: str) -> None:

@@ -8,7 +8,7 @@ from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.links import is_platform
 from ...composer.releases import Release
 from .choice import Choice
-from .formula import Rule
+from .formula import LinkRule
 from .php import PHP
 from .solver import Solver
 
@@ -104,7 +104,7 @@ class _Search:
             facts[MAX_FACTS - 1 :] = [f"{len(facts) - MAX_FACTS + 1} more links lead on from there"]
         return ", and ".join(facts)
 
-    def _facts(self, release: Release, rules: list[Rule]) -> Iterator[str]:
+    def _facts(self, release: Release, rules: list[LinkRule]) -> Iterator[str]:
         """Tell this release's rules and those that they lead to, and take them off the list."""
         own = [rule for rule in rules if rule.owner == release.name]
         rules[:] = [rule for rule in rules if rule not in own]
@@ -123,14 +123,14 @@ class _Search:
             else:
                 yield f"{fact}, {self._why_unmet(rule.target, offers)}"
 
-    def _example(self, rule: Rule) -> Release:
+    def _example(self, rule: LinkRule) -> Release:
         """The release that speaks for a rule: the plan's own if it has the link, else the highest."""
         root = self.formula.application.root
         releases = [each for each in self.formula.releases.get(rule.owner, [root]) if self._text(each, rule)]
         planned = self.choice.releases.get(rule.owner)
         return planned if planned and planned in releases else _latest(releases)
 
-    def _text(self, release: Release, rule: Rule) -> str | None:
+    def _text(self, release: Release, rule: LinkRule) -> str | None:
         links = (
             self.formula.requirements_of(release)
             if rule.kind == "require"

@@ -15,7 +15,7 @@ from .pool import Pool
 MAX_CLAUSES = 3_000_000  # About 500 MB.
 
 
-class Rule(NamedTuple):
+class LinkRule(NamedTuple):
     """What a package's releases say of one name. A blocker is explained by the rules that it cannot meet."""
 
     owner: str
@@ -34,7 +34,7 @@ class Formula:
         self.chosen: dict[Release, int] = {}
         self.at_least: dict[Release, int] = {}  # This release of its package is chosen, or a higher one.
         self.installed: dict[str, int] = {}
-        self.rules: dict[Rule, int] = defaultdict(self.variable)  # The rule is in force.
+        self.rules: dict[LinkRule, int] = defaultdict(self.variable)  # The rule is in force.
         self.present: dict[str, int] = {}  # The direct requirement stays in composer.json.
         self.unchanged: dict[str, int] = {}  # And so does its constraint.
         self.unasked: dict[str, int] = {}  # The package may be installed though nothing requires it.
@@ -92,7 +92,7 @@ class Formula:
             for name, text in release.links.replace.items():
                 self._check_limits()
                 self._stand_ins[name].append((release, _parsed(text), True))
-                rule = self.rules[Rule(release.name, "replace", name)]
+                rule = self.rules[LinkRule(release.name, "replace", name)]
                 self.clauses.append([-rule, -chosen, replacers[name][release.name]])
         for name, claims in replacers.items():
             taken = self.installed.get(name) or self.variable()
@@ -131,7 +131,7 @@ class Formula:
             self._check_limits()
             for name, text in self.requirements_of(release):
                 if met := self._met.get((name, text)) or self._is_met(name, text):
-                    self.clauses.append([-self.rules[Rule(release.name, "require", name)], -chosen, met])
+                    self.clauses.append([-self.rules[LinkRule(release.name, "require", name)], -chosen, met])
                     askers[name].append(chosen)
             if release not in self.pool.dead_ends:
                 self._conflicts(release, chosen)
@@ -157,7 +157,7 @@ class Formula:
 
     def _conflicts(self, release: Release, chosen: int) -> None:
         for name, text in release.links.conflict.items():
-            rule = Rule(release.name, "conflict", name)
+            rule = LinkRule(release.name, "conflict", name)
             if name != PHP and is_platform(name):
                 if self._platform_has(name, text):
                     self.clauses.append([-self.rules[rule], -chosen])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
-from ...composer.advisories import Advisory
+from ...composer.advisories import PublishedAdvisory
 from ...composer.constraints import Constraint
 from ...composer.releases import Release
 from ...errors import BadInput, LimitExceeded
@@ -51,11 +51,11 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Package:
+class PackageInfo:
     """All that is known under one name."""
 
     releases: Sequence[Release] = ()
-    advisories: Sequence[Advisory] = ()
+    advisories: Sequence[PublishedAdvisory] = ()
     malware: Sequence[Constraint] = ()  # The versions that the repository flags.
     doubt: str | None = None  # Why there may be releases that we do not know.
     unavailable: bool = False  # Composer may not find even the locked release.
@@ -66,7 +66,7 @@ class Package:
 
 
 # It is given names, each with whether its branches are wanted, and answers for every one.
-Lookup = Callable[[Mapping[str, bool]], Mapping[str, Package]]
+Lookup = Callable[[Mapping[str, bool]], Mapping[str, PackageInfo]]
 
 
 def parse_php(text: str) -> tuple[int, ...]:

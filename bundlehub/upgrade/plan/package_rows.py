@@ -8,7 +8,7 @@ from ...composer.releases import Release
 from ...composer.symfony import major_of
 from .blockers import Blocker, blockers
 from .choice import Choice, newest
-from .goal import Package
+from .goal import PackageInfo
 from .php import PHP
 from .solver import solving
 
@@ -55,7 +55,7 @@ def rows_of(choice: Choice) -> list[Row]:
 
 def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     pool, application = choice.formula.pool, choice.formula.application
-    package = pool.packages.get(name, Package())
+    package = pool.packages.get(name, PackageInfo())
     locked, chosen = application.locked.get(name), choice.releases.get(name)
     requirement = application.requirements.get(name)
     is_bundle = name not in pool.held and _is_bundle(locked or chosen, package)
@@ -100,7 +100,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
     )
 
 
-def _is_bundle(release: Release | None, package: Package) -> bool:
+def _is_bundle(release: Release | None, package: PackageInfo) -> bool:
     """Its type says so, or the index does. Where neither can tell, a name and a use of Symfony do."""
     if release is None or package.bundle:
         return release is not None
@@ -158,7 +158,7 @@ def _silence(release: Release, target: str) -> str:
 
 
 def _advisories(
-    package: Package, locked: Release | None, chosen: Release | None, stays: bool
+    package: PackageInfo, locked: Release | None, chosen: Release | None, stays: bool
 ) -> list[dict[str, Any]]:
     """Those against the installed release or the planned one. `fixed` means that the plan escapes it."""
     after = chosen or (locked if stays else None)

@@ -13,7 +13,7 @@ from ...composer.lock import MAX_PACKAGES
 from ...composer.releases import Release
 from ...composer.versions import DEV
 from ...errors import LimitExceeded
-from .goal import Goal, Lookup, Package
+from .goal import Goal, Lookup, PackageInfo
 
 Link = tuple[str, str]  # A package's name, and a constraint on it.
 
@@ -24,7 +24,7 @@ class Pool:
     def __init__(self, application: Application, goal: Goal, lookup: Lookup) -> None:
         self.application, self.goal = application, goal
         self.series = parse_constraint(f"{goal.target}.*") or NOTHING
-        self.packages: dict[str, Package] = {}
+        self.packages: dict[str, PackageInfo] = {}
         self.held: set[str] = set()  # Symfony's own packages, which must be at the target.
         self.releases: dict[str, list[Release]] = {}  # Lowest first.
         self.hints: set[Release] = set()  # These are never chosen, only named as a way out.

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-KEPT_FOR = 30 * 24 * 3600  # Seconds since a server last vouched for it.
+MAX_AGE_SECONDS = 30 * 24 * 3600  # Seconds since a server last vouched for it.
 
 
 class Saved(msgspec.Struct):
@@ -50,7 +50,7 @@ class Cache:
     def tidy(self) -> None:
         with suppress(OSError):
             for entry in list(os.scandir(self._folder)):
-                if entry.stat().st_mtime < time.time() - KEPT_FOR:
+                if entry.stat().st_mtime < time.time() - MAX_AGE_SECONDS:
                     os.unlink(entry.path)
 
     def _path(self, key: str) -> str:

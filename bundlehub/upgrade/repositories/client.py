@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from ...bundles.packagist import advisories
-from ...composer.advisories import Advisory, advisories_in
+from ...composer.advisories import PublishedAdvisory, advisories_in
 from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.links import Links, is_package_name
 from ...composer.manifest import dig, objects_in
@@ -16,9 +16,9 @@ from ...composer.releases import Release
 from ...errors import BundlehubError, SettingsError
 from ...models.bundles.references import host_of
 from ...redaction import explain
-from ..plan.goal import Package
+from ..plan.goal import PackageInfo
 from .cache import Saved
-from .downloads import Files
+from .downloads import Downloads
 
 MAX_INCLUDES = 100
 
@@ -28,17 +28,17 @@ _KEYS = frozenset(
 )
 
 
-class Repository:
+class ComposerRepository:
     """It serves one plan, and asks for no file twice."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Downloads) -> None:
         self.files = files
         self.advisories_fault: str | None = None
         self._url = f"{files.settings.packagist_url}/packages.json"
         self._read: dict[str, dict[str, Any] | None] = {}
-        self._advisories: dict[str, list[Advisory]] = {}
+        self._advisories: dict[str, list[PublishedAdvisory]] = {}
 
-    def packages(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
+    def packages(self, wanted: Mapping[str, bool]) -> dict[str, PackageInfo]:
         """`wanted` says of each name whether to add its branches. A fault is each package's `doubt`."""
         if not wanted:
             return {}
@@ -88,8 +88,8 @@ class Repository:
         except BundlehubError as error:
             return error
 
-    def _package(self, root: dict[str, Any], name: str, branches: bool) -> Package:
-        entries, known = list(root["packages"].get(name, ())), list[Advisory]()
+    def _package(self, root: dict[str, Any], name: str, branches: bool) -> PackageInfo:
+        entries, known = list(root["packages"].get(name, ())), list[PublishedAdvisory]()
         flagged = list[dict[str, Any]]()
         if not entries and is_package_name(name) and _may_have(root, name):
             for file in (name, f"{name}~dev")[: 1 + branches]:
@@ -107,9 +107,9 @@ class Repository:
         latest = max(found.values(), key=lambda each: (each.is_stable, each.key), default=None)
         abandoned, replacement = latest.abandonment if latest else (False, None)
         malware = [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged]
-        return Package(list(found.values()), known, malware, abandoned=abandoned, replacement=replacement)
+        return PackageInfo(list(found.values()), known, malware, abandoned=abandoned, replacement=replacement)
 
-    def _ask_for_advisories(self, root: dict[str, Any], packages: dict[str, Package]) -> None:
+    def _ask_for_advisories(self, root: dict[str, Any], packages: dict[str, PackageInfo]) -> None:
         """A package's file may say which releases are affected, but only the API says by what."""
         in_files = dig(root, "security-advisories", "metadata") is True
         url = urljoin(self._url, str(dig(root, "security-advisories", "api-url") or advisories.PATH))
@@ -133,11 +133,13 @@ class Repository:
 
         self.files.each(learn, range(0, len(names), advisories.NAMES_PER_REQUEST))
 
-    def _kept(self, key: str, fresh: list[Advisory] | None) -> list[Advisory]:
+    def _kept(self, key: str, fresh: list[PublishedAdvisory] | None) -> list[PublishedAdvisory]:
         """Keep what the API has just said, or recall what it said last."""
         cache = self.files.cache
         if fresh is None:
-            return [Advisory(**each) for each in saved[0].content] if (saved := cache.get(key)) else []
+            return (
+                [PublishedAdvisory(**each) for each in saved[0].content] if (saved := cache.get(key)) else []
+            )
         if fresh:
             cache.put(key, Saved(fresh))
         else:
@@ -145,8 +147,8 @@ class Repository:
         return fresh
 
 
-def _unread(error: BundlehubError) -> Package:
-    return Package(doubt=f"its releases could not be read: {explain(error)}", unavailable=True)
+def _unread(error: BundlehubError) -> PackageInfo:
+    return PackageInfo(doubt=f"its releases could not be read: {explain(error)}", unavailable=True)
 
 
 def _is_for_composer_1(root: dict[str, Any]) -> bool:

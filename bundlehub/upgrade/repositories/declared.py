@@ -14,7 +14,7 @@ from ...composer.releases import Release
 from ...composer.repositories import DeclaredRepository, address_of
 from ...models.bundles.references import source_of, without_credentials
 from ...settings import Settings
-from ..plan.goal import Deadline, Package
+from ..plan.goal import Deadline, PackageInfo
 from ..plan.package_rows import Row
 from .folders import Folder
 
@@ -49,10 +49,10 @@ class Declared:
         sources = (each for each in self._others if each.type == "vcs")
         return [each for each in sources if not any(self._supplied(each, release) for release in locked)]
 
-    def learn(self, repository: DeclaredRepository, held: dict[str, Package]) -> None:
+    def learn(self, repository: DeclaredRepository, held: dict[str, PackageInfo]) -> None:
         self._others[repository] = held
 
-    def package(self, name: str, listed: Package, elsewhere: Package | None) -> Package:
+    def package(self, name: str, listed: PackageInfo, elsewhere: PackageInfo | None) -> PackageInfo:
         """What Composer would find, given what `packagist_url` has and what the lock's own source has."""
         locked, found = self._application.locked.get(name), []
         for repository in self._application.repositories:
@@ -94,7 +94,7 @@ class Declared:
         self._deadline.check()
         return repository.may_hold(name)
 
-    def _read(self, repository: DeclaredRepository) -> dict[str, Package] | None:
+    def _read(self, repository: DeclaredRepository) -> dict[str, PackageInfo] | None:
         if repository.type == "package":
             entries = repository.fields.get("package")
             listed = objects_in(entries if isinstance(entries, list) else [entries])
@@ -159,13 +159,13 @@ class Declared:
         return Row(one_line(name) or "repositories", None, "unknown", None, reason, direct=True)
 
 
-def _packages(entries: list[dict[str, Any]], note: str) -> dict[str, Package]:
+def _packages(entries: list[dict[str, Any]], note: str) -> dict[str, PackageInfo]:
     releases = defaultdict(list)
     for each in entries:
         if (name := one_line(each.get("name"))) and (release := Release.of(name.lower(), each)):
             releases[release.name].append(release)
-    return {name: Package(found, note=note) for name, found in releases.items()}
+    return {name: PackageInfo(found, note=note) for name, found in releases.items()}
 
 
-def _doubted(package: Package, doubt: str) -> Package:
+def _doubted(package: PackageInfo, doubt: str) -> PackageInfo:
     return replace(package, doubt=doubt, unavailable=True)

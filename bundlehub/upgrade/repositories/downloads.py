@@ -21,7 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Files:
+class Downloads:
     def __init__(self, settings: Settings, deadline: Deadline, *, offline: bool, discreet: bool) -> None:
         """`discreet` keeps no trace of a name that the repository lacks, which may be a private package's."""
         seconds = min(settings.limits.network_seconds, deadline.seconds)

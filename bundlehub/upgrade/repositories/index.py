@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from ...clock import now
 from ...composer.releases import Release
 from ...settings import Settings
-from ..plan.goal import Deadline, Package
+from ..plan.goal import Deadline, PackageInfo
 from .indexed_releases import Entry, facts_of, listed_as
 
 # It indexes or refreshes these entries' repositories, and returns when they are done.
@@ -32,7 +32,7 @@ class Index:
 
     def packages(
         self, keys: Collection[K], entry: Callable[[K], Entry], may_fetch: Collection[K]
-    ) -> dict[K, tuple[Entry, Package]]:
+    ) -> dict[K, tuple[Entry, PackageInfo]]:
         """What it has of each, once those that are due have been fetched."""
         asked_at, entries = now(), {key: entry(key) for key in keys}
         due = [key for key in keys if self._fetch and key in may_fetch and entries[key].needs_fetching()]

@@ -18,7 +18,7 @@ from ...models.bundles.git_data import KnownRefs, Tag, written
 from ...models.bundles.references import Reference, parse_public_reference, source_of
 from ...models.bundles.runs import Run
 from ...settings import Settings
-from ..plan.goal import Package
+from ..plan.goal import PackageInfo
 
 FRESH_FOR = timedelta(hours=36)  # Long enough that an index with a nightly job needs no other refresh.
 
@@ -78,7 +78,7 @@ class Entry:
             return self.obstacle is None
         return not (self.has_releases and not self._is_behind() and self._refreshed_since(now() - FRESH_FOR))
 
-    def package(self, asked_at: datetime, trouble: str | None) -> Package:
+    def package(self, asked_at: datetime, trouble: str | None) -> PackageInfo:
         """`trouble` is what went wrong with a fetch that was asked for at that time."""
         bundle, locked = self.bundle, self.locked
         own = [locked] if locked else []
@@ -87,7 +87,7 @@ class Entry:
             # Composer often has the key to a private library where we have none.
             failed = bool(failed and locked and (locked.has_bundle_type or locked.has_bundle_name))
             note = None if failed else "it is judged by the lock file alone"
-            return Package(own, doubt=self._absence(trouble), unavailable=failed, note=note)
+            return PackageInfo(own, doubt=self._absence(trouble), unavailable=failed, note=note)
 
         notes, doubt = [], None
         if bundle.composer_name not in (None, self.name):
@@ -107,7 +107,7 @@ class Entry:
             elif self.run and self.run.succeeded_at and not self._refreshed_since(now() - FRESH_FOR):
                 notes.append(f"as of {written(self.run.succeeded_at)}")
         facts = facts_of(bundle) if bundle.status in LISTED else {}
-        return Package(list(releases.values()), doubt=doubt, note="; ".join(notes) or None, **facts)
+        return PackageInfo(list(releases.values()), doubt=doubt, note="; ".join(notes) or None, **facts)
 
     @cached_property
     def _tags(self) -> list[Tag]:

@@ -11,9 +11,9 @@ from ...composer.releases import Release
 from ...composer.repositories import DeclaredRepository, address_of
 from ...models.bundles.references import host_of, source_of
 from ...redaction import explain
-from ..plan.goal import Deadline, Package
+from ..plan.goal import Deadline, PackageInfo
 from ..plan.package_rows import Row
-from .client import Repository
+from .client import ComposerRepository
 from .declared import Declared
 from .folders import Folder
 
@@ -26,7 +26,7 @@ class Origins:
     def __init__(
         self,
         application: Application,
-        repository: Repository,
+        repository: ComposerRepository,
         deadline: Deadline,
         fetch: "Fetch | None",
         folder: Folder | None,
@@ -41,14 +41,14 @@ class Origins:
         self._asked: set[str] = set()
         # The packages that the lock file does not take from the repository.
         self._elsewhere = {
-            name: Package([release], note="it is a path package, judged by the lock file")
+            name: PackageInfo([release], note="it is a path package, judged by the lock file")
             for name, release in application.locked.items()
             if release.is_from_a_path
         }
         if unused := self._declared.unused_sources():
             self._read_new_forks(unused)
 
-    def lookup(self, wanted: Mapping[str, bool]) -> dict[str, Package]:
+    def lookup(self, wanted: Mapping[str, bool]) -> dict[str, PackageInfo]:
         locked, elsewhere = self._application.locked, self._elsewhere
         self._asked |= wanted.keys()
         listed = self._repository.packages(
@@ -66,7 +66,7 @@ class Origins:
         found = {}
         for name in wanted:
             self._deadline.check()
-            package = self._declared.package(name, listed.get(name, Package()), elsewhere.get(name))
+            package = self._declared.package(name, listed.get(name, PackageInfo()), elsewhere.get(name))
             if package is listed.get(name) and (facts := indexed.get(name)):
                 package = replace(package, **{key: getattr(package, key) or facts[key] for key in facts})
             found[name] = package if package.releases else self._missing(name, package)
@@ -84,7 +84,7 @@ class Origins:
         if fault := self._repository.advisories_fault:
             yield f"Advisories may be missing, since {fault}."
 
-    def _is_listed(self, locked: Release, listed: Package) -> bool:
+    def _is_listed(self, locked: Release, listed: PackageInfo) -> bool:
         """Whether it came from the repository, and not from a fork or a private one."""
         if self._declared.names_source_of(locked):
             return False
@@ -106,7 +106,7 @@ class Origins:
 
         return Index(self._settings, self._deadline, self._fetch, self._public_only)
 
-    def _through_the_index(self, listed: dict[str, Package]) -> dict[str, Package]:
+    def _through_the_index(self, listed: dict[str, PackageInfo]) -> dict[str, PackageInfo]:
         locked = self._application.locked
         # While the repository is down, we cannot tell a private package from a public one.
         sure = {
@@ -127,7 +127,7 @@ class Origins:
             if entry.has_releases and entry.name:
                 self._declared.learn(repository, {entry.name: package})
 
-    def _missing(self, name: str, package: Package) -> Package:
+    def _missing(self, name: str, package: PackageInfo) -> PackageInfo:
         application = self._application
         where = f"it is not in the repository at {host_of(self._settings.packagist_url)}"
         if locked := application.locked.get(name):

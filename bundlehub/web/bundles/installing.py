@@ -10,13 +10,13 @@ from ...composer.versions import Version, parse_version
 
 
 @dataclass(frozen=True)
-class Installation:
+class InstallAdvice:
     release: Tag | None
     command: str | None
     warning: str | None = None
 
 
-def installation(bundle: Bundle, symfony: str | None) -> Installation:
+def installation(bundle: Bundle, symfony: str | None) -> InstallAdvice:
     """A plain `composer require` fails without a stable release, so anything less is asked for by name."""
     fitting = [
         (tag, version)
@@ -25,17 +25,17 @@ def installation(bundle: Bundle, symfony: str | None) -> Installation:
     ]
     for tag, version in fitting:
         if version.stable:
-            return Installation(tag, _require(bundle, _caret(version) if symfony else None))
+            return InstallAdvice(tag, _require(bundle, _caret(version) if symfony else None))
     lack = (
         f"No stable release declares Symfony {symfony}." if symfony else "This bundle has no stable release."
     )
     if fitting:
         tag, version = fitting[0]
-        return Installation(tag, _require(bundle, version.text), f"{lack} {tag.name} is a pre-release.")
+        return InstallAdvice(tag, _require(bundle, version.text), f"{lack} {tag.name} is a pre-release.")
     if symfony or not (bundle.branch and bundle.package):
-        return Installation(None, None, lack)
+        return InstallAdvice(None, None, lack)
     warning = f"{lack} This installs its development branch, which may change at any time."
-    return Installation(None, _require(bundle, _branch_version(bundle.branch)), warning)
+    return InstallAdvice(None, _require(bundle, _branch_version(bundle.branch)), warning)
 
 
 def advisories_of(bundle: Bundle, release: Tag | None) -> list[Advisory]:

@@ -4,11 +4,11 @@ from datetime import date
 
 import pytest
 
-from bundlehub.composer.advisories import Advisory
+from bundlehub.composer.advisories import PublishedAdvisory
 from bundlehub.composer.application import read_application
 from bundlehub.composer.lock import read_lock
 from bundlehub.composer.releases import Release
-from bundlehub.upgrade.plan.goal import Deadline, Goal, Package, parse_php
+from bundlehub.upgrade.plan.goal import Deadline, Goal, PackageInfo, parse_php
 from bundlehub.upgrade.plan.planning import make_plan
 
 
@@ -52,7 +52,7 @@ class Application:
         self.install(name, versions[0], constraint, dev=dev)
 
     def advise(self, name, id, affected, **fields):
-        self.advisories[name].append(Advisory(id, affected, **fields))
+        self.advisories[name].append(PublishedAdvisory(id, affected, **fields))
 
     def plan(self, target="7.4", *, php=None, alone=False, dev=True, seconds=60):
         manifest = None if alone else json.dumps(self.manifest, indent=4).encode()
@@ -75,7 +75,7 @@ class Application:
         }
 
     def _package(self, name):
-        return Package(
+        return PackageInfo(
             [Release.of(name, each) for each in self.releases[name].values()], self.advisories[name]
         )
 

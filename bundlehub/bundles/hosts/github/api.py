@@ -50,7 +50,7 @@ class Ledger(Protocol):
         """The ledger of what this machine may ask as a stranger."""
 
 
-class TimedOut(Unavailable):
+class GitHubTimeout(Unavailable):
     """GitHub took the request but did not finish it, so a smaller one may work."""
 
 
@@ -92,7 +92,7 @@ class Api:
             raise self._explain(resource, error, spent_until=reset if remaining == 0 else None) from None
         except ReadTimeout:
             seconds = self.settings.limits.network_seconds
-            raise TimedOut(f"GitHub did not answer within {seconds:g} seconds") from None
+            raise GitHubTimeout(f"GitHub did not answer within {seconds:g} seconds") from None
         except RequestException as error:
             raise Unavailable(f"cannot reach GitHub's API: {type(error).__name__}") from None
         except (AssertionError, RuntimeError):  # How PyGithub declines to follow a redirect.
@@ -116,7 +116,7 @@ class Api:
         if status == 401 or (status == 403 and "account was suspended" in reason):
             return BadToken(f"GitHub refused our credentials ({reason}); set a valid GITHUB_TOKEN")
         if status in (502, 504):
-            return TimedOut(f"GitHub answered {status}; it is down or overloaded")
+            return GitHubTimeout(f"GitHub answered {status}; it is down or overloaded")
         if status >= 500 or not reason:
             return Unavailable(f"GitHub answered {status}: {reason or 'not a reply of its API'}")
         return Declined(status, reason)

@@ -9,7 +9,7 @@ from github import Github, GithubException
 
 from ....errors import BadToken, Unavailable
 from ....models.bundles.fetched import GitHubRefs, GitHubRepository
-from .api import Api, TimedOut, checked, errors_in, reason_in
+from .api import Api, GitHubTimeout, checked, errors_in, reason_in
 
 MAX_BATCH = 100
 MAX_TIMEOUTS_IN_A_ROW = 10  # Halving 100 down to one slow repository takes seven.
@@ -43,7 +43,7 @@ def read_many(api: Api, wanted: Wanted) -> Iterator[tuple[int, GitHubRepository 
     while batch := wanted[start : start + size]:
         try:
             answers = _ask(api, batch)
-        except TimedOut:
+        except GitHubTimeout:
             timeouts += 1
             if timeouts == MAX_TIMEOUTS_IN_A_ROW:
                 raise
@@ -119,7 +119,7 @@ def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, A
         # GitHub quotes the name of what it cannot find, and a name may be TimeoutBundle.
         about_access = error.get("type") in ("NOT_FOUND", "FORBIDDEN")
         if not about_access and _TOO_HEAVY.search(f"{error.get('type')} {error.get('message')}"):
-            raise TimedOut(f"GitHub gave up on a query: {reason_in(body)}")
+            raise GitHubTimeout(f"GitHub gave up on a query: {reason_in(body)}")
         if error.get("type") == "INSUFFICIENT_SCOPES":
             raise BadToken(f"GITHUB_TOKEN lacks a scope: {reason_in(body)}")
     data = body.get("data") if isinstance(body, dict) else None
