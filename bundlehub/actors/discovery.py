@@ -66,7 +66,7 @@ def organisations() -> Iterator[Find]:
 
 
 def _from_each(urls: Iterable[str], read: Callable[[str, Settings], Iterator[Find]]) -> Iterator[Find]:
-    """An address that fails is reported once the others have been read."""
+    """Read every URL, and raise an error from one of them only after the others have been read."""
     errors = []
     for url in urls:
         try:
@@ -85,7 +85,10 @@ def _after_packagist(settings: Settings) -> None:
 
 
 def _refresh_use(settings: Settings) -> None:
-    """Two requests for each package, so each night does a share. What is left goes first the next night."""
+    """Refresh the download and dependent counts of some packages.
+
+    Each takes two requests, so a night does only a share, and the next night starts with the rest.
+    """
     Package.forget_unlisted()
     until, changed = time.monotonic() + settings.limits.stage_seconds / 2, []
     for package in Package.with_stale_downloads():
@@ -95,7 +98,7 @@ def _refresh_use(settings: Settings) -> None:
             dependents = packagist_api.dependents(package.name, settings)
         except BundlehubError as error:
             log.warning("source packagist: the use of %s: %s", package.name, explain(error))
-            # Or this one would stand first, and fail, every night.
+            # Mark it as checked, or it would come first and fail again every night.
             changed += package.record_use(downloads=downloads)
             break
         changed += package.record_use(downloads=downloads, dependents=dependents)

@@ -13,7 +13,7 @@ from .update import fan_out
 
 
 def start_night(day: date | None = None) -> Night | None:
-    """Claim a day's night and tell the workers, unless it is claimed. With no day, start an extra one."""
+    """Start the nightly job for a day, unless it has already started. Without a day, start an extra one."""
     if night := Night.claim(day):
         log.info("night %s: started", day or "by hand")
         advance_nights.send()

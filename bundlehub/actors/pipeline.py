@@ -100,7 +100,7 @@ def score(job: Job) -> None:
     """Score the bundle from its stored facts, which also lists it."""
     with job.finishing() as run:
         score_runs([run], job.settings.weights)
-        if not job.moves_run:  # No run will close, so record how fresh the scored facts are.
+        if not job.moves_run:  # No run is closed in this case, so record here how fresh the scored facts are.
             assign(run, succeeded_at=max(job.refs.checked_at, run.succeeded_at or job.refs.checked_at))
     log.info("%s: scored %s", run.bundle, run.bundle.score)
 
@@ -111,8 +111,8 @@ def trim_git_cache() -> None:
 
 
 def enrol_rules() -> None:
-    """From now on, a worker that lacks one of this one's rules scores nothing."""
-    with suppress(DatabaseUnavailable):  # Its first score does the same.
+    """Record this worker's scoring rules, so that a worker that lacks one of them refuses to score."""
+    with suppress(DatabaseUnavailable):  # The worker also enrols them when it first scores.
         if not all(each.built_in for each in RULES.values()):
             KnownRule.enrol()
 

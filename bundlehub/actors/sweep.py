@@ -1,7 +1,7 @@
-"""Sends again the work whose message fell through, as when a queue was deleted.
+"""Resends the work whose message was lost, as when a queue was deleted.
 
-A row cannot tell a lost message from one that waits behind ten thousand others. So the sweep is itself a
-message, in the same queue: by the time it arrives, everything sent before it has arrived too, or is lost.
+The database cannot tell a lost message from one that waits behind ten thousand others. So the sweep is itself
+a message in the same queue. By the time it arrives, every earlier message has arrived or is lost.
 """
 
 from datetime import datetime
@@ -29,7 +29,8 @@ def sweep(queue: str, sent_before: str) -> None:
                 resume(run)
 
 
-# Each lane has its own: in a worker, a sweep must neither overtake its queue's messages nor starve.
+# Each lane has its own sweep actor with that lane's priority, so that in a worker a sweep neither overtakes
+# its queue's messages nor starves.
 _sweeps = {
     lane: app.actor(lane, f"sweep.{name}")(sweep)
     for name, lane in (("urgent", URGENT), ("bulk", BULK), ("backlog", BACKLOG), ("discovery", DISCOVERY))
@@ -43,6 +44,6 @@ def send_sweeps() -> None:
     by_queue = {actor.queue_name: actor for actor in _sweeps.values()}
     for queue in queues:
         actor = by_queue.get(queue) or _sweeps[BULK if queue.endswith(".bulk") else URGENT]
-        # A queue that belonged to a stage which no longer exists has nobody listening.
+        # No worker consumes the queue of a stage that has been removed, so sweep it through another.
         route = queue if queue in app.broker.get_declared_queues() else actor.queue_name
         app.broker.enqueue(actor.message(queue, before.isoformat()).copy(queue_name=route))

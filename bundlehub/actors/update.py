@@ -24,7 +24,7 @@ def update_bundle(reference: str, force: bool = False) -> None:
 
 @app.actor(DISCOVERY)
 def gather(window: int) -> None:
-    """Send a few seconds' worth of single requests on as batches."""
+    """Enqueue as batches the single requests that arrived in one time window."""
     add_update_remove.enqueue_gathered(window)
 
 

@@ -38,7 +38,7 @@ class Commit(Record):
 class Tag(Record):
     name: str
     version: str | None
-    skipped: str | None  # Why Composer takes it for no release.
+    skipped: str | None  # Why Composer does not treat the tag as a release.
     sha: str
     date: datetime
     php: str | None

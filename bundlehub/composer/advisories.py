@@ -12,7 +12,7 @@ from .manifest import objects_in, one_line, web_address
 
 @dataclass(frozen=True, slots=True)
 class PublishedAdvisory:
-    """A package's own file has only the first two fields; the API has the rest."""
+    """One advisory. A package's metadata file has only the first two fields, and the API has the rest."""
 
     id: str
     affected: str  # A constraint.

@@ -31,7 +31,7 @@ class Requirement:
     text: str
     constraint: Constraint
     dev: bool
-    stability: int  # The least stable that it lets Composer install.
+    stability: int  # The lowest stability that this requirement lets Composer install.
     aliases: Mapping[str, str]
 
 
@@ -43,7 +43,7 @@ class Application:
     requirements: dict[str, Requirement]  # The direct ones, without the platform's.
     php: dict[str, Requirement]  # Those on PHP, under either of its names.
     root: Release  # Its own `conflict`, `replace` and `provide`, and what it requires of the platform.
-    supplied: frozenset[str]  # The names that the application itself stands for.
+    supplied: frozenset[str]  # The application's own package name, and the names that it replaces.
     minimum_stability: int
     platform: dict[str, str | None]  # The versions that are pinned, normalised. None is "not installed".
     flex: str | None  # `extra.symfony.require`
@@ -56,11 +56,11 @@ class Application:
 
     @property
     def is_held_by_flex(self) -> bool:
-        """Some applications keep the setting without the plugin."""
+        """Whether Flex pins Symfony's version. Some applications keep the setting without the plugin."""
         return bool(self.flex) and "symfony/flex" in self.locked
 
     def is_for_development(self, name: str) -> bool:
-        """Where the lock file is behind composer.json, either one's word that production needs it counts."""
+        """Whether a package is for development only, according to both composer.json and the lock file."""
         verdicts = [name in self.lock.dev] if name in self.locked else []
         verdicts += [self.requirements[name].dev] if name in self.requirements else []
         return bool(verdicts) and all(verdicts)
@@ -147,7 +147,7 @@ def _requirement(name: str, text: str, dev: bool, minimum: int) -> Requirement:
         raise BadInput(f"composer.json: the constraint on {name} is invalid")
     parts = [term for alternative in terms(text) for term in alternative]
     flags = [STABILITIES[flag] for term in parts if (flag := term.partition("@")[2].lower()) in STABILITIES]
-    # Without a flag, naming a branch or a pre-release allows its like.
+    # Without a stability flag, naming a branch or a pre-release allows that stability.
     versions = (normalise(without_alias(term).partition("#")[0].lstrip("^~<>=! ")) for term in parts)
     least = max(flags or [minimum, *map(stability, filter(None, versions))])
     pairs = ((normalise(real), normalise(alias)) for real, alias in _ALIAS.findall(text)[:1])
@@ -170,7 +170,7 @@ def _platform(pinned: Any, lock: Lock) -> dict[str, str | None]:
 
 
 def _inferred(lock: Lock) -> dict[str, Any]:
-    """A composer.json that requires what no other locked package needs."""
+    """Infer a composer.json from the lock file. It requires the packages that no other package needs."""
     packages = {name: release for name, release in lock.packages.items() if is_package_name(name)}
     needed = {name for release in packages.values() for name in release.links.require}
     flagged = lock.fields.get("stability-flags") or ()
@@ -180,7 +180,7 @@ def _inferred(lock: Lock) -> dict[str, Any]:
     minimum = STABILITIES.get(str(lock.fields.get("minimum-stability")).lower(), STABLE)
     direct += [name for name, release in packages.items() if release.stability > minimum]
     seen = reachable(direct, packages)
-    for name in packages:  # What is left are circles, and what they need.
+    for name in packages:  # What remains are dependency cycles and the packages that they need.
         if name not in seen:
             direct.append(name)
             seen |= reachable([name], packages)
@@ -202,7 +202,7 @@ def _inferred(lock: Lock) -> dict[str, Any]:
 
 
 def reachable(names: list[str], releases: Mapping[str, Release]) -> set[str]:
-    """Those of these releases that the names lead to, through `require`."""
+    """The names of the releases that can be reached from `names` through `require`."""
     found: set[str] = set()
     waiting = list(names)
     while waiting:

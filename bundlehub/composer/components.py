@@ -1,7 +1,7 @@
 """Which `symfony/*` packages carry the framework's version number.
 
-They are listed, rather than the exceptions: to take a package with numbers of its own for a component
-would rule out every Symfony version, while to miss a component seldom changes the answer.
+The components are listed, not the exceptions. Mistaking an independently versioned package for a component
+would rule out every Symfony version, while missing a component seldom changes the answer.
 """
 
 import re
@@ -36,8 +36,8 @@ STANDALONE_SINCE = {
     "type-info": "7.1",
 }
 
-# Flex holds no component to a Symfony for which it has no release, so these stay installable after their last
-# minor. The second minor is as far as that last release's own requirements reach, if it has any on Symfony.
+# Flex does not pin a component to a Symfony version for which it has no release, so these stay installable.
+# Each maps to its last minor, and to the highest Symfony that this last release allows, or None for any.
 DISCONTINUED = {
     "swiftmailer-bridge": ("2.8", None),
     "locale": ("2.8", "2.8"),
@@ -61,7 +61,7 @@ _BRIDGE = re.compile(r"(?!ai-|ux-).+-(?:mailer|messenger|notifier|translation-pr
 
 @lru_cache(maxsize=8192)
 def component(package: str, constraint: str) -> str | None:
-    """The package's short name, if this constraint on it speaks of Symfony's version."""
+    """The package's name without `symfony/`, or None unless the constraint refers to Symfony's version."""
     match = _PACKAGE.fullmatch(package.lower())
     # phpunit-bridge has the framework's numbers, but any version of it is made to run beside any Symfony.
     if not match or match[1] == "phpunit-bridge":
@@ -70,5 +70,6 @@ def component(package: str, constraint: str) -> str | None:
     if name in _COMPONENTS or _BRIDGE.fullmatch(name):
         return name
     starts = [first for first, _ in (parse_constraint(constraint) or NOTHING).stable_ranges()]
-    # No package with numbers of its own has come this far; psr-http-message-bridge switched over at 6.4.
+    # No independently versioned package has reached 6.4, so such a constraint means a component.
+    # psr-http-message-bridge, for one, adopted Symfony's numbers at 6.4.
     return name if starts and (6, 4) <= min(starts) < (MAJORS,) else None

@@ -9,7 +9,7 @@ from ..errors import BadInput
 from .versions import END, FLAGS, SUFFIX, Key, is_stable, normalise, sort_key, without_alias
 
 MAX_LENGTH = 2000
-MAX_TERMS = 50  # In one alternative, whose terms take the square of the time to join.
+MAX_TERMS = 50  # The limit for one alternative, since joining its terms takes quadratic time.
 LOWEST: Key = ()
 HIGHEST: Key = (2**128,)
 
@@ -33,7 +33,8 @@ _BRANCH = re.compile(r"[0-9a-zA-Z./-]*-dev")
 class Constraint:
     """A set of versions. Branches such as `dev-main` have no order, so they lie in no range."""
 
-    ranges: tuple[tuple[Key, Key], ...] = ()  # Each from its first key up to, but without, its second.
+    # Half-open ranges: the first key is included, and the second is not.
+    ranges: tuple[tuple[Key, Key], ...] = ()
     branches: frozenset[str] = frozenset()
     other_branches: bool = False  # It admits every branch but those listed.
 
@@ -50,7 +51,7 @@ class Constraint:
         return False
 
     def stable_ranges(self) -> list[tuple[Key, Key]]:
-        """The ranges that hold a stable X.Y.Z, each as the numbers of its first one, and its end."""
+        """The ranges that hold a stable X.Y.Z, each as its first such version and its upper bound."""
         found: list[tuple[Key, Key]] = []
         for low, high in self.ranges:
             major, minor, patch = (max(number, 0) for number in (*low, 0, 0, 0)[:3])
@@ -92,7 +93,7 @@ def parse_constraint(text: str) -> Constraint | None:
 
 def terms(text: str) -> list[list[str]]:
     """The alternatives of a constraint, each as the terms that must all hold."""
-    # Splitting takes the square of the time in a long run of spaces.
+    # Long runs of spaces are shortened first, since splitting them takes quadratic time.
     return [_AND.split(alternative.strip()) for alternative in _OR.split(_SPACES.sub("  ", text))]
 
 
@@ -159,7 +160,7 @@ def _comparison(term: str, stability: str | None) -> Constraint:
     if stability not in (None, "stable") and is_stable(version):
         version += f"-{stability}"
     elif operator in ("<", ">=") and not _ENDS_IN_SUFFIX.search(text):
-        version += "-dev"  # Both speak of 2.0's pre-releases as of 2.0 itself.
+        version += "-dev"  # Composer reads `<2.0` and `>=2.0` with 2.0's pre-releases counted as 2.0.
     key, after = sort_key(version), _after(version)
     bounds = {"<": (LOWEST, key), "<=": (LOWEST, after), ">": (after, HIGHEST), ">=": (key, HIGHEST)}
     if operator in bounds:

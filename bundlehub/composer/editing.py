@@ -22,7 +22,7 @@ def edited(text: str, path: Sequence[str], values: Mapping[str, str | None]) -> 
 
 
 def _edited(text: str, opening: int, path: Sequence[str], values: Mapping[str, str | None]) -> str:
-    # From the back, so that an edit moves nothing that is still to come; a key may stand twice.
+    # Edit from the end, so that the offsets of earlier members stay valid. A key may appear twice.
     members = _members(text, opening)
     is_last = True  # No member is left after this one.
     for place, member in reversed(list(enumerate(members))):

@@ -1,4 +1,4 @@
-"""What one release says of other packages."""
+"""A release's links to other packages: `require`, `conflict`, `replace` and `provide`."""
 
 import re
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def links_in(value: Any) -> dict[str, str]:
 
 
 def is_refused(constraint: str) -> bool:
-    """Whether Composer cannot read it. One that is too long for us may be good."""
+    """Whether Composer would reject the constraint. One that is too long for us to parse may be valid."""
     return (
         constraint != SELF_VERSION and len(constraint) <= MAX_LENGTH and parse_constraint(constraint) is None
     )

@@ -82,7 +82,7 @@ def web_address(value: Any) -> str | None:
 
 
 def objects_in(value: Any) -> list[dict[str, Any]]:
-    """Those of a list, or of an object, which is how PHP writes a list with gaps or names."""
+    """The JSON objects in a list, or in an object, which is how PHP writes a list with gaps or names."""
     members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return [member for member in members if isinstance(member, dict)]
 
@@ -95,7 +95,7 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def one_line(value: Any, limit: int = 200) -> str | None:
-    """JSON can spell a NUL, a terminal's escape or half a character, which we could not store or print."""
+    """Clean a text for storing and printing. JSON can hold NULs, terminal escapes and lone surrogates."""
     return _UNPRINTABLE.sub(" ", value[:limit]).strip() or None if isinstance(value, str) else None
 
 

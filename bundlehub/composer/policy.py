@@ -25,7 +25,11 @@ class Ban:
         )
 
     def covers_advisory(self, release: Release, package: str, advisory: PublishedAdvisory) -> bool:
-        """Composer refuses no branch for an advisory, and here takes no pattern for a package's name."""
+        """Whether an advisory blocks the release.
+
+        Composer never blocks a branch for one, and matches ignored package names exactly here, not as
+        patterns.
+        """
         if not self.active or release.is_branch or not advisory.affects(release.normalised):
             return False
         words = (package, advisory.id, advisory.cve, advisory.severity, *advisory.other_ids)
@@ -68,7 +72,7 @@ def read_policy(config: Any) -> BlockingPolicy:
 
 
 def _ignored(listed: Any) -> dict[str, Constraint]:
-    """A list of words, or an object that gives each a reason, a rule or several rules."""
+    """Read an ignore setting: a list of names, or an object that gives each a reason or rules."""
     if isinstance(listed, list):
         listed = dict.fromkeys(filter(None, map(one_line, listed)))
     ignored: dict[str, Constraint] = defaultdict(Constraint)

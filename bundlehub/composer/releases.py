@@ -16,12 +16,12 @@ _ANY_BRANCH = "9999999-dev"  # Composer's alias for a default branch that has no
 
 
 class Release:
-    """Most of a repository's releases are never looked at, so their links are read only on demand."""
+    """One version of a package. Its links are parsed lazily, since most releases are never examined."""
 
     def __init__(
         self, name: str, version: str, normalised: str, fields: Mapping[str, Any], alias: str | None = None
     ) -> None:
-        """`alias` is what the application makes it pass for, with `dev-fix as 1.2.0`."""
+        """`alias` is the application's inline alias for it, as in `dev-fix as 1.2.0`."""
         self.name, self.normalised, self.fields = name, normalised, fields
         self.version = version  # As its author spells it: "v3.7.0", "dev-main", "2.x-dev".
         self.stability = stability(normalised)
@@ -29,7 +29,7 @@ class Release:
         self.is_branch = normalised.startswith("dev-") or normalised.endswith("-dev")
         branch_alias = self._branch_alias() if self.is_branch else None
         self.aliases = tuple(filter(None, (branch_alias, alias))) if branch_alias or alias else ()
-        # A branch stands where its alias does, or else above every tag.
+        # A branch sorts at its alias's version, or else above every tag.
         place = branch_alias or normalised
         self.key: Key = HIGHEST if place.startswith("dev-") else sort_key(place)
 
@@ -63,12 +63,15 @@ class Release:
 
     @property
     def has_bundle_name(self) -> bool:
-        """Many older bundles set no type, and only their code tells them from composer/ca-bundle."""
+        """Whether its name suggests a bundle.
+
+        Many older bundles set no type, but composer/ca-bundle shows that the name alone is no proof.
+        """
         return self.type == "library" and self.name.endswith("bundle")
 
     @property
     def source_url(self) -> str | None:
-        """Of a git source. It may hold credentials."""
+        """The URL of its git source, if it has one. It may hold credentials."""
         from_git = dig(self.fields, "source", "type") in ("git", None)
         return one_line(dig(self.fields, "source", "url"), 2000) if from_git else None
 
@@ -93,7 +96,7 @@ class Release:
         return Requirements.from_links(self.links.require, self.links.conflict)
 
     def declares(self, minor: str, today: date) -> bool:
-        """A date in the future must not vouch for a coming Symfony."""
+        """Whether it declares this Symfony minor. A release date in the future counts as today."""
         return self.symfony.declares(minor, min(self.time.date(), today) if self.time else date.min)
 
     def satisfies(self, constraint: Constraint) -> bool:
@@ -102,7 +105,7 @@ class Release:
         return constraint.spans(self.key)
 
     def is_older_than(self, other: "Release") -> bool:
-        """A branch is ahead of the lower tags that were made before its commit, and of no others."""
+        """Compare versions. A branch counts as newer only than the lower tags that predate its commit."""
         tagged_since = other.is_branch and self.time and other.time and self.time > other.time
         return self.normalised != other.normalised and self.key < other.key and not tagged_since
 

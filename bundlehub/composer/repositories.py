@@ -18,7 +18,7 @@ class DeclaredRepository:
 
     @property
     def type(self) -> str:
-        """Every type but these four is a kind of version control, whose repository holds one package."""
+        """The repository's type. All other types are version control, which holds one package each."""
         kind = self.fields.get("type")
         return kind if kind in ("composer", "package", "path", "artifact") else "vcs"
 
@@ -29,7 +29,7 @@ class DeclaredRepository:
 
     @property
     def is_canonical(self) -> bool:
-        """Composer asks no later repository for a package that it has."""
+        """Whether Composer ignores later repositories for the packages that this one has."""
         return self.fields.get("canonical") is not False
 
     @property

@@ -24,7 +24,7 @@ _EXTENDED = {"5.4": date(2029, 2, 28)}  # Its Kernel::END_OF_LIFE.
 
 
 def _release_date(major: int, minor: int) -> date:
-    """The end of May and of November, with x.4 and the next major on one day, as 2.8 and 3.0 were."""
+    """Symfony releases at the end of May and of November, and x.4 comes out with the next major."""
     if major == 2 and minor < len(_SERIES_2):
         return date.fromisoformat(_SERIES_2[minor])
     half_years = minor - 8 if major == 2 else (major - 3) * 4 + minor
@@ -34,7 +34,7 @@ def _release_date(major: int, minor: int) -> date:
 _NUMBERS = [(major, minor) for major in range(2, MAJORS) for minor in range(9 if major == 2 else 5)]
 RELEASE_DATES = {f"{major}.{minor}": _release_date(major, minor) for major, minor in _NUMBERS}
 
-# A set of minors is an integer too, with a bit for each.
+# A set of minors is stored as an integer, with one bit for each minor.
 _BITS = {minor: 1 << place for place, minor in enumerate(RELEASE_DATES)}
 _FIRST_RELEASES = [(*numbers, 0, 0, END) for numbers in _NUMBERS]
 _EVERY_MINOR = sum(_BITS.values())
@@ -51,7 +51,7 @@ def maintained(today: date) -> list[str]:
 
 
 def _end_of_life(minor: str) -> date:
-    """After eight months, or four years for a long-term minor."""
+    """Support ends after eight months, or after four years for a long-term minor."""
     usual = RELEASE_DATES[minor] + timedelta(days=1461 if is_long_term(minor) else 246)
     return _EXTENDED.get(minor, usual)
 
@@ -137,7 +137,7 @@ class Requirements:
 
     @cached_property
     def _verdicts(self) -> tuple[int, int, int]:
-        """The minors allowed, those that some constraint spells out, and those on which any has a say."""
+        """Three sets of minors: the allowed, those that a constraint names, and the constrained."""
         require, conflict = dict(self.require), dict(self.conflict)
         allowed = mixed = _EVERY_MINOR
         named = constrained = 0
@@ -170,7 +170,7 @@ def _judge(require: str, conflict: str | None) -> tuple[int, int, int]:
     wanted, unwanted = parse_constraint(require), NOTHING if conflict is None else parse_constraint(conflict)
     if wanted is None or unwanted is None:
         return 0, 0, _EVERY_MINOR
-    # An alternative with no upper bound spells out only the major that it starts in.
+    # An alternative with no upper bound names only the major that it starts in.
     named = ((first, (first[0] + 1,) if end > (MAJORS,) else end) for first, end in wanted.stable_ranges())
     constrains = any(first < (MAJORS,) for first, _ in (~wanted).stable_ranges())
     return _touched((wanted & ~unwanted).stable_ranges()), _touched(named), _EVERY_MINOR if constrains else 0
@@ -179,7 +179,7 @@ def _judge(require: str, conflict: str | None) -> tuple[int, int, int]:
 def _outlasting(
     last: str, reach: str | None, allows: int, names: int, constrains: int
 ) -> tuple[int, int, int]:
-    """A discontinued component has no say on the minors after its last, beside which it can be installed."""
+    """Adjust a discontinued component's sets, since it does not constrain the minors after its last."""
     life = _up_to(last)
     if reach is None:
         later = _EVERY_MINOR if allows & life else 0

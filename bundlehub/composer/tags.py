@@ -10,7 +10,7 @@ def skipped_tags(tags: Mapping[str, Manifest | None], package: str | None) -> di
     """Why Composer skips each tag that it skips. `package` is the name on the default branch."""
     skipped: dict[str, str] = {}
     taken: dict[str, str] = {}
-    for name in sorted(tags):  # As git lists them, since the first tag of a version wins.
+    for name in sorted(tags):  # This is git's order, in which the first tag of a version wins.
         version, manifest = parse_version(name), tags[name]
         if version is None:
             skipped[name] = "its name is no version"
@@ -28,5 +28,5 @@ def skipped_tags(tags: Mapping[str, Manifest | None], package: str | None) -> di
 
 
 def _released_as(version: str) -> str:
-    """Composer forgives a `dev` that was left in the file."""
+    """The version in a tag's composer.json, without a leftover `dev`, which Composer ignores."""
     return (normalise(version) or "").removeprefix("dev-").removesuffix("-dev")

@@ -15,7 +15,7 @@ class Facts:
     today: date = field(default_factory=lambda: now().date())
     extras: Mapping[str, Any] = field(default_factory=dict)  # What each of your stages returned, by its name.
 
-    # As in `show --json`. A count of None is unknown, as it is off GitHub.
+    # These are as in `show --json`. A count is None where it is unknown.
     name: str = "acme/FooBundle"
     url: str = "https://github.com/acme/FooBundle.git"
     package: str | None = None
@@ -52,7 +52,7 @@ class Facts:
     ci: bool = False
     license_file: bool = False
 
-    # Gives the long values below, which are read only for a rule that asks.
+    # Loads the long values below, only when a rule asks for them.
     read: Callable[[str], Any] = field(default=lambda name: None, repr=False, compare=False)
 
     @property

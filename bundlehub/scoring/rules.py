@@ -1,4 +1,4 @@
-"""The built-in rules, written as a user writes one. docs/score.md explains them.
+"""The built-in rules, written just as a user would write one.
 
 A reason is stored, so it names a date rather than an age that would go stale.
 """
@@ -31,7 +31,7 @@ def activity(bundle: Facts) -> Mark:
     counts = [count for day, count in bundle.activity.items() if first < day <= last and count > 0]
     if not counts:
         return 0, "no commit by a person in the last year"
-    # Days count rather than commits, which differ by habit.
+    # Days are counted instead of commits, since people commit in very different sizes.
     share = 0.75 * _log_share(len(counts), 40) + 0.25 * _log_share(bundle.authors, 5)
     commits, authors = _count(sum(counts), "commit"), _count(bundle.authors, "author")
     return share, f"{commits} by {authors} on {_count(len(counts), 'day')} of the last year"
@@ -69,7 +69,7 @@ def stars(bundle: Facts) -> Mark:
 
 @rule(weight=10)
 def downloads(bundle: Facts) -> Mark:
-    """Both counts tell of use on Packagist, by applications and by other packages."""
+    """Use on Packagist: downloads by applications, and other packages that depend on it."""
     share, reason = _popularity(bundle, "downloads")
     if bundle.dependents is None:
         return share, reason
@@ -120,7 +120,7 @@ def stable(bundle: Facts) -> Mark:
 
 
 def _unless_finished(share: float, reason: str, bundle: Facts) -> Mark:
-    """A bundle that works with today's Symfony may have nothing left to change."""
+    """Give at least half marks to a quiet bundle that supports today's Symfony, since it may be finished."""
     if share < 0.5 and support(bundle.symfony, bundle.today) > 0.5:
         newest = [minor for minor in maintained_minors(bundle.today) if minor in bundle.symfony][-1]
         return 0.5, f"{reason}, but it supports Symfony {newest}"

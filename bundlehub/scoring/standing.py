@@ -13,7 +13,7 @@ DORMANT_AFTER = 2 * YEAR
 
 
 def standing(bundle: Facts) -> tuple[float, str | None]:
-    """The share of its points that a bundle keeps, and why not all."""
+    """The share of its points that a bundle keeps, and the reason if that is less than all."""
     kept, why = _upkeep(bundle)
     if not (names := [each["cve"] or each["id"] for each in bundle.advisories if each["open"]]):
         return kept, why
@@ -22,7 +22,7 @@ def standing(bundle: Facts) -> tuple[float, str | None]:
 
 
 def _upkeep(bundle: Facts) -> tuple[float, str | None]:
-    """Fame and polish outlast a bundle, so they count for less once it is given up, openly or not."""
+    """Reduce the score of an abandoned or dormant bundle, whose stars and docs no longer show its worth."""
     if bundle.abandoned:
         return 0.4, "abandoned"
     day = last_commit_day(bundle)
@@ -45,7 +45,7 @@ def last_commit_day(bundle: Facts) -> date | None:
 
 
 def past_day(time: datetime | None, today: date) -> date | None:
-    """A date in the future is a wrong clock, and tells nothing."""
+    """The day of a time, or None for a time in the future, which comes from a wrong clock."""
     return None if time is None or time.date() > today + CLOCK_SKEW else time.date()
 
 

@@ -9,7 +9,7 @@ from .links import links_in_html, links_in_text
 
 
 def feed_links(url: str, settings: Settings) -> Iterator[str]:
-    """Where the entries lead, and the URLs in their titles and text."""
+    """Yield each entry's links, and the URLs in its title and text."""
     import feedparser  # It is slow to load, and most processes read no feed.
 
     reply = get("the feed", url, settings)

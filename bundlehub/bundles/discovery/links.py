@@ -12,7 +12,10 @@ _URL = re.compile(
 
 
 def links_in_text(text: str) -> Iterator[str]:
-    """With or without a scheme. One that an ellipsis cuts short would name the wrong repository."""
+    """Yield the URLs in plain text, with or without a scheme.
+
+    One that ends in an ellipsis is skipped, since it was cut short and would name the wrong repository.
+    """
     for match in _URL.finditer(text):
         if not match[0].endswith(("…", "...")):
             yield match[0].rstrip(".,;:!?")
@@ -21,7 +24,7 @@ def links_in_text(text: str) -> Iterator[str]:
 def links_in_html(html: str) -> Iterator[str]:
     """The absolute hrefs, and the URLs in the text around them."""
     page = _LinkParser()
-    with suppress(AssertionError):  # How HTMLParser gives up on a broken declaration.
+    with suppress(AssertionError):  # HTMLParser raises this for a broken declaration.
         page.feed(html)
         page.close()
     yield from page.hrefs

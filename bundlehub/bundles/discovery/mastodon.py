@@ -54,7 +54,7 @@ def probe(settings: Settings) -> None:
 
 
 def _read(bounds: dict[str, str], settings: Settings) -> list[_Status]:
-    """One page, newest first whichever way we read."""
+    """Read one page. Mastodon lists the newest post first, whichever way we are paging."""
     sources = settings.sources
     tag, token = quote(sources.mastodon_tag.removeprefix("#"), safe=""), sources.mastodon_token
     url = f"{(sources.mastodon_url or '').rstrip('/')}/api/v1/timelines/tag/{tag}"

@@ -24,7 +24,7 @@ class _Page(msgspec.Struct):
 
 
 def searxng_links(settings: Settings) -> Iterator[str]:
-    """The first pages of each query's results: where they lead, and the URLs in their excerpts."""
+    """Yield the links, and the URLs in the excerpts, from the first pages of each query's results."""
     sources = settings.sources
     if not sources.searxng_url:
         return
@@ -53,7 +53,7 @@ def _read(query: str, number: int, settings: Settings) -> _Page:
     except Throttled as error:
         if error.stated:
             raise
-        # Its limiter names no time, since it takes us for a bot, and no wait will change that.
+        # A 429 without a retry time comes from SearXNG's bot filter, so waiting would not help.
         raise SettingsError(
             "SearXNG's limiter turns programs away; set server.limiter to false in its settings.yml, "
             "or add this machine to pass_ip in its limiter.toml"

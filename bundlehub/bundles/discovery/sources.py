@@ -28,10 +28,10 @@ Find = str | PackagistEntry | Reference
 
 
 class SourceActor(HubActor):
-    """Its message is the number of a request, and the source's row says if that is still good."""
+    """The actor of one source. Its message holds a request number, and is ignored if that is outdated."""
 
     source: str
-    needs: str | None = None  # The key under `sources` without which it is not set up.
+    needs: str | None = None  # The setting under `sources` that this source requires.
     afterwards: Callable[[Settings], None] | None = None
 
     @property
@@ -78,7 +78,7 @@ class SourceActor(HubActor):
         return Source.current(self.source, message.args[0]) if message.args else None
 
     def _read(self, state: Source) -> None:
-        """Take in the finds as they come. The cursor is stored only after the finds that it covers."""
+        """Store the finds in chunks as they come. The cursor is saved only after the finds that it covers."""
         finds: list[Find] = []
 
         def take_in() -> None:

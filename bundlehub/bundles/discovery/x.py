@@ -49,7 +49,7 @@ def x_links(cursor: dict[str, Any], settings: Settings) -> Iterator[str]:
     for _ in range(MAX_PAGES):
         reply = _ask(cursor, settings)
         if reply.status == 400 and cursor.keys() & {"since_id", "next_token"}:
-            _start_over(cursor, settings)  # X refuses a place that has left its window of seven days.
+            _start_over(cursor, settings)  # X refuses a cursor that is more than seven days old.
             reply = _ask(cursor, settings)
         page = _page(reply)
         for post in page.data:

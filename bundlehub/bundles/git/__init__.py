@@ -1,4 +1,4 @@
-"""Reads git repositories, fetching only the objects that are read. docs/git.md tells how."""
+"""Reads git repositories, fetching only the objects that are needed. Start at `Repository`."""
 
 from .cache import trim_cache
 from .errors import StaleRefs

@@ -22,7 +22,7 @@ FileChanges = Mapping[str, str | bytes | Symlink | None]
 
 
 class RepositoryBuilder:
-    """Makes the bare repository at `path`, or goes on with the one that is there."""
+    """Creates the bare repository at `path`, or adds to the one that is already there."""
 
     def __init__(self, path: Path, branch: str = "main") -> None:
         self.path = path
@@ -52,7 +52,7 @@ class RepositoryBuilder:
     ) -> str:
         """Change `files` (None deletes one) on a branch, and return the commit's id.
 
-        A new branch starts at the head. With `parents`, the branch is forced onto them.
+        A new branch starts at the head. Giving `parents` acts like a force push.
         """
         branch = branch or self.branch
         if parents is None:

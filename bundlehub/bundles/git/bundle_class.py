@@ -36,12 +36,13 @@ def find_bundle_class(objects: Objects, top: list[Node], application: bool) -> R
         for file, verdict in zip(files, verdicts, strict=True):
             if verdict:
                 return file.path
-        if application:  # The bundles below its root are its parts.
+        if application:  # The bundles in an application's subfolders are parts of it, not packages.
             return None
         folders = [node for node in folders if node.is_folder and not _NOT_OWN.fullmatch(node.name)]
         listings = yield from together(*(children(objects, folder) for folder in folders[:_MAX_BREADTH]))
         nodes = [node for listing in listings for node in listing]
-        # PSR-0 nests folders that hold no code. Below the first that does, a bundle is a library's add-on.
+        # PSR-0 nests folders that hold no code, so we descend through those. A bundle class below a folder
+        # that does hold code is only a library's Symfony integration.
         folders = [node for listing in listings if not _holds_classes(listing) for node in listing]
     return None
 

@@ -1,4 +1,4 @@
-"""The cache folder: where entries lie, who may touch one, and which go when it is full."""
+"""The git cache on disk: where its entries are, how one is locked, and which are evicted."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from .scratch import clear_abandoned, scratch_folder
 
 _LOCK = "lock"
 _CHECKOUTS = "checkouts"
-_COUNTED = "counted"  # Holds the limit that the cache was within, until it grows.
+_COUNTED = "counted"  # This file records the size limit that the cache last met. Any growth deletes it.
 _BLOCK = 4096
 _TRIM_TO = 0.9  # Leaves room, so that not every fetch evicts an entry.
 
@@ -35,7 +35,7 @@ def entry_for(url: str, settings: Settings) -> Path:
 
 @contextmanager
 def locked(entry: Path, settings: Settings) -> Iterator[None]:
-    """Hold an entry, and mark it as just used. The system frees the lock of a process that dies."""
+    """Lock an entry and mark it as just used. The system frees the lock if the process dies."""
     _make_cache_folder(settings)
     entry.mkdir(parents=True, exist_ok=True)
     try:
@@ -57,7 +57,7 @@ def _make_cache_folder(settings: Settings) -> None:
 
 
 def empty(entry: Path) -> None:
-    """Delete what a held entry holds."""
+    """Delete the contents of an entry that the caller has locked."""
     for path in entry.iterdir():
         if path.is_dir():
             shutil.rmtree(path)
@@ -66,7 +66,7 @@ def empty(entry: Path) -> None:
 
 
 def remove(entry: Path, wait: float) -> bool:
-    """Delete an entry, unless it stays in use. Whoever waits for it starts again with a new one."""
+    """Delete an entry, unless it stays locked for `wait` seconds. A waiting process creates it anew."""
     try:
         with FileLock(entry / _LOCK, timeout=wait):
             shutil.rmtree(entry, ignore_errors=True)
@@ -77,7 +77,7 @@ def remove(entry: Path, wait: float) -> bool:
 
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
-    """A name to write under before renaming. Nothing is synced, since every read checks what it gets."""
+    """A temporary path to write to and then rename. No fsync is needed, since reads verify checksums."""
     path = folder / f"{uuid4().hex}.tmp"
     try:
         yield path
@@ -102,8 +102,9 @@ def trim_cache(settings: Settings) -> None:
     with suppress(OSError):
         if not folder.is_dir() or (folder / _COUNTED).read_bytes() == b"%d" % limit:
             return
-    with suppress(OSError), FileLock(folder / "trim.lock", timeout=0):  # Another worker may be at it.
-        write_whole(folder / _COUNTED, b"%d" % limit)  # First, so that growth during the count undoes it.
+    with suppress(OSError), FileLock(folder / "trim.lock", timeout=0):  # Another worker may be trimming.
+        # This is written before measuring, so that a fetch during the count deletes it again.
+        write_whole(folder / _COUNTED, b"%d" % limit)
         entries = sorted(_measure(folder / "repositories"))
         total = sum(size for _, size, _ in entries)
         goal = limit * _TRIM_TO if total > limit else limit

@@ -1,4 +1,4 @@
-"""One entry of the cache: a few packs, and notes on how they came to be."""
+"""One repository's entry in the git cache: a few packs, and notes on what has been fetched."""
 
 import hashlib
 import zlib
@@ -22,10 +22,10 @@ MAX_PACKS = 12
 
 
 class Notes(msgspec.Struct):
-    """Each of these only saves work, so losing them costs one fetch."""
+    """What earlier fetches found out. It only saves work, so losing it costs one fetch."""
 
     largest_object: int
-    fingerprint: str = ""  # Of the refs for which everything has been fetched.
+    fingerprint: str = ""  # The fingerprint of the refs that were last fetched in full.
     tips: list[bytes] = []  # What those refs pointed at, the head first.
     sends_only_tips: bool = False  # The server offers filters, but sends only what its refs point at.
     oversized: set[bytes] = set()
@@ -59,7 +59,7 @@ class CacheEntry(ExitStack):
 
     @property
     def packs(self) -> list[Pack]:
-        """Opened on first use, which an unchanged repository never comes to."""
+        """The packs are opened on first use, so checking an unchanged repository opens none."""
         if self._packs is None:
             self._packs = []
             paths = set(self.entry.iterdir())
@@ -88,7 +88,7 @@ class CacheEntry(ExitStack):
         return 0
 
     def stream(self, sha: bytes) -> Iterator[bytes]:
-        """A large object can be found only in a pack that has arrived since the entry was opened."""
+        """Stream an object. An oversized one is available only from a pack that this instance received."""
         for pack in self.packs:
             if offset := pack.large.get(unhexlify(sha)):
                 return pack.stream_at(offset)
@@ -100,7 +100,7 @@ class CacheEntry(ExitStack):
 
     @contextmanager
     def new_pack(self) -> Iterator[Callable[[bytes], int]]:
-        """Take in the pack that is written to the function given. It becomes the last of `packs`."""
+        """Yield a function to write a pack with, then index that pack and append it to `packs`."""
         packs = self.packs
         with draft_in(self.entry) as draft:
             with draft.open("w+b") as file:
@@ -121,10 +121,10 @@ class CacheEntry(ExitStack):
         """Once packs have piled up, keep only what has been used since the entry was opened."""
         if len(self.packs) > MAX_PACKS:
             self._replace(list(self.packs), sorted(self._used))
-            self.notes.sends_only_tips = False  # It may have been a passing fault.
+            self.notes.sends_only_tips = False  # The refusal may have been temporary.
 
     def merge(self) -> None:
-        """Join the smallest packs, of which there is one for each file that users' stages have read."""
+        """Merge the smallest packs. They pile up because each file that a user's stage reads adds one."""
         if len(self.packs) > 2 * MAX_PACKS:
             small = sorted(self.packs, key=lambda pack: len(pack.offsets))[: 1 - MAX_PACKS]
             self._replace(small, sorted({hexlify(sha) for pack in small for sha in pack.offsets}))

@@ -18,7 +18,7 @@ from ...settings import MB, Limits
 from .errors import TooLarge
 from .readers import Objects, Reader, find, need, root_of, tree_entries
 
-SMALLEST_ENTRY = 4096  # What an empty file or a folder counts as, so that their number is limited too.
+SMALLEST_ENTRY = 4096  # Every file and folder counts as at least this size, which also limits their number.
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1024
 MAX_DEPTH = 100
@@ -61,7 +61,8 @@ def _list(objects: Objects, tree: bytes) -> Reader[tuple[list[bytes], list[_Entr
     folders: list[bytes] = []
     files: list[_Entry] = []
     unread = [(b"", tree)]
-    known: dict[bytes, list[tuple[bytes, int, bytes]]] = {}  # A tree that repeats itself is read only once.
+    # A tree that appears at several paths is read only once.
+    known: dict[bytes, list[tuple[bytes, int, bytes]]] = {}
     while unread:
         prefix, tree = unread.pop()
         if tree not in known:
@@ -109,10 +110,10 @@ def _write_file(objects: Objects, file: _Entry, size: int, root: bytes) -> None:
 
 
 def _write_link(objects: Objects, link: _Entry, size: int, root: bytes) -> None:
-    """Leave out a link unless it first climbs, no higher than the root, and then only descends.
+    """Write a symlink only if all its `..` steps come first and stay inside the checkout.
 
-    Such a link climbs through real folders alone, and any link that it then meets obeys the same rule.
-    So no chain of them leads out. A `..` after a name could, since that name may be a link itself.
+    Such a link goes up through real folders only, and every link that it meets on the way down obeys the same
+    rule, so no chain of links leads out. A `..` after a name could, since that name may be a link.
     """
     if not 0 < size < MAX_PATH_BYTES:
         return

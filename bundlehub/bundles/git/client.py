@@ -1,4 +1,4 @@
-"""What we ask of any server, its refs and their commits, through dulwich's client and protocol 0."""
+"""Lists a server's refs and fetches their commits, through dulwich's client and git's protocol 0."""
 
 import re
 import subprocess
@@ -34,7 +34,7 @@ Write = Callable[[bytes], int]
 
 
 class Server:
-    """A conversation about one repository, over ssh or git://."""
+    """The connection to one repository on a server, over SSH or git://."""
 
     def __init__(self, url: str, limits: Limits, gate: Gate) -> None:
         self._url, self._limits, self._gate = url, limits, gate
@@ -50,20 +50,20 @@ class Server:
         return refs_from(listed.refs.items(), listed.symrefs.get(HEADREF), self._limits)
 
     def fetch_all(self, ids: Iterable[bytes], write: Write, haves: list[bytes]) -> set[bytes]:
-        """Write a pack with all that leads to these refs. Returns where the server's own history is cut."""
+        """Write a pack with the full history of these ids. Return the server's own shallow commits."""
         wants = [ObjectID(sha) for sha in sorted(ids)]
         offers = ObjectStoreGraphWalker(map(ObjectID, haves), lambda _: [])
-        # No pack is thin when nothing is offered, and some servers insist on the word.
+        # A pack cannot be thin when we offer no commits, and some servers require the capability.
         with self._client(thin_packs=not haves) as (client, path):
             result = client.fetch_pack(path, lambda *_, **__: wants, offers, write, protocol_version=0)
         # dulwich reads the line "shallow ID" as a ref of that name.
         return {name for name, value in result.refs.items() if value == b"shallow"}
 
     def fetch_tip(self, commit: bytes, write: Write) -> None:
-        """Write a pack with a commit and its files but no history. `Refused` unless a ref leads to it."""
+        """Write a pack with one commit and its files. Raise `Refused` unless a ref points at the commit."""
 
         def wants(refs: Mapping[Any, Any], *_: object, **__: object) -> list[ObjectID]:
-            # Over HTTP, dulwich does not say where annotated tags lead, but our own greeting has.
+            # Over HTTP, dulwich does not peel annotated tags, so we add what our own ref listing showed.
             return [ObjectID(tip_for(commit, self.tips | tips_by_target(refs)))]
 
         offers = ObjectStoreGraphWalker([], lambda _: [])
@@ -80,7 +80,8 @@ class Server:
                 raise complaint(str(error)) from None
             except OSError as error:
                 raise Unavailable(f"cannot fetch {self._url}: {error}") from None
-            except (AssertionError, LookupError, TypeError, ValueError):  # How dulwich trips over nonsense.
+            # dulwich raises these for a malformed reply.
+            except (AssertionError, LookupError, TypeError, ValueError):
                 raise Garbled("the server's answer is not git's protocol") from None
 
     def _connect(self, stack: ExitStack, thin_packs: bool) -> tuple[GitClient, str]:
@@ -133,7 +134,10 @@ class _Ssh(SubprocessSSHVendor):
 
 
 def refs_from(listed: Iterable[tuple[bytes, bytes | None]], branch: bytes | None, limits: Limits) -> Refs:
-    """`listed` has names and ids. `branch` is None where HEAD is detached, or the server does not say."""
+    """Build `Refs` from pairs of name and id.
+
+    `branch` is None if HEAD is detached or its target is unknown.
+    """
     head, tags = None, {}
     for name, sha in listed:
         if not sha or not (sha == b"shallow" or OBJECT_ID.fullmatch(sha)):
@@ -150,7 +154,7 @@ def refs_from(listed: Iterable[tuple[bytes, bytes | None]], branch: bytes | None
 
 
 def tips_by_target(listed: Mapping[Any, bytes | None]) -> dict[bytes, bytes]:
-    """For each id that the head or a tag leads to, the id in its ref. They differ for an annotated tag."""
+    """Map each commit at the head or a tag to the id in its ref, which differs for an annotated tag."""
     return {
         sha: listed.get(name.removesuffix(b"^{}")) or sha
         for name, sha in listed.items()
@@ -175,7 +179,7 @@ def tips_of(refs: Refs) -> list[bytes]:
 
 
 def _text(name: bytes) -> str:
-    """No ref has a backslash of its own, so names that are not UTF-8 stay distinct."""
+    """Decode a ref's name. Git forbids backslashes in refs, so escaping bad bytes keeps names distinct."""
     if len(name) > MAX_NAME:
         raise LimitExceeded(f"the repository has a ref whose name is longer than {MAX_NAME:,} bytes")
     return name.replace(b"\0", rb"\x00").decode(errors="backslashreplace")

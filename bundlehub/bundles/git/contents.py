@@ -1,4 +1,4 @@
-"""Reads the head of a repository: its README, its composer.json and its traits."""
+"""Reads a repository's head: its README, its composer.json, and whether it has docs, tests and CI."""
 
 import re
 from contextlib import suppress
@@ -65,7 +65,8 @@ def read_contents(objects: Objects, commit: bytes) -> Reader[Contents]:
 
 def _usual_readme(objects: Objects, root: Node, top: list[Node]) -> Reader[Node | None]:
     named = {node.name.lower(): node for node in top}
-    # The root's README nearly always wins, so it comes in the same round as the folders that could beat it.
+    # The README in the root is nearly always the one, so we fetch it in the same request as the .github
+    # folder, whose README would take precedence.
     early = _readmes(top)[:1] + [named[name] for name in (".github",) if name in named]
     yield from need(objects, (node.sha for node in early))
     others: list[Node] = []
@@ -92,12 +93,15 @@ def _file(objects: Objects, root: Node, path: str) -> Reader[Node | None]:
     target = yield from find(objects, root, path)
     if not target or target.is_folder:
         return None
-    yield from need(objects, [target.sha])  # Now, so that it shares a round with the other readers.
+    yield from need(objects, [target.sha])  # Asking now shares a request with the other readers.
     return target
 
 
 def _paths(objects: Objects, top: list[Node]) -> Reader[dict[str, Node]]:
-    """The paths that show the traits. A deeper folder costs a round, so it is opened only if it may tell."""
+    """List the paths that can show docs, tests, CI or a licence.
+
+    Each deeper level costs a request, so it is opened only while something is still missing.
+    """
     paths = {_key(node): node for node in top}
 
     def look_in(*folders: str) -> Reader[None]:

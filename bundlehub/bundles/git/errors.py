@@ -1,4 +1,4 @@
-"""What can go wrong with git alone. Only `StaleRefs` needs handling outside this package."""
+"""The errors of the git package. Only `StaleRefs` needs handling outside it."""
 
 import re
 
@@ -26,11 +26,11 @@ class Garbled(Unavailable):
 
 
 class Refused(Garbled):
-    """The server speaks git, and will not send what was asked for."""
+    """The server understood the request, but will not send what was asked for."""
 
 
 class Damaged(Unavailable):
-    """A file of the cache is not as it was written."""
+    """A file in the cache is corrupt."""
 
 
 class TooLarge(LimitExceeded):
@@ -41,7 +41,7 @@ class TooLarge(LimitExceeded):
 
 
 def complaint(words: str) -> Exception:
-    """The error that a server's own words stand for."""
+    """Turn a server's error message into the matching exception."""
     words = printable(redact(words))[:300]
     kinds = ((_MISSING, RepositoryNotFound), (THROTTLING, Throttled), (_DENIED, AccessDenied))
     kind = next((kind for pattern, kind in kinds if pattern.search(words)), Refused)

@@ -29,7 +29,9 @@ LATEST = 30
 MAX_WALK = 50_000
 MAX_LINES = 200
 MAX_NESTING = 20
-SKEW = 5  # This many old commits in a row end the year, so that one wrong clock does not.
+# The walk stops after this many commits in a row that are over a year old. One is not enough, since its
+# author's clock may have been wrong.
+SKEW = 5
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -65,7 +67,7 @@ def _manifest(objects: Objects, file: Node) -> Reader[Manifest | None]:
 
 
 def _release(objects: Objects, sha: bytes) -> Reader[TagTarget | None]:
-    """Follow a tag to its commit. Thousands of these wait at once, so none holds an object meanwhile."""
+    """Follow a tag to its commit. Thousands of these are suspended at once, so none keeps object data."""
     if (known := objects.releases.get(sha)) and known.composer_json:
         # Asking for them is also what keeps them in the cache.
         yield from need(objects, [sha, known.composer_json.sha], depth=1)
@@ -103,7 +105,7 @@ def _composer_json(objects: Objects, tree: bytes) -> Reader[Node | None]:
 
 
 def _log(objects: Objects, head: bytes) -> Reader[History]:
-    """Walk back as `git log` does: always on to the latest of the commits seen, the first seen in a tie."""
+    """Walk the history in the order of `git log`: the newest pending commit first, and ties as found."""
     now = datetime.now(UTC)
     since, until = now - timedelta(days=365), now + timedelta(days=1)
     commits: list[FetchedCommit] = []
@@ -122,7 +124,8 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
             seen.add(sha)
             heapq.heappush(queue, (-load(sha).seconds("committer"), next(order), sha))
 
-    # A server leaves root trees out of a reply that has their commits, so let their round pass first.
+    # A server omits a root tree from a reply that also holds its commit. So we wait for the request that
+    # fetches root trees before we ask for more commits.
     yield from need(objects, [(yield from root_of(objects, head)).sha])
     see(head)
     while queue and len(seen) < MAX_WALK:
@@ -141,7 +144,7 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
             break
         parents = [] if sha in objects.shallow else record.parents
         if any(parent not in objects for parent in parents):
-            # The other lines of this year's work will run out too, so they share the round.
+            # Other branches of this year's history will soon lack parents too, so fetch them together.
             lines = {other for time, _, other in queue[:MAX_LINES] if -time >= since.timestamp()}
             soon = [parent for other in lines - set(objects.shallow) for parent in load(other).parents]
             yield from need(objects, parents + soon, depth)
@@ -153,7 +156,7 @@ def _log(objects: Objects, head: bytes) -> Reader[History]:
 
 
 class _People:
-    """Counts authors. One who changes only their name, or only their address, stays one."""
+    """Counts authors. Commits that share a name or an email address count as one person's."""
 
     def __init__(self) -> None:
         self.count = 0

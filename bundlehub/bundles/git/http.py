@@ -26,14 +26,17 @@ class HttpChannel:
         self.url, self._settings = url.rstrip("/"), settings
         self._host = find_host(url, settings)
         self._token = self._host.token() if self._host and not anonymous else None
-        self._refusal: Exception | None = None  # What the host said to our token.
-        # An organisation's repositories lie on a host that the user has configured.
+        self._refusal: Exception | None = None  # The error with which the host refused our token.
+        # A host in git_hosts is allowed too, since its organisations' repositories arrive untrusted.
         own = [self._host.name] if self._host and self._host.entry in settings.git_hosts.values() else []
         self._allowed = None if trusted else (*settings.allowed_hosts, github_host(settings).name, *own)
 
     @contextmanager
     def request(self, body: bytes | None) -> Iterator[Callable[[int], bytes]]:
-        """Send a command or, with None, ask for the greeting. Gives the function that reads the reply."""
+        """Send a git command, or with None ask for the capabilities.
+
+        Yield a function that reads the reply.
+        """
         ending = "/info/refs?service=git-upload-pack" if body is None else "/git-upload-pack"
         headers = make_headers(user_agent=default_user_agent_string(), accept_encoding="gzip")
         headers["Git-Protocol"] = "version=2"
@@ -76,7 +79,8 @@ class HttpChannel:
                 raise Throttled(
                     f"{self._host.name} is limiting downloads without a token; set {self._host.token_setting}"
                 )
-        # What a stranger cannot find may well exist.
+        # A repository that is hidden from an anonymous request may still exist, so report the token's
+        # refusal.
         raise (
             self._refusal if self._refusal and isinstance(error, AccessDenied | RepositoryNotFound) else error
         )

@@ -61,7 +61,7 @@ class Local:
         raise BadInput(f"{self._repo.path} lacks some of its objects; add a full clone, or its URL")
 
     def size(self, sha: bytes) -> int:
-        """dulwich inflates all of an object to tell its size, or even that a loose one exists."""
+        """Read the size from the object's header, since dulwich would inflate the whole object to tell it."""
         for path, offset in self._packed(sha):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 return Pack(path, file, self.limits).size_at(offset)

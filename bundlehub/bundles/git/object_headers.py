@@ -61,7 +61,7 @@ class ObjectHeaders(NamedTuple):
         return int(found[1]) if found else 0
 
     def date(self, *roles: str) -> datetime | None:
-        """The first of these people's dates that can be one."""
+        """The first valid date among these roles, such as "committer" and then "author"."""
         times = (self.seconds(role) for role in roles)
         return next((datetime.fromtimestamp(time, UTC) for time in times if 0 < time < _LAST_SECOND), None)
 

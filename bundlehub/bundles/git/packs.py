@@ -23,7 +23,7 @@ from ...settings import MB, Limits
 from .errors import Damaged, Garbled
 
 MAX_OBJECTS = 500_000
-MAX_INFLATION = 16  # Times limits.pack_mb.
+MAX_INFLATION = 16  # A pack may inflate to this many times limits.pack_mb.
 _REMEMBERED = 4 * MB
 _CHUNK = 65536
 _MALFORMED = (ApplyDeltaError, AssertionError, LookupError, TypeError, ValueError, struct.error, zlib.error)
@@ -34,7 +34,10 @@ _Entry = tuple[int, _Base, bytes]  # The type, the base if it is a delta, and th
 
 
 def largest_object(limits: Limits) -> int:
-    """Well above the largest file that we read, since that may be stored as a change to a larger one."""
+    """The largest object to hold in memory.
+
+    It is well above limits.file_mb, since a file may be stored as a delta against a larger one.
+    """
     return int(max(4 * limits.file_mb, 8) * MB)
 
 
@@ -43,7 +46,7 @@ class _Oversized(Exception):
 
 
 class _BaseAhead(Exception):
-    """A delta names a base that has not come up yet."""
+    """A delta refers to a base object that comes later in the pack."""
 
 
 class Pack:
@@ -51,7 +54,8 @@ class Pack:
         self.path = path
         self.file = file
         self.offsets: dict[bytes, int] = {}  # By binary id.
-        self.large: dict[bytes, int] = {}  # The same for what `build_index` left out, deltas aside.
+        # The offsets of the oversized objects that `build_index` left out, except for deltas.
+        self.large: dict[bytes, int] = {}
         self.skipped = 0
         self._largest = largest_object(limits)
         self._recent: dict[int, tuple[int, bytes]] = {}
@@ -85,7 +89,7 @@ class Pack:
         return self._header(offset)[1] is not None
 
     def stream_at(self, offset: int) -> Iterator[bytes]:
-        """The content of an entry that is no delta, however large it is."""
+        """Stream the content of an entry of any size. The entry must not be a delta."""
         try:
             yield from self._inflate(self._header(offset)[2])
         except _MALFORMED:
@@ -194,7 +198,7 @@ class Pack:
         return kind, base, size
 
     def _inflate(self, size: int) -> Iterator[bytes]:
-        """The data that the file is at, a megabyte at a time. This leaves the file at the next entry."""
+        """Inflate the data at the file's position, a megabyte at a time, and stop at the next entry."""
         self._spend(size)
         stream, step = zlib.decompressobj(), min(size + 64, _CHUNK)
         while not stream.eof:
@@ -230,11 +234,11 @@ def _id_of(kind: int, data: bytes) -> bytes:
 
 
 def _read_index(data: bytes) -> dict[bytes, int]:
-    """The offsets in an index of version 2, by id. dulwich would unpack each number by itself."""
+    """Read the offsets by id from a version 2 pack index, in bulk, which is faster than dulwich's way."""
     (count,) = struct.unpack_from(">I", data, 1028)
     ids = (data[at : at + 20] for at in range(1032, 1032 + 20 * count, 20))
     offsets = struct.unpack_from(f">{count}I", data, 1032 + 24 * count)
-    # An offset past 2 GB stands for a place in a further table.
+    # An offset of 2 GB or more is an index into a second table of 64-bit offsets.
     far = struct.unpack(f">{(len(data) - 1072 - 28 * count) // 8}Q", data[1032 + 28 * count : -40])
     return {sha: at if at < 2**31 else far[at - 2**31] for sha, at in zip(ids, offsets, strict=True)}
 

@@ -1,7 +1,8 @@
 """Git's protocol 2 over HTTP, which can ask for single objects.
 
-This is ours because dulwich's `fetch_pack` greets the server and lists its refs before each fetch.
-A first visit would take 9 requests instead of 4, and an unchanged repository 2 instead of 1.
+dulwich's `fetch_pack` is not used because it requests the server's capabilities and refs before each fetch. A
+first visit would take 9 requests instead of 4, and an unchanged repository 2 instead of 1. The "greeting"
+below is that first request, `GET info/refs`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,14 +31,14 @@ _PACK, _FATAL = b"\x01", b"\x03"
 
 
 class HttpServer(Server):
-    """Leaves a host that knows only protocol 0 to dulwich."""
+    """Speaks protocol 2 itself, and falls back to dulwich for a host that knows only protocol 0."""
 
     def __init__(self, channel: HttpChannel, settings: Settings, gate: Gate) -> None:
         super().__init__(channel.url, settings.limits, gate)
         self._channel = channel
         self._greeted = False
         self._listed: Refs | None = None  # Protocol 0 lists the refs in its greeting.
-        # A host that is known to filter needs no greeting.
+        # We remember which hosts support filters, and skip the greeting for them.
         self._memo = cache_folder(settings) / "filtering-hosts" / name_for(origin_of(channel.url))
         self._speaks_2 = self._filters = self._memo.exists()
 
@@ -54,7 +55,7 @@ class HttpServer(Server):
 
     def refs(self) -> Refs:
         if self._filters and not self._greeted:
-            with suppress(Garbled, RepositoryNotFound):  # Only an answer to a greeting is believed.
+            with suppress(Garbled, RepositoryNotFound):  # On an error, greet and try again.
                 return self._list_refs()
         if not self._greeted:
             self.greet()
@@ -87,7 +88,7 @@ class HttpServer(Server):
             super().fetch_tip(commit, write)
 
     def greet(self) -> None:
-        """Start afresh, without trust in what was remembered of the host."""
+        """Ask the server for its capabilities, ignoring what we remembered about the host."""
         with self._ask(None) as lines:
             first = next(lines, b"")
             self._greeted, self._speaks_2, self._listed = True, first.strip() == b"version 2", None

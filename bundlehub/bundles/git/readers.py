@@ -1,6 +1,6 @@
 """Readers: generators that read a commit's folders and files, and yield a `Want` for the objects they lack.
 
-They know nothing of the network. Run `together`, many of them share each round trip.
+A reader does no I/O itself. `together` runs many at once, so that one request serves them all.
 """
 
 import stat
@@ -28,7 +28,7 @@ T = TypeVar("T")
 @dataclass(frozen=True, slots=True)
 class Want:
     ids: Set[bytes]  # In hexadecimal, as everywhere in this package.
-    depth: int = 0  # How many generations to send of each commit; 0 where none is a commit.
+    depth: int = 0  # The depth of history to fetch for each commit, or 0 if none of the ids is a commit.
     subtrees: bool = False
 
 
@@ -62,7 +62,7 @@ class Objects(Protocol):
 
     @property
     def releases(self) -> dict[bytes, TagTarget]:
-        """The tags that have been followed, by the id in their refs. Where an id leads never changes."""
+        """The tags resolved so far, by the id in their refs. An id's target never changes, so these last."""
 
     @property
     def shallow(self) -> Set[bytes]:
@@ -77,7 +77,7 @@ class Objects(Protocol):
         """How many bytes `stream` gives at most."""
 
     def stream(self, sha: bytes) -> Iterator[bytes]:
-        """An object's content in pieces. Only a large object that is stored as a delta is `TooLarge`."""
+        """Yield an object's content in pieces. Only an oversized delta raises `TooLarge`."""
 
 
 def need(objects: Objects, ids: Iterable[bytes], depth: int = 0, subtrees: bool = False) -> Reader[None]:
@@ -119,7 +119,7 @@ def root_of(objects: Objects, commit: bytes) -> Reader[Node]:
 
 
 def children(objects: Objects, folder: Node | None, only: bytes | None = None) -> Reader[list[Node]]:
-    """What a folder holds, submodules aside. Nothing, if it is no folder."""
+    """List a folder's entries without its submodules. Anything but a folder gives an empty list."""
     if not folder or not folder.is_folder:
         return []
     yield from need(objects, [folder.sha])

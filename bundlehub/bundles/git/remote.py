@@ -24,7 +24,9 @@ class Remote:
         self._store = store
         self._notes = store.notes
         self._refs: Refs | None = None  # As the server has just listed them.
-        self._haves = store.notes.tips  # Offered once. After that they could only hide what we lack.
+        # The commits to offer as "have". They are offered only once, since a later offer could make the
+        # server omit objects that we lack.
+        self._haves = store.notes.tips
 
     def fetch(self, prefetch: Callable[[Objects, Refs], Reader[object]]) -> Refs:
         refs = self._refs = self._server.refs()
@@ -47,7 +49,7 @@ class Remote:
                 server.fetch_tip(commit, write)
 
     def run(self, start: Callable[[Objects], Reader[T]], roots: list[bytes]) -> T:
-        """Run a reader that sets out from `roots`."""
+        """Run a reader to its end, fetching what it lacks. `roots` are the ids that it starts from."""
         self._store.merge()
         reader = start(self._store)
         while True:
@@ -63,14 +65,15 @@ class Remote:
             try:
                 return self._fetch_some(server, want)
             except (Garbled, RepositoryNotFound) as error:
-                # The refs have moved, or the server takes no single ids, or it has changed since we met it.
+                # Either the refs have moved, or the server refuses single objects, or its capabilities have
+                # changed since we recorded them.
                 server.greet()
                 self._refs = server.refs()
                 if not roots <= server.tips.keys():
                     raise StaleRefs from None
                 if server.filters and not isinstance(error, Refused):
                     raise
-                # Any other complaint may be a passing one, so it costs one full fetch and is forgotten.
+                # Any other error may be temporary, so we fetch in full this once and do not remember it.
                 self._notes.sends_only_tips = server.filters and bool(_ONLY_TIPS.search(str(error)))
                 self._haves = []
         return self._fetch_all(want, roots)
@@ -79,7 +82,7 @@ class Remote:
         options = [b"filter blob:none" if want.subtrees else b"filter tree:0"]
         heads, self._haves = self._haves[:1], []
         if self._refs and want.depth and heads and heads[0] in self._store:
-            # Only what is new since the last head. The server assumes that we have all that led to it.
+            # Fetch only what is new since the last head. The server assumes that we have its history.
             with self._store.new_pack() as write:
                 server.fetch_some(want.ids, write, [*options, b"have " + heads[0]])
         options += [b"deepen %d" % want.depth] if want.depth else []
@@ -113,7 +116,11 @@ class Remote:
         return {sha for sha in want.ids if sha not in self._store}
 
     def _were_too_large(self, missing: set[bytes]) -> bool:
-        """What the last pack held but we passed over has no known id. It must be what is still missing."""
+        """Whether the last pack skipped oversized objects.
+
+        Their ids are unknown, so we take them to be the ones that are still missing, and note those as
+        oversized.
+        """
         if not self._store.packs[-1].skipped:
             return False
         self._notes.oversized |= missing

@@ -1,4 +1,4 @@
-"""A repository, wherever it is and whatever the cache holds of it."""
+"""`Repository`, which reads a local or remote git repository through the cache."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,10 +26,10 @@ from .remote import Remote
 
 
 class Repository:
-    """Any method may be the first to run on a machine, and any number may run at once.
+    """A git repository. Its methods fetch what they need, so they work in any order and concurrently.
 
-    An address that is not `trusted` leads only to the allowed hosts, over http(s).
-    Every request passes through the `gate`.
+    A URL that is not `trusted` may lead only to the allowed hosts, over http(s). Every request is wrapped in
+    `gate`, which enforces the host's rate limits.
     """
 
     def __init__(self, url: str, trusted: bool, settings: Settings, gate: Gate = nullcontext) -> None:
@@ -43,7 +43,7 @@ class Repository:
         return self._with_source(lambda source: source.fetch(_prefetch))
 
     def refs(self) -> Refs:
-        """Only ask an http(s) server for the refs. The cache entry is left alone."""
+        """List the refs of an http(s) repository, without fetching or touching the cache."""
         return self._web_server().refs()
 
     def contents(self, head: str) -> Contents:
@@ -92,7 +92,7 @@ class Repository:
         return self._with_source(lambda source: source.run(start, [sha]))
 
     def _write_checkout(self, commit: bytes, folder: str, target: Path) -> None:
-        """The packs go to a store of their own, so the cache entry is neither locked nor enlarged."""
+        """Fetch into a temporary entry, so that the real cache entry is neither locked nor enlarged."""
         write = partial(write_checkout, commit=commit, folder=folder, target=target)
         if os.path.isabs(self.url):
             return self._with_source(lambda local: local.run(write, [commit]))

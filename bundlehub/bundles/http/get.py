@@ -19,14 +19,14 @@ from ...settings import MB, Settings
 from .transport import origin_of, request, resume_time
 
 MAX_DEPTH, MAX_MEMBER_BYTES = 64, MB
-SILENCES_PER_REPLY = 6  # A reply that trickles in may take this many times `network_seconds` in all.
+SILENCES_PER_REPLY = 6  # A slow reply may take this many times `network_seconds` in total.
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    service: str  # Fit for a message: it has no credentials, path or query.
+    service: str  # The service's name for error messages. It has no credentials, path or query.
     status: int
     headers: Mapping[str, str]
     body: IO[bytes]
@@ -76,7 +76,7 @@ def get(
     into: IO[bytes] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Reply:
-    """Fetch the URL. Passing faults are raised; any other status is the caller's to explain."""
+    """Fetch the URL. Temporary faults raise an error, and the caller handles any other status."""
     service = f"{service} at {host_of(url)}"
     agent = f"bundlehub (mailto={settings.contact})" if settings.contact else "bundlehub"
     usual = make_headers(user_agent=agent, accept_encoding=True) | dict(headers or {})
@@ -108,7 +108,7 @@ def get(
 
 
 def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """ijson's memory grows with the square of the nesting."""
+    """Refuse deeply nested JSON, since ijson's memory use grows with the square of the depth."""
     depth = 0
     for event in events:
         depth += event[0].startswith("start_") - event[0].startswith("end_")

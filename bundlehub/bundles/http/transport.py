@@ -33,12 +33,13 @@ def request(
 ) -> Iterator[BaseHTTPResponse]:
     """GET the URL, or POST the body to it, and give the reply unread.
 
-    `headers_for` sees each address before it is called, so it decides where a token goes, and may refuse.
+    `headers_for` is called with each URL, redirects included. It decides whether a token is sent, and may
+    raise to refuse the URL.
     """
     try:
         target = url
         for _ in range(MAX_REDIRECTS + 1):
-            # As urllib3 will read it, so that the host that is checked is the host that is called.
+            # Parse the URL as urllib3 does, so that the host we check is the host that is called.
             url = parse_url(urljoin(url, target))._replace(auth=None, fragment=None).url
             headers = headers_for(url)
             if not url.startswith(("http://", "https://")):
@@ -65,7 +66,7 @@ def origin_of(url: str) -> str:
 
 
 def resume_time(*hints: str | None) -> datetime:
-    """When to ask again, from the first header that holds a time. Always ahead, by at most a day."""
+    """The time to retry, from the first header that holds one. It is between a second and a day ahead."""
     now = datetime.now(UTC)
     for hint in filter(None, hints):
         for parse in (_from_seconds, datetime.fromisoformat, parsedate_to_datetime):

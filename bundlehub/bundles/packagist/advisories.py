@@ -10,7 +10,7 @@ from ...settings import Settings
 from ..http.get import get
 
 PATH = "api/security-advisories/"
-NAMES_PER_REQUEST = 80  # Which keeps the address under 8,000 characters.
+NAMES_PER_REQUEST = 80  # This keeps the URL under 8,000 characters.
 
 
 class _Answer(msgspec.Struct):
@@ -18,7 +18,7 @@ class _Answer(msgspec.Struct):
 
 
 def changed_since(moment: datetime | None, settings: Settings) -> dict[str, list[PublishedAdvisory]] | None:
-    """By package; all of them without a moment. None if the repository has no such API."""
+    """The advisories changed since a time, or all of them, by package. None if the server lacks this API."""
     query = {"updatedSince": int(moment.timestamp()) if moment else 0}
     return ask(f"{settings.packagist_url}/{PATH}", query, settings)
 

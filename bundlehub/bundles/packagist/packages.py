@@ -17,7 +17,7 @@ LIST_MB = 128
 
 class _Entry(msgspec.Struct):
     repository: str | None = None
-    abandoned: bool | str | None = False  # Text is the replacement's name.
+    abandoned: bool | str | None = False  # A string names the replacement package.
 
 
 class _List(msgspec.Struct):
@@ -56,7 +56,7 @@ def _packages_of(kind: str, settings: Settings) -> Iterator[PackagistEntry]:
     # The list is received whole first, as the server would not wait while the finds are stored.
     with SpooledTemporaryFile(4 * MB) as file:
         reply = get("Packagist", url, settings, query, max_mb=LIST_MB, into=file)
-        # A first pass, since neither half a list nor an answer of another shape may pass for the list.
+        # Parse it all once before yielding, so that a truncated or foreign reply is never taken for the list.
         if not sum(1 for _ in reply.members("packages", _Entry)):
             reply.json(_List)
         for name, entry in reply.members("packages", _Entry):
@@ -88,5 +88,5 @@ def _described(name: str, settings: Settings) -> _Described:
 
 
 def probe(settings: Settings) -> None:
-    """Ask for a list that is short."""
+    """Check for `doctor` that Packagist answers, by asking for a short list."""
     get("Packagist", f"{settings.packagist_url}/packages/list.json", settings, {"vendor": "psr"}).json(_Names)

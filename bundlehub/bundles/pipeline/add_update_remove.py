@@ -1,4 +1,4 @@
-"""The ways in: add, refresh and remove bundles."""
+"""Adds, refreshes and removes bundles, for the actors, the commands and the site."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -25,10 +25,10 @@ from .run_queues import BATCH, URGENT, enqueue_runs, open_runs
 CHUNK = 500
 CROWD = 20  # While so many urgent runs are under way, further single requests count as bulk work.
 GATHER_SECONDS = 2
-ALLOWANCE_SECONDS = 60  # What a night without a token spends on GitHub's API before it turns to git.
+ALLOWANCE_SECONDS = 60  # How long a night without a token uses GitHub's API before it starts on git.
 PUSH_BURST_SECONDS = 3
 
-#: Each may refuse what is about to be added by hand. A test's sandbox refuses what would need the network.
+#: Each of these may raise to refuse a manual add. The test sandbox uses that to stay off the network.
 checks_before_adding: list[Callable[[Sequence[Reference]], None]] = []
 
 
@@ -49,12 +49,16 @@ def register_by_hand(references: Sequence[Reference]) -> Any:
 
 
 def is_crowded() -> bool:
-    """Whether somebody is sending a whole list, one bundle at a time."""
+    """Whether so many urgent runs are under way that further single requests should be batched."""
     return Run.count_moving_in(URGENT.queue(app.settings)) >= CROWD
 
 
 def add_to_next_batch(reference: Reference, *, force: bool) -> None:
-    """Add a bundle as bulk work. The first of every few seconds has `gather` send them all as batches."""
+    """Add a bundle as bulk work.
+
+    The first request in each time window schedules `gather`, which sends all of that window's runs as
+    batches.
+    """
     with transaction():
         which = register_by_hand([reference])
         open_runs(which, _depth(force), urgent=False)
@@ -71,7 +75,7 @@ def enqueue_gathered(window: int) -> None:
 
 
 def admit(references: Sequence[Reference], source: str, *, urgent: bool = False) -> identity.Registered:
-    """Take in what a source or a visitor found. Known bundles wait for the night; removed ones stay out."""
+    """Add what a source or a visitor found. Known bundles wait for the night, and removed ones stay out."""
     with transaction():
         found = identity.register(references, source)
         which = Run.among([*found.new, *found.doubtful])
@@ -113,7 +117,7 @@ def open_all(*, force: bool = False, before: datetime | None = None) -> str:
 
 
 def replay(failure: Failure) -> None:
-    """A new run repeats just the stages that have not succeeded."""
+    """Retry a failure. The new run repeats only the stages that have not succeeded."""
     if failure.kind == "bundle":
         refresh([failure.details["bundle"]])
     else:
@@ -123,7 +127,7 @@ def replay(failure: Failure) -> None:
 
 
 def drop_reported_typos(runs: Iterable[Run]) -> None:
-    """The caller has told the person who waited that these names never existed, so they are no failures."""
+    """Drop the failures of names that never existed, once the caller has reported them to the user."""
     with transaction():
         for run in runs:
             if run.bundle.status == GONE and run.succeeded_at is None:

@@ -24,7 +24,7 @@ from .renames import follow_package_name
 from .stages import stages
 from .unchanged import find_unchanged
 
-BATCH_FAILURE = "refresh"  # The key of the one failure that stands for every batch that could not begin.
+BATCH_FAILURE = "refresh"  # All batches that fail to begin are recorded as one failure, under this key.
 
 
 def begin(tickets: list[Ticket], settings: Settings) -> None:
@@ -54,7 +54,7 @@ def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
             for place, facts in shared_client(settings, urgent=urgent).repositories(wanted):
                 answers[runs[place].bundle_id] = facts
     except BundlehubError:
-        # Where somebody is waiting, go on: the metadata stage has a quota of its own.
+        # An urgent run goes on without an answer, since the metadata stage uses the separate REST quota.
         if not urgent:
             if answered := [run for run in runs if run.bundle_id in answers]:
                 _begin(answered, answers, settings)
@@ -83,7 +83,7 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
             _move_on(
                 run, answers[id] if is_fresh else None, settings, is_unchanged=is_fresh and id in unchanged
             )
-        # Those that go on are scored too, so that `clone` can end a run in which it finds nothing new.
+        # Runs that continue are scored too, so that `clone` can end one in which it finds nothing new.
         listed = [run for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
         score_runs(listed, settings.weights)
         save_all([*runs, *(run.bundle for run in runs)])
@@ -109,7 +109,7 @@ def _move_on(run: Run, facts: GitHubRepository | None, settings: Settings, *, is
 
 
 def _waiting(tickets: list[Ticket], *, lock: bool = False) -> list[Run]:
-    """Only runs that are locked get written to, so only those need their bundles in full."""
+    """The runs that have yet to begin. Bundles are loaded in full only with `lock`, for writing."""
     return [run for run in Run.current(tickets, lock=lock, brief=not lock) if run.stage == BEGIN]
 
 

@@ -38,14 +38,17 @@ def describe(run: Run, settings: Settings, *, urgent: bool) -> bool:
     if facts is None:
         with run.holding(answer=True) as held:
             assign(held, given_name=None, describe_at=None)
-            assign(held.bundle, described_at=now())  # Or it would be the stalest for ever.
+            assign(held.bundle, described_at=now())  # Otherwise it would always be the first to catch up.
     else:
         file_answer(run, facts, name, settings)
     return facts is not None
 
 
 def file_answer(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> None:
-    """Raises Superseded if the answer puts the bundle at another address, where a new run takes over."""
+    """Store GitHub's answer.
+
+    If it moves the bundle to another address, open a new run there and raise `Superseded`.
+    """
     with exclusively(), run.holding(answer=True) as held:
         other = identify(held, facts, asked, settings)
         assign(held, given_name=None)
@@ -77,7 +80,8 @@ def describe_stalest(until: float, settings: Settings, *, idle: bool) -> None:
         except (Unavailable, BadToken) as error:
             log.warning("%s: metadata: %s", run.bundle, explain(error))
             with suppress(Superseded), run.holding() as held:
-                assign(held, describe_at=in_seconds(3 * settings.sweep_seconds))  # Lets the others past.
+                # Put it off, so that the other bundles get their turn.
+                assign(held, describe_at=in_seconds(3 * settings.sweep_seconds))
             return
 
 

@@ -1,4 +1,4 @@
-"""Asks a bundle's host about it, or any host about an organisation."""
+"""The metadata stage for hosts other than GitHub, and what any run does when its host's API fails."""
 
 import re
 from contextlib import suppress
@@ -21,12 +21,12 @@ def describe(job: Job, host: Host) -> None:
     """Store what the host says of the bundle, and whether visitors may see it."""
     facts = host.repository(host.path_of(job.bundle.name)) if host.has_api else None
     if facts and facts.name != (path := host.path_of(job.bundle.name)):
-        # The address keeps its form, so that one over ssh stays one.
+        # Replace only the path, so that an SSH URL stays an SSH URL.
         url = re.sub(rf"{re.escape(path)}(?=(\.git)?/?$)", lambda _: facts.name, job.bundle.url)
         with suppress(BadReference):
             if (reference := parse_remote_reference(url, job.settings)).name != job.bundle.name:
                 move(job.run, reference)
-    # A host that makes everybody sign in still calls its repositories public, so git has the last word.
+    # A host that requires signing in still calls repositories public, so also try git anonymously.
     public = (not facts.private if facts else host.name in PUBLIC_HOSTS) and _is_open(job)
     with job.finishing() as run:
         if facts:
@@ -35,7 +35,10 @@ def describe(job: Job, host: Host) -> None:
 
 
 def go_on_without_api(job: Job, error: BundlehubError) -> None:
-    """Git has all the rest. `catch_up` fetches GitHub's facts when it can, and the night another host's."""
+    """Finish the stage without the API, since the later stages need only git.
+
+    `catch_up` fetches GitHub's facts later, and the next night fetches those of other hosts.
+    """
     moved = not job.run.has_mark("contents", job.run.fingerprint)
     if job.bundle.github_id and (job.bundle.status == GONE or (moved and _looks_unrelated(job))):
         raise error  # Only GitHub can say whether another repository has taken its name.
@@ -51,7 +54,7 @@ def go_on_without_api(job: Job, error: BundlehubError) -> None:
 
 
 def is_on_a_public_host(job: Job) -> bool:
-    """Whether `clone` has shown, with no API, that the whole world may read it."""
+    """Whether `clone` fetched it anonymously from a public host, which proves that it is public."""
     url = job.bundle.url
     return url.startswith("https://") and host_of(url) in PUBLIC_HOSTS and _was_fetched_as_a_stranger(job)
 

@@ -12,7 +12,7 @@ from .job import Job
 
 
 def judge(job: Job, contents: Contents) -> tuple[Manifest | None, str | None, str | None]:
-    """The composer.json, what is wrong with it if it is broken, and why this is no bundle if it is none."""
+    """Return the parsed composer.json, its error if it is broken, and the reason if this is not a bundle."""
     manifest, broken = None, None
     if contents.composer_json is not None:
         try:
@@ -24,7 +24,7 @@ def judge(job: Job, contents: Contents) -> tuple[Manifest | None, str | None, st
 
 
 def rejection(manifest: Manifest | None, contents: Contents) -> str | None:
-    """Why it is no bundle, or None if it is one."""
+    """The reason why the repository is not a bundle, or None if it is one."""
     name = (manifest and manifest.name) or ""
     kind = ((manifest and manifest.type) or "library").lower()
     if name == "symfony/symfony":

@@ -1,4 +1,4 @@
-"""What follows when git will not give us a repository. It is gone only on proof.
+"""Decides what to do when git will not serve a repository. A bundle is marked gone only on proof.
 
 Git answers alike for a repository that was deleted, one that was renamed, a bad token and a throttle.
 Where the host has an API, that tells them apart. Elsewhere only git's own "not found" is proof.
@@ -40,7 +40,10 @@ def record_missing(job: Job, error: Refusal) -> None:
 
 
 def _doubt(job: Job, error: Refusal) -> Exception | None:
-    """None on proof that the repository is gone, and else why there is none. Raises if it surely exists."""
+    """Return None if the repository is surely gone, and otherwise the error that leaves it in doubt.
+
+    Raise if it surely exists.
+    """
     bundle, not_found = job.bundle, isinstance(error, RepositoryNotFound)
     host = host_for(bundle, job.settings)
     if bundle.on_github:
@@ -54,7 +57,7 @@ def _doubt(job: Job, error: Refusal) -> Exception | None:
             return QuotaSpent(f"{error}; only the API can say why, and {spent}", spent.until)
     elif host and host.has_api:
         exists = host.repository(host.path_of(bundle.name)) is not None
-        # To a stranger, a private repository looks like none.
+        # Without a token, a private repository looks like a missing one.
         private = not bundle.public and (bundle.status != PENDING or not bundle.url.startswith("http"))
         if private and not (exists or not_found or host.has_token):
             return error
@@ -73,5 +76,5 @@ def _is_known_to_github(job: Job) -> bool:
     bundle, run = job.bundle, job.run
     just_now = bundle.described_at and bundle.described_at >= max(run.requested_at, in_seconds(-300))
     if just_now and bundle.github_id and owns_its_name(bundle):
-        return True  # Spares the quota a request for every try.
+        return True  # GitHub has just described it, so a retry need not spend another request.
     return github_metadata.describe(run, job.settings, urgent=run.urgent)

@@ -21,7 +21,7 @@ _PACKAGE = re.compile(r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*")
 
 
 def move(run: Run, reference: Reference) -> NoReturn:
-    """Raises Superseded, since a new run takes over at the new address."""
+    """Move the bundle to another address and open a new run there. Always raises `Superseded`."""
     with exclusively(), run.holding(answer=True) as held:
         assign(held, given_name=None)
         target = relocate(held, reference)
@@ -33,7 +33,7 @@ def move(run: Run, reference: Reference) -> NoReturn:
 
 
 def follow_package_name(run: Run, settings: Settings) -> None:
-    """GitHub has no repository of this name. If a package has, `move` to that package's repository."""
+    """For a name that GitHub does not know, `move` to the repository of the package of that name, if any."""
     bundle = run.bundle
     if not _may_be_a_package_name(bundle):
         return
@@ -48,7 +48,7 @@ def follow_package_name(run: Run, settings: Settings) -> None:
     except (Unavailable, SettingsError) as error:
         raise Unavailable(f"GitHub shows no such repository, and it may be a package: {error}") from None
     reference = None
-    with suppress(BadReference):  # Anybody may register a package, so its address is a stranger's.
+    with suppress(BadReference):  # Anybody may register a package, so its URL is untrusted.
         reference = parse_public_reference(url or "", settings)
     if reference and reference.name.lower() != name:
         move(run, reference)
@@ -58,7 +58,7 @@ def follow_package_name(run: Run, settings: Settings) -> None:
 
 def _may_be_a_package_name(bundle: Bundle) -> bool:
     never_seen = bundle.github_id is None and bundle.score is None and bundle.rejection is None
-    # Only a name as it was given, or two packages that point at each other would be followed for ever.
+    # Follow only the name as first given, or two packages that point at each other would loop for ever.
     return bool(
         bundle.on_github and never_seen and _PACKAGE.fullmatch(bundle.name.lower()) and has_one_name(bundle)
     )

@@ -70,5 +70,5 @@ class RequestActor(HubActor):
     def _poll_again(self, message: dramatiq.Message[Any], since: float) -> None:
         pause = min(max((time.time() - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.broker.enqueue(message.copy(options={"waiting_since": since}), delay=int(pause * 1000))
-        # This delivery now ends without a trace; the copy has the options.
+        # The copy carries these options now, so middleware must not act on this delivery's end.
         message.options.update(dict.fromkeys(_AWAIT_THE_END))

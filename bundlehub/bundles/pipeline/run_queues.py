@@ -1,7 +1,8 @@
-"""The pipeline's queues, and how a run is opened and sent on its way.
+"""The pipeline's queues, and the functions that open runs and enqueue them.
 
-A bundle added by hand has a queue of its own at every stage. Bulk work waits in the backlog, which a worker
-turns to only when no started run needs it, so bundles finish one after another instead of all at the end.
+Urgent work, such as a bundle added by hand, has its own queues at every stage. Bulk work waits in the
+backlog, which a worker reads only when no started run needs it. So bundles finish one after another instead
+of all at the end.
 """
 
 from typing import Any
@@ -14,21 +15,22 @@ REQUESTS = Lane("requests", 0)
 URGENT = Lane("pipeline", 0)
 DISCOVERY = Lane("discovery", 5)
 BULK = Lane("pipeline.bulk", 10)
-BACKLOG = Lane("backlog", 20, prefetch=2)  # Batches take turns at GitHub, and must not fill every thread.
+# Batches wait for each other at GitHub, so a low prefetch keeps them from filling every thread.
+BACKLOG = Lane("backlog", 20, prefetch=2)
 
-BATCH = 50  # Bundles to a message, and so to a GraphQL request.
+BATCH = 50  # The number of bundles in one message, and so in one GraphQL request.
 
 
 def open_runs(which: Any, depth: Depth, *, urgent: bool, **options: Any) -> None:
-    """As `Run.request`. Call `enqueue_runs` once the transaction has ended."""
+    """Open a run for each matching row. Call `enqueue_runs` after the transaction has ended."""
     if not urgent and depth != Depth.QUICK:
-        # An urgent run may have fetched before the push that this is about. It starts again, in its own lane.
+        # An urgent run under way may have fetched before the latest push, so restart it, still as urgent.
         Run.request(which & Run.is_hurrying(), URGENT.queue(app.settings), depth, urgent=True, **options)
     Run.request(which, (URGENT if urgent else BACKLOG).queue(app.settings), depth, urgent=urgent, **options)
 
 
 def enqueue_runs(which: Any, delay_ms: int | None = None) -> None:
-    """Tell the workers of the runs among these that have yet to begin."""
+    """Send `begin` messages for the matching runs that have not begun yet."""
     for runs in Run.yet_to_begin(which, BATCH):
         for urgent, name in ((True, "begin"), (False, "begin.bulk")):
             if tickets := [run.ticket for run in runs if run.urgent == urgent]:

@@ -42,7 +42,7 @@ def find_unchanged(
 
 
 def is_settled_by_its_batch(run: Run, settings: Settings) -> bool:
-    """Whether `clone` may end a run: its batch has described and scored it, and git has shown nothing new."""
+    """Whether `clone` may end the run, because its batch has scored the bundle and git shows no change."""
     if run.depth != Depth.QUICK or run.bundle.status not in LISTED or has_work_left(run):
         return False
     return not (run.describe_at and host_for(run.bundle, settings))
@@ -52,7 +52,7 @@ def _is_unchanged(run: Run, facts: GitHubRepository | None, refs: KnownRefs | No
     """Whether GitHub's answer settles the matter, so that git need not be asked."""
     bundle = run.bundle
     if facts is None:
-        # Asked by a name, "no" may only mean that the bundle has another one by now.
+        # If we asked by name and not by id, "not found" may only mean that the repository was renamed.
         by_id = bundle.node_id and not run.given_name and not bundle.may_be_hidden
         return bool(by_id or bundle.status == GONE or (bundle.status == PENDING and not bundle.trusted))
     if facts.refs is None or facts.pushed_at != bundle.pushed_at or bundle.status == GONE:
@@ -74,7 +74,10 @@ def _needs_weekly_check(run: Run, refs: KnownRefs) -> bool:
 
 
 def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
-    """Of the refs that git lists now. A fault or a stall ends the look, and pipelines deal with the rest."""
+    """Fingerprint each bundle's current refs.
+
+    An error or a timeout ends this early, and the bundles that are left get a pipeline.
+    """
     github, limits = github_host(settings), settings.limits
     found: dict[int, str] = {}
     if not (bundles := [bundle for bundle in bundles if github.holds(bundle.url)]):
@@ -86,7 +89,7 @@ def _fingerprints(bundles: list[Bundle], settings: Settings) -> dict[int, str]:
             for look in as_completed(looks, min(limits.network_seconds, limits.stage_seconds / 4)):
                 found[looks[look]] = look.result().fingerprint
     finally:
-        threads.shutdown(wait=False, cancel_futures=True)  # The batch's time limit must not pay for a stall.
+        threads.shutdown(wait=False, cancel_futures=True)  # Do not wait for a stalled request.
     return found
 
 

@@ -97,7 +97,7 @@ def remove_command(refs: tuple[str, ...], as_json: bool) -> None:
 
 
 def _check_stage(name: str) -> None:
-    """Only the workers may have loaded a user's stage, so one that has run before counts too."""
+    """Check a stage's name. One that has run before counts too, since only workers may have loaded it."""
     known = [each.name for each in stages()]
     if name not in known and name not in (stored := StageResult.names()):
         known += sorted(stored.difference(known))
@@ -119,7 +119,7 @@ def _find_each(refs: tuple[str, ...]) -> tuple[list[Bundle], list[str]]:
 
 
 def wait_for_bundles(keys: list[str]) -> None:
-    """Follows names rather than ids, because a bundle may turn out to be one that we have already."""
+    """Wait for these bundles. They are followed by name, since a new row may be merged into another."""
     waiting = keys
 
     def look() -> Step | None:

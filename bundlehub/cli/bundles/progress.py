@@ -21,7 +21,7 @@ Step = tuple[str, int, int]  # What is going on, how much of it is done, and of 
 
 def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False) -> None:
     """Call `look` until it returns None."""
-    gc.freeze()  # What is loaded by now stays, so no collection, not even the one at exit, need look at it.
+    gc.freeze()  # Exclude everything loaded so far from garbage collection, which also speeds up the exit.
     with redirect_stdout(sys.stderr), ExitStack() as stack:  # A stage may print.
         workers = stack.enter_context(LocalWorkerFallback(needed_queues(bulk=bulk, discovery=discovery)))
         show = stack.enter_context(_progress_bar()) if sys.stderr.isatty() else None
@@ -36,7 +36,7 @@ def wait(look: Callable[[], Step | None], *, bulk: bool, discovery: bool = False
                 break
             if show:
                 show(*step)
-            # Looking costs the workers time, so a long wait looks less often.
+            # Polling slows the workers down, so poll less often as the wait grows.
             time.sleep(min(max(0.05, 10 * (time.monotonic() - started), (started - begun) / 100), 1))
 
 

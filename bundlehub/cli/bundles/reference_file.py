@@ -12,7 +12,10 @@ LONGEST_LINE = 100_000
 
 
 def read_references(file: BinaryIO) -> list[tuple[str, str]]:
-    """Each reference after its place. Commas, semicolons and tabs separate too, and # starts a comment."""
+    """Return pairs of position and reference.
+
+    Newlines, commas, semicolons and tabs separate references, and # starts a comment.
+    """
     try:
         lines = file.read().decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:

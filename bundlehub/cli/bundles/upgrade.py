@@ -70,12 +70,13 @@ def upgrade_command(
         raise click.UsageError(
             f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
         )
-    gc.set_threshold(1_000_000)  # A plan keeps what it makes, so looking for garbage is a tenth of its time.
+    # Planning makes little garbage, yet collecting would take a tenth of its time.
+    gc.set_threshold(1_000_000)
     try:
         plan = _plan(path, write, **options)
     except (BadInput, LimitExceeded) as error:
         complain(str(error))
-        sys.exit(2)  # To CI, 1 speaks of the packages.
+        sys.exit(2)  # Exit code 1 is reserved for a plan that is not complete.
 
     if markdown:
         for line in plan.markdown().splitlines():
@@ -87,7 +88,7 @@ def upgrade_command(
             _print(plan)
         for line in (*plan.notes, plan.summary):
             note(line)
-    gc.freeze()  # Python would look once more as it exits.
+    gc.freeze()  # This skips the garbage collection at exit.
     sys.exit(1 if plan.failures(fail_on, ignore) else 0)
 
 
@@ -103,7 +104,7 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
     # A lock file by another name, such as /dev/stdin, is the user's own choice.
     named = (lock if lock.suffix == ".lock" else None, manifest, Path(write) if write else None)
     for file in filter(None, named):
-        # In a stranger's checkout, a link could have any file of this machine copied or overwritten.
+        # In an untrusted checkout, a symlink could make us read or overwrite any file on this machine.
         if file.resolve().parent != file.parent.resolve():
             raise BadInput(f"{file} is a link out of its folder; name a copy, or the file itself")
     files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
@@ -123,7 +124,7 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
 
 
 def _write(name: str, content: bytes) -> None:
-    """Click's atomic file will not do: it takes the old one's place even after a write has failed."""
+    """Replace the file atomically. Click's atomic file would replace it even after a failed write."""
     path = Path(name).resolve()
     if name == "-" or (path.exists() and not path.is_file()):
         raise BadInput(f"--write takes a regular file, and {name} is none")
@@ -159,7 +160,7 @@ def _fetch(entries: list["Entry"]) -> None:
     new = [entry.source for entry in entries if entry.source and not entry.bundle]
     # Unlike `add`, `admit` trusts no address and leaves removed bundles out.
     admitted = add_update_remove.admit(new, SOURCE, urgent=True)
-    # An ordinary run passes over what it has found to be no bundle, even if it has not read its tags.
+    # A normal run skips a repository that is not a bundle, even if its tags are unread, so force these.
     unread = {
         entry.bundle.id
         for entry in entries

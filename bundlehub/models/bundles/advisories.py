@@ -16,8 +16,9 @@ from ..queues.events import record
 from ..rows import insert_rows, tuples
 from .bundle import LISTED, Bundle
 
-RELOAD_AFTER = timedelta(days=7)  # The list of changes does not tell of an advisory that was withdrawn.
-OVERLAP = timedelta(hours=1)  # For a clock that runs ahead of Packagist's.
+# The list of changes omits withdrawn advisories, so we reload all of them this often.
+RELOAD_AFTER = timedelta(days=7)
+OVERLAP = timedelta(hours=1)  # This allows for our clock being ahead of Packagist's.
 
 
 class Advisory(Model):
@@ -31,7 +32,7 @@ class Advisory(Model):
 
     @classmethod
     def known_until(cls) -> datetime | None:
-        """From when on to ask for changes. None if it is time to ask for all."""
+        """The time from which to ask for changes, or None if a full reload is due."""
         first, last = (
             cls.select(cls.fetched_at).order_by(order).first() for order in (cls.fetched_at, -cls.fetched_at)
         )
@@ -41,12 +42,12 @@ class Advisory(Model):
     def store(
         cls, found: Mapping[str, Sequence[advisories.PublishedAdvisory]], asked_at: datetime, *, whole: bool
     ) -> list[int]:
-        """Returns the ids of the listed bundles whose advisories have changed."""
+        """Store the advisories, and return the ids of the listed bundles whose advisories have changed."""
         fresh = {(package, each.id): each.to_json() for package in found for each in found[package]}
         with transaction():
             known = {(row.package, row.id): row.facts for row in cls.select()}
             changed = {key[0] for key, facts in fresh.items() if known.get(key) != facts}
-            if whole and fresh:  # An empty list is likelier a fault than the end of all flaws.
+            if whole and fresh:  # An empty list is probably a fault, so it deletes nothing.
                 changed |= {package for package, _ in known.keys() - fresh.keys()}
                 cls.delete().execute()
             rows = [
@@ -76,7 +77,7 @@ class Advisory(Model):
 
     @classmethod
     def of(cls, bundles: Sequence[Bundle]) -> dict[int, list[dict[str, Any]]]:
-        """Each bundle's, newest first."""
+        """Each bundle's advisories, newest first, by the bundle's id."""
         names = [bundle.package for bundle in bundles if bundle.package]
         by_package = defaultdict(list)
         for package, facts in (

@@ -29,7 +29,7 @@ class Owner(Model):
 
     @classmethod
     def ids_for(cls, references: Sequence[Reference]) -> list[int | None]:
-        """Each one's owner, made if need be. A local path has none."""
+        """The id of each reference's owner, which is created if need be. A local path has no owner."""
         keys = [f"{'github' if each.on_github else each.host}/{each.owner}".lower() for each in references]
         owned = {key: each for key, each in zip(keys, references, strict=True) if each.owner}
         rows = [{"key": key, "host": each.host, "login": each.owner} for key, each in owned.items()]
@@ -51,12 +51,12 @@ class Bundle(Model):
     owner = peewee.ForeignKeyField(Owner, null=True, backref="bundles")
     owner_id: int | None
     on_github = peewee.BooleanField()
-    trusted = peewee.BooleanField()  # The user named it, so it may lie on any host.
+    trusted = peewee.BooleanField()  # The user added it by hand, so it may be on any host.
     public = peewee.BooleanField(default=False)
     status = Text(default=PENDING)
     added_at = Moment(default=now)
 
-    # From its host's API. None is unknown, never zero.
+    # These come from the host's API. None means unknown, not zero.
     github_id = peewee.BigIntegerField(null=True, unique=True)
     node_id = Text(null=True)
     stars = peewee.IntegerField(null=True)
@@ -68,7 +68,7 @@ class Bundle(Model):
     pushed_at = Moment(null=True)
     described_at = Moment(null=True)
 
-    # Settled by the score stage, from GitHub, composer.json and Packagist together.
+    # The score stage derives these from the host's facts, composer.json and Packagist.
     package = Text(null=True, index=True)
     description = Text(null=True)
     homepage = Text(null=True)
@@ -89,7 +89,7 @@ class Bundle(Model):
     last_commit_at = Moment(null=True)
     symfony = Text(default=" ")  # The minors that stable releases declare, each between spaces.
 
-    # The long values stand last, where SQLite need not read past them.
+    # The long values come last, so that SQLite can read the other columns without skipping them.
     github = Json(default=dict)  # description, homepage, license, topics
     manifest = Json(default=dict)  # The default branch's composer.json, as far as we read it.
     traits = Json(default=dict)  # readme_bytes, docs, tests, ci, license_file
@@ -108,7 +108,10 @@ class Bundle(Model):
 
     @classmethod
     def declares(cls, minor: str) -> Any:
-        """The substring test that both databases have. PostgreSQL's ILIKE takes longer than a search."""
+        """The condition that a stable release declares this Symfony minor.
+
+        It uses `replace` as a substring test, because both databases have it and PostgreSQL's ILIKE is slow.
+        """
         return cls.symfony != peewee.fn.replace(cls.symfony, f" {minor} ", "")
 
     def __str__(self) -> str:
@@ -135,7 +138,7 @@ class Bundle(Model):
         return list(self.manifest.get("keywords", ()))
 
     def describe(self, facts: HostedRepository) -> None:
-        """Take over what its host says; the caller saves."""
+        """Copy the facts from the host's API. The caller saves the bundle."""
         homepage = (facts.homepage or "").strip()
         texts: dict[str, Any] = {
             "description": facts.description,
@@ -159,15 +162,15 @@ class Bundle(Model):
         )
 
     def judge(self, rejection: str | None) -> None:
-        """Record why this is no bundle, or that it is one. The score stage lists it."""
-        assign(self, rejection=rejection, indexed=None)  # Its README has just been read again.
+        """Record why this is not a bundle, or with None that it is one. The score stage then lists it."""
+        assign(self, rejection=rejection, indexed=None)  # Its README was read again, so it needs reindexing.
         if rejection:
             fulltext.drop(self.id)
             assign(self, status=REJECTED, package=None, score=None, score_details=[])
 
     @property
     def may_be_hidden(self) -> bool:
-        """Whether "not found" proves nothing: a host also says that to one who has lost access."""
+        """Whether it is private, so that "not found" may only mean that we have lost access."""
         return self.status in LISTED and not self.public
 
 

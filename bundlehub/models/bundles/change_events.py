@@ -10,21 +10,21 @@ _SUMMARY = ("name", "package", "status", "stars", "score", "latest", "descriptio
 
 
 def announce_changes(bundles: Sequence[Any]) -> None:
-    """Call it while the bundles' rows are locked, and before their changed fields are saved."""
+    """Record the events for these bundles. Call it with their rows locked, before the changes are saved."""
     changed = [bundle for bundle in bundles if not set(_SUMMARY).isdisjoint(bundle.dirty_field_names)]
     if changed:
         record(_NAMES, lambda: _changes(changed))
 
 
 def announce_status(bundle: Any, status: str) -> None:
-    """For a status that is written by a query, and so is not saved through the bundle."""
+    """Record a status change that is written by a query, which bypasses `announce_changes`."""
     if status != bundle.status:
         data = _about(bundle) | {"before": bundle.status, "after": status}
         record(["bundle.status_changed"], lambda: [("bundle.status_changed", data)])
 
 
 def announce_releases(bundle: Any, new_tags: Callable[[], Iterable[str]]) -> None:
-    """The tags that a bundle has when we first meet it are no news."""
+    """Record an event for each new tag, except when the bundle is first indexed."""
     if bundle.score is not None:
         events = ("bundle.released",)
         record(events, lambda: [(*events, _about(bundle) | {"tag": tag}) for tag in new_tags()])
@@ -51,7 +51,7 @@ def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterato
 
 
 def _summary(bundle: Any) -> dict[str, Any]:
-    """With each value as the database would give it back, since a text may lose a character there."""
+    """The summary as the database would return it, since storing a text may drop a character."""
     values = {name: getattr(type(bundle), name).db_value(getattr(bundle, name)) for name in _SUMMARY}
     return values | {"symfony": bundle.symfony.split()}
 

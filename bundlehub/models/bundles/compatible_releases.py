@@ -13,7 +13,8 @@ from .git_data import Tag, written
 
 def newest_releases(summaries: Sequence[Any], symfony: str) -> dict[str, str]:
     """By bundle name, the highest stable release that declares this version, where there is one."""
-    # The packages are there for their index, and a name alone may have passed to another repository.
+    # Filtering by package lets the query use an index. `added_at` is compared too, because a name may have
+    # passed to another repository.
     packages = Bundle.package.in_([each.package for each in summaries]) | Bundle.package.is_null()
     wanted = {(each.name, each.added_at) for each in summaries}
     rows = Bundle.select(Bundle.id, Bundle.name, Bundle.added_at)
@@ -22,7 +23,7 @@ def newest_releases(summaries: Sequence[Any], symfony: str) -> dict[str, str]:
     tags = Tag.select(Tag.bundle, Tag.name, Tag.date, Tag.constraints).order_by(Tag.bundle, Tag.position)
     found: dict[str, str] = {}
     moment: Any = Tag.date.python_value
-    # Most bundles fit with their first tag, so the others stay unparsed.
+    # For most bundles the first tag fits, so the others are never parsed.
     for id, tag, date, constraints in fetch(tags.where(Tag.bundle.in_(list(names)), Tag.skipped.is_null())):
         if names[id] not in found and constraints and (version := parse_version(tag)) and version.stable:
             requirements = Requirements.from_json(Tag.constraints.python_value(constraints))

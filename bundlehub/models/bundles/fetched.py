@@ -1,4 +1,4 @@
-"""What the remotes learn and the models store. Plain data; every time carries its zone."""
+"""What git, the hosts and Packagist tell us, as plain data. Every datetime has a time zone."""
 
 from __future__ import annotations
 

@@ -40,7 +40,7 @@ class KnownRefs(Model):
 
     @classmethod
     def confirm(cls, ids: set[int]) -> None:
-        """Git has just listed the same refs for these bundles."""
+        """Record that git has just listed unchanged refs for these bundles."""
         if ids:
             with transaction():
                 cls.update(checked_at=now()).where(cls.bundle.in_(list(ids))).execute()
@@ -83,9 +83,10 @@ class Tag(Model):
     sha = Text()
     date = Moment()
     php = Text(null=True)
-    # Constraints rather than results, which change with Symfony's calendar. None without a composer.json.
+    # The Symfony constraints, or None without a composer.json. The versions that they allow are not stored,
+    # since those change as Symfony releases.
     constraints = Json(null=True)
-    skipped = Text(null=True)  # Why Composer takes it for no release.
+    skipped = Text(null=True)  # Why Composer does not treat the tag as a release.
     links = Json(null=True)  # A release's `require`, `conflict`, `replace` and `provide`.
 
     class Meta:
@@ -115,14 +116,14 @@ def record_refs(run: Run, refs: fetched.Refs) -> None:
 
 
 def record_nothing(bundle: Bundle) -> None:
-    """The repository is empty."""
+    """Clear what is stored from git, for a repository that is now empty."""
     KnownRefs.delete_by_id(bundle.id)
     record_contents(bundle, fetched.Contents(), None)
     record_history(bundle, fetched.History([], [], {}, 0, None))
 
 
 def record_contents(bundle: Bundle, contents: fetched.Contents, manifest: Manifest | None) -> None:
-    """A composer.json that is there but broken leaves standing what the last good one said."""
+    """Store the README and composer.json. If composer.json is broken, the last good one's values stay."""
     Readme.delete().where(Readme.bundle == bundle.id).execute()
     if contents.readme is not None:
         insert_rows(Readme, [{"bundle": bundle.id, "path": contents.readme_path, "data": contents.readme}])
@@ -177,7 +178,7 @@ def record_history(bundle: Bundle, history: fetched.History) -> None:
 
 
 def written(date: datetime) -> Day:
-    """When a constraint was written. A date in the future must not vouch for a coming Symfony."""
+    """The day a constraint was written, capped at today so that it cannot declare a future Symfony."""
     return min(date, now()).date()
 
 
@@ -188,7 +189,7 @@ def _new_among(releases: list[fetched.FetchedTag], bundle: Bundle) -> list[str]:
 
 
 def _recency(tag: fetched.FetchedTag) -> tuple[bool, datetime]:
-    """A tag from a clock that was set years ahead must not hide the real last release."""
+    """A sort key that ranks future-dated tags lowest, so that they cannot hide the real last release."""
     return (tag.date - now()).days < 1, tag.date
 
 

@@ -1,7 +1,7 @@
-"""One row for each repository, whatever it is called and however many processes meet it at once.
+"""Keeps one row for each repository, across renames and concurrent processes.
 
-Unique keys on aliases, GitHub ids and owners forbid doubles. The lock only makes the loser of a race wait
-for the winner's row rather than fail on it.
+Unique keys on aliases, GitHub ids and owners prevent duplicates. The lock only makes the loser of a race wait
+for the winner's row instead of failing on it.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,20 +29,23 @@ BY_HAND = "hand"
 class Registered:
     ids: dict[str, int] = field(default_factory=dict)  # By the reference's key.
     new: list[int] = field(default_factory=list)
-    # Known by a name that another repository may have taken since: an old one, or that of a gone bundle.
+    # Bundles that were matched by an old name, or that are gone. Another repository may have that name now.
     doubtful: list[int] = field(default_factory=list)
 
 
 @contextmanager
 def exclusively() -> Iterator[None]:
-    """A transaction in which names may change hands. Start it before locking any row."""
+    """A transaction in which names may move between bundles. Start it before locking any row."""
     with transaction():
         engine().lock("identity")
         yield
 
 
 def register(references: Sequence[Reference], source: str) -> Registered:
-    """Make the bundles that are new, and record who found them. Only a hand brings back a removed one."""
+    """Create the bundles that are new, and record who found them.
+
+    Only a manual add restores a removed one.
+    """
     by_key = {reference.key: reference for reference in reversed(references)}
     found = Registered()
     with exclusively():
@@ -51,7 +54,8 @@ def register(references: Sequence[Reference], source: str) -> Registered:
         for key, id, name, status in known:
             reference, old_name = by_key[key], name.lower() != by_key[key].name.lower()
             if old_name and not reference.on_github and status != REMOVED:
-                # Another repository may have taken it. If it still leads to this one, the two are merged.
+                # Another repository may have taken the old name, so treat it as new. If it still redirects to
+                # this bundle, the two rows are merged later.
                 Alias.delete().where(Alias.key == key).execute()
                 continue
             found.ids[key], doubt = id, old_name or status == GONE
@@ -69,11 +73,11 @@ def register(references: Sequence[Reference], source: str) -> Registered:
 
 
 def identify(run: Run, facts: GitHubRepository, asked: str | None, settings: Settings) -> Bundle | None:
-    """File GitHub's answer under the bundle that it is about. Call it `exclusively`.
+    """Store GitHub's answer on the bundle that it describes. Call it inside `exclusively`.
 
-    Returns None if that is the run's bundle, still at the address that it was fetched from. Otherwise
-    it was renamed, or is one that we know by another name, or is a newcomer that took an old name; then
-    this returns the bundle that needs a run. The run's own bundle may have been merged into it.
+    Return None if that is the run's bundle at its known address. Otherwise return the bundle that needs a new
+    run: a renamed one, one that we know by another name, or a new repository that took an old name. The run's
+    own bundle may have been merged into it.
     """
     bundle, reference = run.bundle, github_reference(facts.name, settings)
     if (
@@ -144,7 +148,10 @@ def has_one_name(bundle: Bundle) -> bool:
 
 
 def remove(bundle: Bundle) -> None:
-    """Delete all that we know of the bundle but its identity, which keeps it out. `added_at` tells when."""
+    """Delete a bundle's data but keep its identity, so that discovery does not add it again.
+
+    `added_at` becomes the time of removal.
+    """
     identity = ("id", "name", "url", "owner", "on_github", "trusted", "github_id", "node_id")
     with transaction():
         run = Run.with_bundles(Run.bundle == bundle.id, lock=True)[0]
@@ -161,7 +168,7 @@ def remove(bundle: Bundle) -> None:
 
 
 def _trust(id: int, status: str, reference: Reference) -> None:
-    # The user's latest spelling holds: it may switch a private repository from HTTP to SSH.
+    # The URL that the user gave last wins, so that a repository can be switched from HTTP to SSH.
     changes: dict[str, object] = {"trusted": True}
     if not reference.on_github:
         changes |= {"url": reference.url, "public": Bundle.public & (Bundle.url == reference.url)}
@@ -200,7 +207,7 @@ def _settle(bundle: Bundle, names: list[Reference], address: Reference, left: Se
 
 
 def _absorb(target: Bundle, double: Bundle) -> None:
-    """Merge a row that was made before GitHub could tell us that we had its repository already."""
+    """Merge `double` into `target`, now that both have turned out to be the same repository."""
     later = max(target, double, key=lambda each: each.added_at)
     by_hand = later.trusted and later.status != REMOVED
     Alias.update(bundle=target.id).where(Alias.bundle == double.id).execute()

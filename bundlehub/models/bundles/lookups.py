@@ -23,11 +23,12 @@ BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), 
 
 
 def find(text: str, settings: Settings) -> Bundle | None:
-    """By any spelling of a repository's name, old ones included, or else by package name."""
+    """Find a bundle by any spelling of its repository, old names included, or else by its package name."""
     bundle = None
     with suppress(BadReference):
         bundle = by_key(parse_reference(text, settings).key)
-    bundle = bundle or by_key(text)  # A name such as localhost:3000/acme/foo reads like an address for ssh.
+    # The name localhost:3000/acme/foo would parse as an SSH address, so also try the text as a key.
+    bundle = bundle or by_key(text)
     # Adding a package's name as if it were a repository's leaves an empty row, which must not hide it.
     if bundle and (bundle.status != GONE or bundle.score is not None):
         return bundle
@@ -50,7 +51,7 @@ def by_key(key: str) -> Bundle | None:
 
 
 def by_package(name: str) -> Bundle | None:
-    """Packagist decides. For a name that it does not list, an original goes before its forks."""
+    """Find the bundle that Packagist names for a package. If it names none, prefer an original to a fork."""
     if package := Package.get_or_none(Package.name == name.lower()):
         return by_key(package.repository)
     claimants = Bundle.select().where(Bundle.package == name.lower())
@@ -90,20 +91,23 @@ def stages_by_key(keys: list[str], which: Any) -> dict[str, str]:
 
 
 def troubled(which: Any) -> list[Run]:
-    """Those of these runs that failed or are held up, with no more of their bundles than the name."""
+    """The matching runs that failed or are delayed. Of each bundle, only the id and name are loaded."""
     query = Run.select(Run, Bundle.id, Bundle.name).join(Bundle).order_by(Run.bundle)
     return list(query.where(which, Run.has_failed() | Run.delayed_by.is_null(False)))
 
 
 def stalest(limit: int) -> list[Run]:
-    """Those of the listed bundles that have gone longest without a successful refresh."""
+    """The runs of the listed bundles that have gone longest without a successful refresh."""
     query = Run.select(Run, Bundle.id, Bundle.name, Bundle.added_at).join(Bundle)
     last = fn.coalesce(Run.succeeded_at, Bundle.added_at)
     return list(query.where(Bundle.status.in_(LISTED)).order_by(last, Run.bundle).limit(limit))
 
 
 def stalest_undescribed(*, idle: bool) -> Run | None:
-    """Among the bundles with no open run, or else among those whose run has yet to begin."""
+    """The run whose bundle has lacked GitHub's facts longest.
+
+    With `idle` it looks among bundles with no open run, and otherwise among runs that have yet to begin.
+    """
     state = Run.stage.is_null() if idle else Run.stage == BEGIN
     query = Run.select(Run, Bundle).join(Bundle)
     query = query.where(Run.describe_at <= now(), state, Bundle.on_github)
@@ -118,7 +122,7 @@ def counts() -> dict[str, int]:
 
 
 def tally(since: datetime) -> dict[str, int]:
-    """What has happened to the catalogue from a time on."""
+    """Count the bundles that were added, were refreshed or failed since a time."""
     requested = Run.requested_since(since)
     return {
         "new": Bundle.select().where(Bundle.added_at >= since).count(),
@@ -202,7 +206,7 @@ def stages_of(bundle: Bundle) -> list[dict[str, Any]]:
 
 
 def freshness(run: Run) -> dict[str, Any]:
-    """`next_attempt` is None where nothing is queued, which leaves the bundle to the next night."""
+    """The state of a bundle's refresh. `next_attempt` is None if nothing is queued before the next night."""
     return {
         "stage": run.stage and run.stage.strip("()"),
         "last_success": iso(run.succeeded_at),

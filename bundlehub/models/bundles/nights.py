@@ -17,7 +17,7 @@ LONGEST_DISCOVERY = timedelta(hours=1)
 
 
 class Source(Model):
-    """As with a run, a request raises `number` and supersedes the one before."""
+    """A discovery source's state. Each request increments `number`, which supersedes the one before."""
 
     name = Text(primary_key=True)
     number = peewee.IntegerField(default=0)
@@ -63,7 +63,7 @@ class Source(Model):
         )
         return source
 
-    # Each move says whether the source was still due under this object's number. If not, it does nothing.
+    # Each method below returns whether this request was still current. If it was not, nothing changes.
 
     def touch(self) -> bool:
         return self._change(due_at=now())
@@ -85,7 +85,8 @@ class Source(Model):
 
 class Night(Model):
     id = peewee.AutoField()
-    day = Text(null=True, unique=True)  # The claim on a night of the timetable. None for one started by hand.
+    # The scheduled day, unique so that only one scheduler starts it. None for a night started by hand.
+    day = Text(null=True, unique=True)
     started_at = Moment(default=now)
     discovering_at = Moment(null=True)
     refreshing_at = Moment(null=True)
@@ -122,7 +123,7 @@ class Night(Model):
             return bool(Night.update({phase: now(), **values}).where(unset).execute())
 
     def discovery_is_over(self) -> bool:
-        """A source that has failed, or must wait long, goes on by itself and holds nothing up."""
+        """Whether the refresh may start. A source that has failed or must wait long does not delay it."""
         waiting = Source.awaited(self.sources, tries=2)
         return not waiting or now() - self.discovering_at > LONGEST_DISCOVERY
 

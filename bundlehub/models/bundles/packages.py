@@ -1,4 +1,4 @@
-"""Packagist's word on which repository owns a package name, and on its abandonment and use."""
+"""What Packagist says of each package: its repository, whether it is abandoned, and its downloads."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Package(Model):
 
     @classmethod
     def record(cls, packages: Sequence[fetched.PackagistEntry], settings: Settings) -> list[int]:
-        """Store part of Packagist's list, and return the ids of the bundles for which it brings news."""
+        """Store part of Packagist's list, and return the ids of the bundles that it changes."""
         rows = {package.name.lower(): _values(package, settings) for package in packages}
         with transaction():
             known = {row.name: row for row in cls.select().where(cls.name.in_(list(rows)))}
@@ -54,20 +54,23 @@ class Package(Model):
 
     @classmethod
     def forget_unlisted(cls) -> None:
-        """Drop what the last few lists left out. One short list frees no name for a copy to take."""
+        """Delete the packages that have been missing from the list for days.
+
+        A single incomplete list must not free a package's name for a fork to claim.
+        """
         if newest := cls.select(cls.listed_at).order_by(cls.listed_at.desc()).first():
             with transaction():
                 cls.delete().where(cls.listed_at < newest.listed_at - FORGOTTEN_AFTER).execute()
 
     @classmethod
     def pointing_at(cls, bundles: Iterable[Bundle]) -> list["Package"]:
-        """Their packages, each with its bundle's id."""
+        """The packages of these bundles, each with `bundle_id` set."""
         query = cls.select(cls, Alias.bundle.alias("bundle_id")).join(Alias, on=Alias.key == cls.repository)
         return list(query.where(Alias.bundle.in_([bundle.id for bundle in bundles])).objects())
 
     @classmethod
     def with_stale_downloads(cls) -> list["Package"]:
-        """Tonight's share, so that the requests for all of them spread over a week or more."""
+        """The packages to refresh tonight: about a seventh, so that the requests spread over a week."""
         stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_MAX_AGE)
         query = cls.select().join(Alias, on=Alias.key == cls.repository).join(Bundle)
         query = query.where(stale, Bundle.status.not_in((GONE, REJECTED, REMOVED)))
@@ -75,7 +78,7 @@ class Package(Model):
         return list(query.order_by(*order).limit(max(cls.select().count() // 7, 100)))
 
     def record_use(self, **counts: int | None) -> list[int]:
-        """Store `downloads` and `dependents`. One that is unknown leaves the last count standing."""
+        """Store `downloads` and `dependents`, keeping the last value where one is None."""
         assign(
             self, **{name: count for name, count in counts.items() if count is not None}, downloads_at=now()
         )

@@ -53,7 +53,7 @@ class Quota(Model):
 
 
 class SharedLedger:
-    """The quota as the GitHub client sees it."""
+    """The GitHub client's `Ledger`, kept in the database so that all workers share it."""
 
     def __init__(self, settings: Settings, *, urgent: bool, anonymous: bool = False) -> None:
         self._settings, self.urgent = settings, urgent
@@ -78,10 +78,10 @@ class SharedLedger:
 
     @contextmanager
     def request(self, resource: str) -> Iterator[None]:
-        # Somebody's single bundle is too little to strain a limit, and should not queue behind the night.
+        # An urgent REST request skips the mutex. It is too small to hit a limit, and somebody is waiting.
         in_turn = resource == "graphql" or not self.urgent
         check_pause(GITHUB_API)
-        self._spend(resource)  # Outside the turn, for which everybody waits.
+        self._spend(resource)  # This is done before taking the mutex, to hold that as briefly as possible.
         with self._mutex.turn() if in_turn else nullcontext(), calling(GITHUB_API):
             yield
 
@@ -95,7 +95,7 @@ class SharedLedger:
     def record(self, resource: str, limit: int, remaining: int, reset_at: datetime) -> None:
         with self._changing(resource) as quota:
             if quota.reset_at == reset_at and quota.remaining is not None:
-                remaining = min(remaining, quota.remaining)  # Replies overtake each other.
+                remaining = min(remaining, quota.remaining)  # Replies may arrive out of order.
             if reset_at > now() or quota.reset_at is None:
                 assign(quota, limit=limit, remaining=remaining, reset_at=reset_at)
 

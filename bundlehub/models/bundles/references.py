@@ -56,7 +56,7 @@ def parse_reference(text: str, settings: Settings) -> Reference:
 
 
 def parse_public_reference(text: str, settings: Settings) -> Reference:
-    """Read a reference that a stranger gave. It must be on an allowed host, and is never a local path."""
+    """Read a reference from an untrusted source. It must be on an allowed host, and not a local path."""
     reference = parse_remote_reference(text, settings)
     if reference.on_github:
         return reference

@@ -18,7 +18,8 @@ from ..rows import assign, load_rows, locked, save_all, tuples
 from .bundle import GONE, REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
-SHORT_WAIT_SECONDS = 120  # What a command or a night sits out. Longer than a window of GitHub's search quota.
+# The longest delay that a command or a night waits for. It exceeds one window of GitHub's search quota.
+SHORT_WAIT_SECONDS = 120
 
 Ticket = tuple[int, int]  # A bundle's id and a run's number: all that a message carries.
 _LONG = tuple(field.name for field in Bundle._meta.sorted_fields if isinstance(field, Json))
@@ -37,7 +38,7 @@ class Depth(IntEnum):
 
 
 class State(Enum):
-    """`request` leads from any state to WAITING. The other moves are the methods at the end of `Run`."""
+    """A run's state. `request` leads from any state to WAITING, and the last methods of `Run` do the rest."""
 
     WAITING = "for a worker to compose its pipeline"
     RUNNING = "a stage is queued or under way"
@@ -47,32 +48,39 @@ class State(Enum):
 
 
 def is_worth_waiting_for(model: Any, tries: int) -> Any:
-    """The runs, or the sources, that are under way or soon tried again, and have failed fewer times."""
+    """The condition for runs or sources that are due soon and have failed fewer than `tries` times."""
     return (model.due_at < in_seconds(SHORT_WAIT_SECONDS)) & (model.tries < tries)
 
 
 class Run(Model):
-    """A request raises `number`, and so supersedes the run before it, which may then write nothing more."""
+    """A bundle's current or last pass through the pipeline.
+
+    Each request increments `number`, which supersedes the run before it, so that its workers can write
+    nothing more.
+    """
 
     bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
     bundle_id: int
     number = peewee.IntegerField(default=0)
-    stage = Text(null=True)  # What is due. None once the run is over.
+    stage = Text(null=True)  # The stage that is due, or None once the run is over.
     queue = Text(null=True, index=True)
     due_at = Moment(null=True, index=True)  # When its message was sent, is next tried, or had a heartbeat.
     tries = peewee.IntegerField(default=0)  # Failed tries of the stage that is due.
     delayed_by = Text(null=True)
-    problem = Text(null=True)  # What went wrong in this run, for good.
+    problem = Text(null=True)  # A permanent error in this run.
 
     requested_at = Moment(null=True)
     urgent = peewee.BooleanField(default=False)  # Somebody is waiting for it.
     depth = peewee.IntegerField(default=int(Depth.NORMAL))
 
     # These outlast a run.
-    given_name = Text(null=True, column_name="asked")  # By now it may lead to another repository.
-    describe_at = Moment(null=True, index=True)  # GitHub's facts are missing, from this time on.
+    # The name under which the bundle was last requested. It may lead to another repository by now.
+    given_name = Text(null=True, column_name="asked")
+    # When to ask GitHub for the bundle's facts, or None if we have them.
+    describe_at = Moment(null=True, index=True)
     broken_until_push = peewee.BooleanField(default=False, column_name="refused")
-    fingerprint = Text(null=True)  # Of the refs that `clone` last fetched. None if it must fetch again.
+    # The fingerprint of the refs that `clone` last fetched, or None if it must fetch again.
+    fingerprint = Text(null=True)
     answers = peewee.IntegerField(default=0)  # How many answers from git or the host have been stored.
     marks = Json(default=dict)  # For each stage, the refs and the version with which it last succeeded.
     succeeded_at = Moment(null=True)
@@ -87,7 +95,7 @@ class Run(Model):
 
     @property
     def trouble(self) -> str | None:
-        """What holds it up, or has gone wrong."""
+        """The reason why the run is delayed or has failed."""
         if self.state is State.DELAYED:
             return f"{self.delayed_by} (a worker tries again at {self.due_at:%H:%M:%S} UTC)"
         problem: str | None = self.problem
@@ -99,7 +107,7 @@ class Run(Model):
 
     @property
     def subject(self) -> str:
-        """What its failures are filed under."""
+        """The subject under which this bundle's failures are recorded."""
         return f"bundle:{self.bundle_id}"
 
     @property
@@ -135,7 +143,7 @@ class Run(Model):
 
     @classmethod
     def gathered_between(cls, start: datetime, end: datetime) -> Any:
-        """Single requests that came in a crowd, and so count as bulk work."""
+        """The single requests that were batched as bulk work, because many arrived at once."""
         return ~cls.urgent & (cls.depth != Depth.QUICK) & cls.requested_at.between(start, end)
 
     @classmethod
@@ -144,14 +152,14 @@ class Run(Model):
 
     @classmethod
     def is_hurrying(cls) -> Any:
-        """Urgent and well on its way, so bulk work must not take it over."""
+        """The urgent runs that are under way and not delayed. Bulk work must not supersede them."""
         return cls.stage.is_null(False) & cls.urgent & cls.delayed_by.is_null()
 
     # Queries.
 
     @classmethod
     def in_locking_order(cls, which: Any) -> Any:
-        """Everybody locks runs before bundles, and by rising id, so that nobody deadlocks."""
+        """Lock the matching runs. To avoid deadlocks, always lock runs before bundles, and in order of id."""
         return locked(cls.select(cls.bundle).where(which).order_by(cls.bundle))
 
     @classmethod
@@ -168,7 +176,7 @@ class Run(Model):
 
     @classmethod
     def for_manual_work(cls, bundle_id: int) -> "Run | None":
-        """The row as a stage that a user sent or called sees it: as a request made by hand just now.
+        """The run for a stage that a user sent or called, set up in memory like a fresh manual request.
 
         That request is not stored, so it supersedes no run and takes the place of no other pipeline.
         """
@@ -181,7 +189,7 @@ class Run(Model):
 
     @classmethod
     def _stream(cls, which: Any, size: int) -> Iterator[list["Run"]]:
-        """Just enough of each matching run to send its message, a few at a time."""
+        """Yield the matching runs in chunks, with only the columns that their messages need."""
         query = cls.select(cls.bundle, cls.number, cls.stage, cls.urgent).where(which).order_by(cls.bundle)
         after = 0
         while runs := list(query.where(cls.bundle > after).limit(size)):
@@ -212,13 +220,13 @@ class Run(Model):
     def count_moving_in(cls, queue: str) -> int:
         return cls.count((cls.queue == queue) & cls.delayed_by.is_null())
 
-    # Moves.
+    # State transitions.
 
     @classmethod
     def request(
         cls, which: Any, queue: str, depth: Depth, *, urgent: bool, describe: bool = True, due_in: float = 0
     ) -> None:
-        """Open a run for the rows that match. It goes at least as deep as one that it supersedes."""
+        """Open a run for each matching row. Its depth is at least that of the run that it supersedes."""
         wanted = which & cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.status == REMOVED))
         if not urgent:
             wanted &= ~cls.is_hurrying()
@@ -264,13 +272,16 @@ class Run(Model):
         if answer:
             self.answers += 1
 
-    # The moves below change this object, and `store` writes it.
+    # The methods below change only this object. `store` writes it to the database.
 
     def move_to(self, stage: str, queue: str) -> None:
         assign(self, stage=stage, queue=queue, due_at=now(), tries=0, delayed_by=None)
 
     def take_answer(self, before_asking: "Run") -> bool:
-        """Count an answer, unless another has been stored since the question was asked."""
+        """Count a reply from git or the host.
+
+        Return False if another was stored since we sent the request.
+        """
         if self.answers != before_asking.answers:
             return False
         assign(self, answers=self.answers + 1)
@@ -303,7 +314,7 @@ class Run(Model):
         assign(self, fingerprint=None)
 
     def mark_gone(self) -> None:
-        # It may have been made private, so strangers no longer see what we keep of it.
+        # It may have been made private, so hide what we have stored from visitors.
         assign(self.bundle, status=GONE, public=False)
         self.forget_refs()
 
@@ -331,6 +342,6 @@ class Run(Model):
         )
 
     def forget_failures(self, stage: str | None = None) -> None:
-        """Drop what later work has made good: the failure of one stage, or of all."""
+        """Delete the recorded failure of one stage, or of all stages."""
         which = Failure.subject == self.subject if stage is None else Failure.key == f"{self.subject}:{stage}"
         Failure.delete().where(which).execute()

@@ -1,4 +1,4 @@
-"""Settles what a bundle shows from all that is stored of it, scores it, and keeps one point a day."""
+"""Derives a bundle's displayed fields, scores it, and records one score a day for its history."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ from .search import index_bundles
 log = logging.getLogger("bundlehub")
 
 TREND = timedelta(days=30)
-# What a rule is given just as the bundle has it.
+# The fields of `Facts` that are copied unchanged from the bundle.
 _PLAIN_FACTS = {each.name for each in fields(Facts) if hasattr(Bundle, each.name)}
 _PLAIN_FACTS -= {"activity", "extras", "symfony"}
 _LONG_VALUES = {"readme": readme_of, "commits": commits_of, "tags": tags_of}
@@ -54,7 +54,7 @@ def score_runs(runs: Sequence[Run], weights: Mapping[str, float]) -> None:
 
 
 def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> list[Score]:
-    """Score and save locked bundles. This lists them."""
+    """Score and save bundles that the caller has locked. This also makes them listed."""
     if not bundles:
         return []
     KnownRule.require_all()
@@ -91,7 +91,7 @@ def rescore(ids: Iterable[int], weights: Mapping[str, float]) -> None:
 
 
 def _report(run: Run, errors: Mapping[str, BaseException], failed_before: list[str]) -> None:
-    """A rule that failed stands in `failures` until it next succeeds for this bundle."""
+    """Record each rule's error as a failure, and clear the failures of rules that now succeed."""
     for name in failed_before:
         if name not in errors:
             run.forget_failures(f"rule {name}")
@@ -102,7 +102,10 @@ def _report(run: Run, errors: Mapping[str, BaseException], failed_before: list[s
 
 
 def _settle(bundle: Bundle, packages: list[Package], *, taken: bool) -> None:
-    """`taken` says that Packagist has a package of the name in its composer.json."""
+    """Derive the status, package and description.
+
+    `taken` means that Packagist has a package of the name in the bundle's composer.json.
+    """
     manifest, github = bundle.manifest, bundle.github
     # A repository that changed its package's name has two on Packagist, the old one often abandoned.
     own = min(

@@ -15,7 +15,7 @@ from ..rows import assign, changing, load_named
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 60, 3600
 RELAPSE = timedelta(minutes=5)  # Being throttled this soon after a pause means that it was too short.
-LONG_PAUSE = timedelta(minutes=3)  # A person should know of one that is longer.
+LONG_PAUSE = timedelta(minutes=3)  # A longer pause is reported to the operator.
 
 
 class Service(Model):
@@ -34,7 +34,10 @@ class Service(Model):
 
     @property
     def is_failing(self) -> bool:
-        """A problem that no request has met for long says nothing of today. A bad token does not heal."""
+        """Whether the last error is recent.
+
+        A refused token counts for longer, since it does not fix itself.
+        """
         return bool(self.problem) and now() - self.problem_at < (
             timedelta(days=2) if self.refuses_token else RELAPSE
         )
@@ -46,7 +49,10 @@ class Service(Model):
 
 @contextmanager
 def calling(name: str) -> Iterator[None]:
-    """Wrap one request. During the service's pause it is not sent, and the work waits, using no retry."""
+    """Wrap one request to a service, and record how it ends.
+
+    While the service is paused this raises `QuotaSpent`, which delays the work without using up a retry.
+    """
     known = check_pause(name)
     try:
         yield
@@ -68,7 +74,7 @@ def check_pause(name: str) -> Service | None:
 
 
 def troubles() -> list[str]:
-    """What needs a person: a token that is refused, or a long pause."""
+    """The problems that the operator should see: refused tokens and long pauses."""
     found = []
     for service in Service.select().where(Service.problem.is_null(False)).order_by(Service.name):
         if service.is_paused and service.paused_until - service.problem_at > LONG_PAUSE:
@@ -79,9 +85,10 @@ def troubles() -> list[str]:
 
 
 def _pause(name: str, error: Throttled) -> Service:
-    """As long as the service asks for. Where it does not say, twice as long after each relapse."""
+    """Pause a service for as long as it asks. If it names no time, double the pause on each repeat."""
     with changing(Service, name) as service:
-        if not service.is_paused:  # Requests that were already on their way make one refusal, not many.
+        # Refusals of requests that were already in flight do not lengthen the pause.
+        if not service.is_paused:
             relapsed = service.paused_until and now() - service.paused_until < RELAPSE
             assign(service, relapses=service.relapses + 1 if relapsed else 0, problem_at=now())
             seconds = min(FIRST_PAUSE_SECONDS * 2 ** min(service.relapses, 10), LONGEST_PAUSE_SECONDS)

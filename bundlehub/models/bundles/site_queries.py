@@ -1,4 +1,4 @@
-"""The site's queries. Each one that finds bundles starts from `_known`, the rule of who sees what."""
+"""The site's queries. All that find bundles filter by `_known`, which decides who may see what."""
 
 from contextlib import suppress
 from datetime import date, timedelta
@@ -20,7 +20,7 @@ def by_slug(slug: str, *, public_only: bool) -> Bundle | None:
     keys = [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
     listed = Bundle.select().where(_known(public_only), Bundle.status.in_(LISTED))
     by_package = listed.where(Bundle.package == slug.lower()).order_by(Bundle.fork, *BEST_FIRST)
-    # The last finds a renamed bundle whose alias has passed to another repository.
+    # The last query finds a renamed bundle whose alias has passed to another repository.
     ways = (listed.join(Alias).where(Alias.key.in_(keys)), by_package, listed.where(Bundle.name == slug))
     return next((bundle for way in ways for bundle in way.limit(1)), None)
 
@@ -37,7 +37,7 @@ def public_keys(keys: list[str]) -> set[str]:
 
 
 def slug_of(name: str) -> str:
-    """A bundle's name as part of an address. A local path gets a dash, with which no other name starts."""
+    """A bundle's name for use in a URL. A local path gets a leading dash, which no other name has."""
     return f"-{name}" if name.startswith(("/", "\\")) or name[1:3] == ":\\" else name
 
 
@@ -60,7 +60,7 @@ def pushed_to(github_id: int | None, key: str) -> int | None:
 
 
 def drop_dead_connection() -> None:
-    """Each thread has a connection of its own, which a restart may have ended while the thread was idle."""
+    """Test this thread's connection, so that one which a database restart has ended is replaced."""
     database = engine()
     if not database.is_closed():
         with suppress(DatabaseUnavailable):

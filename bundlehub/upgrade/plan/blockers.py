@@ -23,7 +23,7 @@ class Blocker:
 
 
 def blockers(choice: Choice, solver: Solver) -> dict[str, Blocker]:
-    """For the direct requirements that had to go, and the locked packages that took them along."""
+    """Explain each direct requirement that was dropped, and each locked package that caused a drop."""
     application, pool = choice.formula.application, choice.formula.pool
     dropped = [name for name in application.requirements if name not in choice.present]
     search = _Search(choice, solver)
@@ -72,7 +72,7 @@ class _Search:
         return Blocker(reason, frozenset(names))
 
     def _chain(self, name: str, given: list[int]) -> list[int]:
-        """Rules that cannot all hold, with none to spare. It looks near the package first."""
+        """Find a minimal set of rules that cannot all hold, trying those nearest the package first."""
         root, held = self.formula.application.root.name, self.pool.held
         own = [literal for literal, rule in self.rules.items() if rule.owner in (name, root)]
         needed = {self.rules[literal].target for literal in own}
@@ -94,7 +94,7 @@ class _Search:
     def _told(self, release: Release, chain: list[int]) -> str:
         rules = [self.rules[literal] for literal in chain if literal in self.rules]
         facts = list(self._facts(release, rules))
-        while rules:  # The other side of a clash, from where it starts.
+        while rules:  # The remaining rules are the other side of a conflict. Start at their root.
             targets = {rule.target for rule in rules if rule.kind == "require"}
             facts += self._facts(self._example(min(rules, key=lambda rule: rule.owner in targets)), rules)
         owners = {self.rules[literal].owner for literal in chain if literal in self.rules}
@@ -105,7 +105,7 @@ class _Search:
         return ", and ".join(facts)
 
     def _facts(self, release: Release, rules: list[LinkRule]) -> Iterator[str]:
-        """Tell this release's rules and those that they lead to, and take them off the list."""
+        """Describe this release's rules and those that they lead to, and remove them from `rules`."""
         own = [rule for rule in rules if rule.owner == release.name]
         rules[:] = [rule for rule in rules if rule not in own]
         for rule in own:
@@ -124,7 +124,7 @@ class _Search:
                 yield f"{fact}, {self._why_unmet(rule.target, offers)}"
 
     def _example(self, rule: LinkRule) -> Release:
-        """The release that speaks for a rule: the plan's own if it has the link, else the highest."""
+        """The release to quote for a rule: the planned one if it has that link, or else the highest."""
         root = self.formula.application.root
         releases = [each for each in self.formula.releases.get(rule.owner, [root]) if self._text(each, rule)]
         planned = self.choice.releases.get(rule.owner)
@@ -175,7 +175,7 @@ class _Search:
             wanted = [formula.installed[name], *self.direct, *self.rules, *given, *banned]
             if not (usable and self.solver.can(*wanted)):
                 continue
-            for hint in usable:  # Do without as many as can be, the lowest first.
+            for hint in usable:  # Drop every hint that is not needed, the lowest first.
                 if not self.solver.holds(formula.chosen[hint]) or self.solver.can(
                     *wanted, -formula.chosen[hint]
                 ):

@@ -61,11 +61,16 @@ class Changes:
 
 
 def _updated(choice: Choice) -> list[str]:
-    """Composer keeps to the requirements of a locked package that is not named, even one that is to go."""
+    """The arguments of `composer update`.
+
+    Packages that will be removed are named too, since Composer obeys the requirements of every locked package
+    that is not named.
+    """
     application, held = choice.formula.application, choice.formula.pool.held
     arguments = []
     for name in filter(is_package_name, sorted({*application.locked, *application.requirements, *held})):
-        if name in held and application.is_held_by_flex:  # So one pattern will do for them all.
+        # Flex pins the components, so one pattern covers them all.
+        if name in held and application.is_held_by_flex:
             arguments += ["symfony/*"] if choice.moves(name) or _goes(choice, name) else []
         elif choice.moves(name):
             # Composer refuses a branch's name here if composer.json reaches the branch through its alias.
@@ -101,7 +106,7 @@ def _constraint(choice: Choice, name: str) -> str:
 
 
 def _series(old: str, target: str) -> str:
-    """In the file's own style, where that can only mean the target: x.4 is the last minor of its major."""
+    """The constraint for the target. A caret is kept only for x.4, where it admits no later minor."""
     return f"^{target}" if old.startswith("^") and target.endswith(".4") and target > "3" else f"{target}.*"
 
 

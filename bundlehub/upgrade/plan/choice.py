@@ -1,4 +1,4 @@
-"""Picks the plan. Each preference decides only among the solutions that the ones before it leave."""
+"""Picks the plan. Preferences apply in order, and each only breaks the ties that earlier ones leave."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ class Choice:
         )
 
     def is_amended(self, name: str) -> bool:
-        """It asks for other things than the lock file says, as a new fork or an edited path package may."""
+        """Whether its requirements differ from the lock file's, as a new fork's or a path package's may."""
         locked = self.formula.application.locked.get(name)
         return bool(locked and name in self.releases and _requires(locked) != _requires(self.releases[name]))
 
@@ -71,7 +71,10 @@ def newest(choice: Choice, solver: Solver, names: list[str]) -> dict[str, Releas
 
 
 def is_locked(pool: Pool, release: Release) -> bool:
-    """A branch whose head asks for other things than the locked commit did is another release."""
+    """Whether this is the locked release.
+
+    A branch whose requirements have changed since counts as another.
+    """
     locked = pool.application.locked.get(release.name)
     if locked is None or locked.normalised != release.normalised:
         return False
@@ -79,7 +82,7 @@ def is_locked(pool: Pool, release: Release) -> bool:
 
 
 def _as_composer(formula: Formula, solver: Solver) -> None:
-    """Keep to the solutions that Composer could install."""
+    """Restrict the solver to the solutions that Composer could install."""
     solver.insist(formula.rules.values())
     solver.insist(-unasked for unasked in formula.unasked.values())
     solver.insist(-formula.chosen[hint] for hint in formula.pool.hints if hint in formula.chosen)
@@ -108,12 +111,12 @@ def _most_requirements(formula: Formula, solver: Solver) -> list[str]:
     def keep(wanted: Callable[[str], bool]) -> None:
         solver.prefer([formula.present[name]] for name in requirements if wanted(name))
 
-    keep(lambda name: name in pool.held)  # To give up a part of Symfony for a bundle is no upgrade.
+    keep(lambda name: name in pool.held)  # Never drop a Symfony component in order to keep a bundle.
     if not pool.goal.dev:
         keep(lambda name: not requirements[name].dev)
     keep(lambda name: True)
-    # Where either of two could go, it is one for development, else one that shuts a component out,
-    # else one whose author has not caught up with the target.
+    # If either of two requirements could be dropped, drop the development one, then the one that excludes a
+    # component, then the one that does not declare the target.
     keep(lambda name: not requirements[name].dev)
     components = sorted(pool.held & pool.application.locked.keys() & formula.installed.keys())
     solver.prefer([formula.installed[name]] for name in components)
@@ -146,7 +149,7 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
         return any(each.affects(release.normalised) for each in pool.packages[release.name].advisories)
 
     def is_worth_a_change(release: Release) -> bool:
-        """A new constraint is better than a move to this release."""
+        """Whether changing the constraint is better than moving to this release."""
         is_trap = release.has_bundle_type and pool.is_trap(release)
         return is_trap or (is_affected(release) and not is_locked(pool, release))
 
@@ -183,7 +186,7 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
 
 
 def _settle_versions(formula: Formula, solver: Solver) -> None:
-    """What has to move takes the smallest step. Symfony itself and what is new take their latest release."""
+    """Pick the smallest step for a package that must move, and the latest for Symfony and new ones."""
     pool, application = formula.pool, formula.application
     known = dict.fromkeys((PHP, *application.requirements, *application.locked))
     new = [name for name in pool.releases if name not in known]

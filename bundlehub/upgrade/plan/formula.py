@@ -16,7 +16,7 @@ MAX_CLAUSES = 3_000_000  # About 500 MB.
 
 
 class LinkRule(NamedTuple):
-    """What a package's releases say of one name. A blocker is explained by the rules that it cannot meet."""
+    """One package's link to another. A blocker is explained by the rules that it cannot meet."""
 
     owner: str
     kind: str  # "require", "conflict" or "replace"
@@ -36,7 +36,7 @@ class Formula:
         self.installed: dict[str, int] = {}
         self.rules: dict[LinkRule, int] = defaultdict(self.variable)  # The rule is in force.
         self.present: dict[str, int] = {}  # The direct requirement stays in composer.json.
-        self.unchanged: dict[str, int] = {}  # And so does its constraint.
+        self.unchanged: dict[str, int] = {}  # The requirement also keeps its constraint.
         self.unasked: dict[str, int] = {}  # The package may be installed though nothing requires it.
 
         self._stand_ins: dict[str, list[tuple[Release, Constraint, bool]]] = defaultdict(list)
@@ -55,7 +55,7 @@ class Formula:
         return self.size
 
     def offers(self, name: str, constraint: Constraint) -> list[Release]:
-        """The releases that are this package in such a version, or that replace or provide it."""
+        """The releases that satisfy a constraint on this name, directly or by `replace` or `provide`."""
         self._check_limits()
         found = [each for each in self.releases.get(name, ()) if each.satisfies(constraint)]
         for release, offered, _ in self._stand_ins.get(name, ()):
@@ -123,7 +123,8 @@ class Formula:
                 elif (
                     release.stability > self.application.minimum_stability and release not in self.pool.hints
                 ):
-                    self.clauses.append([-chosen, unchanged])  # Only that constraint's flag lets it in.
+                    # Only that constraint's stability flag allows it.
+                    self.clauses.append([-chosen, unchanged])
 
     def _links(self) -> None:
         askers: dict[str, list[int]] = defaultdict(list)
@@ -135,7 +136,7 @@ class Formula:
                     askers[name].append(chosen)
             if release not in self.pool.dead_ends:
                 self._conflicts(release, chosen)
-        # Composer finds no provider by itself: some requirement must name it.
+        # Composer installs a package only if some requirement names it, even one that provides another.
         for name in self.pool.releases:
             self.unasked[name] = self.variable()
             direct = [self.present[name]] if name in self.present else []
@@ -148,7 +149,10 @@ class Formula:
                 yield PHP if name in PHP_NAMES else name, text
 
     def _is_met(self, name: str, text: str) -> int | None:
-        """None where it always is: an extension that composer.json does not pin is taken to be there."""
+        """The variable for "this requirement is met", or None if it always is.
+
+        An extension that composer.json does not pin is assumed to be installed.
+        """
         if name != PHP and is_platform(name) and self._platform_has(name, text) is not False:
             return None
         met = self._met[name, text] = self.variable()

@@ -26,7 +26,7 @@ class Deadline:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For work that has limits of its own."""
+        """Stop the clock during work that has time limits of its own."""
         left = self.left
         yield
         self._end = time.monotonic() + left
@@ -52,7 +52,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class PackageInfo:
-    """All that is known under one name."""
+    """Everything that the planner knows about one package."""
 
     releases: Sequence[Release] = ()
     advisories: Sequence[PublishedAdvisory] = ()
@@ -65,7 +65,7 @@ class PackageInfo:
     replacement: str | None = None
 
 
-# It is given names, each with whether its branches are wanted, and answers for every one.
+# A lookup takes package names, each with whether its branches are wanted, and answers for all of them.
 Lookup = Callable[[Mapping[str, bool]], Mapping[str, PackageInfo]]
 
 

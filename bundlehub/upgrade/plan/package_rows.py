@@ -17,7 +17,13 @@ VERDICTS = ("blocked", "unknown", "upgrade", "undeclared", "ready")  # Worst fir
 
 @dataclass(frozen=True)
 class Row:
-    """docs/upgrade.md explains each key."""
+    """What a plan says of one package.
+
+    `version` is the release to move to, and `constraint` the new constraint for composer.json. `newest` is
+    the highest stable release that would fit. `direct` and `dev` say how composer.json requires the package,
+    and `bundle` is its name in the index. `advisories` are those against the installed or the planned
+    release, and `refused` means that Composer's policy blocks the planned one.
+    """
 
     package: str
     installed: str | None
@@ -40,11 +46,11 @@ class Row:
 
 
 def rows_of(choice: Choice) -> list[Row]:
-    """Every bundle has one, and any other package that moves, blocks or has something to warn of."""
+    """Build a row for every bundle, and for any other package that moves, blocks or has a warning."""
     application = choice.formula.application
     names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases))
     with solving(choice.formula) as solver:
-        blocked = blockers(choice, solver)  # It goes first, since it leaves the solver as it was.
+        blocked = blockers(choice, solver)  # This goes first, since `newest` narrows the solver.
         rows = [row for name in names if (row := _row(choice, name, blocked.get(name)))]
         highest = newest(choice, solver, [row.package for row in rows])
     rows = [
@@ -101,14 +107,14 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
 
 
 def _is_bundle(release: Release | None, package: PackageInfo) -> bool:
-    """Its type says so, or the index does. Where neither can tell, a name and a use of Symfony do."""
+    """Whether its type or the index says that it is a bundle, or else its name and Symfony requirements."""
     if release is None or package.bundle:
         return release is not None
     return release.has_bundle_type or bool(release.has_bundle_name and release.symfony.require)
 
 
 def _stuck(choice: Choice, name: str, blocker: Blocker) -> tuple[str, str]:
-    """It is blocked only if we know every release that the chain could have used."""
+    """The verdict and reason for a blocker. It is `unknown` if we may lack releases that could help."""
     packages = choice.formula.pool.packages
     for other in sorted(blocker.names, key=lambda other: (other != name, other)):
         if other in packages and (doubt := packages[other].doubt):
@@ -160,7 +166,7 @@ def _silence(release: Release, target: str) -> str:
 def _advisories(
     package: PackageInfo, locked: Release | None, chosen: Release | None, stays: bool
 ) -> list[dict[str, Any]]:
-    """Those against the installed release or the planned one. `fixed` means that the plan escapes it."""
+    """The advisories against the installed or the planned release. `fixed` means that the plan avoids one."""
     after = chosen or (locked if stays else None)
     return [
         {**advisory.to_json(), "fixed": not (after and advisory.affects(after.normalised))}
@@ -179,7 +185,7 @@ def _php_row(choice: Choice, blocked: dict[str, Blocker]) -> Row | None:
     is_changed = any(name in choice.changed for name in formula.application.php)
     if chosen is current and not is_changed:
         return None
-    # The first to ask for it is a part of Symfony, if any is.
+    # Name a release that needs the newer PHP, preferring one of Symfony's own.
     for release in sorted(choice.releases.values(), key=lambda each: each.name not in pool.held):
         text = dict(formula.requirements_of(release)).get(PHP)
         if text and not current.satisfies(parse_constraint(text) or NOTHING):

@@ -31,7 +31,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
         for row in rows
     ]
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP, not row.refused))
-    # A composer.json without Symfony is not an upgrade that anybody should write, or paste into a terminal.
+    # If a Symfony component itself had to be dropped, there is no file or command worth offering.
     is_hopeless = any(name in pool.held for name in application.requirements if name not in choice.present)
     notes = list(_notes(choice, rows))
     if is_hopeless:

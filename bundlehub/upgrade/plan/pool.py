@@ -19,7 +19,7 @@ Link = tuple[str, str]  # A package's name, and a constraint on it.
 
 
 class Pool:
-    """It starts with the likely releases, and `widen` adds those that only a blocked plan has a use for."""
+    """The candidate releases. It starts with the likely ones, and `widen` adds more for a blocked plan."""
 
     def __init__(self, application: Application, goal: Goal, lookup: Lookup) -> None:
         self.application, self.goal = application, goal
@@ -27,8 +27,9 @@ class Pool:
         self.packages: dict[str, PackageInfo] = {}
         self.held: set[str] = set()  # Symfony's own packages, which must be at the target.
         self.releases: dict[str, list[Release]] = {}  # Lowest first.
-        self.hints: set[Release] = set()  # These are never chosen, only named as a way out.
-        self.dead_ends: dict[Release, str] = {}  # Each needs this component from another Symfony.
+        self.hints: set[Release] = set()  # These are never chosen, only suggested as a way round a blocker.
+        # Releases that require the named component at a version other than the target.
+        self.dead_ends: dict[Release, str] = {}
         self._lookup = lookup
         self._wide = False
         self._stuck: Collection[str] = ()
@@ -50,7 +51,7 @@ class Pool:
         return locked is not None and release.name not in self.held and release.is_older_than(locked)
 
     def refusals(self, release: Release) -> list[str]:
-        """What Composer refuses it for, which may be an advisory against a package that it replaces."""
+        """Why Composer blocks a release, including advisories against the packages that it replaces."""
         self.goal.deadline.check()
         policy, package = self.application.policy, self.packages[release.name]
         found = [
@@ -85,7 +86,7 @@ class Pool:
             self.packages[name] = replace(package, releases=releases)
 
     def _fill(self) -> None:
-        """Follow requirements from the application's own, as Composer does, but whatever those say."""
+        """Collect releases by following requirements as Composer does, but ignore the root's constraints."""
         self.releases, self.hints, self.dead_ends = {}, set(), {}
         self.held = set(filter(self._is_held, self.packages))
         left: dict[str, list[Release]] = {}
@@ -113,7 +114,7 @@ class Pool:
         }
 
     def _add(self, release: Release) -> Iterable[Link]:
-        """Returns the requirements that are worth following."""
+        """Add a release, and return those of its requirements that are worth following."""
         self.releases.setdefault(release.name, []).append(release)
         required = release.links.require.items()
         for name, text in required:
@@ -152,16 +153,20 @@ class Pool:
         return candidates
 
     def is_trap(self, release: Release) -> bool:
-        """An old release often installs anywhere, only because its author set Symfony no upper bound."""
+        """Whether this is a downgrade that installs only because its author set no upper bound on Symfony."""
         uses_symfony = self.is_step_back(release) and self.application.locked[release.name].symfony.require
         return bool(uses_symfony) and not release.declares(self.goal.target, self.goal.today)
 
     def _is_held(self, name: str) -> bool:
-        """As with Flex, a component with no release for the target is free, if the target is out at all."""
+        """Whether the package must move to the target.
+
+        As with Flex, a component with no release for the target need not, provided that the target has been
+        released.
+        """
         if not name.startswith("symfony/"):
             return False
         if name.removeprefix("symfony/") in DISCONTINUED and not self.application.is_held_by_flex:
-            return False  # It is on its way out, and nothing makes it move.
+            return False  # It is discontinued, and without Flex nothing makes it move.
         if self._reaches_target(name):
             return True
         package = self.packages[name]

@@ -11,7 +11,8 @@ from .php import PHP
 
 HEADERS = ("Package", "Installed", "Verdict", "Move to", "Constraint", "Notes")
 FAILING = ("blocked", "unknown", "refused")
-WARNINGS = ("refused", "abandoned", "advisory")  # A gate may fail on these too, though they are no verdicts.
+# `--fail-on` accepts these too, although they are not verdicts.
+WARNINGS = ("refused", "abandoned", "advisory")
 
 Cells = tuple[str | None, ...]
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
@@ -22,7 +23,8 @@ class Plan:
     target: str
     php: str  # The version that the plan is for.
     rows: list[Row]  # Worst first.
-    # With the plan applied, without what is blocked. None for a lock alone, or if Symfony cannot move.
+    # composer.json with the plan applied and blocked packages removed. None if only a lock file was given, or
+    # if Symfony itself cannot move.
     composer_json: bytes | None
     changes: int
     commands: list[str]
@@ -34,7 +36,7 @@ class Plan:
         return not self.failures()
 
     def failures(self, fail_on: Collection[str] = FAILING, ignore: Collection[str] = ()) -> list[Row]:
-        """The rows that fail a gate. An indirect blocker fails it through the requirement that it blocks."""
+        """The rows that match `fail_on`. An indirect blocker counts only while a direct requirement fails."""
         rows = [
             row
             for row in self.rows
@@ -134,5 +136,5 @@ def _advisory(advisory: dict[str, str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Names, versions and titles come from strangers."""
+    """Escape Markdown, since names, versions and titles are untrusted."""
     return _MARKUP.sub(lambda match: f"\\{match[0]}", " ".join(text.split()))

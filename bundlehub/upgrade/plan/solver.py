@@ -30,7 +30,7 @@ class Solver(RC2):
         return bool(answer)
 
     def holds(self, literal: int) -> bool:
-        """In the last solution found. A variable that no clause has is false."""
+        """Whether the literal is true in the last solution. A variable that is in no clause is false."""
         variable = abs(literal)
         return (variable <= len(self._solution) and self._solution[variable - 1] > 0) == (literal > 0)
 
@@ -39,7 +39,7 @@ class Solver(RC2):
         return next((release for release in releases if self.holds(self._formula.chosen[release])), None)
 
     def culprits(self) -> set[int]:
-        """Those of the literals that `can` last refused that are enough for the refusal."""
+        """The unsatisfiable core: literals from the last failed `can` that are enough to make it fail."""
         return set(self.oracle.get_core() or ())
 
     def insist(self, literals: Iterable[int]) -> None:
@@ -49,7 +49,10 @@ class Solver(RC2):
                 self._solution = []
 
     def prefer(self, wishes: Iterable[list[int]]) -> None:
-        """Keep to the solutions that fulfil the most wishes. A wish is literals that must all hold."""
+        """Restrict to the solutions that fulfil the most wishes.
+
+        A wish is a list of literals that all hold.
+        """
         if not (wishes := list(filter(None, wishes))):
             return
         for wish in wishes:
@@ -60,7 +63,7 @@ class Solver(RC2):
             self.add_clause([fulfilled], weight=1)
         self.compute_()  # `compute` would go on to translate the model, which takes as long again.
         self._check_time()
-        # What RC2 still assumes when it is done describes the best solutions, all of them and no other.
+        # RC2's remaining assumptions describe exactly the set of optimal solutions.
         self.insist(self.active_assumps())
 
     def get_core(self) -> None:

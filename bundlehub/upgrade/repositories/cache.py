@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-MAX_AGE_SECONDS = 30 * 24 * 3600  # Seconds since a server last vouched for it.
+MAX_AGE_SECONDS = 30 * 24 * 3600  # An entry is deleted this long after a server last confirmed it.
 
 
 class Saved(msgspec.Struct):
@@ -27,7 +27,7 @@ class Cache:
             folder.mkdir(mode=0o700, exist_ok=True)
 
     def get(self, key: str) -> tuple[Saved, float] | None:
-        """With the time at which it was last known to be current."""
+        """Return the saved reply, and the time at which the server last confirmed it."""
         try:
             with open(self._path(key), "rb", buffering=0) as file:
                 return msgspec.json.decode(file.read(), type=Saved), os.fstat(file.fileno()).st_mtime

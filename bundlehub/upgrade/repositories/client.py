@@ -29,7 +29,7 @@ _KEYS = frozenset(
 
 
 class ComposerRepository:
-    """It serves one plan, and asks for no file twice."""
+    """A Composer repository. One instance serves one plan, and downloads no file twice."""
 
     def __init__(self, files: Downloads) -> None:
         self.files = files
@@ -39,7 +39,7 @@ class ComposerRepository:
         self._advisories: dict[str, list[PublishedAdvisory]] = {}
 
     def packages(self, wanted: Mapping[str, bool]) -> dict[str, PackageInfo]:
-        """`wanted` says of each name whether to add its branches. A fault is each package's `doubt`."""
+        """Look up packages. `wanted` says for each whether to include branches. Errors go into `doubt`."""
         if not wanted:
             return {}
         [root] = self.files.each(lambda _: self._root, [None])
@@ -110,7 +110,7 @@ class ComposerRepository:
         return PackageInfo(list(found.values()), known, malware, abandoned=abandoned, replacement=replacement)
 
     def _ask_for_advisories(self, root: dict[str, Any], packages: dict[str, PackageInfo]) -> None:
-        """A package's file may say which releases are affected, but only the API says by what."""
+        """Fetch advisories from the API, since a package's file lists only the affected versions."""
         in_files = dig(root, "security-advisories", "metadata") is True
         url = urljoin(self._url, str(dig(root, "security-advisories", "api-url") or advisories.PATH))
         names = [
@@ -134,7 +134,7 @@ class ComposerRepository:
         self.files.each(learn, range(0, len(names), advisories.NAMES_PER_REQUEST))
 
     def _kept(self, key: str, fresh: list[PublishedAdvisory] | None) -> list[PublishedAdvisory]:
-        """Keep what the API has just said, or recall what it said last."""
+        """Cache the API's fresh answer, or with None return the cached one."""
         cache = self.files.cache
         if fresh is None:
             return (

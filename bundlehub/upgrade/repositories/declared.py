@@ -53,7 +53,10 @@ class Declared:
         self._others[repository] = held
 
     def package(self, name: str, listed: PackageInfo, elsewhere: PackageInfo | None) -> PackageInfo:
-        """What Composer would find, given what `packagist_url` has and what the lock's own source has."""
+        """The package as Composer would find it.
+
+        `listed` comes from `packagist_url`, and `elsewhere` from the source that the lock file names.
+        """
         locked, found = self._application.locked.get(name), []
         for repository in self._application.repositories:
             held = self._others.get(repository, {name: elsewhere or listed})
@@ -72,7 +75,7 @@ class Declared:
         if first is elsewhere and locked and self._has_lost_its_repository(locked):
             first = _doubted(first, f"its repository has left composer.json; run `composer update {name}`")
         releases = {each.normalised: each for package in (*found[::-1], first) for each in package.releases}
-        # Composer goes by the name, so a fork has the flaws of its original's releases.
+        # Composer matches advisories by name, so a fork inherits those of the original.
         return replace(
             first, releases=list(releases.values()), advisories=listed.advisories, malware=listed.malware
         )
@@ -133,12 +136,15 @@ class Declared:
     def _is_used(self, repository: DeclaredRepository, sources: list[Release]) -> bool:
         if any(self._supplied(repository, each) for each in sources):
             return True
-        # An entry from a Composer repository need not point at it, and then nothing else accounts for it.
+        # A lock entry need not name its Composer repository, so credit it with any unexplained entry.
         unclaimed = (each for each in sources if not (each.is_from_a_path or self.names_source_of(each)))
         return repository.type == "composer" and not self._application.lock_is_stale and any(unclaimed)
 
     def _has_lost_its_repository(self, locked: Release) -> bool:
-        """If composer.json is as it was when the lock was written, Composer's global settings name it."""
+        """Whether its repository was removed from composer.json.
+
+        If the lock file is up to date, the repository must be in Composer's global settings instead.
+        """
         return self._application.lock_is_stale and not any(
             self._supplied(each, locked) or (each.type == "composer" and not locked.is_from_a_path)
             for each in self._others

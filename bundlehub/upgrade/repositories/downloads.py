@@ -13,8 +13,8 @@ from ...settings import Settings
 from ..plan.goal import Deadline
 from .cache import Cache, Saved
 
-AT_ONCE = 10  # What Packagist asks of its clients.
-MAX_FAULTS = 20  # After this many, the server is down, and is left in peace.
+AT_ONCE = 10  # This is the concurrency that Packagist asks its clients to keep to.
+MAX_FAULTS = 20  # After this many errors we take the server to be down, and use only the cache.
 _CONDITIONS = {"last-modified": "if-modified-since", "etag": "if-none-match"}
 
 T = TypeVar("T")
@@ -23,19 +23,20 @@ R = TypeVar("R")
 
 class Downloads:
     def __init__(self, settings: Settings, deadline: Deadline, *, offline: bool, discreet: bool) -> None:
-        """`discreet` keeps no trace of a name that the repository lacks, which may be a private package's."""
+        """With `discreet`, a missing package is not cached, since its name may be private."""
         seconds = min(settings.limits.network_seconds, deadline.seconds)
         self.settings = structs.replace(
             settings, limits=structs.replace(settings.limits, network_seconds=seconds)
         )
         self.cache = Cache(settings.home / "composer")
         self.fault: BundlehubError | None = None
-        self.oldest: float | None = None  # The age of the oldest copy that was used unchecked, as a time.
+        # When the oldest cached copy that was used without checking was last confirmed, as a Unix time.
+        self.oldest: float | None = None
         self.offline = offline
         self._deadline, self._discreet, self._faults = deadline, discreet, 0
 
     def read(self, url: str, *, essential: bool = False) -> dict[str, Any] | None:
-        """None if there is no such file. Where the server fails, the last copy has to do."""
+        """Return a JSON file, or None if there is none. If the server fails, use the cached copy."""
         saved, checked_at = self.cache.get(url) or (None, time.time())
         if not self.offline:
             try:

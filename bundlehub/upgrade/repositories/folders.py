@@ -1,5 +1,7 @@
-"""Reads `path` and `artifact` repositories. Anybody may have written their addresses, so nothing outside
-the application's folder is read."""
+"""Reads `path` and `artifact` repositories.
+
+Their addresses are untrusted, so nothing outside the application's folder is read.
+"""
 
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -37,7 +39,7 @@ class Folder:
         return False
 
     def _matches(self, pattern: str) -> list[Path]:
-        """One step at a time, so that no link is followed out of the folder, or round in circles."""
+        """Expand the pattern one segment at a time, so that no symlink leads out of the folder or loops."""
         parts = PurePosixPath(pattern).parts
         if pattern.startswith(("/", "~", "$", "%")) or ".." in parts:
             raise BadInput("it leads out of the application's folder")

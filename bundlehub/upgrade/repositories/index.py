@@ -22,7 +22,7 @@ class Index:
         self._fetch, self._public_only = fetch, public_only
 
     def facts(self, names: Collection[str]) -> dict[str, dict[str, Any]]:
-        """What it adds to the packages of these names that are listed, and are no forks."""
+        """The index's facts about those of these packages that are listed bundles and not forks."""
         bundles = listed_as(names, public_only=self._public_only)
         return {name: facts_of(bundle) for name, bundle in bundles.items() if not bundle.fork}
 
@@ -33,7 +33,7 @@ class Index:
     def packages(
         self, keys: Collection[K], entry: Callable[[K], Entry], may_fetch: Collection[K]
     ) -> dict[K, tuple[Entry, PackageInfo]]:
-        """What it has of each, once those that are due have been fetched."""
+        """Each key's entry and releases, after fetching the repositories that are missing or stale."""
         asked_at, entries = now(), {key: entry(key) for key in keys}
         due = [key for key in keys if self._fetch and key in may_fetch and entries[key].needs_fetching()]
         if self._fetch and due:

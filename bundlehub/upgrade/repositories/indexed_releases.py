@@ -47,7 +47,10 @@ class Entry:
     def of(
         cls, url: str | None, locked: Release | None, settings: Settings, *, by_name: bool, public_only: bool
     ) -> "Entry":
-        """With `by_name`, a repository that the user added may speak for a source that the index lacks."""
+        """Find the entry for a URL.
+
+        With `by_name`, fall back to a bundle of that name that the user added.
+        """
         source = source_of(url, settings)
         bundle = lookups.by_key(source.key) if source else None
         if bundle is None and locked and by_name:
@@ -84,7 +87,7 @@ class Entry:
         own = [locked] if locked else []
         if bundle is None or not self.has_releases:
             failed = bundle and bundle.status != REJECTED and (trouble or bundle.status == GONE)
-            # Composer often has the key to a private library where we have none.
+            # Composer often has credentials for a private library when we do not, so only a bundle fails.
             failed = bool(failed and locked and (locked.has_bundle_type or locked.has_bundle_name))
             note = None if failed else "it is judged by the lock file alone"
             return PackageInfo(own, doubt=self._absence(trouble), unavailable=failed, note=note)
@@ -137,7 +140,10 @@ class Entry:
         return bool(self.run and self.run.succeeded_at and self.run.succeeded_at >= moment)
 
     def _is_behind(self) -> bool:
-        """The version's time is its commit's, and it may have been tagged long after, so both count."""
+        """Whether the index may lack the locked version.
+
+        Both its tag and its time are checked, since the time is the commit's and the tag may be much later.
+        """
         time, own = (self.locked.time, parse_version(self.locked.version)) if self.locked else (None, None)
         untagged = own is not None and all(parse_version(tag.name) != own for tag in self._tags)
         unread = any(tag.links is None and not tag.skipped for tag in self._tags)
@@ -159,7 +165,7 @@ def facts_of(bundle: Bundle) -> dict[str, Any]:
 
 
 def _obstacle(source: Reference | None, settings: Settings) -> str | None:
-    """Anybody may have written the lock file."""
+    """Why a source may not be indexed, if anything forbids it. The lock file's URLs are untrusted."""
     if source is None:
         return "the lock file gives no remote git URL for it; `bundlehub add` its repository"
     if not lookups.unknown([source]):

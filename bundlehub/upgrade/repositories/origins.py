@@ -88,7 +88,7 @@ class Origins:
         """Whether it came from the repository, and not from a fork or a private one."""
         if self._declared.names_source_of(locked):
             return False
-        # Composer notes whom to tell of a download. That holds even if the repository has moved since.
+        # The notification URL shows which repository it came from, even if its source has moved since.
         told = address_of(locked.fields.get("notification-url"))[0]
         if told in self._hosts:
             return True
@@ -96,7 +96,7 @@ class Origins:
         if locked.source_url and urls:
             source = self._key(locked.source_url)
             return locked.source_url in urls or (source is not None and source in map(self._key, urls))
-        # Only the name is left to go by, and anybody may have taken that of a private archive.
+        # Only the name is left to go by, and a public package may have the same name as a private archive.
         return bool(listed.releases) and not (told or self._declared.has_archives)
 
     @cached_property

@@ -61,7 +61,11 @@ def _fault(text: str) -> str:
 
 
 def _spend(reference: Reference) -> datetime | None:
-    """When this visitor may add again, or None if now. Typos count only against a much wider limit."""
+    """Count an add.
+
+    Return the time of the visitor's next allowed add if over the limit, and otherwise None. Names that turn
+    out not to exist count only against a much higher limit.
+    """
     adds = get_settings().web.adds_per_hour
     added, tried = f"add {client()}", f"try {client()}"
     until = visits.spent_until(added, adds, _not_typos) or visits.spend(tried, adds * TRIES_PER_ADD, HOUR)
@@ -69,7 +73,7 @@ def _spend(reference: Reference) -> datetime | None:
 
 
 def _not_typos(uses: visits.Uses) -> visits.Uses:
-    """A private repository passes for a typo, or the limit would tell that it exists."""
+    """The adds that count. A private repository is treated as a typo, or the limit would reveal it."""
     found = site_queries.public_keys(list(uses))
     too_soon_to_tell = in_seconds(HOUR - LOOKING_SECONDS)
     return {key: until for key, until in uses.items() if key in found or until > too_soon_to_tell}

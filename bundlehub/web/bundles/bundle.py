@@ -51,7 +51,7 @@ def page(slug: str) -> ResponseReturnValue:
 
 
 def replacement_url(name: str, symfony: str | None) -> str | None:
-    """Maintainers name a bundle, a library, or now and then an address."""
+    """The link for an abandoned bundle's replacement, which may be a bundle, another package or a URL."""
     if replacement := visible_bundle(name):
         return url_for(".page", slug=site_queries.slug_of(replacement.name), symfony=symfony)
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):

@@ -17,7 +17,11 @@ class InstallAdvice:
 
 
 def installation(bundle: Bundle, symfony: str | None) -> InstallAdvice:
-    """A plain `composer require` fails without a stable release, so anything less is asked for by name."""
+    """Pick the release and the command.
+
+    A pre-release or a branch is named in the command, since a plain `composer require` fails without a stable
+    release.
+    """
     fitting = [
         (tag, version)
         for tag in bundle.tags
@@ -39,7 +43,7 @@ def installation(bundle: Bundle, symfony: str | None) -> InstallAdvice:
 
 
 def advisories_of(bundle: Bundle, release: Tag | None) -> list[Advisory]:
-    """Those that affect this release, which need not be the latest."""
+    """The advisories that affect this release, which need not be the latest."""
     version = parse_version(release.name) if release else None
     constraints = ((advisory, parse_constraint(advisory.affected)) for advisory in bundle.advisories)
     return [
@@ -50,7 +54,7 @@ def advisories_of(bundle: Bundle, release: Tag | None) -> list[Advisory]:
 def _require(bundle: Bundle, constraint: str | None) -> str | None:
     if not bundle.package:
         return None
-    # A stranger named the branch, and the visitor pastes this into a shell.
+    # The branch name is untrusted, and the visitor pastes this into a shell, so it is quoted.
     return (
         f"composer require {shlex.quote(f'{bundle.package}:{constraint}' if constraint else bundle.package)}"
     )

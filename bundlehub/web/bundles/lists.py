@@ -43,11 +43,11 @@ def owner(owner: str) -> ResponseReturnValue:
 
 def _list(sort: str, owner: str | None = None) -> ResponseReturnValue:
     words, typed_version = split_version(request.args.get("q", "").strip()[:LONGEST_QUERY])
-    if typed_version:  # So the form shows it as the filter, where it can be changed.
+    if typed_version:  # Redirect, so that the form shows the version as a filter that can be changed.
         return redirect(_this_list(words, typed_version))
     symfony, public_only = read_symfony(), not g.sees_private
     page = page_of(find_bundles(words, symfony=symfony, owner=owner, sort=sort, public_only=public_only))
-    # These lists leave bundles out for other reasons than the words.
+    # These lists also filter by something other than the words, so suggestions would mislead.
     partial = bool(owner) or sort == "trending"
     near = (
         None if partial or not words else suggest(words, page.total, symfony=symfony, public_only=public_only)

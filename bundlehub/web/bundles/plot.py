@@ -15,7 +15,7 @@ class Plot:
 
 
 def plot(history: list[tuple[date, int]]) -> Plot | None:
-    """The axis spans at least 20 points, so that a wobble of one does not look like a fall."""
+    """Lay out the plot. Its axis spans at least 20 points, so that a change of one does not look large."""
     if not history:
         return None
     scores = [score for _, score in history]

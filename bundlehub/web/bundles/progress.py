@@ -19,7 +19,7 @@ from ...settings import get_settings
 routes = Blueprint("progress", __name__)
 
 LOOKING_SECONDS, WATCHING_SECONDS = 30, 600
-UNDER_WAY = {"working": 1, "delayed": 10, "queued": 10}  # With the seconds between two looks.
+UNDER_WAY = {"working": 1, "delayed": 10, "queued": 10}  # Each state maps to the seconds between reloads.
 STAGES = {
     "clone": "Fetch the repository",
     "metadata": "Ask its host about it",

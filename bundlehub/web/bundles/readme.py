@@ -62,7 +62,7 @@ class _Renderer:
     def _ask(self, job: str) -> bytes:
         if self.child is None or self.child.poll() is not None:
             self._end()
-            # It ends when its input does, so it needs no signal from the terminal.
+            # The child exits when its input closes, so it needs no signal from the terminal.
             self.child = subprocess.Popen(
                 [sys.executable, "-m", "bundlehub.web.markup"],
                 cwd=Path(__file__).parents[3],  # So it finds this very package, however we were imported.
@@ -92,5 +92,5 @@ _renderer = _Renderer()
 
 @lru_cache(maxsize=64)
 def _remembered(job: str, hour: int) -> str | None:
-    """Failures are remembered too, but only for the hour: the machine may just have been busy."""
+    """Render through the cache. `hour` makes failures expire, since the machine may just have been busy."""
     return _renderer.render(job)

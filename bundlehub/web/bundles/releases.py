@@ -12,7 +12,7 @@ from ...composer.versions import parse_version
 
 RECENT_ROWS, MOST_ROWS = 5, 200
 
-Row = list[Tag]  # A run of releases that ask for the same, highest first.
+Row = list[Tag]  # Consecutive releases with the same requirements, highest first.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def grid(tags: Sequence[Tag], today: date, symfony: str | None, advised: Tag | N
 
 
 def _releases(tags: Sequence[Tag]) -> list[Tag]:
-    """Stable ones, and the pre-releases that none of those has overtaken."""
+    """The stable releases, and the pre-releases that are newer than all of them."""
     found, overtaken = [], False
     for tag in tags:
         if tag.version and (_is_stable(tag) or not overtaken):

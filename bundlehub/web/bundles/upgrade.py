@@ -1,4 +1,4 @@
-"""The upgrade plan as a page. The uploads live for one request."""
+"""The upgrade planner's page. Uploaded files are not kept after the request."""
 
 import base64
 import threading
@@ -82,15 +82,15 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
 
 
 def _download(plan: "Plan") -> str | None:
-    """A link with the file in it, since the server keeps nothing to fetch later."""
-    # A plan with changes but no commands is out of reach, and its file would only lack what is blocked.
+    """A data: URL that holds the new composer.json, since the server stores nothing to download later."""
+    # A plan without commands cannot be carried out, and its file would only drop the blocked packages.
     if not (plan.composer_json and plan.changes and plan.commands):
         return None
     return f"data:application/json;base64,{base64.b64encode(plan.composer_json).decode()}"
 
 
 def _grouped(plan: "Plan") -> dict[str, list["Row"]]:
-    """What needs no thought is folded away."""
+    """Group the rows, so that the page can collapse those that need no attention."""
     groups = defaultdict(list)
     for row in plan.rows:
         if row.has_warning or row.verdict not in ("ready", "upgrade"):

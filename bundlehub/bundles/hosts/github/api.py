@@ -1,4 +1,4 @@
-"""One call to PyGithub: paid for in the ledger, made once, and checked for a spent quota."""
+"""Makes one request through PyGithub, counts it against the quota, and translates its errors."""
 
 import math
 import os
@@ -28,7 +28,7 @@ PAGE = 100
 _LIMITED = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection", re.IGNORECASE)
 _FullName = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+\Z")]
-# PyGithub takes a reply's shape on trust, and trips over one that a proxy or a login page gave.
+# PyGithub does not validate replies, and raises these for one from a proxy or a login page.
 _MISSHAPEN = (AttributeError, BadAttributeException, LookupError, TypeError, ValueError)
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Ledger(Protocol):
         """Allow no request before that time."""
 
     def without_token(self) -> "Ledger":
-        """The ledger of what this machine may ask as a stranger."""
+        """The ledger for requests without a token, which have a quota of their own."""
 
 
 class GitHubTimeout(Unavailable):
@@ -75,7 +75,8 @@ class Api:
         url = self.settings.github_api_url
         verify = verify_for_requests(self.settings.home) if url.startswith("https:") else True
         github = _client((os.getpid(), threading.get_ident()), url, self.token, seconds, verify)
-        github.requester.rate_limiting = (-1, -1)  # Or a reply that names no quota would repeat the last.
+        # Otherwise a reply without quota headers would keep the last values.
+        github.requester.rate_limiting = (-1, -1)
         try:
             with self._ledger.request(resource):
                 return self._send(resource, work, github)
@@ -95,7 +96,7 @@ class Api:
             raise GitHubTimeout(f"GitHub did not answer within {seconds:g} seconds") from None
         except RequestException as error:
             raise Unavailable(f"cannot reach GitHub's API: {type(error).__name__}") from None
-        except (AssertionError, RuntimeError):  # How PyGithub declines to follow a redirect.
+        except (AssertionError, RuntimeError):  # PyGithub raises these when it refuses a redirect.
             raise Unavailable(
                 "GitHub's API redirects to another server, or without end; check github_api_url"
             ) from None
@@ -109,7 +110,7 @@ class Api:
                 return Throttled(
                     "GitHub's secondary rate limit is reached", resume_time(wait) if wait else None
                 )
-            # A reset that our clock has already passed is still ahead on GitHub's.
+            # If our clock is ahead of GitHub's, the reset seems past already, so wait a little anyway.
             until = max(spent_until, datetime.now(UTC) + timedelta(seconds=2))
             self._ledger.block(resource, until)
             return QuotaSpent(f"GitHub's {resource} rate limit is spent until {until:%H:%M:%S} UTC", until)
@@ -128,13 +129,13 @@ def errors_in(body: Any) -> list[dict[str, Any]]:
 
 
 def reason_in(body: Any) -> str:
-    """GitHub's own words, fit for a log."""
+    """The error message in a reply, made safe to log."""
     words = (part.get("message") for part in (body, *errors_in(body)[:1]) if isinstance(part, dict))
     return printable(redact(": ".join(map(str, filter(None, words)))))[:200]
 
 
 def checked(**facts: Any) -> GitHubRepository:
-    """The facts from either API, once each has proved to be of its type."""
+    """Build a `GitHubRepository` from REST or GraphQL fields, checking the type of each."""
     msgspec.convert(facts["name"], _FullName)
     blanks = {name: None for name in ("description", "homepage") if not facts[name]}
     if facts["license"] == "NOASSERTION":  # A licence that GitHub does not recognise.
@@ -143,13 +144,13 @@ def checked(**facts: Any) -> GitHubRepository:
 
 
 def _quota(github: Github) -> tuple[int, int, datetime]:
-    """What the last reply said is left, of which limit, until when."""
+    """The remaining requests, the limit and the reset time, from the last reply."""
     requester = github.requester
     return *requester.rate_limiting, datetime.fromtimestamp(requester.rate_limiting_resettime, UTC)
 
 
 class _FewRedirects(Retry):
-    """PyGithub follows 301s without counting them. This is the one hook that sees each reply."""
+    """Limits redirects, which PyGithub would follow without end. Only this hook sees every reply."""
 
     _in_a_row = 0
 
@@ -165,7 +166,7 @@ class _FewRedirects(Retry):
 def _client(
     owner: tuple[int, int], url: str, token: str | None, seconds: float, verify: str | bool
 ) -> Github:
-    """One for each process and thread, since a PyGithub object may not be shared."""
+    """A PyGithub client for each process and thread, since one may not be shared."""
     return Github(
         auth=Auth.Token(token) if token else None,
         base_url=url,

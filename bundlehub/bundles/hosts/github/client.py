@@ -26,7 +26,7 @@ _TOKEN_POLICY = re.compile(r"(?i)not accessible by|SAML|forbids access|access re
 
 
 class GitHubClient:
-    """Safe to share between threads. Every request is first paid for in the ledger."""
+    """A client that threads may share. Each request is counted in the ledger before it is sent."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._api = Api(settings, ledger, settings.github_token)
@@ -36,7 +36,7 @@ class GitHubClient:
         try:
             return _read_one(self._api, name_or_id)
         except Declined as refusal:
-            # An organisation's policy on tokens does not bind a stranger who reads what is public.
+            # An organisation's token policy does not apply to anonymous reads of public repositories.
             if self._api.token and _TOKEN_POLICY.search(refusal.reason):
                 with suppress(QuotaSpent):
                     if facts := _read_one(self._api.without_token(), name_or_id):
@@ -113,7 +113,7 @@ def _read_one(api: Api, name_or_id: str | int) -> GitHubRepository | None:
     try:
         return api.call("core", lambda github: _facts(github.get_repo(wanted)))
     except Declined as error:
-        # Only GitHub's own words count: a proxy may send any status during an outage.
+        # Only GitHub's own message counts, since a proxy may send any status during an outage.
         missing = (error.status, error.reason) == (404, "Not Found")
         if missing or error.status == 451 or _TAKEN_DOWN.search(error.reason):
             return None

@@ -49,7 +49,7 @@ def read_many(api: Api, wanted: Wanted) -> Iterator[tuple[int, GitHubRepository 
                 raise
             if timeouts == 2 or len(batch) == 1:
                 _query(api, PROBE, {})  # If even this fails, no smaller batch will help.
-            if len(batch) == 1:  # It was the slow one, so the rest may go together again.
+            if len(batch) == 1:  # This repository was the slow one, so skip it and return to full batches.
                 start, size = start + 1, MAX_BATCH
             else:
                 size = len(batch) // 2
@@ -100,7 +100,7 @@ def build_query(batch: Wanted) -> tuple[str, dict[str, Any], list[Place]]:
 
 
 def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, Any], list[dict[str, Any]]]:
-    """The reply's data and errors, unless an error puts all of it in doubt."""
+    """Return the reply's data and its errors about single repositories. Raise for any other error."""
     if not api.token:
         raise BadToken("GitHub's GraphQL API needs a token; set GITHUB_TOKEN")
 
@@ -116,7 +116,7 @@ def _query(api: Api, query: str, variables: dict[str, Any]) -> tuple[dict[Any, A
     body = api.call("graphql", send)
     errors = errors_in(body)
     for error in errors:
-        # GitHub quotes the name of what it cannot find, and a name may be TimeoutBundle.
+        # GitHub quotes a missing repository's name, and TimeoutBundle must not be read as a timeout.
         about_access = error.get("type") in ("NOT_FOUND", "FORBIDDEN")
         if not about_access and _TOO_HEAVY.search(f"{error.get('type')} {error.get('message')}"):
             raise GitHubTimeout(f"GitHub gave up on a query: {reason_in(body)}")

@@ -23,7 +23,10 @@ class _Page(NamedTuple):
 
 
 def find_names(api: Api, query: str, cursor: dict[str, Any]) -> Iterator[str]:
-    """The cursor holds the slices left, each [words, first second, last second], and the next page."""
+    """Yield every match, splitting the search by creation time until each slice is under the cap.
+
+    The cursor holds the slices that remain, each as [query, first second, last second], and the next page.
+    """
     if _has("created", query):
         raise SettingsError(f"sources.github_queries: take created: out of {query!r}; the search sets it")
     if cursor.get("query") != query:
