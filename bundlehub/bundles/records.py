@@ -28,6 +28,8 @@ class BundleSummary(Record):
 
 @dataclass(frozen=True, slots=True)
 class Commit(Record):
+    """One commit of the default branch. `date` is the committer's, in UTC."""
+
     sha: str
     author: str
     date: datetime
@@ -36,6 +38,8 @@ class Commit(Record):
 
 @dataclass(frozen=True, slots=True)
 class Tag(Record):
+    """A git tag. `symfony` holds the minors that it allows, and `declared` those that its author meant."""
+
     name: str
     version: str | None
     skipped: str | None  # Why Composer does not treat the tag as a release.

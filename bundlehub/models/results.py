@@ -32,6 +32,8 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
+    """One page of rows. `next` is the cursor of the following page, or None on the last."""
+
     rows: Sequence[T]
     next: str | None  # The cursor of the next page, if there is one.
 

@@ -44,6 +44,8 @@ class Total(Record):
 
 @dataclass(frozen=True, slots=True)
 class Price(Record):
+    """A SKU's price in one currency, at a location or in a channel. `at` is the time of its update."""
+
     sku: str
     city: str | None
     location: str | None
@@ -60,6 +62,8 @@ class Price(Record):
 
 @dataclass(frozen=True, slots=True)
 class Product(Record):
+    """A SKU's catalog entry, at a location or in a channel. `attributes` holds any further fields."""
+
     sku: str
     city: str | None
     location: str | None

@@ -24,9 +24,11 @@ _OF_NUMBERS = frozenset((*STOCK_EVENTS, "price.changed"))
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    id: str  # The same for every try and every subscriber.
+    """One change. `id` is the same for every try and every subscriber, and `at` is when it was stored."""
+
+    id: str
     name: str
-    at: datetime  # When the change was stored.
+    at: datetime
     data: Mapping[str, Any]
 
 

@@ -20,6 +20,8 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
 
 @dataclass(frozen=True)
 class Plan:
+    """An upgrade plan: its `rows`, worst first, and the `composer_json` and `commands` that carry it out."""
+
     target: str
     php: str  # The version that the plan is for.
     rows: list[Row]  # Worst first.
