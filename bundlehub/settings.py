@@ -85,7 +85,7 @@ class Web(Section, frozen=True):
 
 
 class Settings(Section, frozen=True, kw_only=True, eq=False):
-    """Every setting; docs/settings.md says what each one does. It is hashed by identity, for caches."""
+    """Every setting, as in docs/operations/reference/settings.md. It is hashed by identity, for caches."""
 
     # These two are not settings themselves. They let an error say where a wrong value was given.
     file: Path | None = None  # The settings file, whether or not it exists.

@@ -1,28 +1,108 @@
-"""The manual's examples, read from the manual: their imports, settings and commands are today's."""
+"""The manual's examples, read from the manual: they run, and what they name exists."""
 
 import json
 import re
 import shlex
-import textwrap
-from pathlib import Path
+
+import pytest
 
 from bundlehub.settings import load_settings
+from tests.support.hub import wait_for
+from tests.support.manual import PAGES, ROOT, blocks_of
 from tests.support.servers import embedded_only
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 
 
 def examples(*languages):
     found = [
-        (page.name, textwrap.dedent(text))
-        for page in PAGES
-        for language, text in BLOCK.findall(page.read_text())
-        if language in languages
+        (page.name, block.text) for page in PAGES for block in blocks_of(page) if block.language in languages
     ]
     assert found
     return found
+
+
+def output_of(hub, words):
+    """Do what a reader's shell would do with one line of a tutorial."""
+    match words:
+        case ["bundlehub", *arguments]:
+            return hub.run(*arguments).stdout
+        case ["python", script]:
+            return hub.python(f"import runpy; runpy.run_path({script!r}, run_name='__main__')")
+        case ["dramatiq", "bundlehub.actors", *modules, "&"]:
+            hub.worker(*modules)
+        case ["kill", "%1"]:
+            hub.processes[0].stop()
+        case ["cat", name]:
+            return (hub.folder / name).read_text() if (hub.folder / name).exists() else ""
+        case _:
+            pytest.fail(f"this test cannot run {shlex.join(words)}")
+    return ""
+
+
+def follow(hub, page):
+    """Save the page's files and run its commands. Each is repeated until it prints what the page shows."""
+    for block in blocks_of(page):
+        if block.file_name:
+            hub.write(block.file_name, block.text)
+        elif block.language == "console":
+            for step in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:]:
+                command, *shown = step.splitlines()
+                wait_for_output(hub, shlex.split(command), " ".join(shown))
+
+
+def wait_for_output(hub, words, shown):
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("…"))
+
+    def is_shown():
+        print("$", *words, "\n", output := output_of(hub, words))
+        return re.search(pattern, " ".join(output.split()))
+
+    wait_for(is_shown, seconds=30)
+
+
+@embedded_only
+def test_the_stock_tutorial_works_as_written(hub):
+    follow(hub, ROOT / "docs/stock/tutorial.md")
+
+    assert (hub.folder / "sold-out.txt").read_text() == "TEA has sold out at wh_2\n"
+
+
+@embedded_only
+@pytest.mark.parametrize("page", ["README.md", "docs/bundles/tutorial.md"])
+def test_the_readme_and_the_bundle_tutorial_work_as_written(hub, world, page):
+    world.bundle("KnpLabs/KnpMenuBundle")
+
+    follow(hub, ROOT / page)
+
+    assert hub.json("show", "KnpLabs/KnpMenuBundle")["extras"]["php_files"]["count"] > 0
+    assert hub.json("failures") == []
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/contributing/code-tour.md"])
+def test_each_path_that_contributors_are_sent_to_exists(page):
+    paths = re.findall(r"`((?:bundlehub|tests|docs)/[\w./-]*)`", (ROOT / page).read_text())
+
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_each_page_that_the_source_names_exists():
+    named = {
+        page
+        for folder in ("bundlehub", "benchmarks")
+        for source in (ROOT / folder).rglob("*.py")
+        for page in re.findall(r"(?<![\w/])(docs/[\w/-]+\.md)(?!\")", source.read_text())
+    }
+
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
+@pytest.mark.parametrize("folder", ["bundles", "stock", "upgrade", "operations"])
+def test_each_page_is_listed_in_its_folder(folder):
+    contents = ROOT / "docs" / folder / "README.md"
+    pages = {path.relative_to(contents.parent).as_posix() for path in contents.parent.rglob("*.md")}
+
+    assert pages - set(re.findall(r"\]\((.+?)\)", contents.read_text())) == {"README.md"}
 
 
 def test_each_example_of_settings_is_accepted(tmp_path):

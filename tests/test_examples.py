@@ -62,8 +62,8 @@ def test_the_policy_works_from_the_command_line(hub, world):
     assert "name policy under `modules`" in hub.run("update", "acme/FooBundle", status=1).stderr
 
 
-def test_one_page_lists_every_public_name(database):
-    page = (ROOT / "docs/interface.md").read_text()
+def test_the_python_reference_lists_every_public_name(database):
+    page = "".join(path.read_text() for path in ROOT.glob("docs/*/reference/python.md"))
     errors = [
         name
         for name, each in vars(bundlehub.errors).items()
@@ -71,3 +71,4 @@ def test_one_page_lists_every_public_name(database):
     ]
 
     assert [name for name in (*bundlehub.__all__, *errors) if not re.search(f"`@?{name}[`(]", page)] == []
+    assert set(bundlehub.__all__) <= set(re.findall(r"\.\. auto\w+:: bundlehub\.(\w+)\n", page))

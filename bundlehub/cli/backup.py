@@ -38,5 +38,6 @@ def restore_command(file: Path) -> None:
 def _stores(advice: str) -> dict[str, Path]:
     settings = get_settings()
     if (database := sqlite_path(settings)) is None:
-        raise SettingsError(f"the database is PostgreSQL; {advice}, as docs/backup.md shows")
+        page = "docs/operations/how-to/back-up-and-restore.md"
+        raise SettingsError(f"the database is PostgreSQL; {advice}, as {page} shows")
     return {backups.DATABASE: database, **build_broker(settings).files()}

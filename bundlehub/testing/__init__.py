@@ -1,4 +1,4 @@
-"""Helps to test your own stages, rules, handlers and subscribers. docs/testing.md shows how."""
+"""Helps to test stages, rules, handlers and subscribers. See docs/operations/reference/sandbox.md."""
 
 from .installation import Sandbox, sandbox
 from .samples import sample_bundle

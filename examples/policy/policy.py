@@ -1,12 +1,12 @@
 """A company's policy: a bundle should say how to report a vulnerability, and somebody hears of a poor one.
 
+It also notes which releases ship a private key.
+
 bundlehub.yml names this module, so in this folder every worker and command loads it:
 
     bundlehub add KnpLabs/KnpMenuBundle
     bundlehub show KnpLabs/KnpMenuBundle
 """
-
-from typing import Any
 
 import bundlehub
 
@@ -14,10 +14,22 @@ LOWEST_SCORE = 50
 
 
 @bundlehub.stage(after="history")
-def security_policy(bundle: Any) -> dict[str, str | None]:
+def security_policy(bundle: bundlehub.BundleView) -> dict[str, str | None]:
     """A stage may read files. What it returns is stored."""
     places = ("SECURITY.md", ".github/SECURITY.md", "docs/SECURITY.md")
     return {"path": next((path for path in places if bundle.read_file(path)), None)}
+
+
+@bundlehub.stage(after="history")
+def private_keys(bundle: bundlehub.BundleView) -> dict[str, list[str]]:
+    """List the private keys that each release ships. Only releases that are new to this stage are read."""
+    found = dict(bundle.extras.get("private_keys", {}))
+    for tag in bundle.new_tags:
+        with bundle.checkout(tag.name) as folder:
+            files = (path for path in folder.rglob("*.pem") if path.is_file())
+            keys = (path for path in files if b"PRIVATE KEY" in path.read_bytes())
+            found[tag.name] = sorted(path.relative_to(folder).as_posix() for path in keys)
+    return found
 
 
 @bundlehub.rule(weight=15)

@@ -29,5 +29,17 @@ def test_a_bundle_is_reported_once_when_it_turns_poor(bundlehub_sandbox, capsys)
     assert capsys.readouterr().out == f"review acme/FooBundle: its score is {score}\n"
 
 
+def test_a_new_release_is_searched_for_keys_and_the_earlier_result_stays(bundlehub_sandbox):
+    hub = bundlehub_sandbox
+    repository = hub.repository("acme/FooBundle", {"ca.pem": "-----BEGIN CERTIFICATE-----"})
+    repository.tag("v1.0.0")
+    hub.index("acme/FooBundle")
+
+    repository.commit({"config/jwt.pem": "-----BEGIN PRIVATE KEY-----"})
+    repository.tag("v1.1.0")
+
+    assert hub.index("acme/FooBundle").extras["private_keys"] == {"v1.0.0": [], "v1.1.0": ["config/jwt.pem"]}
+
+
 def test_the_rule_alone():
     assert policy.takes_reports(bundlehub.Facts())[0] == 0

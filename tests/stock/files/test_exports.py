@@ -15,7 +15,7 @@ from bundlehub.cli.stock.publish import publish_command
 from bundlehub.errors import BadInput
 from tests.support.depot import Depot
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "files.md").read_text().replace("\\\n", "")
+MANUAL = (Path(__file__).parents[3] / "docs/stock/how-to/import-a-file.md").read_text().replace("\\\n", "")
 OPTIONS = ",".join(f"Option{n} Name,Option{n} Value" for n in (1, 2, 3))
 SHOPIFY = f"Handle,Title,{OPTIONS},SKU,HS Code,COO"
 ERPNEXT = [
