@@ -1,5 +1,9 @@
 """Sphinx's settings. It reads the repository's root, so that the links of README.md are checked too."""
 
+import inspect
+
+import dramatiq
+
 project = "bundlehub"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 root_doc = "docs/index"
@@ -17,3 +21,13 @@ default_role = "code"
 autodoc_default_options = {"members": True, "undoc-members": True}
 autodoc_member_order = "bysource"
 python_maximum_signature_line_length = 90
+
+
+def describe_actor(app, what, name, described, options, lines):
+    """An actor is described by its function's docstring, and not by that of its class."""
+    if isinstance(described, dramatiq.Actor):
+        lines[:] = inspect.getdoc(described.fn).splitlines()
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", describe_actor)

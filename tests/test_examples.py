@@ -71,4 +71,4 @@ def test_the_python_reference_lists_every_public_name(database):
     ]
 
     assert [name for name in (*bundlehub.__all__, *errors) if not re.search(f"`@?{name}[`(]", page)] == []
-    assert set(bundlehub.__all__) <= set(re.findall(r"\.\. auto\w+:: bundlehub\.(\w+)\n", page))
+    assert set(bundlehub.__all__) <= set(re.findall(r"\.\. auto\w+:: bundlehub\.(\w+)[(\n]", page))
