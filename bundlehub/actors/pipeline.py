@@ -60,7 +60,7 @@ def metadata(job: Job) -> None:
     """Record what its host knows of the repository, unless a batch has just told us."""
     try:
         if job.bundle.on_github:
-            if job.run.describe_at:
+            if job.run.describe_at or not job.moves_run:
                 github_metadata.describe(job.run, job.settings, urgent=job.run.urgent)
         elif host := host_for(job.bundle, job.settings):
             host_metadata.describe(job, host)

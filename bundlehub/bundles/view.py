@@ -51,10 +51,15 @@ class BundleView:
     """The same for every try of this stage in this update, and for nothing else."""
 
     def __init__(
-        self, row: Bundle, settings: Settings, work_id: str, new_tag_names: Collection[str] | None = None
+        self,
+        row: Bundle,
+        settings: Settings,
+        work_id: str,
+        new_tag_names: Collection[str] | None = None,
+        knows_tags: bool = True,
     ) -> None:
         self._row, self._settings, self._new_tag_names = row, settings, new_tag_names
-        self.work_id = work_id
+        self.work_id, self._knows_tags = work_id, knows_tags
 
     if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
 
@@ -94,6 +99,8 @@ class BundleView:
     @cached_property
     def new_tags(self) -> list[Tag]:
         """The tags that this version of this stage has not yet succeeded with. Outside a stage, all."""
+        if not self._knows_tags:
+            raise BadInput('new_tags needs the stage history to come first; use after="history"')
         return [tag for tag in self.tags if self._new_tag_names is None or tag.name in self._new_tag_names]
 
     def read_bytes(self, path: str, ref: str | None = None) -> bytes | None:

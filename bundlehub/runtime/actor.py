@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -45,8 +44,6 @@ class Attempt:
 
     message: Any
     stopping: threading.Event
-    started: float = field(default_factory=time.monotonic)
-    seconds: float = 0
     performing: bool = False  # From then on, a call of the same actor is the function's own doing.
     result: Any = None
     error: BaseException | None = None

@@ -1,7 +1,6 @@
 """The middleware that loses no message of ours. Others' actors concern it only where they lead to ours."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -35,7 +34,6 @@ class Safekeeping(dramatiq.Middleware):
         attempt, actor = self._attempt_at(message), broker.actors.get(message.actor_name)
         current_attempt.set(attempt)
         attempt.result, attempt.succeeded = result, exception is None
-        attempt.seconds = time.monotonic() - attempt.started
         if exception is not None and attempt.error is None:
             attempt.error = exception
             if isinstance(actor, HubActor):  # Another middleware raised it, so the actor never saw it.

@@ -241,6 +241,20 @@ def test_stages_are_chained_sent_and_read_tags_in_the_sandbox(hub):
         clone("acme/UnknownBundle")
 
 
+def test_a_stage_says_what_is_wrong_with_its_place_or_its_arguments(hub):
+    @bundlehub.stage(after="contents")
+    def too_early(bundle):
+        return bundle.new_tags
+
+    hub.repository(NAME)
+
+    with pytest.raises(errors.BadInput, match="history to come first"):
+        too_early(NAME)
+    assert [bool(each.error) for each in bundlehub.get_bundle(NAME).stages] == [False, False, False, True]
+    with pytest.raises(TypeError, match="a reference, and nothing else"):
+        too_early.send("https://user:secret@example.org/a/b.git", force=True)
+
+
 def test_a_sandbox_takes_its_folder_as_text(tmp_path):
     with sandbox(str(tmp_path), locations={"paris": ["wh_1"]}) as hub:
         hub.publish(KEY, {"sku": "A", "quantity": 1})

@@ -65,7 +65,7 @@ class Job:
                 run.withdraw_complaint(stage.name)
             yield run
             if not skipped:
-                self.record(run.complaint_about(stage.name), time.monotonic() - self._started)
+                self.record(run.complaint_about(stage.name))
             if run.last_error and run.bundle.status != GONE:
                 is_last = self.moves_run and (self.ends_pipeline or self.successor is None)
                 run.forget_failures(None if is_last and not run.problem else stage.name)
@@ -73,8 +73,9 @@ class Job:
                 self.move_on(run)
         self.finished, self.bundle = True, run.bundle
 
-    def record(self, error: str | None, seconds: float) -> None:
+    def record(self, error: str | None) -> None:
         """Keep how this try ended, for `show` and the bundle's page."""
+        seconds = time.monotonic() - self._started
         StageResult.record(self.bundle.id, self.stage.name, position_of(self.stage), seconds, error)
 
     def end_pipeline(self) -> None:

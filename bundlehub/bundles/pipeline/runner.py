@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...errors import Passing
+from ...errors import DatabaseUnavailable, Passing
 from ...models.bundles.runs import Depth, Superseded
+from ...redaction import explain
 from ..git import StaleRefs
 from .job import Job
 from .stages import position_of, stages
@@ -52,10 +53,13 @@ def _take_next_step(job: Job) -> None:
 def _work(job: Job) -> None:
     try:
         job.stage.work(job)
-    except StaleRefs:
-        # A force-push took away what the clone stage saw, so the next try must fetch again.
-        with job.run.holding(at_any_stage=True) as run:
-            run.forget_refs()
+    except (Superseded, DatabaseUnavailable):
+        raise
+    except BaseException as error:  # A time limit is no Exception.
+        with suppress(Superseded, DatabaseUnavailable), job.run.holding(at_any_stage=True) as run:
+            job.record(explain(error))
+            if isinstance(error, StaleRefs):
+                run.forget_refs()  # A force-push took away what `clone` saw, so the next try fetches again.
         raise
     if not job.finished:
         with job.finishing():

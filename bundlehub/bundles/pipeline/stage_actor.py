@@ -27,7 +27,7 @@ from ...models.bundles.runs import Run, Superseded
 from ...models.database import transaction
 from ...models.rows import assign
 from ...redaction import explain
-from ...runtime.actor import HubActor, current_attempt, log
+from ...runtime.actor import HubActor, log
 from ...runtime.guards import KillsItsWorker
 from ...runtime.periodic import heartbeat
 from ...runtime.retry import is_wait
@@ -58,7 +58,7 @@ class StageActor(HubActor, Generic[R]):
         return super().__call__(*args, **kwargs)
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
-        given = _first_argument(args, kwargs)
+        given = self._only_argument(args, kwargs)
         if not (self.stage.built_in or isinstance(given, str | os.PathLike)):
             return self.fn(*args, **kwargs)
         return self._do_for(self._reference(given), uuid4().hex)
@@ -66,9 +66,8 @@ class StageActor(HubActor, Generic[R]):
     def message_with_options(
         self, *, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None, **options: Any
     ) -> dramatiq.Message[Any]:
-        if isinstance(given := _first_argument(args, kwargs or {}), str | os.PathLike):
-            if len(args) + len(kwargs or {}) > 1:
-                raise TypeError(f"the stage {self.stage.name} takes a reference, and nothing else")
+        is_ticket = len(args) == 2 and all(isinstance(each, int) for each in args)
+        if not is_ticket and isinstance(given := self._only_argument(args, kwargs or {}), str | os.PathLike):
             args, kwargs = (for_the_queue(given, self.settings),), None
         return super().message_with_options(args=args, kwargs=kwargs, **options)
 
@@ -93,7 +92,6 @@ class StageActor(HubActor, Generic[R]):
         log.warning("%s: %s; next try in %.0f s", job.bundle, reason, seconds)
         leave_behind = job.moves_run and not self.stage.built_in and seconds > LONGEST_HOLD_UP
         with suppress(Superseded), job.run.holding(at_any_stage=not job.moves_run) as run:
-            _record_try(job, explain(error))
             if leave_behind:
                 run.complain(reason)
                 run.invalidate(self.stage.name)
@@ -110,10 +108,13 @@ class StageActor(HubActor, Generic[R]):
         stage, problem = self.stage, f"{self.stage.name}: {reason}"
         if not _has_ticket(message):
             job = self._job(message)
-            super().set_aside(message, f"{job.bundle}: {problem}" if job else problem, error)
+            # The actor before this one may have returned a URL with a password.
+            args = [
+                for_the_queue(each, self.settings) if isinstance(each, str) else each for each in message.args
+            ]
+            super().set_aside(message.copy(args=args), f"{job.bundle}: {problem}" if job else problem, error)
             if job:
                 with suppress(Superseded), job.run.holding(at_any_stage=True) as run:
-                    _record_try(job, reason)
                     run.note_error(problem)
             return
         with transaction():
@@ -121,7 +122,6 @@ class StageActor(HubActor, Generic[R]):
             if job is None or (stage.built_in and not job.moves_run):
                 return  # Later work has taken its place.
             run = job.run
-            _record_try(job, reason)
             run.record_failure(stage.name, message.queue_name, problem, error)
             if stage.built_in:
                 assign(run, broken_until_push=isinstance(error, _FAULTS_OF_THE_REPOSITORY))
@@ -182,6 +182,11 @@ class StageActor(HubActor, Generic[R]):
             )
         return None
 
+    def _only_argument(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> object:
+        if len(args) + len(kwargs) > 1:
+            raise TypeError(f"the stage {self.stage.name} takes a reference, and nothing else")
+        return _first_argument(args, kwargs)
+
     def _reference(self, given: object) -> str:
         if not isinstance(given, str | os.PathLike):
             raise BadInput(
@@ -221,8 +226,3 @@ def _end_pipeline(message: dramatiq.Message[Any]) -> None:
         last = last["pipe_target"]["options"]
     message.options.update({name: last[name] for name in last if name.startswith("group_completion_")})
     message.options.pop("pipe_target", None)
-
-
-def _record_try(job: Job, error: str) -> None:
-    attempt = current_attempt.get()
-    job.record(error, attempt.seconds if attempt else 0)

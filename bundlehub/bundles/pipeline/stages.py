@@ -30,15 +30,13 @@ class Stage:
 
     def mark(self, fingerprint: str | None) -> str | None:
         """What a run remembers of a success with these refs. The stage is due whenever this changes."""
-        refs = None if self.always else fingerprint
+        refs = None if self.before == "clone" else fingerprint
         return refs if self.version == 1 else f"{refs} v{self.version}"
 
     def is_due(self, run: Run) -> bool:
         """Whether it has yet to succeed, in this version, with the refs that were last fetched."""
-        if self.name == "clone" and run.fingerprint is None:
-            return True
-        if self.always and self.built_in:  # It has no version, and its result does not follow from the refs.
-            return self.name not in run.marks
+        if self.name == "clone":
+            return run.fingerprint is None or self.name not in run.marks
         return not run.has_mark(self.name, self.mark(run.fingerprint))
 
 
@@ -83,7 +81,9 @@ def position_of(stage: Stage) -> int:
 
 
 def has_work_left(run: Run) -> bool:
-    return any(each.is_due(run) for each in stages())
+    """Whether a bundle needs a pipeline in a night whose batch describes and scores it anyway."""
+    done_by_the_batch = {"metadata", "score"}.intersection(run.marks)
+    return any(each.is_due(run) for each in stages() if each.name not in done_by_the_batch)
 
 
 @app.check

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ...errors import BadInput, LimitExceeded
-from ...models.bundles.bundle import LISTED
+from ...models.bundles.bundle import LISTED, Bundle
 from ...models.bundles.git_data import tag_commits
 from ...models.bundles.scores import score_runs
 from ...models.bundles.stage_results import StageProgress
@@ -15,16 +15,21 @@ from ...models.rows import assign
 from ...settings import MB, Limits
 from ..view import BundleView
 from .job import Job
+from .stages import position_of, stage_named
 
 
 def run_user_stage(function: Callable[[BundleView], object], job: Job) -> None:
     stage, bundle = job.stage, job.bundle
     tags, done = tag_commits(bundle), StageProgress.tags_done(bundle.id, stage.name, stage.version)
+    # Read after the progress, so that a race can only repeat a tag, and never hide an earlier result.
+    bundle.extras = Bundle.select(Bundle.extras).where(Bundle.id == bundle.id).scalar() or {}
+    knows_tags = position_of(stage) > position_of(stage_named("history"))
     view = BundleView(
         bundle,
         job.settings,
         work_id=f"{bundle.id}:{job.request_id}:{stage.name}:{stage.mark(job.run.fingerprint)}",
         new_tag_names={name for name, commit in tags.items() if done.get(name) != commit},
+        knows_tags=knows_tags,
     )
     result = _storable(function(view), job.settings.limits)
     with job.finishing() as run:

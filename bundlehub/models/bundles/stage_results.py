@@ -65,9 +65,9 @@ class StageProgress(Model):
     def advance(
         cls, bundle_id: int, name: str, version: int, tags: dict[str, str], started_at: datetime
     ) -> bool:
-        """Record a success, unless one that began later is recorded. The caller has locked the run."""
+        """Record a success, unless this version began one later. The caller has locked the run."""
         # A time in the future comes from a machine whose clock is wrong, and must not block anybody.
-        later = cls.started_at.between(started_at, now())
+        later = cls.started_at.between(started_at, now()) & (cls.version == str(version))
         if cls.select().where(cls.bundle == bundle_id, cls.name == name, later).exists():
             return False
         _upsert(cls, bundle_id, name, {"version": str(version), "started_at": started_at, "tags": tags})

@@ -153,6 +153,20 @@ def test_a_called_stage_runs_at_once_and_raises_why_it_cannot(hub, world):
     ]
 
 
+@embedded_only
+def test_new_commits_are_not_shown_before_the_host_says_that_they_are_public(hub, world, configure):
+    configure(github_token=world.token)
+    repo = world.bundle()
+    hub.run("add", NAME)
+    world.github[NAME].private = True
+    repo.commit({"README.md": "secret"})
+
+    hub.python(f"from bundlehub.actors import clone, score; score(clone({NAME!r}))")
+
+    shown = hub.json("show", NAME)
+    assert (shown["readme"], shown["public"]) == ("secret", False)
+
+
 # Each case holds one job between its question and its write, until another job has stored a change.
 RACE = """
     import os, pathlib, time, bundlehub
