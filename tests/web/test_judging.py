@@ -78,7 +78,9 @@ def test_each_reason_shows_the_most_that_its_rule_gives(client):
 
 def test_advisories_are_judged_against_the_release_to_install(client):
     store("acme/MenuBundle", tags=PAGINATOR)
-    Advisory.store({"acme/menu-bundle": [advisories.Advisory("PKSA-1", "<6", "A flaw")]}, now(), whole=True)
+    Advisory.store(
+        {"acme/menu-bundle": [advisories.PublishedAdvisory("PKSA-1", "<6", "A flaw")]}, now(), whole=True
+    )
     assert "affects v5.9.0 A flaw" in text_of(client.get("/bundles/acme/MenuBundle?symfony=5.4"))
     assert "1 about other releases" in client.get("/bundles/acme/MenuBundle").text
 

@@ -95,7 +95,8 @@ def test_githubs_git_being_down_is_an_outage_and_only_a_bad_token_is_remembered_
 
 def test_busy_processes_take_turns_one_request_at_a_time(database, monkeypatch):
     monkeypatch.setattr(github_mutex, "SHARE_SECONDS", 0.05)
-    processes, under_way, served = [github_mutex.Line("github"), github_mutex.Line("github")], [], []
+    processes = [github_mutex.GitHubMutex("github"), github_mutex.GitHubMutex("github")]
+    under_way, served = [], []
 
     def ask(line):
         """Each process stays busy until both have had the turn back, so one that kept it would hang."""
@@ -114,7 +115,7 @@ def test_busy_processes_take_turns_one_request_at_a_time(database, monkeypatch):
 def test_a_process_with_one_busy_thread_also_gives_way_after_its_share(database, monkeypatch):
     monkeypatch.setattr(github_mutex, "SHARE_SECONDS", 0)
     monkeypatch.setattr(github_mutex, "_LOOK_SECONDS", 0.05)
-    line, times = github_mutex.Line("github"), []
+    line, times = github_mutex.GitHubMutex("github"), []
     for _ in range(3):
         with line.turn():
             times.append(time.monotonic())
