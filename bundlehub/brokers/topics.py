@@ -1,8 +1,11 @@
 """Routing keys and the bindings that take them, as a topic exchange reads them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,24 @@ class Route:
     def is_home_of(self, routing_key: str) -> bool:
         """Whether the queue claims messages with this key, and does not just get a copy of them."""
         return any(matches(binding, routing_key) and self.claims(binding) for binding in self.bindings)
+
+
+R = TypeVar("R", bound=Route)
+
+
+class RouteIndex(Generic[R]):
+    """Finds the routes that take a key, and tries only those that name it or have a wildcard."""
+
+    def __init__(self, routes: Iterable[R]) -> None:
+        self.routes = list(routes)
+        self.positions: dict[str | None, set[int]] = defaultdict(set)  # None stands for all wildcards.
+        for position, route in enumerate(self.routes):
+            for binding in route.bindings:
+                self.positions[None if has_wildcard(binding) else binding].add(position)
+
+    def takers(self, routing_key: str) -> list[R]:
+        candidates = sorted(self.positions[None].union(self.positions.get(routing_key, ())))
+        return [self.routes[i] for i in candidates if self.routes[i].takes(routing_key)]
 
 
 def unrouted_queue(exchange: str) -> str:

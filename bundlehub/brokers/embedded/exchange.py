@@ -20,6 +20,10 @@ BATCH_BYTES = 8 * 1024 * 1024
 _COLUMNS = "routing_key, body, message_id, stamp, headers"
 _INSERT = f"INSERT INTO message (queue, due, {_COLUMNS}) VALUES (?, 0, ?, ?, ?, ?, ?)"
 _BIND = "INSERT OR IGNORE INTO binding VALUES (?, ?, ?)"
+_MAY_MATCH = (
+    "SELECT pattern, queue, claims FROM binding WHERE pattern = ? UNION ALL SELECT pattern, queue, claims"
+    " FROM binding INDEXED BY binding_wildcard WHERE pattern GLOB '*[*#]*'"
+)
 # Selects those of the given queues that have messages, each with its first consumer.
 _WITH_DELIVERIES = (
     "SELECT value, (SELECT id FROM consumer WHERE queue = value ORDER BY rowid LIMIT 1) FROM json_each(?)"
@@ -58,9 +62,9 @@ class EmbeddedExchange(Exchange):
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
         with self.file.write() as connection:
             connection.executemany(_BIND, _bindings(routes))
-            bound = connection.execute("SELECT pattern, queue, claims FROM binding").fetchall()
             queues = {}
             for key in {delivery.routing_key for delivery in deliveries}:
+                bound = connection.execute(_MAY_MATCH, (key,))
                 takers = [(queue, claims) for pattern, queue, claims in bound if matches(pattern, key)]
                 homeless = [] if any(claims for _, claims in takers) else [self.unrouted]
                 queues[key] = {*homeless, *(queue for queue, _ in takers)}

@@ -37,6 +37,7 @@ VERSIONS = [
         )""",
     ],
     ["ALTER TABLE message ADD COLUMN headers TEXT"],
+    ["CREATE INDEX binding_wildcard ON binding (pattern) WHERE pattern GLOB '*[*#]*'"],
 ]
 
 

@@ -15,6 +15,7 @@ from . import (
     skipped_tags,
     snapshots,
     stage_results,
+    stock_by_place,
 )
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
@@ -30,6 +31,7 @@ STEPS: list[Callable[[Engine], None]] = [
     lease_holders.migrate,
     applied_until.migrate,
     stage_results.migrate,
+    stock_by_place.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

@@ -41,6 +41,7 @@ class Stock(Model):
 
     class Meta:
         primary_key = peewee.CompositeKey("sku", "place")
+        indexes = ((("place", "sku"), False),)  # Or each location's snapshot would read all locations' rows.
 
     @classmethod
     def by_location(cls) -> list[dict[str, Any]]:

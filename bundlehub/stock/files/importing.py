@@ -1,6 +1,7 @@
 """Imports a file: finds the queues for its rows, checks all rows, and sends them or makes a dry run."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
@@ -97,6 +98,9 @@ class Shipment:
         self.packer.pack()
         self.rows = sum(parcel.rows for parcel in self.packer.parcels)
         self.sent: list[Parcel] = []
+        self.parcels_of: dict[str | None, list[Parcel]] = defaultdict(list)
+        for parcel in self.packer.parcels:
+            self.parcels_of[parcel.place].append(parcel)
 
     def check_whole(self) -> None:
         """Refuse a snapshot that looks truncated while the operator is watching.
@@ -104,7 +108,7 @@ class Shipment:
         The worker checks it exactly.
         """
         for place, (at, _) in self.file.times.items():
-            listed = sum(parcel.rows for parcel in self.packer.parcels if parcel.place == place)
+            listed = sum(parcel.rows for parcel in self.parcels_of[place])
             for name in [place] if place else self.to.queues:
                 in_stock = skus_in_stock(name, self.started if at is None else at)
                 if would_zero_most(in_stock - listed, in_stock, listed):
@@ -129,17 +133,16 @@ class Shipment:
     def rehearse(self, watch: Callable[[list[Change]], None]) -> Iterator[str]:
         """Make a dry run. `watch` gets the changes, and the reasons for any refusals are yielded."""
         for place, queue in self.to.queues.items():
-            if any(parcel.place in (None, place) for parcel in self.packer.parcels):
-                for reason in rehearse(queue.type, place, self._messages(queue), watch):
+            if parcels := sorted(self.parcels_of[None] + self.parcels_of[place], key=lambda each: each.start):
+                for reason in rehearse(queue.type, place, self._messages(queue, parcels), watch):
                     yield f"{place}: {reason}"
 
-    def _messages(self, queue: Queue) -> Iterator[Message]:
+    def _messages(self, queue: Queue, parcels: list[Parcel]) -> Iterator[Message]:
         intake = Intake(self.to.topology, queue)
-        for n, (parcel, body) in enumerate(self.packer.bodies()):
-            if parcel.place in (None, queue.place):
-                message = intake.read(Delivery(queue.queue, body), self.started)
-                message.arrival, message.sent = stamp_now() + n, self.started
-                yield message
+        for n, (_, body) in enumerate(self.packer.bodies(parcels)):
+            message = intake.read(Delivery(queue.queue, body), self.started)
+            message.arrival, message.sent = stamp_now() + n, self.started
+            yield message
 
 
 def handler_bodies(topology: Topology, path: Path, options: Options) -> list[bytes]:

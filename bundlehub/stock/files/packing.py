@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -69,8 +69,9 @@ class Packer:
         for place, body in filling.items():
             self._close(place, body)
 
-    def bodies(self) -> Iterator[tuple[Parcel, bytes]]:
-        for parcel in self.parcels:
+    def bodies(self, parcels: Iterable[Parcel] | None = None) -> Iterator[tuple[Parcel, bytes]]:
+        """The bodies of these parcels, or else of all."""
+        for parcel in self.parcels if parcels is None else parcels:
             self.spool.seek(parcel.start)
             items = self.spool.read(parcel.size)
             envelope: dict[str, Any] = {"counted": self.file.form.counted}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from ...brokers.exchange import Delivery
@@ -15,7 +14,6 @@ from ...models.stock.updates import Message
 from ...redaction import explain
 from ..layout import Queue
 from ..messages.bodies import CHECKED, join_bodies, read_checked, read_message, to_body
-from ..messages.location_names import Places
 from ..messages.row_format import RowFormat
 from .handlers import Origin, load_handler
 from .topology import Topology
@@ -33,8 +31,7 @@ class Intake:
         if self._layout is not self.topology.queues:
             self._layout, queue, builder = self.topology.queues, self.queue, self.queue.builder
             ignore = [builder.ignore] if isinstance(builder.ignore, str) else builder.ignore
-            own = [each for each in self.topology.queues.values() if each.type == queue.type] or [queue]
-            places = _places(frozenset(each.place for each in [queue, *own]), own[0].aliases)
+            places = self.topology.places_beside(queue)
             self._form = RowFormat(
                 queue.type, places, self.topology.reader.zone, builder.fields, ignore, builder.counted
             )
@@ -95,9 +92,3 @@ class Intake:
         except (Exception, SystemExit) as error:
             raise BadInput(f"the adapter {queue.builder.adapter} failed: {explain(error)}") from None
         return [to_body(body) for body in found]
-
-
-@lru_cache(maxsize=8)
-def _places(places: frozenset[str], aliases: tuple[tuple[str, str], ...]) -> Places:
-    """Cached, because hundreds of queues use the same names."""
-    return Places(places, dict(aliases))

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...brokers.exchange import Delivery, Taken
-from ...brokers.topics import has_wildcard
+from ...brokers.topics import RouteIndex, has_wildcard
 from ...clock import stamp_now
 from ...errors import BadInput, DatabaseUnavailable, SettingsError
 from ...models.installation import Installation
@@ -70,19 +70,19 @@ def takers(topology: Topology, routing_key: str) -> list[Queue]:
 
 @lru_cache(maxsize=4096)
 def _takers(topology: Topology, routing_key: str, file_state: object) -> list[Queue]:
-    return [queue for queue in _queues(topology, file_state).values() if queue.takes(routing_key)]
+    return _queues(topology, file_state).takers(routing_key)
 
 
 @lru_cache(maxsize=1)
-def _queues(topology: Topology, file_state: object) -> dict[str, Queue]:
+def _queues(topology: Topology, file_state: object) -> RouteIndex[Queue]:
     """Read the current settings file.
 
     With a stale layout, publishing would restore bindings that were pruned.
     """
     try:
-        return topology.read_again()[0]
+        return RouteIndex(topology.read_again()[0].values())
     except SettingsError:
-        return topology.queues
+        return RouteIndex(topology.queues.values())
 
 
 @lru_cache(maxsize=1)

@@ -14,6 +14,7 @@ from ...models.queues.arrivals import Binding
 from ...settings import Settings, load_settings
 from ..layout import Queue, build_layout
 from ..messages.bodies import Reader
+from ..messages.location_names import Places
 
 #: The settings that a running worker takes up when the file changes.
 RELOADED = ("locations", "location_aliases", "channels", "builders")
@@ -24,11 +25,24 @@ _FROM = " from "
 class Topology:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.reader, self.exchange = settings, Reader(settings), build_exchange(settings)
+        self._places: dict[str, tuple[object, Places]] = {}  # By type, with the layout that they are from.
 
     @cached_property
     def queues(self) -> dict[str, Queue]:
         """The queues by name. A worker replaces them when the settings file changes."""
         return self._build(self.settings)
+
+    def places_beside(self, queue: Queue) -> Places:
+        """The places that this queue's messages may name. Thousands of queues share one answer."""
+        queues = self.queues
+        layout, places = self._places.get(queue.type, (None, None))
+        is_known = queue.queue in queues and queues[queue.queue].place == queue.place
+        if places is None or layout is not queues or not is_known:
+            own = [each for each in queues.values() if each.type == queue.type] or [queue]
+            places = Places((each.place for each in [queue, *own]), dict(own[0].aliases))
+            if is_known:
+                self._places[queue.type] = queues, places
+        return places
 
     def read_again(self) -> tuple[dict[str, Queue], list[str]]:
         """The queues as the file has them now, and the other settings that have changed there."""
