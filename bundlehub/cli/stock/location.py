@@ -1,11 +1,14 @@
 """The commands for a warehouse that changes."""
 
+import sys
+
 import click
 
+from ...errors import BadInput
 from ...settings import get_settings
 from ...stock.queues import rename as renaming
 from ...stock.queues.topology import topology_of
-from ..output import print_line
+from ..output import note, print_line
 
 
 @click.group()
@@ -18,8 +21,10 @@ def location_command() -> None:
 @click.argument("new")
 def rename(old: str, new: str) -> None:
     """Move all that OLD has to NEW, which is the same warehouse."""
-    renaming.rename(topology_of(get_settings()), old, new)
+    refused = renaming.rename(topology_of(get_settings()), old, new)
     print_line(f"Renamed {old} to {new}. What is still sent to {old} is passed on.")
+    if refused:
+        note(f"warning: {refused} set aside where the two names' messages disagree; see: bundlehub failures")
 
 
 @location_command.command()
@@ -33,9 +38,18 @@ def merge(source: str, target: str) -> None:
 
 @location_command.command()
 @click.argument("name")
-def drop(name: str) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def drop(name: str, yes: bool) -> None:
     """Delete its stock, prices and history for good."""
-    renaming.drop(topology_of(get_settings()), name)
+
+    def confirm() -> None:
+        if yes:
+            return
+        if not sys.stdin.isatty():
+            raise BadInput(f"this deletes the stock, prices and history of {name} for good; add --yes")
+        click.confirm(f"Delete the stock, prices and history of {name} for good?", abort=True, err=True)
+
+    renaming.drop(topology_of(get_settings()), name, confirm)
     print_line(f"Dropped {name}. What is still sent to it is kept.")
 
 

@@ -12,10 +12,12 @@ from ...clock import NEVER, stamp_now
 from ...errors import BadInput
 from ..database import transaction
 from ..queues.failures import Failure
+from ..rows import tuples
 from ..sql import lock_place
 from .changes import Watch
 from .decimals import EXACT
 from .inventory import apply_stock
+from .leftovers import Leftover, disputed_movements, take_waiting_parts
 from .level_arithmetic import CUT, Level
 from .levels import Levels, Stock, sku_pages
 from .movements import FOLDED, Movement
@@ -23,7 +25,7 @@ from .place import Place, PlaceContext
 from .prices_and_products import VALUE_TABLES, Price, Product
 from .shared_copies import SharedCopyCursor
 from .snapshots import Part
-from .updates import Move
+from .updates import Move, Snapshot
 
 KINDS = ("inventory", *VALUE_TABLES)
 _END_OF_TIME = 2**62
@@ -35,9 +37,15 @@ def has_rows(place: str) -> bool:
     return any(table.select().where(table.place == place).exists() for table in (Stock, Price, Product))
 
 
-def rename(old: str, new: str, watcher: Watcher) -> None:
-    """Rename a location. The result is as if every message for either name had been sent to `new`."""
+def rename(old: str, new: str, watcher: Watcher) -> list[Leftover]:
+    """Rename a location. The result is as if every message for either name had been sent to `new`.
+
+    Some messages must be compared with those of the other name. They are returned, and the caller applies
+    them to `new` in the same transaction.
+    """
     with _emptying(old, new, watcher):
+        under_both = Part.snapshot.in_(list(_snapshots_of(old) & _snapshots_of(new)))
+        leftovers = take_waiting_parts(Part.place.in_([old, new]), under_both) + disputed_movements(old, new)
         source, target = PlaceContext("inventory", old), PlaceContext("inventory", new, watcher("inventory"))
         twin = Movement.alias()
         has_twin = twin.select().where(twin.place == new, twin.sku == Movement.sku, twin.id == Movement.id)
@@ -54,13 +62,19 @@ def rename(old: str, new: str, watcher: Watcher) -> None:
         target.marks.swept_at = max(source.marks.swept_at, target.marks.swept_at)
         target.marks.folded_before = max(source.marks.folded_before, target.marks.folded_before)
         target.save_marks()
-        Part.update(place=new).where(Part.place == old, Part.snapshot.not_in(_snapshots_of(new))).execute()
+        only_under_old = Part.snapshot.in_(list(_snapshots_of(old) - _snapshots_of(new)))
+        Part.update(place=new).where(Part.place == old, only_under_old).execute()
         _copy_values(old, new, watcher, newest_stands=True)
+    return leftovers
 
 
-def merge(source: str, target: str, watcher: Watcher) -> None:
-    """Add the source's stock to the target, as movements. Its prices only fill the target's gaps."""
+def merge(source: str, target: str, watcher: Watcher) -> list[Leftover]:
+    """Add the source's stock to the target, as movements. Its prices only fill the target's gaps.
+
+    Return the parts of the source's incomplete snapshots, for the caller to keep in the same transaction.
+    """
     with _emptying(source, target, watcher):
+        leftovers = take_waiting_parts(Part.place == source)
         context, stamp = PlaceContext("inventory", target, watcher("inventory")), stamp_now()
         for skus in sku_pages([source]):
             moves = [
@@ -78,6 +92,7 @@ def merge(source: str, target: str, watcher: Watcher) -> None:
             for i, reason in apply_stock(context, moves).items():
                 raise BadInput(f"{moves[i].sku}: {reason}")
         _copy_values(source, target, watcher, newest_stands=False)
+    return leftovers
 
 
 def drop(place: str, watcher: Watcher) -> None:
@@ -147,14 +162,20 @@ def _copy_values(source: str, target: str, watcher: Watcher, *, newest_stands: b
             table.write(PlaceContext(kind, target, watcher(kind)), ours, new)
 
 
-def _snapshots_of(place: str) -> peewee.Select:
-    other = Part.alias()
-    return other.select(other.snapshot).where(other.place == place)
+def _snapshots_of(place: str) -> set[str]:
+    return {key for (key,) in tuples(Part.select(Part.snapshot).where(Part.place == place).distinct())}
 
 
-def move_failures(queue: str, new_queue: str) -> None:
-    Failure.update(queue=new_queue).where(Failure.queue == queue).execute()
+def missing_parts(place: str, snapshot: Snapshot) -> int:
+    """How many of the snapshot's other parts are not stored."""
+    same = Part.select().filter(place=place, name=snapshot.name, at=snapshot.at, parts=snapshot.parts)
+    return snapshot.parts - 1 - int(same.where(Part.part != snapshot.part).count())
 
 
-def has_failures(queues: list[str]) -> bool:
-    return bool(Failure.select().where(Failure.queue.in_(queues)).exists())
+def move_failures(queue: str, new_queue: str, place: str, new_place: str) -> None:
+    reason = peewee.fn.replace(Failure.reason, f"accept-snapshot {place}", f"accept-snapshot {new_place}")
+    Failure.update(queue=new_queue, reason=reason).where(Failure.queue == queue).execute()
+
+
+def count_failures(queues: list[str]) -> int:
+    return int(Failure.select().where(Failure.queue.in_(queues)).count())

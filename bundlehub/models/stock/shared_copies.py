@@ -1,6 +1,6 @@
 """Copies of the prices and catalog entries that were sent to several places, kept for places added later."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import peewee
@@ -10,6 +10,7 @@ from ..database import Model, transaction
 from ..fields import Text
 from ..rows import tuples
 from ..sql import Key, lock_place, lookup, run, upsert
+from .changes import Watch
 from .newest_value import Value
 from .place import PlaceContext
 from .prices_and_products import VALUE_TABLES, offer
@@ -71,7 +72,9 @@ class SharedCopyCursor(Model):
         primary_key = peewee.CompositeKey("place", "source")
 
 
-def inherit(recipients: Iterable[tuple[PlaceContext, str]]) -> Iterator[None]:
+def inherit(
+    recipients: Iterable[tuple[PlaceContext, str]], watcher: Callable[[str], Watch]
+) -> Iterator[None]:
     """Copy to each place what was sent to its binding before the place existed.
 
     It yields after each transaction, so that the caller can stop. It never replaces a value from the place's
@@ -92,6 +95,7 @@ def inherit(recipients: Iterable[tuple[PlaceContext, str]]) -> Iterator[None]:
         while serial < last[source]:
             with transaction():
                 lock_place(context.kind, context.place)
+                context.watch = watcher(context.kind)
                 serial = _inherit_some(context, source, serial)
                 row = SharedCopyCursor.insert(place=context.place, source=source, serial=serial)
                 row.on_conflict(

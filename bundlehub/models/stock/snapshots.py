@@ -75,8 +75,10 @@ class Part(Model):
 
     @classmethod
     def forget(cls, before: int) -> None:
+        """Delete old parts. While a snapshot is held for the operator, those that are not applied stay."""
+        none_is_held = ~peewee.fn.EXISTS(Failure.select().where(Failure.reason.startswith(HELD)))
         with transaction():
-            cls.delete().where(cls.received < before).execute()
+            cls.delete().where(cls.received < before, cls.counts.is_null() | none_is_held).execute()
 
     def read(self) -> Counts:
         return msgspec.json.decode(self.counts, type=Counts)

@@ -1,25 +1,31 @@
 """Renames, merges and drops locations while messages go on arriving, and releases a held snapshot."""
 
 import time
+import uuid
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 from msgspec import structs
 
-from ...brokers.exchange import Taken
+from ...brokers.exchange import Delivery, Taken
+from ...clock import stamp_now
 from ...errors import BadInput, Unavailable
 from ...models.database import transaction
 from ...models.queues.arrivals import Binding
-from ...models.queues.unrouted import Redirect
-from ...models.sql import place_lock
+from ...models.queues.unrouted import Kept, Redirect
 from ...models.stock import rename as rows
+from ...models.stock.leftovers import Leftover
 from ...models.stock.snapshots import held_snapshot
+from ...runtime.app import app
 from ...runtime.ordered.consumer import Consumer
-from ...runtime.ordered.processors import BatchProcessor
+from ...runtime.ordered.processors import set_aside
 from ...runtime.ordered.thread_pool import ThreadPool
 from ..layout import Queue, build_layout
+from ..messages.bodies import CHECKED
 from .events import watcher
 from .intake import Intake
+from .location_actor import declare_actors
 from .publishing import as_retry
 from .storing import store, store_now
 from .topology import Topology, recorded_bindings
@@ -29,8 +35,11 @@ PATIENCE_SECONDS = 30
 PREFETCH = 1000
 
 
-def rename(topology: Topology, old: str, new: str) -> None:
-    """Rename a location. Workers pass later messages for the old name on to the new one."""
+def rename(topology: Topology, old: str, new: str) -> int:
+    """Rename a location. Workers pass later messages for the old name on to the new one.
+
+    Return how many messages were set aside, because they contradict those of the other name.
+    """
     targets = _queues_in_use(topology, new)
     for queue in (queues := _retired(topology, old, f"rename it to {new}")):
         # A foreign exchange drops unrouted messages, so there the new queue takes over the old queue's keys.
@@ -39,34 +48,43 @@ def rename(topology: Topology, old: str, new: str) -> None:
         topology.exchange.declare([successor])
         _empty(topology, queue)
     with transaction():
-        rows.rename(old, new, watcher)
+        leftovers = rows.rename(old, new, watcher)
+        refused = _apply(Intake(topology, targets["inventory"]), leftovers) if leftovers else 0
         for queue in queues:
             Redirect.add(queue.queue, targets[queue.type].queue)
-            rows.move_failures(queue.queue, targets[queue.type].queue)
+            rows.move_failures(queue.queue, targets[queue.type].queue, old, new)
     hand_over_kept(topology)
+    return refused
 
 
 def merge(topology: Topology, source: str, target: str) -> None:
     """Merge one location into another.
 
     Later messages for the source stay kept, because a count of the source would be taken for a count of both.
+    So do the parts of a snapshot that is still incomplete.
     """
     _queues_in_use(topology, target)
     for queue in (queues := _retired(topology, source, "remove it")):
         topology.keep_foreign_keys(queue)
         _empty(topology, queue)
-    if rows.has_failures([queue.queue for queue in queues]):
+    if rows.count_failures([queue.queue for queue in queues]):
         raise BadInput(
             f"messages for {source} stand in `bundlehub failures`; drop them, or put it back and retry them"
         )
     with transaction():
-        rows.merge(source, target, watcher)
+        leftovers = rows.merge(source, target, watcher)
         for queue in queues:
+            if queue.type == "inventory":
+                # Kept messages need stamps that differ, and a coarse clock may have repeated one.
+                Kept.keep((_delivery(queue, each), each.received + i) for i, each in enumerate(leftovers))
             Redirect.remove(queue.queue)
 
 
-def drop(topology: Topology, place: str) -> None:
-    for queue in (queues := _retired(topology, place, "remove it")):
+def drop(topology: Topology, place: str, confirm: Callable[[], object]) -> None:
+    """Delete a location's rows. `confirm` is called once it is known to be possible, and may raise."""
+    queues = _retired(topology, place, "remove it")
+    confirm()
+    for queue in queues:
         topology.keep_foreign_keys(queue)
         _empty(topology, queue)
     with transaction():
@@ -80,9 +98,31 @@ def accept_snapshot(topology: Topology, place: str) -> None:
     queue = _queues_in_use(topology, place).get("inventory")
     if not (queue and (failure := held_snapshot(queue.queue))):
         raise BadInput(f"no snapshot of {place} is waiting; `bundlehub failures` lists what is")
-    with transaction():
-        store_now(Intake(topology, queue), as_retry(failure), force=True)
-        failure.drop()
+    intake, delivery = Intake(topology, queue), as_retry(failure)
+    snapshot = intake.read(delivery, delivery.stamp or stamp_now()).snapshot
+    if not snapshot or rows.missing_parts(place, snapshot):
+        raise BadInput(
+            f"the snapshot of {place} is no longer stored whole, so nothing was applied; send it again,"
+            f" and then run: bundlehub failures drop {failure.id}"
+        )
+    store_now(intake, delivery, force=True)
+    failure.drop()
+
+
+def _apply(intake: Intake, leftovers: list[Leftover]) -> int:
+    """Store the messages as a worker would, and return how many of them were set aside."""
+    name = intake.queue.queue
+    earlier = rows.count_failures([name])
+    for each in leftovers:
+        delivery = _delivery(intake.queue, each)
+        for reason in store(intake, {0: delivery}, [each.received]).values():
+            set_aside(name, delivery, each.received, reason)
+    return rows.count_failures([name]) - earlier
+
+
+def _delivery(queue: Queue, leftover: Leftover) -> Delivery:
+    body, headers = CHECKED + leftover.body[1:], {"sent": str(leftover.stamp)}
+    return Delivery(queue.queue, body, uuid.uuid4().hex, leftover.received, headers=headers)
 
 
 def _queues_in_use(topology: Topology, place: str) -> dict[str, Queue]:
@@ -135,12 +175,14 @@ def _empty(topology: Topology, queue: Queue) -> None:
     exchange.declare([queue])
     topology.cut_off(queue)  # From here on, new messages with its keys are kept in the database.
     pool = ThreadPool(name, 1)
-    storing = BatchProcessor(partial(store, Intake(topology, queue)), place_lock(queue.type, queue.place))
-    consumer = Consumer(name, storing, exchange, pool)
+    declare_actors({name: queue})
+    actor: Any = app.broker.get_actor(queue.actor)
+    consumer = Consumer(name, actor.processor(), exchange, pool)
     try:
         consumer.open(PREFETCH)
         while not _is_empty(topology, consumer):
-            if consumer.faults > 5:
+            failing = consumer.failing
+            if consumer.faults > 5 or (failing and time.monotonic() - failing[0] > PATIENCE_SECONDS):
                 raise Unavailable(f"the messages in {name} cannot be stored just now; run this again")
             time.sleep(0.02)
     finally:

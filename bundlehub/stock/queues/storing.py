@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...brokers.exchange import Delivery
 from ...chunks import chunks_by_size
-from ...clock import SECOND, to_moment
+from ...clock import SECOND, stamp_now, to_moment
 from ...errors import BadInput, Lasting
 from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
@@ -67,10 +67,12 @@ def store(
 def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> None:
     """Apply one message without its queue. A refusal is raised. `force` accepts any snapshot."""
     queue = intake.queue
+    # An adapter may be slow, so it runs before any lock is taken.
+    adapted = intake.prepare(delivery, delivery.stamp or stamp_now()) if queue.builder.adapter else None
     with transaction():
         stamp = QueueLog.stamp_one(queue.queue)
         lock_place(queue.type, queue.place)
-        message = _read(intake, delivery, delivery.stamp or stamp)
+        message = _read(intake, delivery, delivery.stamp or stamp, adapted)
         if message.snapshot and force:
             message.snapshot.forced = True
         for reasons in apply(
@@ -82,13 +84,13 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
 def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
     """Copy earlier shared prices and catalog entries to these queues' places, for about `seconds` at most."""
     recipients = [
-        (PlaceContext(queue.type, queue.place, watcher(queue.type)), binding)
+        (PlaceContext(queue.type, queue.place), binding)
         for queue in queues
         if queue.type in VALUE_TABLES and not queue.builder.handler
         for binding in queue.shared
     ]
     deadline = time.monotonic() + seconds
-    for _ in inherit(recipients) if recipients else ():
+    for _ in inherit(recipients, watcher) if recipients else ():
         if time.monotonic() > deadline:
             break
 

@@ -8,7 +8,6 @@ from flask.typing import ResponseReturnValue
 from ...models.queues.previews import Previews
 from ...models.queues.unrouted import Kept
 from ...settings import get_settings
-from ...stock.layout import build_layout
 from ..paging import LARGEST_ID, page_of
 
 routes = Blueprint("kept", __name__)
@@ -18,8 +17,11 @@ PER_PAGE = 25
 
 @routes.get("/kept")
 def page() -> str:
+    from ...stock.queues.topology import topology_of
+    from ...stock.queues.unrouted import keys_to_move_to
+
     key, found = _key(), Previews.of_kept(_key())
-    keys = sorted(build_layout(get_settings()))
+    keys = keys_to_move_to(topology_of(get_settings()), key)
     return render_template(
         "operations/kept.html",
         key=key,

@@ -117,7 +117,9 @@ def test_locations_are_renamed_merged_and_dropped_under_traffic(hub, warehouse):
         traffic.join()
     publish(f"inventory.{small}", {"sku": "A", "change": 1, "id": "late"})
     hub.run("location", "merge", small, new)
-    hub.run("location", "drop", gone)
+    assert "add --yes" in hub.run("location", "drop", gone, status=1, input="y\n").stderr
+    assert warehouse.stock("gone") == {"A": 1}
+    hub.run("location", "drop", gone, "--yes")
     expected = 1008 - next(picks)
     topology = topology_of(get_settings())  # Workers hand over what was kept too, but only twice a minute.
     wait_for(lambda: hand_over_kept(topology) or warehouse.stock("new") == {"A": expected})
@@ -180,7 +182,7 @@ def test_what_an_erp_sends_for_a_merged_or_dropped_location_is_kept_until_it_is_
         hub.run("queues")
         warehouse.configure("main", builders=builders)
         hub.run("location", "merge", f"{warehouse.city}.small", f"{warehouse.city}.main")
-        hub.run("location", "drop", f"{warehouse.city}.gone")
+        hub.run("location", "drop", f"{warehouse.city}.gone", "--yes")
         send("stock.small", "A")
         send("stock.gone", "B")
         send("everywhere.all", "C")
