@@ -2,32 +2,21 @@
 
 import codecs
 import json
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from typing import IO
 
-from ...errors import BadInput, Lasting
-from ...jsontext import load_json
+from ...errors import BadInput
 from ..messages.row_format import FIELDS, RowFormat
 from .cells import Spelling
-from .tables import Table, csv_ways, find_table
-from .workbooks import sheet_cells, sheet_names
+from .json_files import Documents, Opener, read_array, read_objects
+from .limits import LONGEST_JSON, LONGEST_ROW, too_many
+from .tables import Table, sheet_table, text_table
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-
-
-@dataclass(frozen=True)
-class Documents:
-    """Parsed JSON bodies, each with its number. `unit` says whether that is a line's or an item's."""
-
-    rows: Callable[[], Iterator[tuple[int, Any]]]
-    unit: str
+_CHARACTERS_TO_TELL_THE_FORMAT = 64 * 1024
 
 
 def open_file(
@@ -45,30 +34,30 @@ def open_file(
         raise BadInput("it is an XLS or an encrypted workbook; save it as XLSX or CSV")
     if start == _ZIP:
         return _sheet(path, form, spelling, max_depth, sheet)
-    encoding = encoding or json.detect_encoding(start)
-    lines = partial(_lines, path, encoding)
-    first = next((line.strip() for line in lines() if line.strip()), "")
-    if first.startswith("["):
-        return Documents(partial(_array, path, encoding), "item")
-    if first.startswith("{"):
-        return Documents(partial(_objects, lines, max_depth), "line")
-    if table := find_table(csv_ways(lines), form, spelling, max_depth):
+    opened = partial(_as_text, path, encoding or json.detect_encoding(start))
+    with opened() as text:
+        first = text.read(_CHARACTERS_TO_TELL_THE_FORMAT).lstrip()[:1]
+    if first == "[":
+        return read_array(opened, max_depth)
+    if first == "{":
+        return read_objects(opened, partial(_lines, opened, LONGEST_JSON), max_depth)
+    if table := text_table(partial(_lines, opened, LONGEST_ROW), form, spelling, max_depth):
         return table
-    for _ in islice(lines(), 1000):  # The cause may be its encoding.
-        pass
     raise _no_header(form, "it is not JSON, and has")
 
 
 def _sheet(
     path: Path, form: RowFormat | None, spelling: Spelling, max_depth: int, chosen: str | None
 ) -> Table:
-    names = sheet_names(path)
-    if chosen is not None and chosen not in names:
-        raise BadInput(f"it has no sheet {chosen!r}, but {', '.join(map(repr, names))}")
+    from .workbooks import Workbook  # openpyxl takes longer to import than most commands take to run.
+
+    sheets = Workbook(path).sheets
+    if chosen is not None and chosen not in sheets:
+        raise BadInput(f"it has no sheet {chosen!r}, but {', '.join(map(repr, sheets))}")
     tables = {
         name: table
-        for name in ([chosen] if chosen else names)
-        if (table := find_table({"": partial(sheet_cells, path, name)}, form, spelling, max_depth))
+        for name in ([chosen] if chosen else sheets)
+        if (table := sheet_table(sheets[name].rows, form, spelling, max_depth))
     }
     if len(tables) > 1:
         raise BadInput(
@@ -88,53 +77,34 @@ def _no_header(form: RowFormat | None, start: str) -> BadInput:
     )
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+@contextmanager
+def _as_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield file.readline().removeprefix("\ufeff")
-            for line in file:
-                yield line.removesuffix("\x1a")
+        file = path.open(encoding=encoding, newline="")
     except LookupError:
         raise BadInput(f"{encoding!r} is no encoding") from None
+    try:
+        with file:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
+            yield file
     except UnicodeError:
-        with path.open(encoding=encoding, errors="replace") as file:
-            number = next((n for n, line in enumerate(file, 1) if "\ufffd" in line), 1)
         name = codecs.lookup(encoding).name.upper().removesuffix("-SIG")
         fix = "save it as UTF-8, or name its encoding, such as --encoding cp1252"
-        raise BadInput(f"line {number} is not {name}; {fix}") from None
+        raise BadInput(f"line {_first_bad_line(path, encoding)} is not {name}; {fix}") from None
 
 
-def _array(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    import ijson
-
-    number = 0
-    try:
-        with path.open(encoding=encoding) as file:
-            text = SimpleNamespace(read=lambda size: file.read(size).encode())  # ijson reads only UTF-8.
-            for number, item in enumerate(ijson.items(text, "item"), 1):
-                yield number, item
-    except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        problem = str(error).partition("\n")[0].rstrip(".")
-        raise BadInput(f"it is not valid JSON after item {number}: {problem}") from None
+def _first_bad_line(path: Path, encoding: str) -> int:
+    number = 1
+    with path.open(encoding=encoding, errors="replace") as file, suppress(UnicodeError):
+        while (text := file.readline(LONGEST_ROW)) and "\ufffd" not in text:
+            number += text.endswith("\n")
+    return number
 
 
-def _objects(lines: Callable[[], Iterator[str]], max_depth: int) -> Iterator[tuple[int, Any]]:
-    """Read JSON Lines, or a single object that is spread over several lines."""
-    for number, line in enumerate(lines(), 1):
-        if not line.strip():
-            continue
-        is_spread = bool(re.search(r"[{\[,:]\s*$", line)) and not any(
-            map(str.strip, islice(lines(), number - 1))
-        )
-        try:
-            body = load_json("".join(lines()) if is_spread else line.rstrip(), max_depth, parse_float=Decimal)
-        except Lasting as error:
-            problem = (
-                f"it is {error}"
-                if is_spread
-                else f"line {number} is {str(error).replace('at line 1, ', 'at ')}"
-            )
-            raise BadInput(problem) from None
-        yield number, body
-        if is_spread:
-            return
+def _lines(opened: Opener, longest: int) -> Iterator[str]:
+    with opened() as file:
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
+            if len(line) > longest:
+                raise too_many("characters", longest, f"line {number}")
+            yield line.removesuffix("\x1a")

@@ -1,23 +1,26 @@
 """Reads a table as ERPs and spreadsheets export it, from CSV or XLSX."""
 
-import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...errors import BadInput, Lasting
+from ...errors import BadInput, Lasting, LimitExceeded
 from ..messages.row_format import RowFormat, Shape
 from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
+from .delimited import SEPARATORS, Lines, csv_cells, is_report, report_cells
+from .sheet_rows import SheetRow, Use
 
-SEPARATORS = ",;\t|"
 TITLE_ROWS = 20
+TITLE_LINES = 1000  # Empty lines count here too.
 NUMBERS = ("quantity", "change", "price")
 CODES = ("hscode", "barcode", "gtin", "ean", "upc")
 _QUANTITY = re.compile(r"(?i)-?\d[\d.,\s]*|not stocked")
+_USES = {"sku": Use.CODE, "id": Use.CODE, "quantity": Use.AMOUNT, "change": Use.AMOUNT}
 
 #: Yields the rows that are not empty, each with its line number. Every call starts from the beginning.
 Cells = Callable[[], Iterator[tuple[int, list[str]]]]
@@ -36,8 +39,8 @@ class Table:
 
     def __post_init__(self) -> None:
         names = [name for name in self.header if name]
-        for name in names:
-            if names.count(name) > 1:
+        for name, times in Counter(names).items():
+            if times > 1:
                 raise BadInput(f"it has two columns called {name!r}; keep one")
         self.shape = self.form.shape(tuple(names)) if self.form else Shape()
         self.numbers = NUMBERS if self.form and self.form.kind != "catalog" else ()
@@ -53,7 +56,7 @@ class Table:
         if self.form and self.locations:
             others = (name for name in names if name not in self.locations)
             self.shape = self.form.shape((*others, "location", "quantity"))
-            after_sku = names[names.index(self.shape.ours["sku"][0]) :]
+            after_sku = set(names[names.index(self.shape.ours["sku"][0]) :])
             self.unknown = [
                 name for name, simple, _ in self.shape.others if name in after_sku and simple not in CODES
             ]
@@ -64,6 +67,10 @@ class Table:
         for line, cells in islice(self.cells(), self.skip + 1, None):
             if cells == header:
                 continue
+            if type(cells) is SheetRow:
+                if self._is_heading(cells) and self._is_grouped:
+                    continue
+                cells.read_as(self._uses)
             if (len(cells) > width and any(cells[width:])) or (
                 unnamed and any(cells[i] for i in unnamed if i < len(cells))
             ):
@@ -83,6 +90,38 @@ class Table:
             quantities = {name: row.pop(name) for name in self.locations if name in row}
             for name, quantity in quantities.items():
                 yield line, {**row, "location": name, "quantity": quantity}
+
+    @cached_property
+    def _uses(self) -> dict[int, Use]:
+        """What each column is read as, by its position. A column that nothing reads is left out."""
+        if self.form is None:
+            return dict.fromkeys(range(len(self.header)), Use.VALUE)
+        uses = dict.fromkeys(self.shape.places, Use.CODE)
+        if self.form.kind == "catalog":
+            uses |= {name: Use.VALUE for name, _, _ in self.shape.others}
+        for our, names in self.shape.ours.items():
+            uses |= dict.fromkeys(names, _USES.get(our, Use.VALUE))
+        uses |= dict.fromkeys([*self.locations, *self.unknown], Use.AMOUNT)
+        return {i: uses[name] for i, name in enumerate(self.header) if name in uses}
+
+    def _is_heading(self, cells: list[str]) -> bool:
+        """Whether the row is like Odoo's heading of a group: a bold name, and sums, but no SKU or place."""
+        return (
+            type(cells) is SheetRow
+            and cells.starts_bold
+            and bool(GROUP_HEADING.fullmatch(cells[0]))
+            and all(
+                not cell or (_QUANTITY.fullmatch(cell) and self._uses.get(i) is not Use.CODE)
+                for i, cell in enumerate(cells[1:], 1)
+            )
+        )
+
+    @cached_property
+    def _is_grouped(self) -> bool:
+        """A table with groups starts with a heading, and its other rows are not bold."""
+        rows = [cells for _, cells in islice(self.cells(), self.skip + 1, self.skip + 1 + TITLE_ROWS)]
+        member = next((cells for cells in rows if not self._is_heading(cells)), None)
+        return member is not rows[0] and type(member) is SheetRow and not member.starts_bold
 
     def refuse_if_heading(self, row: dict[str, Any]) -> None:
         """Refuse a row that looks like a group's heading. Those are bold, but saving as CSV loses that."""
@@ -125,45 +164,56 @@ class Table:
                     yield from (given[name] for name in wanted if given.get(name))
 
 
-def find_table(
-    ways: dict[str, Cells], form: RowFormat | None, spelling: Spelling, max_depth: int
-) -> Table | None:
-    """Find the header row, by the separator that gives the best one. Rows above it are taken for a title."""
-    candidates = []
-    for separator, cells in ways.items():
-        try:
-            for skip, (line, header) in enumerate(islice(cells(), TITLE_ROWS)):
-                has_sku, width = _names_sku(header, form), sum(map(bool, header))
-                if has_sku or not form:
-                    candidates.append(((has_sku, width > 1, -line, width), separator, skip, header))
-        except BadInput:
-            if len(ways) == 1:  # With several separators to try, bad quoting only rules out this one.
-                raise
-    if not candidates:
+class _Header(NamedTuple):
+    """A row that may be the header. The best one has the highest `rank`, and rows above it are a title."""
+
+    rank: tuple[bool, bool, int, int]
+    line: int
+    skip: int
+    names: list[str]
+
+
+def sheet_table(cells: Cells, form: RowFormat | None, spelling: Spelling, max_depth: int) -> Table | None:
+    if (header := max(_headers(cells, form), default=None)) is None:
         return None
-    _, separator, skip, header = max(candidates, key=lambda candidate: candidate[0])
-    return Table(ways[separator], header, skip, form, replace(spelling, commas=separator == ","), max_depth)
+    return Table(cells, header.names, header.skip, form, replace(spelling, commas=False), max_depth)
 
 
-def csv_ways(lines: Callable[[], Iterable[str]]) -> dict[str, Cells]:
-    return {separator: partial(_csv_cells, lines, separator) for separator in SEPARATORS}
+def text_table(lines: Lines, form: RowFormat | None, spelling: Spelling, max_depth: int) -> Table | None:
+    """Find the header row, by the separator that gives the best one."""
+    found: list[tuple[_Header, str]] = []
+    too_large = None
+    for separator in SEPARATORS:
+        start = partial(csv_cells, lambda: islice(lines(), TITLE_LINES), separator)
+        try:
+            for header in _headers(start, form):
+                found.append((header, separator))
+        except BadInput:
+            pass  # Bad quoting only rules out this separator.
+        except LimitExceeded as error:
+            too_large = error
+    if too_large and not found:
+        raise too_large
+    if not found:
+        return None
+    header, separator = max(found, key=lambda each: each[0].rank)
+    split = report_cells if is_report(lines, separator, header.line, len(header.names)) else csv_cells
+    spelling = replace(spelling, commas=separator == ",")
+    return Table(partial(split, lines, separator), header.names, header.skip, form, spelling, max_depth)
+
+
+def _headers(cells: Cells, form: RowFormat | None) -> Iterator[_Header]:
+    for skip, (line, names) in enumerate(islice(cells(), TITLE_ROWS)):
+        has_sku, width = _names_sku(names, form), sum(map(bool, names))
+        if has_sku or not form:
+            yield _Header((has_sku, width > 1, -line, width), line, skip, names)
+        if has_sku and width > 1:
+            return
 
 
 def _names_sku(header: list[str], form: RowFormat | None) -> bool:
     if form is None:
         return "sku" in map(str.lower, header)
-    return any("sku" in form.shape((name,)).ours for name in header) or (
+    return any("sku" in form.shape((name,)).ours for name in set(header)) or (
         "+" in form.fields.get("sku", "") and "sku" in form.shape(tuple(dict.fromkeys(header))).ours
     )
-
-
-def _csv_cells(lines: Callable[[], Iterable[str]], separator: str) -> Iterator[tuple[int, list[str]]]:
-    table = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in table:
-            if any(cells := list(map(str.strip, row))):
-                yield line, cells
-            line = table.line_num + 1
-    except csv.Error as error:
-        raise BadInput(f"line {line}: {error}; check its quotes") from None

@@ -157,7 +157,7 @@ def test_a_workbooks_cells_are_read_as_they_are_shown():
     [
         ([12345678901234567, 1], "has rounded"),
         (["#N/A", 1], "A2 holds the error"),
-        (["A", "=1+1"], "lacks"),
+        (["A", "=1+1"], "never calculated"),
         ([date(2020, 3, 1), 1], "into the date"),
         (["A", date(2020, 3, 1)], "is no number"),
     ],
