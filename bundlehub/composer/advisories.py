@@ -1,5 +1,6 @@
 """Security advisories, as Packagist publishes them."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -8,6 +9,8 @@ from typing import Any
 
 from .constraints import MAX_LENGTH, parse_constraint
 from .manifest import objects_in, one_line, web_address
+
+_FIRST_BOUND = re.compile(r"[>=<^~]*[\d.]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +27,18 @@ class PublishedAdvisory:
     other_ids: Sequence[str] = ()  # Such as GitHub's, by which composer.json may ignore it.
 
     def affects(self, normalised: str) -> bool:
-        constraint = parse_constraint(self.affected)
-        return constraint is not None and constraint.admits(normalised)
+        return is_affected(self.affected, normalised)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "other_ids"}
+
+
+def is_affected(affected: str, normalised: str) -> bool:
+    """Of an invalid constraint, Composer keeps the first bound: `<=3.20-test2` counts as `<=3.20`."""
+    constraint = parse_constraint(affected)
+    if constraint is None and (bound := _FIRST_BOUND.match(affected)):
+        constraint = parse_constraint(bound[0])
+    return constraint is not None and constraint.admits(normalised)
 
 
 def advisories_in(entries: Any) -> list[PublishedAdvisory]:

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from ...bundles.records import Advisory, Bundle, Tag
-from ...composer.constraints import parse_constraint
+from ...composer.advisories import is_affected
 from ...composer.versions import Version, parse_version
 
 
@@ -45,10 +45,7 @@ def installation(bundle: Bundle, symfony: str | None) -> InstallAdvice:
 def advisories_of(bundle: Bundle, release: Tag | None) -> list[Advisory]:
     """The advisories that affect this release, which need not be the latest."""
     version = parse_version(release.name) if release else None
-    constraints = ((advisory, parse_constraint(advisory.affected)) for advisory in bundle.advisories)
-    return [
-        each for each, affected in constraints if version and affected and affected.admits(version.normalised)
-    ]
+    return [each for each in bundle.advisories if version and is_affected(each.affected, version.normalised)]
 
 
 def _require(bundle: Bundle, constraint: str | None) -> str | None:
