@@ -108,6 +108,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     github_api_url: str = ""
     git_hosts: dict[str, GitHost] = {}
     packagist_url: str = "https://packagist.org"
+    composer_repositories: tuple[str, ...] = ()
     contact: str | None = None
     allowed_hosts: tuple[str, ...] = PUBLIC_HOSTS
     weights: dict[str, Annotated[float, Meta(ge=0)]] = {}
@@ -325,6 +326,8 @@ def _completed(settings: Settings) -> Settings:
         _check_url(name, getattr(settings, name), web)
     for name in ("mastodon_url", "x_url", "searxng_url"):
         _check_url(f"sources.{name}", getattr(sources, name), web)
+    for repository in settings.composer_repositories:
+        _check_url("composer_repositories", repository, web)
     for feed in sources.feeds:
         _check_url("sources.feeds", feed, web)
     for organisation in sources.organisations:

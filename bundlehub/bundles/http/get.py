@@ -75,13 +75,18 @@ def get(
     max_mb: int = 16,
     into: IO[bytes] | None = None,
     headers: Mapping[str, str] | None = None,
+    secret_headers: Mapping[str, str] | None = None,
 ) -> Reply:
-    """Fetch the URL. Temporary faults raise an error, and the caller handles any other status."""
+    """Fetch the URL. Temporary faults raise an error, and the caller handles any other status.
+
+    The token, the URL's login and `secret_headers` do not follow a redirect to another origin.
+    """
     service = f"{service} at {host_of(url)}"
     agent = f"bundlehub (mailto={settings.contact})" if settings.contact else "bundlehub"
     usual = make_headers(user_agent=agent, accept_encoding=True) | dict(headers or {})
     login = unquote(urlsplit(url).netloc.rpartition("@")[0])
     credentials = {"authorization": f"Bearer {token}"} if token else make_headers(basic_auth=login or None)
+    credentials |= secret_headers or {}
 
     def headers_for(target: str) -> dict[str, str]:
         return usual | credentials if origin_of(target) == origin_of(url) else usual

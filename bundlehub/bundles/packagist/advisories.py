@@ -7,7 +7,7 @@ import msgspec
 
 from ...composer.advisories import PublishedAdvisory, advisories_in
 from ...settings import Settings
-from ..http.get import get
+from ..http.get import Reply, get
 
 PATH = "api/security-advisories/"
 NAMES_PER_REQUEST = 80  # This keeps the URL under 8,000 characters.
@@ -25,7 +25,9 @@ def changed_since(moment: datetime | None, settings: Settings) -> dict[str, list
 
 def ask(url: str, query: dict[str, Any], settings: Settings) -> dict[str, list[PublishedAdvisory]] | None:
     reply = get("Packagist", url, settings, query, max_mb=64)
-    if reply.status == 404:
-        return None
+    return None if reply.status == 404 else by_package(reply)
+
+
+def by_package(reply: Reply) -> dict[str, list[PublishedAdvisory]]:
     found = dict(reply.json(_Answer).advisories)
     return {package.lower(): advisories_in(entries) for package, entries in found.items()}
