@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dramatiq.errors import ConnectionFailed
 from msgspec import Struct
 
 from ..errors import SettingsError
@@ -37,6 +38,14 @@ class QueueState:
 class DeclareResult(NamedTuple):
     taken: list[str]  # The queues that belong to another exchange, and were left alone.
     missing: set[str]  # The foreign exchanges that do not exist, or that we may not read.
+    refused: dict[str, str]  # The queues that are past a limit of the broker, each with its reason.
+
+
+class Refused(ConnectionFailed):
+    """The broker answers, but will not do this until an operator changes a limit or a permission."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"RabbitMQ refuses: {reason}; see to its limits and the account's permissions")
 
 
 class Taken(SettingsError):
@@ -137,14 +146,22 @@ class Exchange(ABC):
         """Return the exchanges, ours or foreign, that were deleted since the last check."""
         return []
 
-    def find_taken(self, queues: Collection[str], owner: str) -> list[str]:
-        """Return those of the queues that have another owner. This changes nothing."""
+    def find_taken(self, queues: Collection[str]) -> list[str]:
+        """Return those of the location queues that belong to another exchange. This claims nothing."""
         return []
 
-    def claim(self, queue: str, owner: str) -> bool:
-        """Become the queue's owner for as long as it exists. Return False if it has another owner."""
+    def take_over(self, queues: Collection[str]) -> None:
+        """Make the location queues belong to this exchange, whoever had them."""
+        return
+
+    # A database owns a few queues, each of which stands for a name such as the exchange's, by labelling them.
+
+    def is_labelled_by_another(self, queue: str, database: str) -> bool:
+        return False
+
+    def label(self, queue: str, database: str) -> bool:
+        """Label the queue for as long as it exists. Return False if it has another database's label."""
         return True
 
-    def release(self, queue: str) -> None:
-        """Leave the queue without an owner, whoever that was."""
+    def remove_label(self, queue: str) -> None:
         return

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+#: Starts the names of the exchanges and queues that record the owners of all queues on a virtual host.
+OWNERS = "bundlehub.owners"
+
 
 @dataclass(frozen=True, slots=True)
 class Route:

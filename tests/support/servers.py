@@ -10,6 +10,8 @@ import pika
 import psycopg
 import pytest
 
+from bundlehub.brokers.rabbitmq.owners import ANSWERS, OWNERS, claim_keys
+
 BROKER_URL = os.environ.get("BUNDLEHUB_TEST_BROKER_URL", "amqp://guest:guest@127.0.0.1:5672/%2F")
 DATABASE_URL = os.environ.get("BUNDLEHUB_TEST_DATABASE_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
 
@@ -68,3 +70,8 @@ def delete_queues(queues, exchanges=()):
             channel.queue_delete(queue)
         for exchange in exchanges:
             channel.exchange_delete(exchange)
+        # A queue's first claim is removed too. Only location queues have one, and the shortest name owns it.
+        owner = min(exchanges, key=len, default="")
+        for queue in queues:
+            for key in () if queue.startswith(owner) else claim_keys(queue, 0, owner):
+                channel.exchange_unbind(ANSWERS, OWNERS, key)

@@ -47,7 +47,7 @@ class EmbeddedExchange(Exchange):
         if bindings := _bindings(routes):  # Without locations, a host that has its own broker needs no file.
             with self.file.write() as connection:
                 connection.executemany(_BIND, bindings)
-        return DeclareResult([], set())
+        return DeclareResult([], set(), {})
 
     def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None:
         if not foreign:

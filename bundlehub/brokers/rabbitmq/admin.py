@@ -3,6 +3,7 @@
 Plain AMQP has no queries. So we try an operation, and read the answer from whether RabbitMQ refuses it.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -11,6 +12,8 @@ from typing import Any
 from pika.exceptions import ChannelClosedByBroker
 
 ACCESS_REFUSED, NOT_FOUND, DIFFERS = 403, 404, 406
+# RabbitMQ also answers 406 when a limit is reached, which says nothing about the thing that was declared.
+LIMIT_REACHED = -406
 
 SINGLE_ACTIVE = {"x-single-active-consumer": True}
 # RabbitMQ 4 drops a message from a quorum queue after 20 deliveries. The value -1 turns that off, but 3.x
@@ -50,9 +53,9 @@ class Admin:
             with suppress(ChannelClosedByBroker):
                 self.connection.process_data_events(0)  # pika raises it once more here.
             self.channel = self.connection.channel()
-            if error.reply_code not in expected:
+            if (code := refusal_code(error)) not in expected:
                 raise
-            return int(error.reply_code)
+            return code
         return None
 
     def has_queue(self, queue: str) -> bool:
@@ -81,39 +84,44 @@ class Admin:
                 return kind
         return QueueKind.ADOPTED
 
-    # A queue's owner is stored as the alternate exchange of a marker exchange, QUEUE.owner. Only the first
-    # declaration can set that argument, and RabbitMQ deletes the marker when the queue is deleted.
+    # A queue's label is the exchange QUEUE.owner, whose alternate exchange names an owner. Only the first
+    # declaration can set that argument, and RabbitMQ deletes a bound label when the queue is deleted.
+    # Brokers limit exchanges, so only two queues of an installation keep a label. `Owners` has the others.
 
-    def is_anothers(self, queue: str, owner: str) -> bool:
-        return self.is_claimed(queue) and self._declare_label(queue, owner) == DIFFERS
+    def is_labelled_by_another(self, queue: str, owner: str) -> bool:
+        return self.has_label(queue) and self.declare_label(queue, owner) == DIFFERS
 
-    def is_claimed(self, queue: str) -> bool:
+    def has_label(self, queue: str) -> bool:
         return self.has_exchange(_label(queue))
 
-    def claim(self, queue: str, owner: str) -> bool:
-        """Return False if the queue has another owner. An account that may not mark it gets True."""
-        if code := self._declare_label(queue, owner):
+    def label(self, queue: str, owner: str) -> bool:
+        """Return False if the queue has another's label. An account that may not label it gets True."""
+        if code := self.declare_label(queue, owner):
             return code != DIFFERS
         if self.refusal(lambda channel: channel.queue_bind(queue, _label(queue)), NOT_FOUND, ACCESS_REFUSED):
-            self.release(queue)  # A marker that was never bound would never be deleted.
+            self.remove_label(queue)  # A label that was never bound would never be deleted.
         return True
 
-    def release(self, queue: str) -> None:
+    def remove_label(self, queue: str) -> None:
         self.refusal(lambda channel: channel.exchange_delete(_label(queue)), ACCESS_REFUSED)
 
-    def _declare_label(self, queue: str, owner: str) -> int | None:
+    def declare_label(self, queue: str, owner: str, *expected: int) -> int | None:
         label = _label(queue)
         arguments = {"alternate-exchange": f"{label[:120]}={owner}"[-255:]}
         return self.refusal(
             lambda channel: channel.exchange_declare(label, "fanout", arguments=arguments, **MARKER),
-            DIFFERS,
-            ACCESS_REFUSED,
+            *(DIFFERS, ACCESS_REFUSED, *expected),
         )
 
     def _declare(self, queue: str, arguments: Mapping[str, Any], *expected: int) -> int | None:
         return self.refusal(
             lambda channel: channel.queue_declare(queue, durable=True, arguments=dict(arguments)), *expected
         )
+
+
+def refusal_code(error: ChannelClosedByBroker) -> int:
+    is_limit = error.reply_code == DIFFERS and re.search(r" limit .* reached", error.reply_text)
+    return LIMIT_REACHED if is_limit else int(error.reply_code)
 
 
 def type_arguments(queue_type: str | None) -> dict[str, Any]:

@@ -20,8 +20,8 @@ from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ...errors import SettingsError
 from ..base import HubBroker, Received
-from ..exchange import QueueState
-from .admin import Admin, delivery_count, type_arguments
+from ..exchange import QueueState, Refused
+from .admin import ACCESS_REFUSED, DIFFERS, Admin, delivery_count, type_arguments
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 # A message that was returned this often is published afresh. The number is well below the 20 returns at which
@@ -55,8 +55,12 @@ class RabbitServer:
         """Turn whatever pika raises into the one error that Dramatiq recovers from."""
         try:
             yield
+        except Refused:
+            raise
         except FAULTS as error:
             cause = error.message if isinstance(error, BrokerConnectionError) else error
+            if isinstance(cause, ChannelClosedByBroker) and cause.reply_code in (ACCESS_REFUSED, DIFFERS):
+                raise Refused(cause.reply_text) from None
             raise ConnectionFailed(f"RabbitMQ at {self.address} is unavailable: {cause!r}") from None
 
     def queue_states(self, names: Iterable[str]) -> list[QueueState]:
@@ -162,7 +166,7 @@ class _Consumer(dramatiq.Consumer):
         with self.server.faults():
             delivered: Any = next(self.deliveries, None)
         if delivered is None:
-            raise ConnectionFailed(f"the queue {self.queue} was deleted")
+            raise ConnectionFailed(f"RabbitMQ cancelled the consumer of {self.queue}")
         method, properties, body = delivered
         if method is None:
             self._check()

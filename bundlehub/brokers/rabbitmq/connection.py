@@ -9,9 +9,11 @@ from typing import Any, Protocol
 
 import pika
 from dramatiq.errors import ConnectionFailed
-from pika.exceptions import AMQPError
+from pika.exceptions import AMQPError, ConnectionClosedByBroker
 
 from ...redaction import explain
+
+MOST_CHANNELS = 2000
 
 log = logging.getLogger("bundlehub")
 
@@ -47,6 +49,11 @@ class Connection:
                 return cls(parameters)
         return cls(nodes[-1])
 
+    @property
+    def has_room(self) -> bool:
+        """Whether the channels that the server allows are enough for one more user. Each needs up to two."""
+        return len(self.users) < max(min(self.amqp.params.channel_max, MOST_CHANNELS) // 2, 1)
+
     def add(self, user: ConnectionUser) -> None:
         self.users.add(user)
         self.call(user.start)
@@ -69,6 +76,8 @@ class Connection:
         self.thread.join(5)
 
     def _ended(self, cause: object) -> None:
+        if isinstance(cause, ConnectionClosedByBroker):
+            log.warning("RabbitMQ closed the connection for location queues: %s", explain(cause))
         self.cause = cause
         self.amqp.ioloop.stop()
 

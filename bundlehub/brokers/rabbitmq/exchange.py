@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 import pika
 from dramatiq.errors import ConnectionFailed
 
-from ..exchange import DeclareResult, Delivery, Exchange, QueueState, Receiver, Taken
+from ..exchange import DeclareResult, Delivery, Exchange, QueueState, Receiver, Refused, Taken
 from ..topics import Route
 from .admin import Admin, QueueKind
 from .adopted_queues import AdoptedReceiver
 from .broker import FAULTS, RabbitServer
 from .connection import Connection
+from .owners import Owners
 from .receiver import HEADER_PREFIX, RabbitReceiver
 from .routing import Routing
 
 T = TypeVar("T")
 
 DELIVERIES_PER_COMMIT = 1000
-RECEIVERS_PER_CONNECTION = 1000  # Each has up to two channels, and RabbitMQ allows 2,047 by default.
 
 
 class RabbitExchange(Exchange):
@@ -46,20 +46,33 @@ class RabbitExchange(Exchange):
     def find_deleted(self, foreign: Sequence[str]) -> list[str]:
         return self._with_admin(lambda admin: self.routing.find_deleted(admin, foreign))
 
-    def find_taken(self, queues: Collection[str], owner: str) -> list[str]:
-        return self._with_admin(lambda admin: [queue for queue in queues if admin.is_anothers(queue, owner)])
+    def find_taken(self, queues: Collection[str]) -> list[str]:
+        if not queues:
+            return []
+        return self._with_owners(lambda owners: [queue for queue in queues if owners.is_anothers(queue)])
 
-    def claim(self, queue: str, owner: str) -> bool:
-        return self._with_admin(lambda admin: admin.claim(queue, owner))
+    def take_over(self, queues: Collection[str]) -> None:
+        def take_all(owners: Owners) -> None:
+            for queue in queues:
+                owners.take_over(queue)
 
-    def release(self, queue: str) -> None:
-        self._with_admin(lambda admin: admin.release(queue))
+        self._with_owners(take_all)
+
+    def is_labelled_by_another(self, queue: str, database: str) -> bool:
+        return self._with_admin(lambda admin: admin.is_labelled_by_another(queue, database))
+
+    def label(self, queue: str, database: str) -> bool:
+        return self._with_admin(lambda admin: admin.label(queue, database))
+
+    def remove_label(self, queue: str) -> None:
+        self._with_admin(lambda admin: admin.remove_label(queue))
 
     def unbind(self, queue: str, binding: str, foreign: str | None = None) -> None:
         self._with_admin(lambda admin: self.routing.unbind(admin, queue, binding, foreign))
 
     def delete(self, queue: str) -> None:
         self._with_admin(lambda admin: admin.channel.queue_delete(queue))
+        self._with_owners(lambda owners: owners.forget(queue))
 
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
         self._send(deliveries, routes, None)
@@ -88,7 +101,7 @@ class RabbitExchange(Exchange):
     def _connection(self) -> Connection:
         self.connections = [connection for connection in self.connections if connection.alive]
         for connection in self.connections:
-            if len(connection.users) < RECEIVERS_PER_CONNECTION:
+            if connection.has_room:
                 return connection
         self.connections.append(Connection.to_any(self.server.parameters))
         return self.connections[-1]
@@ -97,6 +110,13 @@ class RabbitExchange(Exchange):
         for start in range(0, len(deliveries), DELIVERIES_PER_COMMIT):
             part = deliveries[start : start + DELIVERIES_PER_COMMIT]
             self._with_session(partial(_Session.send, deliveries=part, routes=routes, queue=queue))
+
+    def _with_owners(self, action: Callable[[Owners], T]) -> T:
+        def act(admin: Admin) -> T:
+            with Owners.opened(admin, self.name) as owners:
+                return action(owners)
+
+        return self._with_admin(act)
 
     def _with_admin(self, action: Callable[[Admin], T]) -> T:
         return self._with_session(lambda session: action(session.admin))
@@ -127,8 +147,11 @@ class _Session:
 
     def send(self, deliveries: Sequence[Delivery], routes: Sequence[Route], queue: str | None) -> None:
         if not self.declared.issuperset([None, *routes]):
-            if taken := self.routing.declare(self.admin, routes).taken:
-                raise Taken([f"the queue {name}" for name in taken])
+            declared = self.routing.declare(self.admin, routes)
+            if declared.taken:
+                raise Taken([f"the queue {name}" for name in declared.taken])
+            for reason in declared.refused.values():
+                raise Refused(reason)
             self.declared.update([None, *routes])
         for delivery in deliveries:
             target, headers = (self.routing.name, delivery.routing_key), delivery.headers or {}

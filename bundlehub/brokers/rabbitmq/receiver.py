@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import Any
 
 from dramatiq.errors import ConnectionFailed
-from pika.exceptions import ChannelClosedByBroker
+from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ...redaction import explain
 from ..exchange import Delivery, Receiver
-from .admin import QueueKind, delivery_count
+from .admin import NOT_FOUND, QueueKind, delivery_count
 from .connection import Connection
 
 HEADER_PREFIX = "x-bundlehub-"
@@ -47,7 +47,7 @@ class RabbitReceiver(Receiver):
         self.deliveries: list[Delivery] = []
         self.tags: list[int] = []
         self.last_tag = self.bytes_in = self.bytes_out = 0
-        self.consuming = self.deleted = self.fetching = False
+        self.consuming = self.cancelled = self.deleted = self.fetching = False
         self.answer: Future[tuple[int, int] | None] = Future()
 
     def peek(self, limit: int) -> list[Delivery]:
@@ -74,7 +74,7 @@ class RabbitReceiver(Receiver):
             return 0, 0
         self.connection.call(lambda: self.channel.queue_declare(self.queue, passive=True, callback=reply))
         with suppress(TimeoutError):
-            if self.alive and (counts := answer.result(ANSWER_SECONDS)):
+            if self.alive and (counts := answer.result(ANSWER_SECONDS)) and self.alive:
                 return counts
         self.close()
         raise ConnectionFailed(f"the consumer of {self.queue} lost its channel")
@@ -104,11 +104,16 @@ class RabbitReceiver(Receiver):
 
     def close(self) -> None:
         self.alive = False
-        self.connection.call(lambda: self.channel.close())
+        self.connection.call(self._close_channel)
 
     def start(self) -> None:
-        self.channel = self.connection.amqp.channel(on_open_callback=self._consume)
-        self.channel.add_on_close_callback(self._closed)
+        try:
+            self.channel = self.connection.amqp.channel(on_open_callback=self._consume)
+        except AMQPError as error:
+            log.warning("%s: cannot open a channel: %r", self.queue, error)
+            self.end()
+        else:
+            self.channel.add_on_close_callback(self._closed)
 
     def end(self) -> None:
         self.alive = False
@@ -117,8 +122,17 @@ class RabbitReceiver(Receiver):
         if not self.answer.done():
             self.answer.set_result(None)
 
+    def _close_channel(self) -> None:
+        if self.channel and not self.channel.is_closed:
+            self.channel.close()
+        else:
+            self.end()
+
     def _closed(self, channel: Any, cause: Exception) -> None:
         if isinstance(cause, ChannelClosedByBroker):
+            if self.alive and self.cancelled and cause.reply_code == NOT_FOUND:
+                self._finish_deleted()
+                return
             log.warning("%s: RabbitMQ closed its channel: %s", self.queue, explain(cause))
         self.end()
 
@@ -129,9 +143,24 @@ class RabbitReceiver(Receiver):
         self.consuming = True
 
     def _cancelled(self, frame: Any) -> None:
-        """The queue was deleted. We hold the only copies of its messages, so we process them first."""
+        """The queue was deleted or, since RabbitMQ 4.3, took back messages that we had held too long."""
+
+        def reply(frame: Any) -> None:
+            if frame.method.message_count or frame.method.consumer_count:
+                log.warning("%s: RabbitMQ cancelled its consumer, as after a timeout; rejoining", self.queue)
+                self.close()
+            else:  # Our messages are neither in it nor with a consumer, so it is a new queue of that name.
+                self._finish_deleted()
+
+        self.cancelled = True
+        self.connection.call(lambda: self.channel.queue_declare(self.queue, passive=True, callback=reply))
+
+    def _finish_deleted(self) -> None:
+        """We hold the only copies of a deleted queue's messages, so we process them before we close."""
         log.warning("%s: the queue was deleted; declaring it again", self.queue)
         self.deleted = True
+        if not self.answer.done():
+            self.answer.set_result((0, 0))
         if not self.deliveries:
             self.close()
 

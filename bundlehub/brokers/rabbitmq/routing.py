@@ -6,7 +6,7 @@ everything to NAME.claims, which has only the claiming bindings, and whose alter
 of unrouted messages. RabbitMQ gives a queue one copy of a message, however many bindings lead there.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pika.exceptions import ChannelClosedByBroker
@@ -14,7 +14,19 @@ from pika.exceptions import ChannelClosedByBroker
 from ...errors import SettingsError
 from ..exchange import DeclareResult
 from ..topics import Route, unrouted_queue
-from .admin import ACCESS_REFUSED, DIFFERS, MARKER, NOT_FOUND, SINGLE_ACTIVE, UNLIMITED, Admin, type_arguments
+from .admin import (
+    ACCESS_REFUSED,
+    DIFFERS,
+    LIMIT_REACHED,
+    MARKER,
+    NOT_FOUND,
+    SINGLE_ACTIVE,
+    UNLIMITED,
+    Admin,
+    refusal_code,
+    type_arguments,
+)
+from .owners import Owners
 
 
 class Routing:
@@ -26,14 +38,18 @@ class Routing:
         self.queue_arguments = [SINGLE_ACTIVE | each for each in choices]
         self.watched: set[str] = set()
         self.unwatchable: set[str] = set()
+        self.taken: set[str] = set()  # What we last knew, for times when the owners cannot be read.
 
-    def declare(self, admin: Admin, routes: Iterable[Route]) -> DeclareResult:
+    def declare(self, admin: Admin, routes: Sequence[Route]) -> DeclareResult:
         self._declare_exchanges(admin)
-        declared = DeclareResult([], set())
+        declared = DeclareResult([], set(), {})
         for route in routes:
-            admin.ensure_queue(route.queue, *self.queue_arguments)
-            if route.bindings and not admin.claim(route.queue, self.name):
-                declared.taken.append(route.queue)
+            if not route.bindings:
+                admin.ensure_queue(route.queue, *self.queue_arguments)
+        self._claim(admin, [route.queue for route in routes if route.bindings], declared)
+        left_out = {*declared.taken, *declared.refused}
+        for route in routes:
+            if route.queue in left_out:
                 continue
             for binding in route.bindings:
                 # We bind to NAME.claims first, so that no message is both delivered and kept as unrouted.
@@ -61,13 +77,40 @@ class Routing:
             sentinel = f"{self.name}.watch" + ("" if source == self.name else f".{source}")
             known = source in self.watched
             if source == self.name and not known:
-                known = admin.is_claimed(self.unrouted)  # The process that claimed it had set the sentinel.
+                known = admin.has_label(self.unrouted)  # The process that claimed it had set the sentinel.
             stands = admin.has_exchange(sentinel)
             if not (stands and source in self.watched):
                 self._set_sentinel(admin, source, sentinel)
             if known and not stands and source not in self.unwatchable:
                 deleted.append(source)
         return deleted
+
+    def _claim(self, admin: Admin, queues: Sequence[str], declared: DeclareResult) -> None:
+        """Make the queues ours, and create them. A queue that is past a limit does not stop the others."""
+        if not queues:
+            return
+        with Owners.opened(admin, self.name, queues) as owners:
+            for queue in queues:
+                with owners.claiming(queue) as is_ours:
+                    if not is_ours or (queue in self.taken and not owners.channel):
+                        declared.taken.append(queue)
+                    elif reason := self._create(admin, queue):
+                        declared.refused[queue] = reason
+        self.taken = self.taken.difference(queues).union(declared.taken)
+        for queue in list(declared.refused):  # The temporary queue of `Owners` is gone, which makes room.
+            if self._create(admin, queue):
+                break
+            del declared.refused[queue]
+
+    def _create(self, admin: Admin, queue: str) -> str | None:
+        """Return RabbitMQ's reason if the queue is past a limit."""
+        try:
+            admin.ensure_queue(queue, *self.queue_arguments)
+        except ChannelClosedByBroker as error:
+            if refusal_code(error) != LIMIT_REACHED:
+                raise
+            return str(error.reply_text)
+        return None
 
     def _bind(self, admin: Admin, queue: str, source: str, binding: str) -> bool:
         target = self._target(queue)
@@ -102,7 +145,7 @@ class Routing:
             channel.exchange_declare(self.claims, "topic", durable=True, internal=True, arguments=fallback)
             channel.exchange_declare(self.name, "topic", durable=True)
         except ChannelClosedByBroker as error:
-            if error.reply_code not in (ACCESS_REFUSED, DIFFERS):
+            if refusal_code(error) not in (ACCESS_REFUSED, DIFFERS):
                 raise
             raise SettingsError(f"exchange: RabbitMQ refuses {self.name!r}: {error.reply_text}") from None
         admin.ensure_queue(self.unrouted, *self.queue_arguments)

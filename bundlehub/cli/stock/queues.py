@@ -2,6 +2,7 @@
 
 import click
 
+from ...brokers.exchange import Refused
 from ...errors import DatabaseUnavailable
 from ...models.installation import Alert
 from ...models.queues.unrouted import Kept
@@ -61,7 +62,7 @@ def queues_command(
     else:
         print_line(f"No queues. Add `locations` or `channels` to {topology.settings.origin('locations')}.")
     try:
-        declarer.declare(queues)
+        refused = declarer.declare(queues).refused
     except DatabaseUnavailable:
         note("The queues were declared, but whose they are could not be checked.")
         raise
@@ -80,5 +81,7 @@ def queues_command(
     Alert.withdraw(deletions)
     for name in sorted(declarer.missing):
         complain(cannot_bind(name))
-    if declarer.missing:
+    for reason in refused.values():
+        complain(str(Refused(reason)))
+    if declarer.missing or refused:
         raise SystemExit(1)

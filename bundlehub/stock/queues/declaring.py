@@ -1,6 +1,6 @@
 """Declares an installation's queues and bindings, unless another one owns them. It deletes nothing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 
 import dramatiq
@@ -45,19 +45,24 @@ class Declarer:
             self.check_database()
             self.broker.held_back = None
         with suppress(BrokerConnectionError):
-            self._refuse({queue: f"the queue {queue}" for queue in self.topology.queues}, self.exchange.name)
+            if taken := self.exchange.find_taken(self.topology.queues):
+                raise Taken([f"the queue {queue}" for queue in taken])
 
     def check_database(self) -> None:
         """Raise Taken if the exchange or the namespace belongs to another database."""
         if names := self._queues_owned_by_database():
-            self._refuse(names, Installation.identity())
+            identity = Installation.identity()
+            if taken := [queue for queue in names if self.exchange.is_labelled_by_another(queue, identity)]:
+                raise Taken([names[queue] for queue in taken])
 
     def take_over(self) -> None:
-        owners = dict.fromkeys(self._queues_owned_by_database(), Installation.identity())
+        identity = Installation.identity()
         self.find_deleted()
-        for queue, owner in (owners | dict.fromkeys(self.topology.queues, self.exchange.name)).items():
-            self.exchange.release(queue)
-            self.exchange.claim(queue, owner)
+        for queue in self._queues_owned_by_database():
+            self.exchange.remove_label(queue)
+            self.exchange.label(queue, identity)
+        if self.topology.queues:
+            self.exchange.take_over(self.topology.queues)
 
     def find_deleted(self) -> bool:
         """Whether an exchange was deleted since the last check. If so, every queue must be declared again."""
@@ -90,7 +95,8 @@ class Declarer:
         declared = self.exchange.declare(queues)
         self.missing -= {source for queue in queues for source, _ in queue.foreign}
         self.missing |= declared.missing
-        ours = (queue for queue in queues if queue.queue not in declared.taken)
+        left_out = {*declared.taken, *declared.refused}
+        ours = (queue for queue in queues if queue.queue not in left_out)
         Binding.remember(recorded_bindings(ours))
         if self.unreported:
             Alert.post(self.unreported, DELETED_SECONDS)
@@ -103,13 +109,9 @@ class Declarer:
             self.exchange.declare([])
             self.broker.declare_now(self.requests)
             for queue, what in names.items():
-                if not self.exchange.claim(queue, identity):
+                if not self.exchange.label(queue, identity):
                     raise Taken([what])
             self.broker.held_back = None
-
-    def _refuse(self, names: Mapping[str, str], owner: str) -> None:
-        if taken := self.exchange.find_taken(names, owner):
-            raise Taken([names[queue] for queue in taken])
 
     def _queues_owned_by_database(self) -> dict[str, str]:
         """Return the queues that our database must own, each with a description of what it stands for."""

@@ -95,7 +95,7 @@ def _refuse_if_taken(topology: Topology) -> None:
         identity = Installation.identity()
     except (DatabaseUnavailable, SettingsError):
         return
-    if exchange.find_taken([exchange.unrouted], identity):
+    if exchange.is_labelled_by_another(exchange.unrouted, identity):
         raise Taken([f"the exchange {exchange.name}"])
 
 

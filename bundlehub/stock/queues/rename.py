@@ -159,7 +159,7 @@ def _retired(topology: Topology, place: str, edit: str) -> list[Queue]:
     ]
     if not (declared or waiting or rows.has_rows(place)):
         raise BadInput(f"nothing is stored or queued for {place}")
-    if taken := topology.exchange.find_taken([queue.queue for queue in queues], topology.exchange.name):
+    if taken := topology.exchange.find_taken([queue.queue for queue in queues]):
         raise Taken([f"the queue {name}" for name in taken])
     return queues
 

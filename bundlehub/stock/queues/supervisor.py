@@ -7,7 +7,7 @@ from typing import Any
 import dramatiq
 from dramatiq.errors import BrokerConnectionError
 
-from ...brokers.exchange import Delivery, Taken
+from ...brokers.exchange import Delivery, Refused, Taken
 from ...errors import SettingsError, Unavailable
 from ...models.queues.unrouted import MARKER, Kept
 from ...redaction import explain
@@ -45,7 +45,9 @@ class Supervisor(Companion):
         self.unrouted_consumer: Consumer | None = None  # Moves unrouted messages to the database.
         self.pools: dict[str, ThreadPool] = {}
         self.installed: dict[str, Queue] = {}
-        self.taken: set[str] = set()  # The queues that belong to another installation.
+        self.barred: dict[
+            str, str
+        ] = {}  # Why a queue is not served: it has another owner, or is past a limit.
         self.refusal: str | None = None  # Why no queue can be consumed.
         self.has_given_up = False
         self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
@@ -83,7 +85,7 @@ class Supervisor(Companion):
         except Exception as error:
             self.retry_at = time.monotonic() + outage_pause(self.faults)
             self.faults += 1
-            if isinstance(error, SettingsError):
+            if isinstance(error, SettingsError | Refused):
                 self.refusal = f"the location queues are not served: {explain(error)}"
             if not self.stopping.is_set():
                 report("location queues", error)
@@ -168,7 +170,7 @@ class Supervisor(Companion):
         A worker that consumes no location still declares the queues, so that their messages are not lost.
         """
         if repair := time.monotonic() >= self.repair_at:
-            self.taken = set()
+            self.barred = {}
             for consumer in filter(None, [self.unrouted_consumer, *self.consumers.values()]):
                 if consumer.receiver:
                     consumer.receiver.check()
@@ -176,7 +178,7 @@ class Supervisor(Companion):
         closed = {
             name: consumer
             for name, consumer in self.consumers.items()
-            if not (consumer.is_open or consumer.retiring or name in self.taken)
+            if not (consumer.is_open or consumer.retiring or name in self.barred)
         }
         changed = self.installed is not queues
         if not (
@@ -189,16 +191,19 @@ class Supervisor(Companion):
             due.update(self.unrepaired[:REPAIRED_QUEUES])
             due.update(name for name, queue in queues.items() if queue.foreign)
             del self.unrepaired[:REPAIRED_QUEUES]
-        for name in self.declarer.declare([queue for name, queue in queues.items() if name in due]).taken:
-            log.error("%s", Taken([f"the queue {name}"]))
-            self.taken.add(name)
+        declared = self.declarer.declare([queue for name, queue in queues.items() if name in due])
+        barred = {name: str(Taken([f"the queue {name}"])) for name in declared.taken}
+        barred |= {name: str(Refused(reason)) for name, reason in declared.refused.items()}
+        self.barred |= barred
+        for name, reason in barred.items():
+            log.error("%s", reason)
             if name in self.consumers and self.consumers[name].is_open:
                 self.consumers[name].retire()
         if self.consumers:
             self._keep_unrouted(wait=bool(closed or changed))
             hand_over_kept(self.topology, closed)
             inherit_shared((self.served[name] for name in closed), 1)
-            self._open([consumer for name, consumer in closed.items() if name not in self.taken])
+            self._open([consumer for name, consumer in closed.items() if name not in self.barred])
         self.installed = queues
         if repair:
             self.repair_at = time.monotonic() + (5 if self.declarer.missing else REPAIR_SECONDS)
@@ -231,7 +236,7 @@ class Supervisor(Companion):
     def _problems(self) -> dict[str, str]:
         problems = {"(settings)": self.reloader.problem, "(refusal)": self.refusal}
         problems |= {f"(missing) {name}": cannot_bind(name) for name in self.declarer.missing}
-        problems |= {name: str(Taken([f"the queue {name}"])) for name in self.taken}
+        problems |= self.barred
         for name, consumer in self.consumers.items():
             if obstacle := consumer.obstacle(BLOCKED_SECONDS, self.served[name].builder.time_limit):
                 problems[name] = f"{name} is blocked: {obstacle}"
