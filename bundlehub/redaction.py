@@ -5,7 +5,7 @@ import re
 import traceback
 from contextlib import suppress
 
-from .errors import BundlehubError, SettingsError
+from .errors import BadInput, BundlehubError, SettingsError
 from .settings import get_settings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
@@ -31,7 +31,8 @@ def printable(text: str) -> str:
 def explain(error: BaseException) -> str:
     """One safe line that says what went wrong."""
     text = str(error) if isinstance(error, BundlehubError) else f"{type(error).__name__}: {error}"
-    return printable(redact(text))[:1000].removesuffix(":")
+    longest = 8000 if isinstance(error, BadInput) else 1000  # One may list all the fields of a wide table.
+    return printable(redact(text))[:longest].removesuffix(":")
 
 
 def traceback_of(error: BaseException) -> str | None:

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import msgspec
 from msgspec import Meta
@@ -13,7 +13,7 @@ from ..brokers.topics import Route, unrouted_queue
 from ..errors import SettingsError
 from ..settings import Settings, key_hint
 from .messages.location_names import NOWHERE, Places
-from .messages.row_format import FIELDS, PLACE_FIELDS
+from .messages.mapping import Mapping, with_lists
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
 TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}
@@ -25,17 +25,15 @@ _BINDING = re.compile(rf"(?=.{{1,255}}$){_WORD}(?:\.{_WORD})*")
 _HANDLER = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
-class Builder(msgspec.Struct, frozen=True):
+class Builder(Mapping, frozen=True, kw_only=True):
+    """The keys that it inherits say how its messages are read, unless a sender has a mapping of its own."""
+
     per: str = ""
     queue: str = ""
     bindings: tuple[str, ...] | str = ()
     handler: str = ""
     max_retries: Annotated[int, Meta(ge=0)] = 5
     time_limit: Annotated[float, Meta(gt=0, le=900)] = 60
-    fields: dict[str, str] = {}
-    ignore: tuple[str, ...] | str = ()
-    counted: Literal["opening", "closing"] | None = None
-    adapter: str = ""
     exchange: Annotated[str, Meta(pattern=r"^[\w.:-]{0,255}$")] = ""
 
 
@@ -95,7 +93,7 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
         for key in options.keys() - Builder.__struct_fields__:
             _refuse(here, f"unknown key {key!r}; {key_hint(key, Builder.__struct_fields__)}")
         try:
-            values = {key: value for key, value in options.items() if value is not None}
+            values = with_lists(options)
             builder = msgspec.convert({"per": BUILT_IN.get(kind, ""), **values}, Builder, strict=False)
         except msgspec.ValidationError as error:
             _refuse(here, str(error))
@@ -107,23 +105,22 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
             _refuse(f"{here}.per", f"write location, channel or once, not {builder.per!r}")
         if kind == "inventory" and builder.per != "location" and not builder.handler:
             _refuse(f"{here}.per", "stock is kept per location; write `per: location`")
-        for key, function in (("handler", builder.handler), ("adapter", builder.adapter)):
-            if function and not _HANDLER.fullmatch(function):
-                _refuse(f"{here}.{key}", f'write "module:function", not {function!r}')
-        _check_reading(kind, builder, here)
+        _check_function(builder.handler, f"{here}.handler")
+        _check_mapping(kind, builder, builder, here)
         yield kind, builder
 
 
-def _check_reading(kind: str, builder: Builder, here: str) -> None:
-    """Check the settings that say how the messages of a built-in type are read."""
-    for key in ("fields", "ignore", "counted", "adapter"):
-        if builder.handler and getattr(builder, key):
-            _refuse(f"{here}.{key}", "a handler gets each body as it was sent; remove one of the two")
-    if builder.counted and kind != "inventory":
-        _refuse(f"{here}.counted", "only inventory has counts")
-    for name in builder.fields if kind != "catalog" else ():
-        if name not in (known := (*FIELDS[kind], *PLACE_FIELDS, "items")):
-            _refuse(f"{here}.fields", f"our name comes first, and {name!r} is none; {key_hint(name, known)}")
+def _check_function(function: str, here: str) -> None:
+    if function and not _HANDLER.fullmatch(function):
+        _refuse(here, f'write "module:function", not {function!r}')
+
+
+def _check_mapping(kind: str, builder: Builder, mapping: Mapping, here: str) -> None:
+    _check_function(mapping.adapter, f"{here}.adapter")
+    for key in mapping.keys_in_use() if builder.handler else ():
+        _refuse(f"{here}.{key}", "a handler gets each body as it was sent; remove one of the two")
+    for key, mistake in () if builder.handler else mapping.mistakes(kind):
+        _refuse(f"{here}.{key}", mistake)
 
 
 def _aliases(given: Any, locations: list[str]) -> tuple[tuple[str, str], ...]:

@@ -19,7 +19,8 @@ from ...errors import BadInput, DatabaseUnavailable, LimitExceeded
 from ...models.stock.level_arithmetic import plain
 from ...settings import get_settings
 from ...stock.files.importing import Destination, Options, Shipment, handler_bodies
-from ...stock.messages.row_format import FIELDS
+from ...stock.files.row_checks import EMPTY
+from ...stock.messages.update_types import FIELDS
 from ...stock.queues.intake import Intake
 from ...stock.queues.publishing import publish, send
 from ...stock.queues.topology import topology_of
@@ -33,6 +34,14 @@ def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, .
     if any("=" not in value for value in values):
         raise click.BadParameter(f"write {option.metavar}")
     return {name.strip(): other.strip() for name, _, other in (value.partition("=") for value in values)}
+
+
+def _lists(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for value in values:
+        for name, other in _pairs(context, option, (value,)).items():
+            found.setdefault(name, []).append(other)
+    return found
 
 
 @click.command()
@@ -55,7 +64,23 @@ def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, .
     metavar="NAME=CITY.LOCATION",
     help="The file's name for a location. NAME= leaves its rows out.",
 )
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that does not matter after all.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that does not matter; '*' for all.")
+@click.option(
+    "--only",
+    multiple=True,
+    callback=_lists,
+    metavar="COLUMN=VALUE",
+    help="Pass over the rows that have another value in this column.",
+)
+@click.option(
+    "--constant",
+    "constants",
+    multiple=True,
+    callback=_pairs,
+    metavar="FIELD=VALUE",
+    help="A value for the rows that have none, as currency=EUR.",
+)
+@click.option("--unit", "units", multiple=True, metavar="UNIT", help="A unit in which stock is kept, as kg.")
 @click.option(
     "--sum-over", multiple=True, metavar="COLUMN", help="Add up a SKU's rows that differ in this column."
 )
@@ -66,7 +91,8 @@ def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, .
 @click.option("--snapshot", is_flag=True, help="The file is all that its locations hold; the rest is zero.")
 @click.option("--force", is_flag=True, help="Apply a snapshot even if it zeroes most of a location.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and send nothing.")
-@click.option("--skip-missing-sku", is_flag=True, help="Leave out a table's rows that have no SKU.")
+@click.option("--skip-empty", is_flag=True, help="Leave out the rows that have no SKU, quantity or price.")
+@click.option("--skip-missing-sku", is_flag=True, help="Leave out only the rows that have no SKU.")
 @click.option("--no-adapter", is_flag=True, help="Read the file without the builder's adapter.")
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if several have a table.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark, if it is unclear.")
@@ -83,6 +109,7 @@ def publish_command(
     if (body is None) == (file is None):
         raise click.UsageError("give either JSON or --file")
     to, options = Destination(topology_of(get_settings()), routing_key), Options(**given)
+    left_out = 0
     # Ask for the consumers before sending. An error here afterwards would look as if publishing had failed.
     states = [] if dry_run else to.topology.queue_states([queue.queue for queue in to.homes])
     if file is None and not (dry_run or to.is_type or any(given.values())):
@@ -105,13 +132,14 @@ def publish_command(
                 _dry_run(checked, as_json)
                 return
             else:
-                count = _send_file(checked)
+                count, left_out = _send_file(checked), checked.file.left_out.total()
     if not to.homes:
         note(f"{routing_key} has no queue yet; its messages are kept until it has.")
     elif unserved := [state.queue for state in states if not state.consumers]:
         note(f"No worker serves {unserved[0]}, so its messages wait; start: dramatiq bundlehub.actors")
     if as_json:
-        print_json({"routing_key": routing_key, "published": count, "kept": not to.homes})
+        result = {"routing_key": routing_key, "published": count, "kept": not to.homes}
+        print_json(result | ({"left_out": left_out} if left_out else {}))
     else:
         print_line(f"Published {count:,} {'update' if count == 1 else 'updates'} to {routing_key}.")
 
@@ -146,10 +174,14 @@ def _check(
             raise
         note(f"It would be refused: {error}")
     file, kind = shipment.file, shipment.file.form.kind
-    if ignored := [name for name in file.ignored if name not in options.sum_over]:
+    if file.export:
+        note(f"Reading it as {file.export}.")
+    elif ignored := [name for name in file.ignored if name not in (*options.sum_over, *options.only)]:
         note(f"Ignoring {', '.join(ignored)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
-    if file.skipped:
-        note(f"Left out {file.skipped:,} of its rows, which have no SKU or no location of ours.")
+    for reason, number in file.left_out.items():
+        note(f"Left out {number:,} of its rows, which {reason}.")
+    if file.snapshot and file.left_out[EMPTY] and file.form.mapping.skip_empty:
+        note("A snapshot counts a SKU as zero if its only row is left out.")
     return shipment
 
 

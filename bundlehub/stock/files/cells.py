@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import BadInput
 from ...jsontext import load_json
-from ..messages.values import EPOCH
+from ..messages.amounts import split_amount
+from ..messages.values import DOTNET_TIME, EPOCH, split_list
 
 _SIGNED = re.compile(
     r"\((?P<bracketed>.*)\)|(?P<trailing>.*)-|[-\u2212](?P<leading>.*)|\+?(?P<plain>.*)", re.S
@@ -44,6 +45,13 @@ class TotalRow(BadInput):
     pass
 
 
+class Quirks(NamedTuple):
+    """What one system's export writes in a way of its own."""
+
+    zero: str | None = None  # Its words for a quantity of 0.
+    text_mark: str = ""  # What it puts before a code, so that a spreadsheet keeps the leading zeros.
+
+
 @dataclass(frozen=True)
 class Spelling:
     """How a file writes numbers and dates. `commas` is whether commas separate its cells."""
@@ -52,6 +60,7 @@ class Spelling:
     date_format: str | None = None
     commas: bool = True
     day_first: bool | None = None
+    quirks: Quirks = Quirks()
 
     def settled_by(self, numbers: Iterable[str], times: Iterable[str]) -> "Spelling":
         """Infer the decimal mark and the date order from the unambiguous cells, if those all agree."""
@@ -59,9 +68,8 @@ class Spelling:
         for number in numbers:
             if number.isdigit() or isinstance(number, Exact) or len(marks) == 2:
                 continue
-            fitting = [
-                mark for mark in ".," if _read(_SPACED.sub("", number).strip("+-()"), mark) is not None
-            ]
+            digits = _SPACED.sub("", split_amount(number)[0]).strip("+-()")
+            fitting = [mark for mark in ".," if _read(digits, mark) is not None]
             marks.update(fitting if len(fitting) == 1 else ())
         dates = (found for text in times if (found := _NUMERIC_DATE.fullmatch(text)) and len(found[1]) < 3)
         orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
@@ -74,7 +82,7 @@ class Spelling:
     def number(self, text: str) -> Decimal:
         if type(text) is Exact:
             return Decimal(text)
-        if text.lower() == "not stocked":  # Shopify's word for a location that does not carry it.
+        if text.lower() == self.quirks.zero:
             return Decimal(0)
         signed = _SIGNED.fullmatch(text)
         assert signed and signed.lastgroup
@@ -82,7 +90,7 @@ class Spelling:
         readings = {mark: _read(digits, mark) for mark in ([self.decimal] if self.decimal else ".,")}
         found = {number for number in readings.values() if number is not None}
         if not found:
-            raise BadInput(f"{text!r} is no number; write it like 1234.5, with no unit or symbol")
+            raise BadInput(f"{text!r} is no number; write it like 1234.5")
         if len(found) > 1 and not (self.commas and "." in digits):
             either = " or ".join(map(str, sorted(found)))
             raise BadInput(
@@ -93,7 +101,7 @@ class Spelling:
 
     def moment(self, text: str) -> str:
         """The time in ISO 8601, with a time of day or a zone only if the text has one."""
-        if EPOCH.fullmatch(text) and not self.date_format:
+        if (EPOCH.fullmatch(text) or DOTNET_TIME.fullmatch(text)) and not self.date_format:
             return text
         has_clock = (
             re.search("%[HIXcTR]", self.date_format) if self.date_format else re.search(r":|\dT\d", text)
@@ -151,10 +159,10 @@ def _year_first(text: str, day_first: bool | None) -> str:
 
 
 def listed(text: str, max_depth: int) -> Any:
-    """Read a cell that holds a list: either JSON, or items separated by | or by line breaks."""
+    """Read a cell that holds a list: either JSON, or items separated by |, line breaks or commas."""
     if text.startswith("["):
         return load_json(text, max_depth, parse_float=Decimal)
-    return [item.strip() for item in re.split(r"[|\n]", text) if item.strip()]
+    return split_list(text)
 
 
 def identifier(cell: str) -> str:

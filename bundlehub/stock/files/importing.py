@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
+
+from msgspec import structs
 
 from ...brokers.exchange import Delivery
 from ...chunks import chunks_by_size
@@ -18,15 +20,18 @@ from ...models.stock.snapshots import skus_in_stock, would_zero_most
 from ...models.stock.updates import Message
 from ...models.stock.writing import rehearse
 from ..layout import BUILT_IN, Builder, Queue
+from ..messages import mapping as mappings
 from ..messages.bodies import at_line
 from ..messages.location_names import NOWHERE, Places
-from ..messages.row_format import FIELDS, PLACE_FIELDS, find_columns
+from ..messages.questions import option_of
+from ..messages.row_format import find_columns
 from ..queues.intake import Intake
 from ..queues.publishing import send, takers
 from ..queues.topology import Topology
 from .cells import Spelling
 from .formats import Documents, open_file
 from .packing import Packer, Parcel
+from .recognising import recognised
 from .row_checks import Import
 from .tables import Table
 
@@ -42,7 +47,11 @@ class Options:
     aliases: Mapping[str, str] = field(default_factory=dict)
     ignore: Sequence[str] = ()
     sum_over: Sequence[str] = ()
-    counted: str | None = None
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    constants: Mapping[str, str] = field(default_factory=dict)
+    units: Sequence[str] = ()
+    skip_empty: bool = False
+    counted: Literal["opening", "closing"] | None = None
     at: str | None = None
     snapshot: bool = False
     force: bool = False
@@ -52,6 +61,18 @@ class Options:
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+
+    def as_mapping(self) -> mappings.Mapping:
+        return mappings.Mapping(
+            fields=dict(self.columns),
+            ignore=tuple(self.ignore),
+            only={name: tuple(values) for name, values in self.only.items()},
+            sum_over=tuple(self.sum_over),
+            constants=dict(self.constants),
+            units=tuple(self.units),
+            skip_empty=self.skip_empty,
+            counted=self.counted,
+        )
 
 
 class Destination:
@@ -166,22 +187,22 @@ def handler_bodies(topology: Topology, path: Path, options: Options) -> list[byt
 
 def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Import:
     form, depth = intake.form, to.topology.settings.limits.json_depth
-    for name in options.columns if form.kind != "catalog" else ():
-        if name not in (known := (*FIELDS[form.kind], *PLACE_FIELDS, "items")):
-            raise BadInput(f"--column takes our name first, and {name!r} is not one of {', '.join(known)}")
+    for key, mistake in options.as_mapping().mistakes(form.kind):
+        raise BadInput(f"{option_of(key)}: {mistake}")
     aliases = {
         alias: form.places.one(name, "--alias") if name else NOWHERE
         for alias, name in options.aliases.items()
     }
-    is_adapted = bool(intake.queue.builder.adapter) and not options.no_adapter
+    mapping = form.mapping | options.as_mapping()
+    is_adapted = bool(mapping.adapter) and not options.no_adapter
     form = replace(
         form,
         places=Places(form.places.places, {**form.places.aliases, **aliases}),
-        fields={} if is_adapted else {**form.fields, **options.columns},
-        ignore=[*form.ignore, *options.ignore],
-        counted=options.counted or form.counted,
+        mapping=structs.replace(mapping, fields={}) if is_adapted else mapping,
+        origin="",
     )
     source: Table | Documents
+    export = None
     if is_adapted:
         try:
             bodies = intake.adapt(Delivery(to.key, path.read_bytes()), stamp_now())
@@ -189,22 +210,23 @@ def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Impo
             raise BadInput(f"{error}; --no-adapter reads a file as JSON or a table") from None
         source = Documents(lambda: enumerate(bodies, 1), "item")
     else:
-        source = open_file(
-            path, form, Spelling(options.decimal, options.date_format), depth, options.encoding, options.sheet
+        spelling = Spelling(options.decimal, options.date_format)
+        source, export = recognised(
+            lambda form: open_file(path, form, spelling, depth, options.encoding, options.sheet), form
         )
-    for their in options.columns.values() if isinstance(source, Table) else ():
+    for their in (*options.columns.values(), *options.only) if isinstance(source, Table) else ():
         if isinstance(source, Table) and not find_columns(their, source.header):
             raise BadInput(
                 f"it has no column {their!r}, but {', '.join(map(repr, filter(None, source.header)))}"
             )
     return Import(
         source,
-        form,
+        source.form if isinstance(source, Table) and source.form else form,
         to.queues,
         to.is_type,
         next((place for place, queue in to.queues.items() if queue.queue == to.key), None),
-        options.sum_over,
         options.at,
         options.snapshot,
         options.skip_missing_sku,
+        export.name if export else None,
     )

@@ -9,12 +9,13 @@ from typing import Any
 
 from ...clock import NEVER
 from ...errors import BadInput, Lasting
-from ...models.stock.decimals import EXACT
-from ...models.stock.updates import Count, Move, Update, identity
-from ..messages.bodies import at_line, clash, elsewhere, unwrap
+from ...models.stock.updates import Count, Move, Update
+from ..messages.bodies import at_line, elsewhere, names_no_place, unwrap
 from ..messages.location_names import NOWHERE
-from ..messages.row_format import MeaningLost, RowFormat, Shape, find_columns
-from ..messages.values import read_time
+from ..messages.questions import Questions
+from ..messages.row_format import RowFormat, Shape
+from ..messages.same_sku import Clashes, Sums, row_key
+from ..messages.values import Missing, read_time
 from .cells import TotalRow
 from .formats import Documents
 from .tables import Table
@@ -22,6 +23,8 @@ from .tables import Table
 BUCKETS = 256
 ROUNDING = Decimal("0.01")
 _UNSEEN = (NEVER, None)
+#: Why rows are left out.
+EMPTY, PASSED_OVER, NOT_OURS = "have no SKU or no amount", "`only` passes over", "have no location of ours"
 
 #: A row's number, its place (None for the routing key as given), its values under our field names, and the
 #: row as it was read.
@@ -41,22 +44,22 @@ class Import:
     places: Collection[str]
     routed: bool = False
     only: str | None = None
-    sum_over: Sequence[str] = ()
     at: str | None = None
     snapshot: bool = False
     skip_missing_sku: bool = False
+    export: str | None = None  # The name of the built-in mapping that it is read with.
 
-    #: Filled in while the rows are read: each place's snapshot time, and the columns and rows that were
-    #: skipped.
+    #: Filled in while the rows are read: each place's snapshot time, the harmless columns that are dropped,
+    #: and how many rows were left out for each reason.
     times: dict[str | None, tuple[int | None, Any]] = field(default_factory=dict, init=False)
     ignored: dict[str, None] = field(default_factory=dict, init=False)
-    skipped: int = field(default=0, init=False)
+    left_out: Counter[str] = field(default_factory=Counter, init=False)
     has_movements: bool = field(default=False, init=False)
     has_undated: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self.unit = "line" if isinstance(self.source, Table) else self.source.unit
-        self.lost: BadInput | None = None
+        self.questions = Questions(self.form)
         if self.at is not None:
             read_time(self.at, self.form.zone, self.form.counted if self.form.kind == "inventory" else "noon")
 
@@ -66,69 +69,61 @@ class Import:
         Send none until the end, because the checks that compare rows raise only then.
         """
         hashes = [array("q") for _ in range(BUCKETS)]  # A set of a million rows would take 100 MB.
-        recounts = [array("q") for _ in range(BUCKETS)]
-        sums: dict[Any, tuple[int, str | None, dict[str, Any]]] = {}
-        for number, place, given, row, update in self._checked():
-            code = hash(self._identity(place, update, row))
+        sums = Sums(self.form) if self.form.mapping.sum_over else None
+        for number, place, given, row, shape, update in self._checked():
+            code = hash(row_key(place, update, row, shape))
             hashes[code % BUCKETS].append(code)
             if self.snapshot and not (
                 type(update) is Count and self.times.get(place, _UNSEEN)[0] == update.at
             ):
                 self._check_snapshot(number, place, given, update)
-            if not self.sum_over:
-                if self.ignored and not self.snapshot and type(update) is Count:
-                    code = hash((place, update.sku))
-                    recounts[code % BUCKETS].append(code)
+            if sums is None:
                 yield number, place, given, row
-            elif isinstance(update, Count | Move):
-                name, amount = (
-                    ("quantity", update.quantity) if isinstance(update, Count) else ("change", update.change)
-                )
-                earlier = sums.get(key := (place, update.sku, getattr(update, "id", None)))
-                if earlier and earlier[2].get("at") != given.get("at"):
-                    raise BadInput(
-                        f"{self.unit} {earlier[0]} and {self.unit} {number} are parts of one sum, but have"
-                        " different times; give them one, or --ignore that column and use --at"
-                    )
-                sums[key] = (
-                    number,
-                    place,
-                    given | {name: EXACT.add(amount, earlier[2][name]) if earlier else amount},
-                )
             else:
-                raise BadInput("--sum-over adds up counts and movements only")
-        if repeated := {code for bucket in hashes for code in _repeated(bucket)}:
+                sums.add(self.unit, number, place, given, update)
+        # Entries for one product need not clash, so all of those are looked at.
+        most = None if self.form.type.keeps_others else 20
+        if repeated := {code for bucket in hashes for code in _repeated(bucket)[:most]}:
             self._name_clash(repeated)
-        if self.lost:
-            raise self.lost
-        if repeated := {code for bucket in recounts for code in _repeated(bucket)}:
-            self._check_recounts(repeated)
-        if not any(hashes):
+        if self.questions:
+            raise self.questions.error()
+        if not (any(hashes) or self.left_out):
             raise BadInput("it has no rows")
-        yield from ((*row, {}) for row in sorted(sums.values(), key=lambda row: row[0]))
+        if not any(hashes):
+            reasons = (f"{number:,} that {reason}" for reason, number in self.left_out.items())
+            raise BadInput(f"it has no rows but {' and '.join(reasons)}")
+        yield from ((*row, {}) for row in sums or ())
 
-    def _checked(self) -> Iterator[tuple[int, str | None, dict[str, Any], dict[str, Any], Update]]:
+    def _checked(self) -> Iterator[tuple[int, str | None, dict[str, Any], dict[str, Any], Shape, Update]]:
         form, table = self.form, self.source if isinstance(self.source, Table) else None
-        total, last_shape, self.skipped = Decimal(0), None, 0
+        mapping, total, last_shape = form.mapping, Decimal(0), None
+        has_place = self.routed or "location" in mapping.constants
+        self.left_out.clear()
         for number, row, shape in self._shaped():
             try:
-                if shape is not last_shape and form.kind != "catalog":
+                if shape is not last_shape and not form.type.keeps_others:
                     last_shape = shape
                     self.ignored |= {name: None for name, _, _ in shape.others if len(self.ignored) < 50}
-                if table and self.sum_over:
+                if table and mapping.sum_over:
                     table.refuse_if_heading(row)
-                given = form.ours(row, shape)
-                if given.get("sku") in (None, "") and table:
-                    if not self.skip_missing_sku:
-                        raise BadInput("it has no SKU; --skip-missing-sku leaves out such rows")
-                    self.skipped += 1
+                if shape.only and not form.wants(row, shape):
+                    self.left_out[PASSED_OVER] += 1
                     continue
+                given = form.ours(row, shape)
+                if (mapping.skip_empty and form.is_empty(given)) or (
+                    self.skip_missing_sku and given.get("sku") in (None, "")
+                ):
+                    self.left_out[EMPTY] += 1
+                    continue
+                given = form.without_units(given)
                 try:
                     given = table.typed(given) if table else given
                 except TotalRow:
                     if table and _is_sum(table, given, total):
                         continue
                     raise
+                if mapping.constants:
+                    given = form.with_constants(given)
                 if self.at is not None and given.get("at") is None:
                     given = given | {"at": self.at}
                 update = form.update(given)
@@ -137,17 +132,17 @@ class Import:
                 else:
                     self.has_movements |= type(update) is Move
                 self.has_undated |= update.at is None
-                place = (
-                    self._place(row, shape) if shape.places or self.routed or "city" in shape.ours else None
-                )
+                place = self._place(row, shape) if shape.places or has_place or "city" in shape.ours else None
                 if place == NOWHERE:
-                    self.skipped += 1
+                    self.left_out[NOT_OURS] += 1
                     continue
-                if (shape.others or shape.places) and not self.lost:
-                    self._check_others(number, row, shape, update, place)
+                if shape.unknown or shape.places or shape.units:
+                    self.questions.note(f"{self.unit} {number}", row, shape, update)
+            except Missing as error:
+                raise at_line(f"{self.unit} {number}", self.questions.explain(error, row, shape)) from None
             except Lasting as error:
                 raise at_line(f"{self.unit} {number}", error) from None
-            yield number, place, given, row, update
+            yield number, place, given, row, shape, update
 
     def _shaped(self) -> Iterator[tuple[int, dict[str, Any], Shape]]:
         if isinstance(self.source, Table):
@@ -171,28 +166,19 @@ class Import:
                 for index, row in enumerate(items):
                     if not isinstance(row, dict):
                         raise BadInput("it is no JSON object")
-                    yield number if position else number + index, row, self.form.shape(tuple(row))
+                    yield number if position else number + index, *self.form.flat(row)
             except Lasting as error:
                 raise at_line(f"{self.unit} {number}", error) from None
 
     def _place(self, row: dict[str, Any], shape: Shape) -> str | None:
         place = self.form.place(row, shape, self.only)
         if place is None and self.routed:
-            raise BadInput("it names no location; say which column does, as with --column location=Depot")
+            raise names_no_place(self.form)
+        if place is None and shape.places and self.form.kind == "inventory" and len(self.places) > 1:
+            raise BadInput(f"{shape.places[0]!r} is empty, so it is unclear which location is meant")
         if place and place not in self.places:
             raise elsewhere(shape.places, place, " and ".join(self.places))
         return None if place == self.only else place
-
-    def _check_others(
-        self, number: int, row: dict[str, Any], shape: Shape, update: Update, place: str | None
-    ) -> None:
-        summed = self._summed(row)
-        try:
-            others = {name: value for name, value in row.items() if name not in summed} if summed else row
-            self.form.check_others(others, shape, update, place or self.only)
-        except MeaningLost as error:
-            # Deferred, because a duplicate-row error is clearer.
-            self.lost = at_line(f"{self.unit} {number}", error)
 
     def _check_snapshot(self, number: int, place: str | None, given: dict[str, Any], update: Update) -> None:
         if type(update) is not Count:
@@ -203,41 +189,18 @@ class Import:
             fix = "--ignore that column, and give the time of the export with --at"
             raise BadInput(f"{self.unit} {number}: a snapshot has one time, but this row has another; {fix}")
 
-    def _summed(self, row: dict[str, Any]) -> list[str]:
-        return [name for column in self.sum_over for name in find_columns(column, tuple(row))]
-
-    def _identity(self, place: str | None, update: Update, row: dict[str, Any]) -> tuple[Any, ...]:
-        if self.sum_over:
-            return place, identity(update), *((name, str(row[name])) for name in self._summed(row))
-        return place, identity(update)
-
     def _name_clash(self, repeated: set[int]) -> None:
-        firsts: dict[Any, tuple[str, dict[str, Any]]] = {}
-        for number, place, _, row, update in self._checked():
-            if hash(key := self._identity(place, update, row)) in repeated:
-                if key in firsts:
-                    raise clash(update, firsts[key], (f"{self.unit} {number}", row))
-                firsts[key] = f"{self.unit} {number}", row
-
-    def _check_recounts(self, repeated: set[int]) -> None:
-        """Refuse two counts of one SKU that differ in an ignored column, which may name their warehouse."""
-        firsts: dict[Any, tuple[int, dict[str, Any]]] = {}
-        for number, place, _, row, update in self._checked():
-            if type(update) is Count and hash(key := (place, update.sku)) in repeated:
-                line, first = firsts.setdefault(key, (number, row))
-                if names := [repr(name) for name in self.ignored if first.get(name) != row.get(name)]:
-                    raise BadInput(
-                        f"{self.unit} {line} and {self.unit} {number} both count {update.sku!r}, and differ"
-                        f" in {', '.join(names)}; if a column is the warehouse, use --column location=COLUMN;"
-                        " if the later count is to replace the earlier, --ignore them"
-                    )
+        clashes = Clashes(self.questions)
+        for number, place, _, row, shape, update in self._checked():
+            if hash(key := row_key(place, update, row, shape)) in repeated:
+                clashes.add(key, f"{self.unit} {number}", row, update)
 
 
 def _repeated(codes: Sequence[int]) -> list[int]:
-    """Return a few of the hashes that occur twice. The error names only one duplicate."""
+    """Return the hashes that occur twice."""
     if len(set(codes)) == len(codes):
         return []
-    return [code for code, times in Counter(codes).items() if times > 1][:20]
+    return [code for code, times in Counter(codes).items() if times > 1]
 
 
 def _is_sum(table: Table, given: dict[str, Any], total: Decimal) -> bool:

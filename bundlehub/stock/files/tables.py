@@ -17,9 +17,7 @@ from .sheet_rows import SheetRow, Use
 
 TITLE_ROWS = 20
 TITLE_LINES = 1000  # Empty lines count here too.
-NUMBERS = ("quantity", "change", "price")
-CODES = ("hscode", "barcode", "gtin", "ean", "upc")
-_QUANTITY = re.compile(r"(?i)-?\d[\d.,\s]*|not stocked")
+_QUANTITY = re.compile(r"-?\d[\d.,\s]*")
 _USES = {"sku": Use.CODE, "id": Use.CODE, "quantity": Use.AMOUNT, "change": Use.AMOUNT}
 
 #: Yields the rows that are not empty, each with its line number. Every call starts from the beginning.
@@ -43,7 +41,7 @@ class Table:
             if times > 1:
                 raise BadInput(f"it has two columns called {name!r}; keep one")
         self.shape = self.form.shape(tuple(names)) if self.form else Shape()
-        self.numbers = NUMBERS if self.form and self.form.kind != "catalog" else ()
+        self.kinds = self.form.type.fields if self.form else {}
         self.locations: list[str] = []
         self.unknown: list[str] = []  # Columns that may be those of locations without an alias.
         if (
@@ -57,9 +55,7 @@ class Table:
             others = (name for name in names if name not in self.locations)
             self.shape = self.form.shape((*others, "location", "quantity"))
             after_sku = set(names[names.index(self.shape.ours["sku"][0]) :])
-            self.unknown = [
-                name for name, simple, _ in self.shape.others if name in after_sku and simple not in CODES
-            ]
+            self.unknown = [name for name, _, _ in self.shape.unknown if name in after_sku]
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         header, width = self.header, len(self.header)
@@ -84,8 +80,11 @@ class Table:
                 yield line, row
                 continue
             for name in self.unknown:
-                if _QUANTITY.fullmatch(row.get(name, "")):
-                    fix = "give it an alias, or --ignore it"
+                if (
+                    _QUANTITY.fullmatch(cell := row.get(name, ""))
+                    or cell.lower() == self.spelling.quirks.zero
+                ):
+                    fix = "give it an alias. If it holds no stock, --ignore it"
                     raise BadInput(f"line {line}: {name!r} has a number, but is no known location; {fix}")
             quantities = {name: row.pop(name) for name in self.locations if name in row}
             for name, quantity in quantities.items():
@@ -96,9 +95,12 @@ class Table:
         """What each column is read as, by its position. A column that nothing reads is left out."""
         if self.form is None:
             return dict.fromkeys(range(len(self.header)), Use.VALUE)
-        uses = dict.fromkeys(self.shape.places, Use.CODE)
-        if self.form.kind == "catalog":
-            uses |= {name: Use.VALUE for name, _, _ in self.shape.others}
+        shape = self.shape
+        others = shape.others if self.form.type.keeps_others else shape.unknown
+        uses = {name: Use.VALUE for name, _, _ in (*others, *shape.only)} | dict.fromkeys(
+            shape.units, Use.VALUE
+        )
+        uses |= dict.fromkeys(shape.places, Use.CODE)
         for our, names in self.shape.ours.items():
             uses |= dict.fromkeys(names, _USES.get(our, Use.VALUE))
         uses |= dict.fromkeys([*self.locations, *self.unknown], Use.AMOUNT)
@@ -135,17 +137,17 @@ class Table:
 
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
         """Convert the text of cells, under our field names, into the values that a message would hold."""
-        values = given.copy()
+        values, mark = given.copy(), self.spelling.quirks.text_mark
         for name, cell in given.items():
             try:
-                if name == "sku" or name == "id":
-                    values[name] = identifier(cell)
-                elif name in self.numbers:
+                if (kind := self.kinds.get(name)) == "key":
+                    values[name] = identifier(cell.removeprefix(mark) if mark and cell[0] == mark else cell)
+                elif kind == "number":
                     is_whole = cell.isdigit() and cell.isascii() and len(cell) < 19
                     values[name] = int(cell) if is_whole else f"{self.settled.number(cell):f}"
-                elif name == "at":
+                elif kind == "time":
                     values[name] = str(cell) if isinstance(cell, Exact) else self.settled.moment(cell)
-                elif name in ("images", "packaging"):
+                elif kind == "list":
                     values[name] = listed(cell, self.max_depth)
             except Lasting as error:
                 raise type(error)(f"{name}: {error}") from None
@@ -154,9 +156,10 @@ class Table:
     @cached_property
     def settled(self) -> Spelling:
         """How the file writes numbers and dates. This reads the whole file, so it runs only when needed."""
-        return self.spelling.settled_by(self._column(*NUMBERS), self._column("at"))
+        return self.spelling.settled_by(self._cells_of("number"), self._cells_of("time"))
 
-    def _column(self, *wanted: str) -> Iterator[str]:
+    def _cells_of(self, kind: str) -> Iterator[str]:
+        wanted = [name for name in self.kinds if self.kinds[name] == kind]
         if self.form and self.shape.ours.keys() & set(wanted):
             with suppress(BadInput):  # The main pass reports this error, with its line.
                 for _, row in self.rows():

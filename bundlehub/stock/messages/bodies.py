@@ -1,7 +1,9 @@
 """Reads message bodies. Whatever is wrong with one raises BadInput or LimitExceeded."""
 
+import logging
 import re
-from dataclasses import replace
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,22 +13,27 @@ import msgspec
 from ...errors import BadInput, Lasting, LimitExceeded
 from ...jsontext import load_json
 from ...models.stock.decimals import encode
-from ...models.stock.updates import Count, Message, Move, Snapshot, Update, identity
+from ...models.stock.updates import Count, Message, Snapshot, Update
 from ...settings import Settings
-from .location_names import NOWHERE
-from .row_format import MeaningLost, RowFormat, Shape, find_columns
-from .values import quote, read_key, read_time
+from .location_names import NOWHERE, no_such_place
+from .questions import Questions, declaration
+from .row_format import Row, RowFormat, Shape
+from .same_sku import Clashes, Sums, row_key
+from .values import Missing, quote, read_key, read_time
 
-#: A body that `publish` made from a file starts with this. It already uses our field names, so neither an
-#: adapter nor `fields` applies to it.
+#: A body that `publish` made from a file starts with this. It already uses our field names, so no mapping
+#: applies to it.
 CHECKED = b'{"bundlehub":1,'
 MOST_PARTS = 100_000
 _ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
-_PAGING = re.compile(
-    r"(total|current|next|last)?(page|part|chunk)s?(no|number|index|count)?|has(more|next)|next(cursor)?"
-)
 _INNER_OBJECT = re.compile(rb":\s*\{")
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
+
+log = logging.getLogger("bundlehub")
+
+
+class Unplaced(BadInput):
+    """A message on a key that several places share belongs to none of them, so all of them refuse it."""
 
 
 def to_body(value: Any) -> bytes:
@@ -51,7 +58,11 @@ class Reader:
         depth = self.limits.json_depth
         # msgspec is several times faster. If it refuses the body, or the body may nest too deeply, the slower
         # parser reads it and gives the reason.
-        if len(body) < 2 * depth or 2 * body.count(b"[") + len(_INNER_OBJECT.findall(body)) < depth:
+        if (
+            len(body) < 2 * depth
+            or body.count(b"[") + body.count(b"{") < depth
+            or 2 * body.count(b"[") + len(_INNER_OBJECT.findall(body)) < depth
+        ):
             try:
                 return _decoder.decode(body)
             except (ValueError, ArithmeticError, msgspec.DecodeError):
@@ -63,60 +74,160 @@ class Reader:
 
 
 def read_message(
-    form: RowFormat, body: Any, place: str, message_id: str | None, shared: str | None = None
+    form: RowFormat,
+    body: Any,
+    place: str,
+    message_id: str | None,
+    shared: str | None = None,
+    also_sent_to: Container[str] = (),
 ) -> Message:
-    """Read parsed JSON for one place. If it came by a `shared` binding, rows for other places are skipped."""
-    if type(body) is dict and "items" not in body and form.shape(tuple(body)).is_plain:
-        return Message((form.update(body, message_id),), shared=shared)
+    """Read parsed JSON for one place.
+
+    Rows for other places are skipped if it came by a `shared` binding, or if it was `also_sent_to` them.
+    """
+    if type(body) is dict and (shape := form.shape(tuple(body))).is_simple:
+        # This gives what the general way would, for the commonest messages, in a fraction of the time.
+        name = body[shape.places[0]] if shape.places else None
+        is_unplaced = not (shape.places or (shared and "location" in form.fields))
+        if is_unplaced or (type(name) is str and form.places.whole(name) == place):
+            given = form.without_units(form.ours(body, shape))
+            try:
+                update = form.update(
+                    form.with_constants(given) if form.mapping.constants else given, message_id
+                )
+                return Message((update,), shared=shared if is_unplaced else None)
+            except Missing:
+                pass  # The general way says how to supply it.
+    return _Reading(form, place, message_id, shared, also_sent_to).read(body)
+
+
+@dataclass
+class _Reading:
+    """Reads one message for one place."""
+
+    form: RowFormat
+    place: str
+    message_id: str | None
+    shared: str | None
+    also_sent_to: Container[str]
+    is_for_all: bool = True
+    left_out: int = 0
+
+    def read(self, body: Any) -> Message:
+        envelope, items = unwrap(self.form, body)
+        if "counted" in envelope:
+            self.form = self.form.counted_as(envelope["counted"])
+        self.questions = Questions(self.form)
+        rows = list(self.wanted(items, is_list=bool(envelope) or isinstance(body, list)))
+        updates = self._updates(rows)
+        # A snapshot that was meant for another place, or passed over, must not become an empty one here.
+        is_passed_over = bool(items and not updates and envelope.get("parts", 1) == 1)
+        if not (updates or is_passed_over) and (common := envelope.get("common")):
+            shape = self.form.shape(tuple(common))
+            is_passed_over = self.form.passes_over(common, shape) or not self._is_here(common, shape)
+            if not is_passed_over:
+                self.questions.note("", common, shape)
+        if self.questions:
+            raise self.questions.error()
+        if self.left_out:
+            log.info(
+                "%s: left out %d of a message's updates, as %s asks",
+                self.place,
+                self.left_out,
+                self.form.origin,
+            )
+        if is_passed_over:
+            return Message([])
+        snapshot = _snapshot(self.form, envelope, updates, {update.at for update in updates})
+        return Message(updates, snapshot, shared=self.shared if self.is_for_all else None)
+
+    def wanted(self, items: list[Any], is_list: bool) -> Iterator[tuple[int, Row, Shape]]:
+        """Yield the rows that the mapping does not leave out, numbered from 1 if they stand in a list."""
+        form = self.form
+        for number, item in enumerate(items, int(is_list)):
+            try:
+                if not isinstance(item, dict):
+                    raise BadInput("it is no JSON object")
+                row, shape = form.flat(item)
+                if (shape.only and not form.wants(row, shape)) or (
+                    form.mapping.skip_empty and form.is_empty(form.ours(row, shape))
+                ):
+                    self.left_out += 1
+                    continue
+            except Lasting as error:
+                raise at_line(_item(number), error) from None
+            if self.shared:
+                _require_place(form, row, shape, number)
+            yield number, row, shape
+
+    def _updates(self, rows: list[tuple[int, Row, Shape]]) -> list[Update]:
+        form, found = self.form, []
+        for number, row, shape in rows:
+            where = _item(number)
+            try:
+                if not self._is_here(row, shape):
+                    continue
+                given = form.with_constants(form.without_units(form.ours(row, shape)))
+                has_own_number = number and self.message_id
+                update = form.update(
+                    given, f"{self.message_id}/{number}" if has_own_number else self.message_id
+                )
+            except Missing as error:
+                raise at_line(where, self.questions.explain(error, row, shape)) from None
+            except Lasting as error:
+                raise at_line(where, error) from None
+            self.questions.note(where, row, shape, update)
+            found.append((number, row, shape, given, update))
+        clashes, sums = Clashes(self.questions), Sums(form)
+        for number, row, shape, given, update in found if found[1:] else ():
+            clashes.add(row_key(None, update, row, shape), _item(number), row, update)
+            if form.mapping.sum_over:
+                sums.add("item", number, None, given, update)
+        return [form.update(given) for _, _, given in sums] or [each[-1] for each in found]
+
+    def _is_here(self, row: Row, shape: Shape) -> bool:
+        named = self.form.place(row, shape, self.place)
+        self.is_for_all &= named is None
+        if named in (None, self.place):
+            return True
+        if named == NOWHERE or self.shared or named in self.also_sent_to:
+            return False
+        raise elsewhere(shape.places, named, self.place)
+
+
+def _require_place(form: RowFormat, row: Row, shape: Shape, number: int) -> None:
+    """Check a row that came by a key which several places share, and each of them reads in the same way."""
+    names = form.place_names(row, shape)
+    if not names and form.kind == "inventory" and (shape.places or "location" in form.fields):
+        name = shape.places[0] if shape.places else form.fields["location"]
+        raise Unplaced(at_line(_item(number), f"{name!r} is empty, so it is unclear which location is meant"))
+    for name, value in names:
+        if not form.places.named(value):
+            raise Unplaced(at_line(_item(number), no_such_place(name, value)))
+
+
+def places_named(form: RowFormat, body: Any) -> set[str]:
+    """Return the places that a body's updates belong to. Each update that is wanted must name one."""
     envelope, items = unwrap(form, body)
-    if "counted" in envelope:
-        form = replace(form, counted=envelope["counted"])
-    updates: list[Update] = []
-    firsts: dict[Any, tuple[str, dict[str, Any]]] = {}
-    lost: BadInput | None = None
-    is_for_all = True
-    for number, row in enumerate(items, 1):
-        where = "" if row is body else f"item {number}"
+    reading, places = _Reading(form, "", None, None, ()), set()
+    rows = list(reading.wanted(items, is_list=bool(envelope) or isinstance(body, list)))
+    if envelope and not items:
+        rows = [(0, *form.flat(envelope["common"]))]
+    for number, row, shape in rows:
         try:
-            if not isinstance(row, dict):
-                raise BadInput("it is no JSON object")
-            shape = form.shape(tuple(row))
-            named = form.place(row, shape, place)
-            is_for_all &= named is None
-            if named == NOWHERE or (shared and named not in (None, place)):
-                continue
-            if named not in (None, place):
-                raise elsewhere(shape.places, named, place)
-            default_id = f"{message_id}/{number}" if where and message_id else message_id
-            updates.append(update := form.update(form.ours(row, shape), default_id))
-            first = firsts.setdefault(identity(update), (where, row))
-            form.check_others(row, shape, update, place)
-        except MeaningLost as error:
-            lost = lost or at_line(where, error)  # Deferred, because a duplicate-row error is clearer.
+            if (place := form.place(row, shape, None)) is None:
+                raise names_no_place(form)
         except Lasting as error:
-            raise at_line(where, error) from None
-        if first[0] != where:
-            raise clash(update, first, (where, row))
-    if lost:
-        raise lost
-    if shared and items and not updates and envelope.get("parts", 1) == 1:
-        return Message([])
-    if not updates and (common := envelope.get("common")):
-        # Another location's snapshot must not become an empty snapshot, or an empty part, of this one.
-        shape = form.shape(tuple(common))
-        if (named := form.place(common, shape, place)) not in (None, place):
-            if shared or named == NOWHERE:
-                return Message([])
-            raise elsewhere(shape.places, named, place)
-    snapshot = _snapshot(form, envelope, updates, {update.at for update in updates})
-    return Message(updates, snapshot, shared=shared if is_for_all else None)
+            raise at_line(_item(number), error) from None
+        places.add(place)
+    return places - {NOWHERE}
 
 
 def read_checked(form: RowFormat, body: dict[str, Any]) -> Message:
     """Read a body that starts with CHECKED."""
     del body["bundlehub"]
     if (counted := body.pop("counted", None)) in ("opening", "closing"):
-        form = replace(form, counted=counted)
+        form = form.counted_as(counted)
     items = [body] if "sku" in body else body.get("items")
     if not (isinstance(items, list) and all(type(item) is dict for item in items)):
         raise BadInput('the body lacks "items", a list of objects')
@@ -131,28 +242,34 @@ def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
         return {}, body
     if not isinstance(body, dict):
         raise BadInput('the body must be a JSON object, such as {"sku": "A-1", ...}, or a list of them')
-    found = find_columns(form.fields.get("items", "items"), list(body)) or find_columns("items", list(body))
-    items = body[found[0]] if found else None
-    if not isinstance(items, list) or (form.kind == "catalog" and "sku" in form.shape(tuple(body)).ours):
-        if form.kind != "catalog" and any(body[name] for name in find_columns("snapshot", list(body))):
+    body, shape = form.flat(body)
+    items = body[shape.items[0]] if shape.items else None
+    if isinstance(items, dict) and "items" in form.fields:
+        items = [items]
+    if not isinstance(items, list) or (form.kind == "catalog" and "sku" in shape.ours):
+        marks = [name for name, simple, _ in shape.others if simple == "snapshot" and form.kind != "catalog"]
+        if any(body[name] for name in marks):
             raise BadInput('a snapshot lists its counts under "items"')
-        return {}, [body]
-    said = {name.lower(): value for name, value in body.items()}
+        return {}, [{name: body[name] for name in body if name not in marks} if marks else body]
+    beside = _beside_items(form, body, shape.items[0])
+    said = {name.lower(): value for name, value in beside.items()}
     envelope = {
         name: said[name] for name in _ENVELOPE if name in said and ("snapshot" in said or name == "counted")
     }
     if envelope.get("counted") not in ("opening", "closing"):
         envelope.pop("counted", None)
-    common = {name: body[name] for name in body if name != found[0] and name.lower() not in envelope}
-    shape = form.shape(tuple(common))
-    for name, simple, _ in shape.others if envelope.get("snapshot") and "parts" not in envelope else ():
-        if _PAGING.fullmatch(simple):
-            raise BadInput(
-                f'{name!r} suggests one page of a snapshot, which would zero the others; say "part" and'
-                ' "parts", or `ignore` that field'
-            )
+    common, shape = form.flat({name: beside[name] for name in beside if name.lower() not in envelope})
     envelope |= {"at": form.ours(common, shape).get("at"), "common": common}
     return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
+
+
+def _beside_items(form: RowFormat, body: Row, items: str) -> Row:
+    """Beside `data.counts`, `data.shop` is `shop` unless the mapping has its path."""
+    beside = {name: value for name, value in body.items() if name != items}
+    if prefix := items[: items.rfind(".") + 1]:
+        for name in [name for name in beside if name.startswith(prefix) and not form.mentions(name)]:
+            beside[name.removeprefix(prefix)] = beside.pop(name)
+    return beside
 
 
 def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
@@ -173,31 +290,25 @@ def join_bodies(form: RowFormat, bodies: list[Any]) -> Any:
     return [item for _, items in unwrapped for item in items]
 
 
-def at_line(where: str, error: Exception) -> BadInput:
+def at_line(where: str, error: Exception | str) -> BadInput:
     return BadInput(f"{where}: {error}" if where else str(error))
 
 
 def elsewhere(names: list[str], named: str | None, place: str) -> BadInput:
     return BadInput(
-        f"{names[0]!r} names {named}, but it was sent to {place}; send it there, or send a file to the"
-        " type alone, as `publish inventory --file`"
+        f"{names[0] if names else 'location'!r} names {named}, but it was sent to {place}; send it there, or"
+        " publish it with the type alone as its key"
     )
 
 
-def clash(update: Update, first: tuple[str, dict[str, Any]], second: tuple[str, dict[str, Any]]) -> BadInput:
-    """Return the error for two rows that would overwrite each other."""
-    (here, one), (there, other) = first, second
-    differing = [repr(name) for name in {**one, **other} if one.get(name) != other.get(name)]
-    how = f"differ in {', '.join(differing)}" if differing else "are alike"
-    if isinstance(update, Move):
-        what = f"move {update.sku!r} under the id {update.id!r}"
-        fix = "give each its own id, as --column id=Order+Line does, or add them up with --sum-over COLUMN"
-    elif isinstance(update, Count):
-        what = f"count {update.sku!r} at one time"
-        fix = "if a column is the warehouse, use --column location=COLUMN; if a lot or bin, --sum-over COLUMN"
-    else:
-        what, fix = f"describe {update.sku!r} at one time", "keep one"
-    return BadInput(f"{here} and {there} both {what}, and {how}; {fix}")
+def names_no_place(form: RowFormat) -> BadInput:
+    noun = "field" if form.origin else "column"
+    example = declaration(form, fields={"location": noun.upper()})
+    return BadInput(f"it names no location; say which {noun} does, with {example}")
+
+
+def _item(number: int) -> str:
+    return f"item {number}" if number else ""
 
 
 def _snapshot(

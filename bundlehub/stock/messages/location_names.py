@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ...errors import BadInput
@@ -25,6 +26,12 @@ class Places:
         self._loose: dict[str, set[str]] = defaultdict(set)
         for name, meant in self._exact.items():
             self._loose[_loosely(name)] |= meant
+        self.whole = lru_cache(maxsize=4096)(self._whole)
+
+    def _whole(self, name: str) -> str | None:
+        """The place that a name stands for, if it is one whole place beyond doubt."""
+        meant = self.named(name)
+        return min(meant) if len(meant) == 1 and not self.is_within_one(name) else None
 
     def named(self, value: Any) -> set[str]:
         """Every place that the value could mean. `WH/Stock/Shelf 1` lies in `WH/Stock`."""
@@ -50,11 +57,12 @@ class Places:
         if len(meant) > 1:
             raise BadInput(f"{field!r} is {quote(value)}, which could be {' or '.join(sorted(meant))}")
         if not meant:
-            raise BadInput(
-                f"{field!r} is {quote(value)}, which is no known location; add it to location_aliases,"
-                " or `ignore` the field if it names none"
-            )
+            raise BadInput(no_such_place(field, value))
         return next(iter(meant))
+
+
+def no_such_place(field: str, value: Any) -> str:
+    return f"{field!r} is {quote(value)}, which is no known location; add it to location_aliases"
 
 
 def is_in_city(place: str, city: Any) -> bool:

@@ -1,45 +1,61 @@
-"""Turns one row into an update. Messages, the command line and files all pass these checks."""
+"""Applies a mapping to one row. Messages, the command line and files are all read with it."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from ...errors import BadInput
-from ...models.stock.decimals import encode
-from ...models.stock.updates import Count, Move, PriceUpdate, ProductUpdate, Update
+from ...models.stock.updates import Update
+from .amounts import PIECES, currency_of, split_amount
 from .location_names import NOWHERE, Places, is_in_city
-from .meanings import COUNTERPART, HAPPENED, LOCATION, MEANINGS, WRAPPER, Meaning, could_be_at
-from .values import quote, read_key, read_number, read_time, simplify
+from .mapping import ALL_OTHERS, Mapping
+from .update_types import FIELDS as FIELDS
+from .update_types import TYPES, Given
+from .values import is_empty, quote, simplify
 
-CATALOG_FIELDS = ("name", "description", "images", "packaging")
-FIELDS = {
-    "inventory": ("sku", "at", "quantity", "change", "id"),
-    "pricing": ("sku", "at", "price", "currency"),
-    "catalog": ("sku", "at", *CATALOG_FIELDS),
-}
-PLACE_FIELDS = ("location", "city")
-SYNONYMS = {"qty": "quantity", "timestamp": "at", "datetime": "at", "date": "at", "time": "at"}
+# Such a field must name a place of ours, or its update is refused. So none can be misread in silence.
+LOCATION_NAMES = ("location", "warehouse", "sourcecode", "site", "store", "plant")
+CHANNEL_NAMES = ("channel", "location")
+UNIT_NAMES = ("unit", "uom")
 SHAPES_KEPT = 256
 
-
-class MeaningLost(BadInput):
-    """A field that would be dropped changes the meaning of the rest."""
+Row = dict[str, Any]
 
 
-@dataclass
+class Other(NamedTuple):
+    """A field that is not ours, and that the mapping does not name."""
+
+    name: str
+    simple: str
+    is_harmless: bool
+
+
+@dataclass(slots=True)
 class Shape:
-    """What the field names of a row stand for. Most senders repeat one set of names, so this is cached."""
+    """A mapping, compiled for one set of field names. Most senders repeat the same names, so it is cached."""
 
     #: For each of our fields, the names that hold it: one, or several to be joined.
     ours: dict[str, list[str]] = field(default_factory=dict)
     places: list[str] = field(default_factory=list)
-    #: Each other name, with its simple spelling and what it may mean.
-    others: list[tuple[str, str, list[Meaning]]] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    summed: list[str] = field(default_factory=list)
+    #: For each condition of `only`: its name, whether the row has that field, and the values that pass.
+    only: list[tuple[str, bool, frozenset[str]]] = field(default_factory=list)
+    others: list[Other] = field(default_factory=list)
+    #: Those of the others that we ask about if they have a value.
+    unknown: list[Other] = field(default_factory=list)
+    #: The objects into which a name of the mapping leads.
+    nested: list[str] = field(default_factory=list)
+    #: The names that may hold a list of updates.
+    items: list[str] = field(default_factory=list)
+    #: Our name and theirs for each value, unless some are joined.
+    renames: list[tuple[str, str]] | None = None
+    #: Whether every name is ours as it stands.
     is_plain: bool = False
-    #: Whether a synonym stands in for `at`.
-    is_at_guessed: bool = False
+    #: Whether the names alone show that the row is one update, with nothing to ask about.
+    is_simple: bool = False
 
 
 @dataclass
@@ -49,59 +65,117 @@ class RowFormat:
     kind: str
     places: Places
     zone: ZoneInfo | None = None
-    fields: Mapping[str, str] = field(default_factory=dict)
-    ignore: Sequence[str] = ()
-    counted: str | None = None
-    shapes: dict[tuple[str, ...], Shape] = field(default_factory=dict, init=False)
+    mapping: Mapping = field(default_factory=Mapping)
+    #: Where the settings have the mapping, such as `senders.till.inventory`. It is empty for a file.
+    origin: str = ""
+
+    def __post_init__(self) -> None:
+        mapping, self.type = self.mapping, TYPES[self.kind]
+        self.fields = mapping.fields
+        self.counted: str | None = mapping.counted
+        self.units = PIECES | set(map(simplify, mapping.units))
+        self._mentioned = {simplify(path) for name in mapping.names() for path in (*_parents(name), name)}
+        self._opened = {simplify(path) for name in mapping.names() for path in _parents(name)}
+        self._ignored = set(map(simplify, mapping.ignore))
+        self._shapes: dict[tuple[str, ...], Shape] = {}
+
+    def counted_as(self, counted: str) -> "RowFormat":
+        form = copy(self)
+        form.counted = counted
+        return form
+
+    def mentions(self, name: str) -> bool:
+        """Whether the mapping names this field or an object around it, other than those around `items`."""
+        around_items = _parents(self.fields.get("items", ""))
+        paths = [path for path in (*_parents(name), name) if path not in around_items]
+        return any(simplify(path) in self._mentioned for path in paths)
 
     def shape(self, names: tuple[str, ...]) -> Shape:
-        if (shape := self.shapes.get(names)) is None:
-            if len(self.shapes) >= SHAPES_KEPT:
-                self.shapes.clear()
-            shape = self.shapes[names] = self._shape(names)
+        if (shape := self._shapes.get(names)) is None:
+            if len(self._shapes) >= SHAPES_KEPT:
+                self._shapes.clear()
+            shape = self._shapes[names] = self._compile(names)
         return shape
 
-    def ours(self, row: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    def flat(self, row: Row) -> tuple[Row, Shape]:
+        """Replace each object that the mapping leads into with its fields, named as in `article.code`."""
+        shape = self.shape(tuple(row))
+        while shape.nested and (objects := [name for name in shape.nested if type(row[name]) is dict]):
+            row = dict(row)
+            for name in objects:
+                row |= {f"{name}.{inner}": value for inner, value in row.pop(name).items()}
+            shape = self.shape(tuple(row))
+        return row, shape
+
+    def passes_over(self, row: Row, shape: Shape) -> bool:
+        """Whether a field has another value than the mapping's `only` asks for."""
+        return any(there and _as_text(row.get(name)) not in values for name, there, values in shape.only)
+
+    def wants(self, row: Row, shape: Shape) -> bool:
+        """Whether a whole row passes `only`. One that lacks the field is refused."""
+        if self.passes_over(row, shape):
+            return False
+        for name, is_there, values in shape.only:
+            if not is_there and "" not in values:
+                raise BadInput(f"it has no {name!r}, so it is unclear whether `only` lets it pass")
+        return True
+
+    def ours(self, row: Row, shape: Shape) -> Given:
         """Return the row's values under our field names."""
         if shape.is_plain:
             return row
+        if shape.renames is not None:
+            return {our: row[their] for our, their in shape.renames if their in row}
         given = {
             our: row.get(names[0]) if len(names) == 1 else _joined(row.get(name) for name in names)
             for our, names in shape.ours.items()
             if names[0] in row
         }
-        if self.kind == "catalog":
+        if self.type.keeps_others:
             given |= {name: row[name] for name, _, _ in shape.others if name in row}
         return given
 
-    def update(self, given: dict[str, Any], default_id: str | None = None) -> Update:
-        """Check values that are under our field names, and make an update of them."""
-        sku, at = read_key(given.get("sku"), "sku"), given.get("at")
-        if self.kind != "inventory":
-            at = None if at is None else read_time(at, self.zone, "opening")
-            return (_price if self.kind == "pricing" else _entry)(given, sku, at)
-        quantity, change = given.get("quantity"), given.get("change")
-        if (quantity is None) == (change is None):
-            found = 'lacks "quantity" or "change"' if change is None else 'has both "quantity" and "change"'
-            raise BadInput(f"the body {found}; a count has the first, a movement the second")
-        if at is not None:
-            at = read_time(at, self.zone, self.counted if change is None else "noon")
-        if change is None:
-            return Count(sku, at, at or 0, read_number(quantity, "quantity"))
-        if (name := given.get("id")) is None and not (name := default_id):
-            raise BadInput('the movement lacks "id", so a repeat of it could not be told from a new one')
-        return Move(sku, at, at or 0, read_number(change, "change"), read_key(name, "id"))
+    def is_empty(self, given: Given) -> bool:
+        """Whether it lacks a SKU, or its quantity or price."""
+        given, amounts = self.with_constants(given), self.type.amounts
+        return is_empty(given.get("sku")) or (bool(amounts) and all(is_empty(given.get(n)) for n in amounts))
 
-    def place(self, row: dict[str, Any], shape: Shape, expected: str | None) -> str | None:
+    def without_units(self, given: Given) -> Given:
+        """Take the unit or the currency off an amount such as `4 kg` or `$15.00`."""
+        for name in self.type.amounts:
+            text = given.get(name)
+            if type(text) is not str or (text[:1].isdigit() and text[-1].isdigit()):
+                continue
+            number, unit = split_amount(text)
+            if unit and name == "price":
+                default = self.mapping.constants.get("currency")
+                given = given | {name: number, "currency": currency_of(unit, given.get("currency"), default)}
+            elif unit and simplify(unit) in self.units:
+                given = given | {name: number}
+            elif unit:
+                raise BadInput(f"{name} is {quote(text)}, but {unit!r} is not among the declared units")
+        return given
+
+    def with_constants(self, given: Given) -> Given:
+        for name, value in self.mapping.constants.items():
+            if name != "location" and is_empty(given.get(name)):
+                given = given | {name: value}
+        return given
+
+    def update(self, given: Given, default_id: str | None = None) -> Update:
+        """Check values that are under our field names, and make an update of them."""
+        return self.type.read(given, self.zone, self.counted, default_id)
+
+    def place(self, row: Row, shape: Shape, expected: str | None) -> str | None:
         """The place that the row names, if any."""
         city = row.get(shape.ours["city"][0]) if "city" in shape.ours else None
         named = {
-            self.places.one(row[name], name, expected=expected, city=city)
-            for name in shape.places
-            if row.get(name) not in (None, "")
+            self.places.one(value, name, expected=expected, city=city)
+            for name, value in self.place_names(row, shape)
         }
         if len(named) > 1:
-            raise BadInput(f"{' and '.join(map(repr, shape.places))} name different places; `ignore` one")
+            names = " and ".join(map(repr, shape.places))
+            raise BadInput(f"{names} name different places; declare which one is the `location`")
         place = named.pop() if named else None
         if (
             city
@@ -109,67 +183,56 @@ class RowFormat:
             and place != NOWHERE
             and not is_in_city(meant, city)
         ):
-            raise BadInput(f"'city' is {quote(city)}, but {meant} is not there; `ignore` it if that is right")
+            raise BadInput(f"'city' is {quote(city)}, but {meant} is not there")
         return place
 
-    def check_others(self, row: dict[str, Any], shape: Shape, update: Update, place: str | None) -> None:
-        """Raise MeaningLost if a field that we would drop changes the meaning of the row."""
-        for name in shape.places if type(update) is Count else ():
-            if self.places.is_within_one(row.get(name)):
-                raise MeaningLost(
-                    f"{name!r} is {quote(row[name])}, which makes it a count of only part of its location"
-                    " (--sum-over adds up a file's parts); if it is the whole, give that name an alias"
-                )
-        for name, simple, meanings in shape.others:
-            if (value := row.get(name)) is None or value == "":
-                continue
-            for meaning in meanings:
-                if meaning.matters(value, update):
-                    problem = f"{name!r} is {quote(value)}, which {meaning.effect}"
-                    raise MeaningLost(f"{problem}; to store it all the same, `ignore` that field")
-            if isinstance(value, dict) and self.kind != "catalog" and WRAPPER.fullmatch(simple):
-                self._check_wrapper(name, row, shape, update, place)
-            may_be_at = (
-                "at" not in shape.ours
-                or (shape.is_at_guessed and HAPPENED.search(simple))
-                or (update.at is None and simple in SYNONYMS)
-            )
-            if may_be_at and not meanings and could_be_at(self.kind, simple, value):
-                raise MeaningLost(
-                    f"{name!r} holds a date; rename it to `at` with `fields` or --column, or `ignore` it"
-                )
-            if self.kind == "catalog" or shape.places or not isinstance(value, str) or value.isdigit():
-                continue
-            if (meant := self.places.named(value)) and place not in meant and not COUNTERPART.match(simple):
-                raise MeaningLost(
-                    f"{name!r} is {quote(value)}, which is another location; make it the `location` with"
-                    " `fields` or --column, or `ignore` it"
-                )
+    def place_names(self, row: Row, shape: Shape) -> list[tuple[str, Any]]:
+        """Each field that says where the row belongs, with its value."""
+        found = [(name, row[name]) for name in shape.places if not is_empty(row.get(name))]
+        constant = self.mapping.constants.get("location")
+        return found or ([("location", constant)] if constant else [])
 
-    def _check_wrapper(
-        self, name: str, row: dict[str, Any], shape: Shape, update: Update, place: str | None
-    ) -> None:
-        """Check a nested object such as `header`, whose fields are not read but may change the meaning."""
-        flat = row[name] | {other: value for other, value in row.items() if other != name}
-        whole = self.shape(tuple(flat))
-        has_time = "at" in whole.ours and "at" not in shape.ours
-        if has_time or self.place(flat, whole, place) not in (None, place):
-            raise MeaningLost(
-                f"{name!r} holds {'its time' if has_time else 'another location'}, which is not read there;"
-                " move that up with an `adapter`, or `ignore` the field"
-            )
-        self.check_others(flat, whole, update, place)
-
-    def _shape(self, names: tuple[str, ...]) -> Shape:
-        shape, known = Shape(), (*FIELDS[self.kind], "city")
+    def _compile(self, names: tuple[str, ...]) -> Shape:
+        shape, mapping = Shape(), self.mapping
+        shape.nested = [name for name in names if simplify(name) in self._opened]
+        shape.items = find_columns(self.fields.get("items", "items"), names) or find_columns("items", names)
         for our, their in self.fields.items():
             if our != "items" and (found := find_columns(their, names)):
                 shape.ours[our] = found
         taken = {name for found in shape.ours.values() for name in found}
-        ignored = set(map(simplify, self.ignore))
-        left = {name: simplify(name) for name in names if name not in taken and simplify(name) not in ignored}
-        for spelling in ({our: our for our in known}, SYNONYMS):
-            for our in known:
+        left = {name: simplify(name) for name in names if name not in taken and not self._is_ignored(name)}
+        self._find_our_names(shape, left)
+
+        shape.summed = [name for column in mapping.sum_over for name in find_columns(column, names)]
+        for name, values in mapping.only.items():
+            found = find_columns(name, names) or shape.ours.get(name, [])
+            shape.only.append((found[0] if found else name, bool(found), frozenset(map(_as_text, values))))
+        declared = {*shape.summed, *(name for name, _, _ in shape.only)}
+        is_per_location = any("." in place for place in self.places.places)
+        shape.places = _take(shape, left, "location", LOCATION_NAMES if is_per_location else CHANNEL_NAMES)
+        if not self.type.keeps_others:
+            shape.units = [name for name in _take(shape, left, "unit", UNIT_NAMES) if name not in declared]
+        self._sort_others(shape, left, declared)
+
+        if not self.type.keeps_others and all(len(found) == 1 for found in shape.ours.values()):
+            shape.renames = [(our, found[0]) for our, found in shape.ours.items()]
+        shape.is_plain = all(shape.ours.get(name) == [name] for name in names) and "city" not in names
+        shape.is_simple = not (
+            any((shape.unknown, shape.units, shape.only, shape.nested, shape.items, shape.places[1:]))
+            or any(("city" in shape.ours, "location" in mapping.constants, mapping.skip_empty))
+            or find_columns("snapshot", names)
+        )
+        return shape
+
+    def _is_ignored(self, name: str) -> bool:
+        parents = {simplify(path) for path in _parents(name)} & self._opened
+        return simplify(name) in self._ignored or not parents.isdisjoint(self._ignored)
+
+    def _find_our_names(self, shape: Shape, left: dict[str, str]) -> None:
+        """Move the names that are ours, in any spelling or as a synonym, from `left` into the shape."""
+        known = {simplify(our): our for our in (*self.type.fields, "city")}
+        for spelling in (known, self.type.synonyms):
+            for our in known.values():
                 found = [name for name, simple in left.items() if spelling.get(simple) == our]
                 if len(found) > 1 and our not in shape.ours:
                     raise BadInput(
@@ -178,21 +241,22 @@ class RowFormat:
                     )
                 if found and our not in shape.ours:
                     shape.ours[our] = found
-                    shape.is_at_guessed |= our == "at" and spelling is SYNONYMS
                     del left[found[0]]
-        chosen = shape.ours.pop("location", [])
-        per_channel = not any("." in place for place in self.places.places)
+                elif spelling is known:  # The mapping says that another field holds this value.
+                    for name in found:
+                        del left[name]
+
+    def _sort_others(self, shape: Shape, left: dict[str, str], declared: Collection[str]) -> None:
+        update_type, ignores_all = self.type, ALL_OTHERS in self.mapping.ignore
         for name, simple in left.items():
-            if simple in known:
-                continue  # `fields` maps another column to this name.
-            if simple in ("channel", "location") if per_channel else LOCATION.fullmatch(simple):
-                shape.places.append(name)
+            if update_type.keeps_others and ignores_all:
+                continue
+            if update_type.keeps_others:
+                is_harmless = simple not in update_type.not_kept
             else:
-                meanings = [each for each in MEANINGS[self.kind] if each.name.fullmatch(simple)]
-                shape.others.append((name, simple, meanings))
-        shape.places = chosen or shape.places
-        shape.is_plain = all(shape.ours.get(name) == [name] for name in names) and "city" not in names
-        return shape
+                is_harmless = ignores_all or simplify(name.rpartition(".")[2]) in update_type.harmless
+            shape.others.append(Other(name, simple, is_harmless or name in declared))
+        shape.unknown = [other for other in shape.others if not other.is_harmless]
 
 
 def find_columns(wanted: str, names: Sequence[str]) -> list[str]:
@@ -209,37 +273,24 @@ def find_columns(wanted: str, names: Sequence[str]) -> list[str]:
     return []
 
 
+def _take(shape: Shape, left: dict[str, str], our: str, spellings: Collection[str]) -> list[str]:
+    """Return the names that the mapping gives for `our`, or else take those of its spellings from `left`."""
+    if our in shape.ours:
+        return shape.ours.pop(our)
+    found = [name for name, simple in left.items() if simple in spellings]
+    for name in found:
+        del left[name]
+    return found
+
+
+def _parents(name: str) -> list[str]:
+    """`a` and `a.b`, for `a.b.c`."""
+    return [name[:i] for i, character in enumerate(name[:200]) if character == "."]
+
+
+def _as_text(value: Any) -> str:
+    return "" if is_empty(value) else str(value).strip().casefold()
+
+
 def _joined(values: Iterable[Any]) -> str | None:
     return " ".join(str(value) for value in values if value is not None) or None
-
-
-def _price(given: dict[str, Any], sku: str, at: int | None) -> Update:
-    price, currency = read_number(given.get("price"), "price"), read_key(given.get("currency"), "currency")
-    if price < 0:
-        raise BadInput(f'"price" is negative: {price}')
-    if not re.fullmatch("[A-Za-z]{3}", currency):
-        raise BadInput(f'"currency" must be a three-letter code such as USD, not {quote(currency)}')
-    return PriceUpdate(sku, at, at or 0, price.copy_abs(), currency.upper())
-
-
-def _entry(given: dict[str, Any], sku: str, at: int | None) -> Update:
-    fields = {
-        name: value for name, value in given.items() if name not in ("sku", "at", "channel", *PLACE_FIELDS)
-    }
-    if not fields:
-        raise BadInput(f"the body lacks a field to update, such as {', '.join(CATALOG_FIELDS)}")
-    for name in fields:
-        if read_key(name, "a field's name") != name:
-            raise BadInput(f"the field {quote(name)} has spaces around its name")
-    for name in ("name", "description"):
-        if not isinstance(fields.get(name), str | None):
-            raise BadInput(f'"{name}" must be text, not {quote(fields[name])}')
-    for name, kind, example in (("images", str, '["a.jpg"]'), ("packaging", dict, '[{"name": "case"}]')):
-        value = fields.get(name)
-        if value is not None and not (isinstance(value, list) and all(isinstance(v, kind) for v in value)):
-            raise BadInput(f'"{name}" must be a list such as {example}, not {quote(value)}')
-    for variation in fields.get("packaging") or ():
-        if variation.get("units") is not None and read_number(variation["units"], "units") <= 0:
-            raise BadInput(f'"units" must be more than 0, not {quote(variation["units"])}')
-    encode(fields)  # This refuses a lone surrogate, which is valid JSON but cannot be stored.
-    return ProductUpdate(sku, at, at or 0, fields)

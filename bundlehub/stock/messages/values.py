@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ...clock import HOUR, stamp_now, to_stamp
+from ...clock import DAY, HOUR, stamp_now, to_moment, to_stamp
 from ...errors import BadInput, LimitExceeded
 from ...models.stock.decimals import DIGITS, EXACT
 
@@ -17,13 +17,36 @@ _KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 # Seconds, milliseconds, microseconds or nanoseconds since 1970. No date is written with so many digits.
 EPOCH = re.compile(r"([0-9]{10})((?:[0-9]{3}){0,3})(?:\.([0-9]+))?")
+# .NET and OData write milliseconds since 1970 in UTC. An offset after them only names the sender's zone.
+DOTNET_TIME = re.compile(r"/Date\(([0-9]{1,13})([+-][0-9]{4})?\)/")
+
+
+class Missing(BadInput):
+    """An update lacks one of our fields."""
+
+    def __init__(self, message: str, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
+def split_list(text: str) -> list[str]:
+    """Split at | and line breaks, or else at commas. A web address keeps the commas within it."""
+    if re.search(r"[|\n]", text):
+        separator = r"[|\n]"
+    else:
+        separator = r",(?=\s|https?://|$)" if text.lstrip().startswith(("http://", "https://")) else ","
+    return [item.strip() for item in re.split(separator, text) if item.strip()]
 
 
 def read_key(value: Any, name: str) -> str:
     if type(value) is str and value.isprintable() and 0 < len(plain := value.strip()) <= 200:
         return plain
-    if value is None:
-        raise BadInput(f'the body lacks "{name}"')
+    if value is None or value == "":
+        raise Missing(f'the body lacks "{name}"', name)
     text = str(value) if type(value) is int else value
     if not (isinstance(text, str) and _KEY.fullmatch(text := text.strip())):
         raise BadInput(f'"{name}" must be text of 1 to 200 characters on one line, not {quote(value)}')
@@ -33,8 +56,8 @@ def read_key(value: Any, name: str) -> str:
 def read_number(value: Any, name: str) -> Decimal:
     if type(value) is int and -_LARGEST < value < _LARGEST:
         return Decimal(value)
-    if value is None:
-        raise BadInput(f'the body lacks "{name}"')
+    if value is None or value == "":
+        raise Missing(f'the body lacks "{name}"', name)
     if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
         raise BadInput(f'"{name}" must be a number such as 12 or "12.50", not {quote(value)}')
     number = Decimal(value)
@@ -73,6 +96,11 @@ def _stamps(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[
     if epoch := EPOCH.fullmatch(text):
         stamp = int(f"{epoch[1]}{epoch[2]}{epoch[3] or ''}"[:16].ljust(16, "0"))
         return stamp, stamp
+    if dotnet := DOTNET_TIME.fullmatch(text):
+        stamp = int(dotnet[1]) * 1000
+        if stamp % DAY or dotnet[2] or part_of_day != "closing":
+            return stamp, stamp
+        text = to_moment(stamp).date().isoformat()  # OData writes a date alone as its midnight in UTC.
     if len(text) > 64:
         raise _no_time(text)
     day = None

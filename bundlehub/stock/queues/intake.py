@@ -5,6 +5,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from msgspec import structs
+
 from ...brokers.exchange import Delivery
 from ...brokers.topics import matches
 from ...clock import to_moment
@@ -30,11 +32,9 @@ class Intake:
         """The queue's row format. It names all places, so it is rebuilt when the layout changes."""
         if self._layout is not self.topology.queues:
             self._layout, queue, builder = self.topology.queues, self.queue, self.queue.builder
-            ignore = [builder.ignore] if isinstance(builder.ignore, str) else builder.ignore
-            places = self.topology.places_beside(queue)
-            self._form = RowFormat(
-                queue.type, places, self.topology.reader.zone, builder.fields, ignore, builder.counted
-            )
+            places, zone = self.topology.places_beside(queue), self.topology.reader.zone
+            self._form = RowFormat(queue.type, places, zone, builder, f"builders.{queue.type}")
+            self._adapted_form = replace(self._form, mapping=structs.replace(builder, fields={}))
         return self._form
 
     def read(self, delivery: Delivery, stamp: int, adapted: list[bytes] | None = None) -> Message:
@@ -55,7 +55,7 @@ class Intake:
         else:
             if adapted is None:
                 adapted = self.prepare(delivery, stamp)
-            form = replace(self.form, fields={})
+            form = self.form and self._adapted_form
             body = join_bodies(form, self._parse(adapted or []))
         return read_message(form, body, self.place, delivery.message_id, shared)
 

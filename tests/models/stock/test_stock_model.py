@@ -179,7 +179,7 @@ def test_each_field_of_a_catalog_entry_has_the_models_value(depot, updates, chan
     assert depot.product(sku) == model_values(offers)
 
 
-LIMITS = [{}, {}, {"min_qty": 1}, {"min_qty": 100}, {"valid_from": "2999-01-01"}]
+LIMITS = [{}, {}, {"note": "x"}, {"customer_group": "trade"}, {"per": 100}]
 prices = st.tuples(st.sampled_from(["EUR", "USD"]), minutes, st.sampled_from(["1.25", "12.50", "3"]))
 
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import shlex
 from datetime import date, datetime
 from pathlib import Path
@@ -15,7 +14,6 @@ from bundlehub.cli.stock.publish import publish_command
 from bundlehub.errors import BadInput
 from tests.support.depot import Depot
 
-MANUAL = (Path(__file__).parents[3] / "docs/stock/how-to/import-a-file.md").read_text().replace("\\\n", "")
 OPTIONS = ",".join(f"Option{n} Name,Option{n} Value" for n in (1, 2, 3))
 SHOPIFY = f"Handle,Title,{OPTIONS},SKU,HS Code,COO"
 ERPNEXT = [
@@ -113,9 +111,18 @@ EXPORTS = {
 }
 
 
-@pytest.mark.parametrize("name", EXPORTS)
-def test_an_export_imports_by_the_line_in_the_manual(name):
-    (line,) = [line for line in re.findall(r"bundlehub publish (.*)", MANUAL) if name in line]
+#: The options that 0.3.0 documented, which must go on working.
+EARLIER_OPTIONS = {
+    "shopify-all-states.csv": "--column 'quantity=On hand (current)'",
+    "stock.quant.xlsx": "--ignore Unit --column sku=Product --column 'quantity=On Hand Quantity'"
+    " --sum-over Location --sum-over 'Lot/Serial Number' --sum-over Package",
+    "Stock Balance.xlsx": "--column sku=Item --column 'quantity=Balance Qty'",
+}
+
+
+@pytest.mark.parametrize(("name", "more"), [*((name, "") for name in EXPORTS), *EARLIER_OPTIONS.items()])
+def test_an_export_is_known_by_its_header(name, more):
+    line = f"inventory --file '{name}' --snapshot --skip-missing-sku {more}"
     Path(name).touch()
     with publish_command.make_context("publish", shlex.split(line)) as context:
         options = dict(context.params)
@@ -129,6 +136,23 @@ def test_an_export_imports_by_the_line_in_the_manual(name):
     }
     assert found.pop(("wh_3", "007"), 0) == 0
     assert found == {("wh_1", "A-1"): 12, ("wh_3", "A-1"): 3, ("wh_1", "007"): 7}
+
+
+def test_a_vendors_quirks_hold_in_its_own_export_alone():
+    row = "cap,Cap,Size,M,,,,,'00123,,,wh_1,4,not stocked"
+    data = f"{SHOPIFY},Location,Available,On hand\n{row}\n"
+    assert Depot().items(data) == [{"sku": "00123", "quantity": "0"}]
+    assert (
+        Depot(builders={"inventory": {"fields": {"quantity": "Available"}}}).items(data)[0]["quantity"] == 4
+    )
+    assert Depot().items("sku,quantity\n'00123,1\n")[0]["sku"] == "'00123"
+    with pytest.raises(BadInput, match="no number"):
+        Depot().items("sku,quantity\nA,not stocked\n")
+
+
+def test_an_export_still_asks_about_boxes_and_about_columns_that_it_does_not_know():
+    with pytest.raises(BadInput, match=r"'Batch' .* 'Stock UOM' is 'Box'.* --unit Box"):
+        Depot().items("Item,Warehouse,Stock UOM,Balance Qty,Batch\nA,wh_1,Box,4,B7\n")
 
 
 @pytest.mark.parametrize("heading", ["[A-1] Mug (2)", "WH/Stock (2)"])

@@ -61,10 +61,10 @@ def test_json_comes_as_lines_an_array_or_one_object(data):
         ("Halle,sku,quantity\nnorth,A-1,60\nsouth,A-1,2\n", "line 2 and line 3 .* differ in 'Halle'"),
         ("sku,lot,quantity\nA-1,L1,100\nA-1,L2,300\n", "line 2 and line 3 .* differ in 'lot'"),
         ("sku,location,quantity\nA-1,wh_1/Shelf 1,100\n", "line 2: .* only part of its location"),
-        ("sku,lot,quantity\nA-1,L1,100\n", "line 2: 'lot' is 'L1'"),
+        ("sku,lot,quantity\nA-1,L1,100\n", "line 2: .* 'lot' .* --sum-over lot"),
         ("sku,change,id\nA-1,-2,SO-1\nA-1,-2,SO-1\n", "line 2 and line 3 both move"),
         ("sku,quantity,date\nA,70,13.12.2020\n", "line 2: .* --counted"),
-        ("sku,quantity\n,1\n", "line 2: .* --skip-missing-sku"),
+        ("sku,quantity\n,1\n", "line 2: .* --skip-empty"),
         ("sku,quantity\n", "no rows"),
         ("sku,wh_1,north\nA,1,2\n", "line 2: 'north' has a number, but is no known location"),
         ('[{"sku": "A", "quantity": 1}, {"sku": ', "not valid JSON after item 1"),
@@ -113,19 +113,12 @@ def test_a_table_for_a_handler_keeps_its_names_and_text():
 
 
 @pytest.mark.parametrize(
-    ("unread", "settled"),
-    [
-        ("sku,quantity,Counted\nA,1,13.12.2020 08:00", "sku,quantity,Counted,at\nA,1,13.12.2020 08:00,"),
-        (
-            '{"sku": "A", "quantity": 1, "t": "2020-12-13"}',
-            '{"sku": "A", "quantity": 1, "t": "2020-12-13", "at": null}',
-        ),
-    ],
+    "unread", ["sku,quantity,Counted\nA,1,13.12.2020 08:00", '{"sku": "A", "quantity": 1, "t": "2020-12-13"}']
 )
-def test_a_date_under_another_name_is_not_silently_left_unread(unread, settled):
-    with pytest.raises(BadInput, match="holds a date; rename it to `at`"):
+def test_a_date_under_another_name_is_not_silently_left_unread(unread):
+    with pytest.raises(BadInput, match="is the time, --column at="):
         read(unread)
-    assert read(settled)[0].get("at") is None
+    assert read(unread, ignore=["Counted", "t"])[0].get("at") is None
 
 
 def test_rows_that_differ_in_a_column_are_added_up_on_request():
@@ -145,11 +138,69 @@ def test_lots_that_were_counted_at_different_times_do_not_replace_each_other():
     assert read(data, sum_over=["lot"], ignore=["date"]) == [{"sku": "A", "quantity": "400"}]
 
 
-def test_a_later_count_replaces_an_earlier_one_only_if_no_dropped_column_tells_them_apart():
+def test_a_column_that_tells_two_counts_of_a_sku_apart_is_not_offered_for_ignoring():
     data = "Halle,sku,quantity,at\nnorth,A,60,2020-01-01 08:00\nsouth,A,2,2020-01-01 08:05\n"
-    with pytest.raises(BadInput, match=r"line 2 and line 3 .* differ in 'Halle'"):
+    with pytest.raises(BadInput, match=r"'Halle' \('north', 'south'\)") as refusal:
         read(data)
-    assert len(read(data, ignore=["Halle"])) == len(read(data.replace("south", "north"))) == 2
+    assert "--ignore" not in str(refusal.value)
+    assert len(read(data, ignore=["Halle"])) == 2
+
+
+def test_all_unknown_columns_are_named_at_once_with_options_to_paste():
+    data = "sku,quantity,Unit cost,Supplier No,Buyer,Spare\nA,1,,7,,\nB,1,,8,Ann,\n"
+    with pytest.raises(BadInput) as refusal:
+        read(data)
+    assert "'Supplier No' ('7', '8'), 'Buyer' ('Ann')." in str(refusal.value)
+    assert str(refusal.value).endswith("--ignore 'Supplier No' --ignore Buyer")
+
+
+def test_translations_in_a_catalog_file_do_not_replace_each_other():
+    with pytest.raises(BadInput, match="line 2 and line 3 both describe 'A-1'"):
+        read("sku,Sprache,name\nA-1,,Mug\nA-1,de,Becher\n", "catalog.web")
+    data = "sku,store_view_code,name\nA-1,,Mug\nA-1,de,Becher\n"
+    with pytest.raises(BadInput, match="--only store_view_code="):
+        read(data, "catalog.web")
+    assert read(data, "catalog.web", only={"store_view_code": [""]}) == [{"sku": "A-1", "name": "Mug"}]
+    assert len(read("sku,name,colour\nA-1,Mug,\nA-1,Mug,red\n", "catalog.web")) == 2
+
+
+@pytest.mark.parametrize(
+    ("cell", "constant", "expected"),
+    [
+        ("15.00", "EUR", ("15.00", "EUR")),
+        ("15.00 USD", None, ("15.00", "USD")),
+        ("USD 15.00", "EUR", ("15.00", "USD")),
+        ("$1,215.00", "CAD", ("1215.00", "CAD")),
+        ("15,00 €", None, ("15.00", "EUR")),
+        ("15.00", None, "--constant currency=CODE"),
+        ("$15.00", None, "several currencies.* --constant currency=CODE"),
+        ("$15.00", "EUR", "but its currency is 'EUR'"),
+        ("15.00 net", "EUR", "no currency"),
+        ("not stocked", "EUR", "is no number"),
+    ],
+)
+def test_a_price_gets_its_currency_from_its_cell_or_a_constant(cell, constant, expected):
+    def load():
+        constants = {"currency": constant} if constant else {}
+        return read(f"sku;price\nA;{cell}\n", "pricing.paris.wh_1", constants=constants)
+
+    if isinstance(expected, str):
+        with pytest.raises(BadInput, match=expected):
+            load()
+    else:
+        assert [(item["price"], item["currency"]) for item in load()] == [expected]
+
+
+def test_cells_may_have_a_declared_unit_a_dotnet_time_or_images_with_commas():
+    data = "sku,quantity,at\nA,1.5 kg,/Date(1593583200000)/\n"
+    with pytest.raises(BadInput, match="'kg' is not among the declared units"):
+        read(data)
+    assert read(data, units=["KG"])[0]["quantity"] == "1.5"
+    data = 'sku,images\nA,"a.jpg, b.jpg"\nB,"https://x/w_1,h_1/a.jpg,https://x/b.jpg"\n'
+    assert [item["images"] for item in read(data, "catalog.web")] == [
+        ["a.jpg", "b.jpg"],
+        ["https://x/w_1,h_1/a.jpg", "https://x/b.jpg"],
+    ]
 
 
 def test_the_lines_of_an_order_become_one_movement_or_get_ids_of_their_own():

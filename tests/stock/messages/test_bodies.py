@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bundlehub.clock import to_moment
 from bundlehub.errors import Lasting
-from bundlehub.stock.messages.row_format import FIELDS
+from bundlehub.stock.messages.update_types import FIELDS
 from tests.support.depot import Depot, at, counted
 
 KEYS = {"inventory": "inventory.paris.wh_1", "pricing": "pricing.paris.wh_1", "catalog": "catalog.web"}
@@ -57,7 +57,7 @@ def read(depot, body, kind="inventory", message_id=None):
         ("pricing", '{"sku": "A", "price": "1"}', 'lacks "currency"'),
         ("pricing", '{"sku": "A", "price": -1, "currency": "USD"}', "negative"),
         ("catalog", '{"sku": "A"}', "lacks a field"),
-        ("catalog", '{"sku": "A", "images": "a.jpg"}', "must be a list"),
+        ("catalog", '{"sku": "A", "images": [{"alt": "a"}]}', "must be a list"),
         ("catalog", '{"sku": "A", "name": "\\ud800"}', "cannot be written"),
     ],
     ids=lambda value: value[:40],
@@ -99,56 +99,26 @@ def test_a_time_is_read_as_it_comes(given):
 @pytest.mark.parametrize(
     ("body", "name", "value"),
     [
-        (PRICE, "min_qty", 100),
-        (PRICE, "MinimumQuantity", "12"),
-        (PRICE, "valid_from", "2999-01-01"),
-        (PRICE, "valid_to", "2020-01-01"),
         (PRICE, "customer_group", "wholesale"),
         (PRICE, "channel", "b2b"),
-        (PRICE, "per", 100),
-        (PRICE, "moq", 100),
-        (PRICE, "StartingDate", "2999-01-01"),
-        (PRICE, "expiration_date", "2020-01-01"),
         (PRICE, "is_active", False),
-        (COUNT, "BatchNum", "L1"),
-        (COUNT, "UoMCode", "case"),
-        (COUNT, "status", "On hold"),
-        (COUNT, "type", "adjustment"),
-        (COUNT, "movement_type", 261),
-        (COUNT, "event", "goods_receipt"),
-        (COUNT, "Count Date", "12/13/20"),
-        (COUNT, "Count Date", 44178),
-        (COUNT, "Day", "13-DEC-20"),
-        (COUNT, "Day", "Dec 13, 2020"),
-        (COUNT, "Day", "Sun, 13 Dec 2020 08:00:00 GMT"),
-        (COUNT, "Posted", "/Date(1593583200000)/"),
+        (COUNT, "state", "WASTE"),
+        (COUNT, "Stock UOM", "Box"),
+        (COUNT, "uom", "case"),
+        (COUNT, "lot", "L1"),
+        (COUNT, "merchant", 7),
         (COUNT, "header", {"timestamp": at(0)}),
-        (COUNT, "meta", {"warehouse": "wh_3"}),
         (COUNT | {"timestamp": at(9)}, "counted_at", at(0)),
         (COUNT | {"at": None}, "timestamp", at(0)),
         (COUNT, "location", "wh_1/Shelf 1"),
-        (PICK, "type", "Goods Issue"),
-        (COUNT, "lot", "L1"),
-        (COUNT, "uom", "case"),
-        (COUNT, "status", "Damaged"),
-        (COUNT, "type", "receipt"),
-        (COUNT, "updated_at", "2020-01-01T08:00:00Z"),
-        (COUNT, "ts", 1593583200),
         (COUNT, "warehouse", "wh_3"),
         (COUNT, "source_code", "north"),
-        (COUNT, "Halle", "WH 3"),
-        (COUNT, "Lager", "north"),
-        (COUNT, "WERKS", "1000"),
-        (COUNT, "Code entrepôt", "nord"),
-        (COUNT, "Almacén", "norte"),
-        (COUNT, "Charge", "L1"),
-        (COUNT, "Einheit", "Karton"),
         (COUNT, "city", "lyon"),
-        (PICK, "direction", "OUT"),
-        (PICK, "cancelled", True),
+        (PICK, "type", "sell"),
+        (PICK, "movement_type", 601),
     ],
 )
-def test_a_field_that_changes_the_meaning_is_dropped_only_on_request(depot, body, name, value):
+def test_a_field_that_is_not_ours_is_dropped_only_on_request(depot, body, name, value):
     kind = "pricing" if body is PRICE else "inventory"
     with pytest.raises(Lasting, match=name):
         read(depot, body | {name: value}, kind)
@@ -159,15 +129,11 @@ def test_a_field_that_changes_the_meaning_is_dropped_only_on_request(depot, body
 @pytest.mark.parametrize(
     ("body", "more"),
     [
-        (PRICE, {"min_qty": 1, "valid_from": "2020-01-01", "valid_to": None, "discount": 0, "note": "x"}),
-        (COUNT, {"warehouse": "WH_1", "city": "Paris", "uom": "EA", "source": "erp", "status": 1, "user": 7}),
-        (COUNT, {"at": at(0), "exported": at(5), "expires": "2030-01-01"}),
-        (PRICE, {"active": "1"}),
-        (COUNT, {"Lager": "wh_1", "Einheit": "Stück", "Bemerkung": "gezählt"}),
-        (COUNT, {"timestamp": at(0), "exported": at(5), "meta": {"warehouse": "wh_1", "version": 2}}),
-        (COUNT, {"type": "count", "event": "stock.updated", "slot": "01-02-03", "size": "12 Marbles 20"}),
-        (PICK, {"location": "wh_1/Shelf 1", "customer": {"city": "Lyon"}}),
-        (PICK, {"lot": "L1", "from_warehouse": "wh_3", "type": "receipt", "channel": "web"}),
+        (PRICE, {"id": 7, "note": "x", "discount": None, "tags": [], "group": ""}),
+        (COUNT, {"warehouse": "WH_1", "city": "Paris", "uom": "EA", "user": 7, "Name": "Mug", "EAN": "04"}),
+        (COUNT, {"at": at(0), "timestamp": at(5), "snapshot": False}),
+        (COUNT, {"order_ref": "2026-12-01-0007"}),
+        (PICK, {"location": "wh_1/Shelf 1", "lot": "L1", "bin": "wh_3"}),
     ],
 )
 def test_harmless_fields_pass(depot, body, more):
