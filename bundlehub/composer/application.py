@@ -39,7 +39,9 @@ class Requirement:
 class Application:
     lock: Lock
     inferred: bool  # There is no composer.json.
-    lock_is_stale: bool  # composer.json has changed since the lock file was written.
+    # Whether the lock file was written for this composer.json, or for another. Without a hash, it is neither.
+    lock_is_current: bool
+    lock_is_stale: bool
     requirements: dict[str, Requirement]  # The direct ones, without the platform's.
     php: dict[str, Requirement]  # Those on PHP, under either of its names.
     root: Release  # Its own `conflict`, `replace` and `provide`, and what it requires of the platform.
@@ -49,6 +51,7 @@ class Application:
     flex: str | None  # `extra.symfony.require`
     repositories: list[DeclaredRepository]
     policy: BlockingPolicy
+    merges: list[str]  # The patterns of the files that composer-merge-plugin adds to composer.json.
 
     @property
     def locked(self) -> dict[str, Release]:
@@ -67,6 +70,14 @@ class Application:
 
     def least_stable(self, name: str) -> int:
         return self.requirements[name].stability if name in self.requirements else self.minimum_stability
+
+    def aliased(self, release: Release) -> Release:
+        """The release with the inline alias that composer.json gives it, if it gives one."""
+        requirement = self.requirements.get(release.name)
+        alias = requirement and requirement.aliases.get(release.normalised)
+        if not alias:
+            return release
+        return Release(release.name, release.version, release.normalised, release.fields, alias)
 
 
 def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) -> Application:
@@ -96,10 +107,12 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
     # A plugin may require the application itself, whose version Composer mostly takes from git.
     own_name = (one_line(fields.get("name")) or ROOT).lower()
     own["provide"].setdefault(own_name, version if "version" in fields else "*")
+    is_current = None if composer_json is None else lock.was_written_for(fields)
     return Application(
         lock=lock,
         inferred=composer_json is None,
-        lock_is_stale=composer_json is not None and lock.was_written_for_another(fields),
+        lock_is_current=is_current is True,
+        lock_is_stale=is_current is False,
         requirements={name: each for name, each in requirements.items() if not is_platform(name)},
         php={name: requirements[name] for name in PHP_NAMES if name in requirements},
         root=Release(ROOT, "", normalise(version) or "1.0.0.0", own),
@@ -109,6 +122,7 @@ def read_application(lock: Lock, composer_json: bytes | None, max_depth: int) ->
         flex=one_line(dig(fields, "extra", "symfony", "require")),
         repositories=repositories_in(fields.get("repositories")),
         policy=read_policy(fields.get("config")),
+        merges=list(_merges(dig(fields, "extra", "merge-plugin"))),
     )
 
 
@@ -126,7 +140,14 @@ def _load(data: bytes, max_depth: int) -> dict[str, Any]:
     fields = load_object("composer.json", data, max_depth)
     if "packages" in fields and not fields.keys() & set(SECTIONS):
         raise BadInput("this is a composer.lock where the composer.json should be")
+    if fields.keys() & {"dependencies", "devDependencies"} and not fields.keys() & set(SECTIONS):
+        raise BadInput("this is npm's package.json where the composer.json should be")
     return fields
+
+
+def _merges(plugin: Any) -> Iterator[str]:
+    for patterns in (dig(plugin, "include"), dig(plugin, "require")):
+        yield from filter(None, map(one_line, patterns if isinstance(patterns, list) else [patterns]))
 
 
 def _lines(fields: dict[str, Any], section: str) -> Iterator[tuple[str, str]]:

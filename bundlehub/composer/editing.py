@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -21,7 +21,16 @@ def edited(text: str, path: Sequence[str], values: Mapping[str, str | None]) -> 
     return _edited(text, text.index("{"), path, values)
 
 
-def _edited(text: str, opening: int, path: Sequence[str], values: Mapping[str, str | None]) -> str:
+def commented(text: str, comment: str) -> str:
+    """Add a line to `_comment`, the key that Composer keeps for comments. A new one comes first."""
+    opening = text.index("{")
+    if (old := json.loads(text[opening:]).get("_comment")) is not None:
+        return _edited(text, opening, [], {"_comment": [*(old if isinstance(old, list) else [old]), comment]})
+    first = _skip(text, opening + 1)
+    return f'{text[:first]}"_comment": {json.dumps(comment)},{text[opening + 1 :]}'
+
+
+def _edited(text: str, opening: int, path: Sequence[str], values: Mapping[str, Any]) -> str:
     # Edit from the end, so that the offsets of earlier members stay valid. A key may appear twice.
     members = _members(text, opening)
     is_last = True  # No member is left after this one.

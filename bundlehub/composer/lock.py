@@ -25,15 +25,15 @@ class Lock:
     dev: frozenset[str]
     fields: dict[str, Any]
 
-    def was_written_for_another(self, manifest: dict[str, Any]) -> bool:
-        """Whether its `content-hash` shows that composer.json has changed since."""
+    def was_written_for(self, manifest: dict[str, Any]) -> bool | None:
+        """Whether its `content-hash` is that of this composer.json. None if it has no such hash."""
         written = str(self.fields.get("content-hash"))
         hashed = {key: manifest[key] for key in _HASHED.split() if key in manifest}
         if (platform := dig(manifest, "config", "platform")) is not None:
             hashed["config"] = {"platform": platform}
         text = json.dumps(_as_in_php(dict(sorted(hashed.items()))), separators=(",", ":")).replace("/", "\\/")
         digest = md5(text.encode(), usedforsecurity=False).hexdigest()
-        return bool(re.fullmatch("[0-9a-f]{32}", written)) and written != digest
+        return written == digest if re.fullmatch("[0-9a-f]{32}", written) else None
 
 
 def read_lock(data: bytes, max_depth: int) -> Lock:

@@ -1,25 +1,21 @@
 """Plans an application's upgrade to a Symfony version. Importing this loads the solver."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from msgspec import structs
 
 from ..clock import now
 from ..composer.application import read_application
 from ..composer.lock import read_lock
 from ..composer.symfony import parse_minor
-from ..models.bundles.references import without_credentials
+from ..errors import LimitExceeded
 from ..settings import Settings
 from .plan.goal import Deadline, Goal, parse_php
-from .plan.package_rows import VERDICTS, Row
+from .plan.package_rows import Row
 from .plan.planning import make_plan
 from .plan.report import Plan
-from .repositories.client import ComposerRepository
-from .repositories.downloads import Downloads
 from .repositories.folders import Folder
 from .repositories.origins import Origins
+from .repositories.servers import Servers
 
 if TYPE_CHECKING:
     from .repositories.index import Fetch
@@ -34,6 +30,7 @@ def plan_upgrade(
     settings: Settings,
     *,
     folder: Path | None = None,
+    root: Path | None = None,
     php: str | None = None,
     dev: bool = True,
     visitor: bool = False,
@@ -43,10 +40,10 @@ def plan_upgrade(
 ) -> Plan:
     """The fewest changes to composer.json with which `composer update` reaches that Symfony.
 
-    `folder` is the application's, in which its `path` and `artifact` repositories are read.
-    A `visitor` learns nothing of a private bundle or of a repository that needs a password, and leaves
-    nothing behind but public packages in the cache. `offline` asks no server. `fetch` brings forks and
-    private bundles into the index; without it, the index is used as it is.
+    `folder` is the application's. Its `path` and `artifact` repositories are read if they lie within that or
+    within `root`. A `visitor` gets no credentials, learns nothing of private bundles or of
+    `composer_repositories`, and leaves nothing behind but public packages in the cache. `offline` asks no
+    server. `fetch` brings forks and private bundles into the index; without it, the index is used as it is.
 
     Raises BadInput, and LimitExceeded for a file that is too large or after `seconds`.
     """
@@ -55,12 +52,13 @@ def plan_upgrade(
     goal = Goal(parse_minor(target), started.date(), deadline, parse_php(php) if php else None, dev)
     depth = settings.limits.json_depth
     application = read_application(read_lock(lock, depth), composer_json, depth)
-    if visitor:
-        settings = structs.replace(settings, packagist_url=without_credentials(settings.packagist_url))
-    repository = ComposerRepository(Downloads(settings, deadline, offline=offline, discreet=visitor))
-    files = Folder(folder, depth, deadline) if folder else None
+    servers = Servers(settings, deadline, offline=offline, visitor=visitor)
+    files = Folder(folder, root, depth, deadline) if folder else None
     fetch = None if visitor or offline else fetch
-    origins = Origins(application, repository, deadline, fetch, files, public_only=visitor)
-    plan = make_plan(application, composer_json, goal, origins.lookup)
-    rows = sorted([*origins.unread_repositories(), *plan.rows], key=lambda row: VERDICTS.index(row.verdict))
-    return replace(plan, rows=rows, notes=[*plan.notes, *origins.notes()])
+    origins = Origins(application, settings, servers, deadline, fetch, files, public_only=visitor)
+    try:
+        return make_plan(application, composer_json, goal, origins)
+    except LimitExceeded as error:
+        if faults := servers.faults():  # Waiting for that server is what took the time.
+            raise LimitExceeded(f"{faults[0]}, and {error}") from None
+        raise

@@ -86,12 +86,14 @@ def application(hub, world, symfony):
 def test_a_first_run_needs_no_index_and_gates_as_it_is_told(hub, world, application):
     done = hub.run("upgrade", ".", "--to", "7.4", "--write", "new.json", status=1)
     assert "abandoned, use acme/later-bundle" in done.stdout.splitlines()[1]
-    assert "composer require --no-update" in done.stdout and "is not complete" in done.stderr
+    assert "To carry it out" not in done.stdout and "is not complete" in done.stderr
+    assert "new.json leaves out what is blocked: acme/stuck-bundle." in done.stderr
     assert not (Bundle.select().count() or world.github.requests)
     expected = application.read_text().replace('\n\t\t"acme/stuck-bundle": "^1.0"', "")
     for old, new in (("6.4.*", "7.4.*"), ("^1.0", "^2.0"), ("8.1.0", "8.2.0")):
         expected = expected.replace(old, new)
-    assert (hub.folder / "new.json").read_text() == expected
+    comment = '\n\t"_comment": "This file leaves out what blocks Symfony 7.4: acme/stuck-bundle.",'
+    assert (hub.folder / "new.json").read_text() == "{" + comment + expected[1:]
 
     assert not any(row["dev"] for row in hub.json("upgrade", "--to", "7.4", "--no-dev"))
     assert (
@@ -109,12 +111,14 @@ def test_composer_accepts_the_plan_needs_each_change_and_runs_the_commands(hub, 
     judge = Judge(tmp_path / "judged", get_settings().packagist_url, [FRAMEWORK], "7.4", plan.php)
     assert judge.accepts(json.loads(plan.composer_json))
     assert judge.needless_changes(json.loads(before), json.loads(plan.composer_json)) == []
+    before = json.dumps({**json.loads(before), "require-dev": {}}).encode()
+    plan = plan_upgrade(lock, before, "7.4", get_settings())
     installed = judge.installs(json.loads(before), lock, plan.commands)
     assert installed == {FRAMEWORK: "v7.4.0", "acme/later-bundle": "v2.0.0"}, judge.said
 
 
 def test_private_bundles_are_indexed_and_judged_by_their_own_repositories(served, world, locked, check):
-    world.bundle("acme/ReadyBundle")
+    world.bundle("acme/ReadyBundle", symfony="^7.0")
     later = world.bundle("acme/LaterBundle", symfony="^6.4")
     release(later, "acme/later-bundle", "v1.9.0", "^7.0", version="1.8.0")
     release(later, "acme/later-bundle", "v2.0.0", "^7.0")
@@ -186,6 +190,25 @@ def test_a_fork_that_only_composer_json_names_is_read_too(hub, world, check):
 
 
 @embedded_only
+def test_a_library_whose_tags_do_not_fit_is_blocked_unless_a_branch_may_be_taken(hub, world, check):
+    release(world.repository("acme/lib"), "acme/lib", "v1.0.0", "^6.4", type="library")
+    source = {"type": "vcs", "url": f"{world.git.url}/acme/lib.git"}
+    manifest = {"require": {FRAMEWORK: "6.4.*", "acme/lib": "^1.0"}, "repositories": [source]}
+    for stability, verdict in (("stable", "blocked"), ("dev", "unknown")):
+        hub.write("composer.json", json.dumps({**manifest, "minimum-stability": stability}))
+        assert verdicts(check([], status=1)) == {"lib": (verdict, None)}
+
+
+@embedded_only
+def test_a_package_in_a_monorepo_is_not_judged_by_the_roots_tags(world, locked, check):
+    repo = world.repository("acme/mono")
+    repo.commit({"composer.json": json.dumps({"name": "acme/mono"})})
+    repo.tag("v1.0.0")
+    row = check([locked("Foo", url=f"{world.git.url}/acme/mono.git")], status=1)["foo"]
+    assert row["verdict"] == "unknown" and "holds the package acme/mono" in row["reason"]
+
+
+@embedded_only
 def test_a_visitor_cannot_tell_a_private_bundle_from_none(hub, world, locked, symfony):
     def rows(visitor):
         lock = json.dumps({"packages": [locked("Foo"), symfony]}).encode()
@@ -221,7 +244,7 @@ def test_a_strangers_lock_file_reaches_no_path_other_host_or_removed_bundle(hub,
 
 @embedded_only
 def test_credentials_reach_no_output_or_storage(hub, world, locked, check):
-    world.bundle("acme/FooBundle")
+    world.bundle("acme/FooBundle", symfony="^7.0")
     host = world.git.url.removeprefix("http://")
     urls = {
         "Foo": f"http://ci:hunter2@{host}/acme/FooBundle.git?token=hunter2",

@@ -55,6 +55,7 @@ def check(snapshot, target, components, settings, scratch):
     faults += [f"the change to {name} is not needed" for name in judge.needless_changes(before, after)]
     if plan.commands and judge.installs(before, lock, plan.commands) is None:
         faults.append(f"a command fails: {judge.said[:2000]}")
+    faults += [f"{row.package} is unknown: {row.reason}" for row in plan.rows if row.verdict == "unknown"]
     blocked = sum(row.verdict == "blocked" and row.direct for row in plan.rows)
     changes = len(list(taken_back(before, after)))
     print(f"{snapshot.name} to {target}: {changes} changes, {blocked} blocked, {seconds:.2f} s", flush=True)

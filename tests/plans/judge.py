@@ -20,6 +20,7 @@ class Judge:
     components: list[str]  # Those with a release for the target.
     target: str
     php: str
+    repositories: list | None = None  # In place of the one at `url`.
 
     def accepts(self, manifest):
         self._prepare(manifest)
@@ -47,7 +48,10 @@ class Judge:
 
     def _prepare(self, manifest):
         manifest = copy.deepcopy(manifest)
-        manifest["repositories"] = [{"type": "composer", "url": self.url}, {"packagist.org": False}]
+        manifest["repositories"] = [
+            *(self.repositories or [{"type": "composer", "url": self.url}]),
+            {"packagist.org": False},
+        ]
         manifest.setdefault("config", {}).setdefault("platform", {}).setdefault("php", self.php)
         major, minor = map(int, self.target.split("."))
         conflicts = manifest["conflict"] = dict(manifest.get("conflict", {}))

@@ -4,6 +4,12 @@ from tests.support.composer_repository import ComposerRepository
 from tests.support.http import serve
 
 
+@pytest.fixture(autouse=True)
+def no_credentials(monkeypatch, tmp_path):
+    monkeypatch.delenv("COMPOSER_AUTH", raising=False)
+    monkeypatch.setenv("COMPOSER_HOME", str(tmp_path / "composer"))
+
+
 @pytest.fixture
 def repository(configure):
     repository = ComposerRepository()

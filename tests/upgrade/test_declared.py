@@ -22,10 +22,10 @@ def folder(tmp_path):
 
 @pytest.fixture
 def plan(locked, folder):
-    def make(repositories, **lock):
+    def make(repositories, root=None, **lock):
         manifest = {"require": {"a/b": "*", "symfony/config": "^6.4"}, "repositories": repositories}
         files = (json.dumps(each).encode() for each in ({"packages": locked, **lock}, manifest))
-        return plan_upgrade(*files, "7.4", get_settings(), folder=folder)
+        return plan_upgrade(*files, "7.4", get_settings(), folder=folder, root=root)
 
     return make
 
@@ -92,12 +92,36 @@ def test_without_packagist_its_packages_are_unknown(plan, repositories):
 def test_a_path_package_is_judged_by_its_own_file_where_that_may_be_read(plan, locked, folder):
     fitting = {**STUCK, "require": {"symfony/config": "*"}}
     locked[0] = {**fitting, "dist": {"type": "path", "url": "b"}}
-    assert plan([{"type": "path", "url": "b"}]).complete
+    assert failing(plan([{"type": "path", "url": "b"}])) == {"a/b": "unknown"}
     put(folder / "b", STUCK)
     assert failing(plan([{"type": "path", "url": "b"}])) == {"a/b": "blocked"}
     locked[0]["require"] = STUCK["require"]
     put(folder / "b", fitting)
     assert " a/b " in plan([{"type": "path", "url": "b"}]).commands[-1]
+
+
+@needs_composer
+def test_composer_agrees_on_folders_that_are_empty_gone_or_outside(plan, locked, repository, folder):
+    def judged(url, **options):
+        repositories = [{"type": "path", "url": url}, {"type": "composer", "url": repository.url}]
+        put(folder, {"require": {"a/b": "*", "symfony/config": "^7.4"}, "repositories": repositories})
+        accepted = composer(folder, "update", "--dry-run", "--no-audit").returncode == 0
+        return failing(plan(repositories, **options)), accepted
+
+    (folder / "custom/plugins").mkdir(parents=True)
+    assert judged("custom/plugins/*/packages/*") == ({}, True)
+    assert judged("custom/missing/*") == ({"custom/missing/*": "unknown"}, False)
+
+    del repository.releases["a/b"]
+    fitting = {**STUCK, "require": {"symfony/config": "^6.4 || ^7.0"}}
+    locked[0] = {**fitting, "dist": {"type": "path", "url": "custom/plugins/b"}}
+    assert judged("custom/plugins/*") == ({"a/b": "unknown"}, False)
+
+    locked[0] = {**STUCK, "dist": {"type": "path", "url": "../packages/b"}}
+    put(folder.parent / "packages/b", fitting)
+    assert judged("../packages/*", root=folder.parent) == ({}, True)
+    [row] = plan([{"type": "path", "url": "../packages/*"}]).failures()
+    assert row.verdict == "unknown" and "--root" in row.reason
 
 
 def test_a_fork_whose_repository_has_left_composer_json_is_unknown(plan, locked):
@@ -118,5 +142,5 @@ def test_a_change_to_composer_json_is_noticed_as_composer_notices_it(folder):
     put(folder, manifest)
     composer(folder, "update", "--no-install", "--no-audit")
     lock = read_lock((folder / "composer.lock").read_bytes(), 64)
-    assert not lock.was_written_for_another({**manifest, "description": "It does not count."})
-    assert lock.was_written_for_another({**manifest, "repositories": [OFF]})
+    assert lock.was_written_for({**manifest, "description": "It does not count."})
+    assert lock.was_written_for({**manifest, "repositories": [OFF]}) is False

@@ -1,12 +1,12 @@
 import json
-import time
 
 import pytest
 
-from bundlehub.errors import LimitExceeded
 from bundlehub.settings import get_settings
 from bundlehub.upgrade import plan_upgrade
 from tests.support.http import json_response
+
+STUCK = {"require": {"symfony/config": "^6.4"}}
 
 
 def plan(entries, manifest=None, **options):
@@ -53,11 +53,34 @@ def test_an_outage_is_bridged_by_the_cache_or_fails_the_plan(repository, locked,
     assert plan(locked).complete and "are as of 20" in plan(locked).notes[-1]
 
 
-def test_a_server_that_hangs_does_not_outlast_the_time_limit(repository, locked):
-    repository.delay, started = 3, time.monotonic()
-    with pytest.raises(LimitExceeded, match="time limit"):
-        plan(locked, seconds=0.3)
-    assert time.monotonic() - started < 3
+def test_a_silent_server_is_named_first_and_within_the_time_limit(repository, locked):
+    repository.hanging = True
+    found = plan(locked, {"require": {"a/b": "*", "symfony/config": "*"}}, seconds=2)
+    repository.hanging = False
+    assert found.summary.startswith("Cannot reach Packagist at 127.0.0.1")
+    assert not (found.commands or any("cannot move" in note for note in found.notes))
+
+
+def test_a_failed_advisories_api_fails_the_plan_where_it_could_decide_it(repository, locked):
+    def plan_without_the_api(config):
+        answer = repository.answer
+        repository.answer = lambda request: 503 if "/api/" in request.path else answer(request)
+        return plan(locked, {"require": {"a/b": "*", "symfony/config": "*"}, "config": config})
+
+    repository.advise("a/b", "PKSA-1", "<2")
+    assert plan_without_the_api({}).complete
+    repository.advise("a/b", "PKSA-1", "<3", cve="CVE-2026-1")
+    found = plan_without_the_api({"audit": {"ignore": ["CVE-2026-1"]}})
+    assert found.summary.startswith("The security advisories could not be read: Packagist at")
+    repository.advisories_in_files = False
+    repository.publish("a/other", "1.0.0")
+    assert not plan_without_the_api({}).complete and not plan(locked, offline=True).complete
+
+
+def test_an_unknown_development_package_fails_a_plan_that_leaves_development_out(locked):
+    lock = {"packages": locked, "packages-dev": [{"name": "a/tool", "version": "1.0.0", **STUCK}]}
+    found = plan_upgrade(json.dumps(lock).encode(), None, "7.4", get_settings(), dev=False)
+    assert [(row.package, row.verdict) for row in found.failures()] == [("a/tool", "unknown")]
 
 
 def test_a_repository_may_list_its_packages_inline_or_in_included_files(repository, locked):
@@ -87,10 +110,11 @@ def test_advisories_come_with_their_details_even_offline(repository, locked, in_
 
 def test_a_path_package_is_not_judged_by_a_stranger_with_its_name(repository, locked):
     locked[0] = {**without(locked[0], "source", "notification-url"), "dist": {"type": "path", "url": "b"}}
-    assert (row(locked).verdict, row(locked).newest) == ("blocked", None)
+    assert (row(locked).verdict, row(locked).newest) == ("unknown", None)
     locked[0]["require"] = {"symfony/config": "^6.4 || ^7.0"}
     assert row(locked).verdict == "ready"
-    assert not any("a/b" in each.path for each in repository.requests)
+    repository.advise("a/b", "PKSA-1", "<2")
+    assert row(locked).refused
 
 
 def test_nor_is_a_fork_or_a_private_package_but_a_repository_may_move(locked):

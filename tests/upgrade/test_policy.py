@@ -52,6 +52,14 @@ def test_an_advisory_fails_the_plan_unless_composer_json_ignores_it(repository, 
     assert list(filter(is_refused, refusing + accepting)) == refusing
 
 
+@pytest.mark.parametrize(
+    ("affected", "refused"), [("<=3.20-test2", True), ("<1.5-test", False), ("?", False)]
+)
+def test_an_invalid_constraint_counts_by_its_first_bound(repository, is_refused, affected, refused):
+    repository.advise("a/b", "PKSA-1", affected)
+    assert is_refused({}) == refused
+
+
 def test_a_refused_development_package_fails_a_plan_that_leaves_development_out(repository, locked):
     repository.advise("a/b", "PKSA-1", "<3")
     lock = {"packages": locked[1:], "packages-dev": locked[:1]}

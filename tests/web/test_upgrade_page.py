@@ -35,7 +35,8 @@ def test_a_blocker_and_an_advisory_are_explained(client, world):
         "still open <i>A flaw</i>",
     ):
         assert words in text_of(page)
-    assert "<i>" not in page.text
+    assert "<i>" not in page.text and "<textarea" not in page.text
+    assert "It leaves out what is blocked: acme/menu-bundle." in text_of(page)
 
 
 def test_a_file_is_offered_only_where_it_changes_and_reaches_the_version(client, world):
@@ -46,12 +47,11 @@ def test_a_file_is_offered_only_where_it_changes_and_reaches_the_version(client,
 
 def test_a_replacement_is_linked_and_every_command_has_a_row(client, world):
     files = application(world)
-    del world.packagist.releases["acme/menu-bundle"]["2.0.0"]
     store("acme/MenuBundle", composer={"abandoned": "acme/navigation"})
     page = plan(client, files).text
     assert 'replaced by <a href="https://packagist.org/packages/acme/navigation"' in page
     rows, commands = re.search(r'<textarea[^>]* rows="(\d+)".*?>(.*?)<', page, re.S).groups()
-    assert int(rows) >= len(commands.splitlines()) == 3
+    assert int(rows) >= len(commands.splitlines()) == 2
 
 
 def test_bad_files_get_their_cause_and_do_not_use_up_the_limit(client, world, configure):
@@ -73,7 +73,6 @@ def test_a_plan_is_bounded_in_time_and_in_how_many_run_at_once(client, world, mo
     files = application(world)
     with upgrade._planners, upgrade._planners:
         assert plan(client, files).status_code == 503
-    monkeypatch.setattr(upgrade, "SECONDS", 0.1)
-    world.packagist.delay = 1
+    monkeypatch.setattr(upgrade, "SECONDS", 1e-6)
     response = plan(client, files)
     assert response.status_code == 422 and "time limit" in response.text

@@ -39,6 +39,12 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
     "--write", type=click.Path(dir_okay=False), help="Write composer.json with the plan applied here."
 )
 @click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Read path repositories within this folder too.",
+)
+@click.option(
     "--fail-on",
     metavar="VERDICT,…",
     multiple=True,
@@ -86,13 +92,25 @@ def upgrade_command(
             print_json([asdict(row) for row in plan.rows])
         else:
             _print(plan)
-        for line in (*plan.notes, plan.summary):
+        for line in (plan.summary, *plan.notes) if plan.obstacles else (*plan.notes, plan.summary):
             note(line)
+    if write and plan.composer_json and plan.left_out:
+        note(f"{write} leaves out what is blocked: {', '.join(plan.left_out)}.")
+    elif write and plan.composer_json and not plan.complete:
+        note(f"{write} holds a plan that is not complete, so Composer may refuse it.")
     gc.freeze()  # This skips the garbage collection at exit.
     sys.exit(1 if plan.failures(fail_on, ignore) else 0)
 
 
-def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bool, no_fetch: bool) -> Plan:
+def _plan(
+    path: str,
+    write: str | None,
+    target: str,
+    php: str | None,
+    root: Path | None,
+    no_dev: bool,
+    no_fetch: bool,
+) -> Plan:
     lock = Path(path, "composer.lock") if Path(path).is_dir() else Path(path)
     # Composer names the lock file after the manifest, whatever that is called.
     beside = [] if path == "-" else [lock.with_suffix(".json"), lock.with_name("composer.json")]
@@ -113,6 +131,7 @@ def _plan(path: str, write: str | None, target: str, php: str | None, no_dev: bo
         target,
         get_settings(),
         folder=lock.parent,
+        root=root,
         php=php,
         dev=not no_dev,
         offline=no_fetch,

@@ -27,7 +27,9 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
         if host.has_api:
             yield host.api_name, partial(_api, host)
         yield f"git on {host.name}", partial(_git, host)
-    yield "Packagist", packages.probe
+    yield "Packagist", _packagist
+    for url in settings.composer_repositories:
+        yield f"Composer repository on {host_of(url)}", partial(_composer_repository, url)
     sources = settings.sources
     for name, wanted, probe in (
         ("mastodon", sources.mastodon_url, mastodon.probe),
@@ -40,6 +42,22 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
         yield f"feed on {host_of(url)}", partial(_feed, url)
     for url in () if "organisations" in sources.disabled else sources.organisations:
         yield f"organisation {without_credentials(url)}", partial(_organisation, url)
+
+
+def _packagist(settings: Settings) -> str | None:
+    try:
+        packages.probe(settings)
+    except SettingsError:  # Satis, for one, has no list of packages.
+        _composer_repository(settings.packagist_url, settings)
+        return "serves upgrade plans, but gives no list of packages to discover bundles from"
+    return None
+
+
+def _composer_repository(url: str, settings: Settings) -> None:
+    from ...upgrade.plan.goal import Deadline  # These load the solver.
+    from ...upgrade.repositories.servers import Servers
+
+    Servers(settings, Deadline(settings.limits.plan_seconds)).at(url).probe()
 
 
 def _git(host: Host, settings: Settings) -> str:

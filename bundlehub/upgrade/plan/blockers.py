@@ -1,9 +1,8 @@
 """Why a package cannot be part of the plan, as a short chain of rules, and what would get round it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from ...composer.application import reachable
 from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.links import is_platform
 from ...composer.releases import Release
@@ -20,18 +19,37 @@ _VERBS = {"require": "needs", "conflict": "conflicts with", "replace": "replaces
 class Blocker:
     reason: str
     names: frozenset[str]  # Every package that the chain touches.
+    blocked_by: tuple[str, ...] = ()  # The blockers among the packages that it requires.
+    needs_release: bool = True  # It would still be blocked if those were not.
 
 
 def blockers(choice: Choice, solver: Solver) -> dict[str, Blocker]:
-    """Explain each direct requirement that was dropped, and each locked package that caused a drop."""
-    application, pool = choice.formula.application, choice.formula.pool
-    dropped = [name for name in application.requirements if name not in choice.present]
+    """Explain each direct requirement that was dropped, and each blocker that stands behind one."""
     search = _Search(choice, solver)
+    dropped = [name for name in choice.formula.application.requirements if name not in choice.present]
     found = {name: search.blocker(name) or _stands_alone(name) for name in dropped}
-    beneath = reachable(dropped, application.locked) - choice.releases.keys() - found.keys()
-    touched = {name for blocker in found.values() for name in blocker.names}
-    touched |= {name for name in beneath if application.locked[name].has_bundle_type} - pool.held
-    return found | {name: blocker for name in sorted(beneath & touched) if (blocker := search.blocker(name))}
+    waiting, tried = list(dropped), {*dropped, *choice.releases}
+    for name in waiting:
+        needs = search.needs(name)
+        for other in sorted({*needs, *filter(search.is_package, found[name].names)} - tried):
+            tried.add(other)
+            if blocker := search.blocker(other):
+                found[other] = blocker
+                waiting.append(other)
+        if behind := tuple(other for other in needs if other in found):
+            needs_release = not search.can_install(name, without=behind)
+            found[name] = replace(found[name], blocked_by=behind, needs_release=needs_release)
+    return found
+
+
+def fitting_releases(choice: Choice, solver: Solver, names: Iterable[str]) -> dict[str, Release]:
+    """For locked packages that are not in the plan: the smallest step that would fit beside it, if any."""
+    search, pool = _Search(choice, solver), choice.formula.pool
+    found = {}
+    for name in filter(search.can_install, names):
+        releases = sorted(pool.releases[name], key=pool.is_step_back)
+        found[name] = next(each for each in releases if search.can_install(name, release=each))
+    return found
 
 
 def _latest(releases: list[Release]) -> Release:
@@ -48,20 +66,38 @@ class _Search:
         self.formula, self.pool = choice.formula, choice.formula.pool
         self.rules = {literal: rule for rule, literal in self.formula.rules.items()}
         self.direct = {self.formula.present[name]: name for name in choice.present}
+        self.banned = [-literal for each, literal in self.formula.chosen.items() if each in self.pool.hints]
+
+    def is_package(self, name: str) -> bool:
+        """Whether it has releases of its own, unlike an extension or a name that is only provided."""
+        return name in self.pool.latest and not self.choice.stand_in(name)
+
+    def needs(self, name: str) -> list[str]:
+        """The packages that its latest release requires."""
+        required = self.pool.latest[name].links.require if self.is_package(name) else ()
+        return sorted(filter(self.is_package, required))
+
+    def can_install(self, name: str, without: Collection[str] = (), release: Release | None = None) -> bool:
+        """Whether it fits beside the plan's requirements, if it did not need the packages in `without`."""
+        if name not in self.formula.installed:
+            return False
+        waived = {LinkRule(name, "require", other) for other in without}
+        rules = (literal for literal, rule in self.rules.items() if rule not in waived)
+        wanted = self.formula.chosen[release] if release else self.formula.installed[name]
+        return self.solver.can(wanted, *self.direct, *rules, *self._asked_for(name), *self.banned)
+
+    def _asked_for(self, name: str) -> list[int]:
+        """This package alone may be installed though nothing requires it."""
+        return [literal if other == name else -literal for other, literal in self.formula.unasked.items()]
 
     def blocker(self, name: str) -> Blocker | None:
         """None if the package could be installed after all."""
-        formula, hints = self.formula, self.pool.hints
-        releases = [each for each in formula.releases.get(name, ()) if each not in hints]
-        given = [-literal for other, literal in formula.unasked.items() if other != name]
-        given += [formula.unasked[name]] if name in formula.unasked else []
-        banned = [-literal for each, literal in formula.chosen.items() if each in hints]
-        if releases and self.solver.can(formula.installed[name], *self.direct, *self.rules, *given, *banned):
+        if self.can_install(name):
             return None
-
-        if releases:
+        formula, given = self.formula, self._asked_for(name)
+        if releases := [each for each in formula.releases.get(name, ()) if each not in self.pool.hints]:
             release = _latest(releases)
-            chain = self._chain(name, [formula.chosen[release], *given, *banned])
+            chain = self._chain(name, [formula.chosen[release], *given, *self.banned])
             reason = self._told(release, chain)
             names = {part for literal in chain if literal in self.rules for part in self.rules[literal][::2]}
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...composer.application import SECTIONS, Application, caret
 from ...composer.constraints import NOTHING, parse_constraint
-from ...composer.editing import edited
+from ...composer.editing import commented, edited
 from ...composer.links import is_package_name
 from .choice import Choice
 from .php import PHP
@@ -30,7 +30,7 @@ class Changes:
     def __len__(self) -> int:
         return len(self.constraints) + len(self.removed) + bool(self.flex) + bool(self.platform)
 
-    def applied(self, composer_json: bytes) -> bytes:
+    def applied(self, composer_json: bytes, comment: str | None) -> bytes:
         encoding = json.detect_encoding(composer_json)
         text = composer_json.decode(encoding)
         for section in SECTIONS:
@@ -39,20 +39,19 @@ class Changes:
             text = edited(text, ["extra", "symfony"], {"require": self.flex})
         if self.platform:
             text = edited(text, ["config", "platform"], {PHP: self.platform})
-        return text.encode(encoding)
+        return (commented(text, comment) if comment else text).encode(encoding)
 
     def commands(self, choice: Choice) -> list[str]:
+        """They are for a plan that removes nothing."""
         application = choice.formula.application
         lines = [["config", "extra.symfony.require", self.flex]] if self.flex else []
         lines += [["config", "platform.php", self.platform]] if self.platform else []
         for options in ([], ["--dev"]):
-            removed = [name for name in self.removed if _is_dev(application, name) == bool(options)]
             changed = [
                 f"{name}:{constraint}"
                 for name, constraint in self.constraints.items()
                 if _is_dev(application, name) == bool(options)
             ]
-            lines += [["remove", "--no-update", *options, *removed]] if removed else []
             lines += [["require", "--no-update", *options, *changed]] if changed else []
 
         if (updated := _updated(choice)) or lines:

@@ -21,6 +21,7 @@ class Choice:
     changed: list[str]  # Those of them, and PHP, that need another constraint.
     releases: dict[str, Release]  # What is installed then.
     php: Release
+    circle: set[str]  # Packages that nothing in the plan requires, if one of them stands in for another.
 
     def moves(self, name: str) -> bool:
         return name in self.releases and not is_locked(self.formula.pool, self.releases[name])
@@ -39,7 +40,18 @@ class Choice:
 
 
 def choose(pool: Pool) -> Choice:
-    formula = Formula(pool)
+    """The formula lets packages that require each other be installed for no other reason.
+
+    Composer does not, so a choice that relies on such a circle is made again without it.
+    """
+    circles: list[set[str]] = []
+    while (choice := _choose(pool, circles)).circle:
+        circles.append(choice.circle)
+    return choice
+
+
+def _choose(pool: Pool, circles: list[set[str]]) -> Choice:
+    formula = Formula(pool, circles)
     direct = list(pool.application.requirements)
     with installing(formula) as solver:
         if solver.can(*(formula.present[name] for name in direct)):
@@ -48,7 +60,7 @@ def choose(pool: Pool) -> Choice:
         beneath = reachable(left_out, pool.application.locked)
         stuck = {*left_out, *(name for name in beneath if not solver.release_of(name))}
     pool.widen(stuck)
-    formula = Formula(pool)
+    formula = Formula(pool, circles)
     with installing(formula) as solver:
         present = _most_requirements(formula, solver)
     with installing(formula) as solver:
@@ -175,6 +187,11 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
 
     chosen = {name: release for name in everything if (release := solver.release_of(name))}
     needed = reachable(present, chosen)
+    strays = chosen.keys() - needed
+    asked = {*present, *(other for name in needed for other in chosen[name].links.require)}
+    offered = {
+        other for name in strays for other in (*chosen[name].links.replace, *chosen[name].links.provide)
+    }
     kept = {name for name, unchanged in formula.unchanged.items() if solver.holds(unchanged)}
     return Choice(
         formula,
@@ -182,6 +199,7 @@ def _best(formula: Formula, solver: Solver, present: list[str]) -> Choice:
         changed=[name for name in formula.unchanged if name in (*PHP_NAMES, *present) and name not in kept],
         releases={name: release for name, release in chosen.items() if name in needed},
         php=solver.release_of(PHP) or phps[0],
+        circle=strays if asked & offered else set(),
     )
 
 

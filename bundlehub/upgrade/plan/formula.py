@@ -1,7 +1,7 @@
 """Composer's rules for a pool, as clauses. A variable is a number, and its negative means "not"."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...composer.application import PHP_NAMES
@@ -24,7 +24,8 @@ class LinkRule(NamedTuple):
 
 
 class Formula:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, circles: Iterable[set[str]] = ()) -> None:
+        """`circles` are groups of packages that must not be installed only because they need each other."""
         self.pool, self.application = pool, pool.application
         self.php = php_of(pool)
         self.releases = {**pool.releases, PHP: self.php.candidates}
@@ -49,6 +50,8 @@ class Formula:
         self._replacements()
         self._direct_requirements()
         self._links()
+        for circle in circles:
+            self._needs_an_outside_reason(circle)
 
     def variable(self) -> int:
         self.size += 1
@@ -141,6 +144,17 @@ class Formula:
             self.unasked[name] = self.variable()
             direct = [self.present[name]] if name in self.present else []
             self.clauses.append([-self.installed[name], self.unasked[name], *direct, *askers[name]])
+
+    def _needs_an_outside_reason(self, circle: set[str]) -> None:
+        members = sorted(circle & self.unasked.keys())
+        reasons = [self.unasked[name] for name in members]
+        reasons += [self.present[name] for name in members if name in self.present]
+        reasons += [
+            chosen
+            for release, chosen in self.chosen.items()
+            if release.name not in circle and not circle.isdisjoint(release.links.require)
+        ]
+        self.clauses += [[-self.installed[name], *reasons] for name in members]
 
     def requirements_of(self, release: Release) -> Iterator[tuple[str, str]]:
         only = self.pool.dead_ends.get(release)

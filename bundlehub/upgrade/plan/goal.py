@@ -59,6 +59,7 @@ class PackageInfo:
     malware: Sequence[Constraint] = ()  # The versions that the repository flags.
     doubt: str | None = None  # Why there may be releases that we do not know.
     unavailable: bool = False  # Composer may not find even the locked release.
+    source: str | None = None  # The name of the repository that should agree with the lock file about it.
     note: str | None = None  # What a reader should know of where the releases come from.
     bundle: str | None = None  # Its name in the index.
     abandoned: bool = False

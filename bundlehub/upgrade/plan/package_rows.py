@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...composer.application import reachable
 from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.releases import Release
 from ...composer.symfony import major_of
-from .blockers import Blocker, blockers
-from .choice import Choice, newest
+from .blockers import Blocker, blockers, fitting_releases
+from .choice import Choice, is_locked, newest
 from .goal import PackageInfo
 from .php import PHP
+from .pool import Pool
 from .solver import solving
 
 VERDICTS = ("blocked", "unknown", "upgrade", "undeclared", "ready")  # Worst first.
@@ -22,7 +24,8 @@ class Row:
     `version` is the release to move to, and `constraint` the new constraint for composer.json. `newest` is
     the highest stable release that would fit. `direct` and `dev` say how composer.json requires the package,
     and `bundle` is its name in the index. `advisories` are those against the installed or the planned
-    release, and `refused` means that Composer's policy blocks the planned one.
+    release, and `refused` means that Composer's policy blocks the planned one. `blocked_by` names the
+    blockers that a blocked package requires, and `needs_release` means that it would be blocked without them.
     """
 
     package: str
@@ -39,19 +42,33 @@ class Row:
     newest: str | None = None
     advisories: list[dict[str, Any]] = field(default_factory=list)
     refused: bool = False
+    blocked_by: list[str] = field(default_factory=list)
+    needs_release: bool = False
 
     @property
     def has_warning(self) -> bool:
         return bool(self.advisories or self.abandoned or self.refused)
 
 
-def rows_of(choice: Choice) -> list[Row]:
-    """Build a row for every bundle, and for any other package that moves, blocks or has a warning."""
-    application = choice.formula.application
-    names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases))
+def obstacle(name: str, reason: str) -> Row:
+    """The row of a repository or a file that keeps the plan from being sure."""
+    return Row(name, None, "unknown", None, reason, direct=True)
+
+
+def rows_of(choice: Choice, doubts: dict[str, str]) -> list[Row]:
+    """Build a row for every bundle, and for any other package that moves, blocks or has a warning.
+
+    `doubts` says of some packages why their place in the lock file is not explained.
+    """
+    pool, application = choice.formula.pool, choice.formula.application
     with solving(choice.formula) as solver:
         blocked = blockers(choice, solver)  # This goes first, since `newest` narrows the solver.
-        rows = [row for name in names if (row := _row(choice, name, blocked.get(name)))]
+        beneath = reachable(list(blocked), application.locked) - choice.releases.keys() - blocked.keys()
+        bundles = (name for name in sorted(beneath) if _is_bundle(pool, application.locked[name]))
+        waiting = fitting_releases(choice, solver, bundles)
+        names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases, *blocked))
+        found = (_row(choice, name, blocked.get(name), waiting.get(name), doubts.get(name)) for name in names)
+        rows = list(filter(None, found))
         highest = newest(choice, solver, [row.package for row in rows])
     rows = [
         replace(row, newest=highest[row.package].version) if row.package in highest else row for row in rows
@@ -59,21 +76,31 @@ def rows_of(choice: Choice) -> list[Row]:
     return [*filter(None, [_php_row(choice, blocked)]), *rows]
 
 
-def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
+def _row(
+    choice: Choice, name: str, blocker: Blocker | None, waiting: Release | None, doubt: str | None
+) -> Row | None:
+    """`waiting` is a release that would fit, of a package that only blocked ones need."""
     pool, application = choice.formula.pool, choice.formula.application
     package = pool.packages.get(name, PackageInfo())
     locked, chosen = application.locked.get(name), choice.releases.get(name)
     requirement = application.requirements.get(name)
-    is_bundle = name not in pool.held and _is_bundle(locked or chosen, package)
+    is_bundle = _is_bundle(pool, locked or chosen)
     abandoned, replacement = locked.abandonment if locked else (False, None)
     abandoned, replacement = abandoned or package.abandoned, package.replacement or replacement
-    advisories = _advisories(package, locked, chosen, blocker is not None)
+    advisories = _advisories(package, locked, chosen or waiting, bool(blocker or doubt))
 
     refusals = ", ".join(pool.refusals(chosen)) if chosen else ""
     refusal = refusals and f"Composer refuses it for {refusals}"
+    version = chosen.version if chosen and choice.moves(name) else None
 
     if blocker:
         verdict, reason = _stuck(choice, name, blocker)
+    elif doubt:
+        verdict, reason = "unknown", doubt
+    elif waiting:
+        version = None if is_locked(pool, waiting) else waiting.version
+        verdict = "upgrade" if version else "ready"
+        reason = f"{waiting.version} fits Symfony {pool.goal.target}; only what is blocked needs it"
     elif chosen is None:
         cause = (
             f"{other} stands in for it"
@@ -85,7 +112,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         verdict, reason = "unknown", f"{package.doubt}; by what is known, {chosen.version} would do"
     else:
         verdict, reason = _fitting(choice, locked, chosen, is_bundle)
-    has_news = blocker or (chosen and package.unavailable) or name in choice.changed
+    has_news = blocker or doubt or (chosen and package.unavailable) or name in choice.changed
     moves = choice.moves(name) and (locked or requirement)
     warns = chosen and (advisories or refusal or (abandoned and requirement))
     if not (has_news or moves or warns or (is_bundle and locked)):
@@ -94,7 +121,7 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         package=name,
         installed=locked.version if locked else None,
         verdict=verdict,
-        version=chosen.version if chosen and choice.moves(name) else None,
+        version=version,
         reason="; ".join(filter(None, (reason, refusal, package.note))),
         abandoned=abandoned,
         replacement=replacement,
@@ -103,13 +130,17 @@ def _row(choice: Choice, name: str, blocker: Blocker | None) -> Row | None:
         direct=requirement is not None,
         advisories=advisories,
         refused=bool(refusal),
+        blocked_by=list(blocker.blocked_by) if blocker else [],
+        needs_release=bool(blocker and blocker.needs_release),
     )
 
 
-def _is_bundle(release: Release | None, package: PackageInfo) -> bool:
+def _is_bundle(pool: Pool, release: Release | None) -> bool:
     """Whether its type or the index says that it is a bundle, or else its name and Symfony requirements."""
-    if release is None or package.bundle:
-        return release is not None
+    if release is None or release.name in pool.held:
+        return False
+    if pool.packages.get(release.name, PackageInfo()).bundle:
+        return True
     return release.has_bundle_type or bool(release.has_bundle_name and release.symfony.require)
 
 

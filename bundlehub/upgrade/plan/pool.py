@@ -14,6 +14,7 @@ from ...composer.releases import Release
 from ...composer.versions import DEV
 from ...errors import LimitExceeded
 from .goal import Goal, Lookup, PackageInfo
+from .present import checked
 
 Link = tuple[str, str]  # A package's name, and a constraint on it.
 
@@ -25,6 +26,7 @@ class Pool:
         self.application, self.goal = application, goal
         self.series = parse_constraint(f"{goal.target}.*") or NOTHING
         self.packages: dict[str, PackageInfo] = {}
+        self.latest: dict[str, Release] = {}  # Each package's highest release that is stable or locked.
         self.held: set[str] = set()  # Symfony's own packages, which must be at the target.
         self.releases: dict[str, list[Release]] = {}  # Lowest first.
         self.hints: set[Release] = set()  # These are never chosen, only suggested as a way round a blocker.
@@ -76,14 +78,14 @@ class Pool:
         if len(self.packages.keys() | wanted.keys()) > MAX_PACKAGES:
             raise LimitExceeded(f"the application's requirements lead to more than {MAX_PACKAGES} packages")
         for name, package in self._lookup(wanted).items():
-            aliases = application.requirements[name].aliases if name in application.requirements else {}
-            releases = [
-                Release(name, each.version, each.normalised, each.fields, aliases[each.normalised])
-                if each.normalised in aliases
-                else each
-                for each in package.releases
-            ]
+            locked = application.locked.get(name)
+            package = checked(package, locked)
+            releases = list(map(application.aliased, package.releases))
             self.packages[name] = replace(package, releases=releases)
+            if releases:
+                own = locked.normalised if locked else None
+                usual = [each for each in releases if each.is_stable or each.normalised == own]
+                self.latest[name] = max(usual or releases, key=lambda each: each.key)
 
     def _fill(self) -> None:
         """Collect releases by following requirements as Composer does, but ignore the root's constraints."""
@@ -120,7 +122,9 @@ class Pool:
         for name, text in required:
             if name in self.held and self._rules_out_target(name, text):
                 self.dead_ends[release] = name
-                return ()
+                # What stands behind a blocker is learnt from its latest release.
+                looks_behind = self._wide and release is self.latest[release.name]
+                return [(other, "*") for other, _ in required] if looks_behind else ()
         return required
 
     def _asks_for_another_symfony(self, name: str, text: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from ...composer.application import ROOT
 from .package_rows import VERDICTS, Row
 from .php import PHP
 
@@ -20,11 +21,15 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
 
 @dataclass(frozen=True)
 class Plan:
-    """An upgrade plan: its `rows`, worst first, and the `composer_json` and `commands` that carry it out."""
+    """An upgrade plan: its `rows`, worst first, and the `composer_json` and `commands` that carry it out.
+
+    There are `commands` only if nothing is blocked, unknown or refused. `left_out` names the blocked packages
+    that `composer_json` lacks.
+    """
 
     target: str
     php: str  # The version that the plan is for.
-    rows: list[Row]  # Worst first.
+    rows: list[Row]  # The obstacles, and then the packages, worst first.
     # composer.json with the plan applied and blocked packages removed. None if only a lock file was given, or
     # if Symfony itself cannot move.
     composer_json: bytes | None
@@ -32,6 +37,13 @@ class Plan:
     commands: list[str]
     notes: list[str]
     components: frozenset[str]  # Symfony's own packages.
+    left_out: list[str]
+    obstacles: list[Row]  # The repositories and files that could not be read or relied on, outages first.
+
+    @property
+    def blocked_by(self) -> list[str]:
+        """Everything that is blocked or unknown, including what stands behind another blocker."""
+        return [row.package for row in self.rows if row.verdict in FAILING]
 
     @property
     def complete(self) -> bool:
@@ -59,13 +71,18 @@ class Plan:
 
     @property
     def summary(self) -> str:
-        verdicts = Counter(row.verdict for row in self.rows)
-        counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
-        if refused := sum(row.refused for row in self.rows):
-            counts += f"; Composer refuses {refused} of them"
-        changes = f"{self.changes or 'no'} change{'' if self.changes == 1 else 's'} to composer.json"
+        """The headline. It starts with an obstacle if there is one, since all else may follow from that."""
+        cause = "".join(f"{_capitalised(row.reason)}. " for row in self.obstacles[:1])
         state = "complete" if self.complete else "not complete"
-        return f"The plan for Symfony {self.target} is {state}, with {changes}{counts and f': {counts}'}."
+        changes = _counted(self.changes, "change")
+        headline = f"{cause}The plan for Symfony {self.target} is {state}, with {changes} to composer.json."
+        if not (packages := self.rows[len(self.obstacles) :]):
+            return headline
+        verdicts = Counter(row.verdict for row in packages)
+        counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
+        if refused := sum(row.refused for row in packages):
+            counts += f"; Composer refuses {refused} of them"
+        return f"{headline} It lists {_counted(len(packages), 'package')}: {counts}."
 
     def table(self) -> tuple[tuple[str, ...], list[Cells]]:
         """Symfony's own packages share a line where they share a verdict and have nothing to warn of."""
@@ -82,7 +99,7 @@ class Plan:
             ["---"] * len(headers),
             *([_escaped(cell or "") for cell in line] for line in lines),
         ]
-        parts = [f"## Upgrade to Symfony {self.target}", self.summary]
+        parts = [f"## Upgrade to Symfony {self.target}", _escaped(self.summary)]
         parts += ["\n".join(f"| {' | '.join(map(str, line))} |" for line in table)] if lines else []
         advisories = [
             f"- {_escaped(row.package)}: {_advisory(advisory)}"
@@ -107,6 +124,14 @@ class Plan:
             ", ".join(constraints) or None,
         )
         return f"symfony/* ({len(rows)} packages)", *cells, "" if moves else f"for one, {first.reason}"
+
+
+def _capitalised(text: str) -> str:
+    return text if text.startswith(ROOT) else text[:1].upper() + text[1:]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"
 
 
 def _cells(row: Row) -> Cells:

@@ -1,11 +1,11 @@
-"""The releases and advisories of packages, from the repository at `packagist_url`."""
+"""The releases and advisories of packages in one Composer repository, in every layout that Composer reads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from ...bundles.packagist import advisories
 from ...composer.advisories import PublishedAdvisory, advisories_in
@@ -13,7 +13,7 @@ from ...composer.constraints import NOTHING, parse_constraint
 from ...composer.links import Links, is_package_name
 from ...composer.manifest import dig, objects_in
 from ...composer.releases import Release
-from ...errors import BundlehubError, SettingsError
+from ...errors import BundlehubError, SettingsError, Unavailable
 from ...models.bundles.references import host_of
 from ...redaction import explain
 from ..plan.goal import PackageInfo
@@ -22,10 +22,21 @@ from .downloads import Downloads
 
 MAX_INCLUDES = 100
 
+# The keys of packages.json that say where each package's own file is.
+_TEMPLATES = ("metadata-url", "providers-lazy-url", "providers-url")
 # The rest of an entry, such as its authors and autoloading, would only be copied from release to release.
 _KEYS = frozenset(
     (*Links._fields, "version", "type", "time", "source", "abandoned", "extra", "default-branch")
 )
+
+
+@dataclass(frozen=True)
+class _Root:
+    """packages.json, with what the files that it includes list."""
+
+    fields: dict[str, Any]
+    inline: dict[str, list[dict[str, Any]]]  # The entries of each package.
+    hashes: dict[str, Any]  # For `providers-url`: the hash in the name of each package's file.
 
 
 class ComposerRepository:
@@ -33,10 +44,16 @@ class ComposerRepository:
 
     def __init__(self, files: Downloads) -> None:
         self.files = files
-        self.advisories_fault: str | None = None
-        self._url = f"{files.settings.packagist_url}/packages.json"
+        self.outage: str | None = None  # Why releases or advisories that the plan needs could not be read.
+        self.details_fault: str | None = None  # Why the API could not add to the advisories in the files.
+        is_file = ".json" in urlsplit(files.url).path
+        self._url = files.url if is_file else f"{files.url}/packages.json"
         self._read: dict[str, dict[str, Any] | None] = {}
         self._advisories: dict[str, list[PublishedAdvisory]] = {}
+
+    def probe(self) -> None:
+        """Check with one request, and without the cache, that this is a repository that we may read."""
+        self._checked(self.files.get(self._url).json(dict[str, Any]))
 
     def packages(self, wanted: Mapping[str, bool]) -> dict[str, PackageInfo]:
         """Look up packages. `wanted` says for each whether to include branches. Errors go into `doubt`."""
@@ -44,14 +61,9 @@ class ComposerRepository:
             return {}
         [root] = self.files.each(lambda _: self._root, [None])
         if isinstance(root, BundlehubError):
-            return dict.fromkeys(wanted, _unread(root))
-        found = dict(
-            zip(
-                wanted,
-                self.files.each(lambda name: self._package(root, name, wanted[name]), wanted),
-                strict=True,
-            )
-        )
+            return dict.fromkeys(wanted, self._unread(root))
+        packages = self.files.each(lambda name: self._package(root, name, wanted[name]), wanted)
+        found = dict(zip(wanted, packages, strict=True))
         self._ask_for_advisories(root, found)
         for name, package in found.items():
             by_id = {each.id: each for each in (*package.advisories, *self._advisories.get(name, ()))}
@@ -59,106 +71,137 @@ class ComposerRepository:
         return found
 
     @cached_property
-    def _root(self) -> dict[str, Any] | BundlehubError:
-        """/packages.json, with the packages of the files that it includes."""
+    def _root(self) -> _Root | BundlehubError:
         try:
-            root = self.files.read(self._url, essential=True)
-            if (
-                root is None
-                or not root.keys() & {"metadata-url", "packages", "includes"}
-                or _is_for_composer_1(root)
-            ):
-                raise SettingsError(
-                    f"{host_of(self._url)} is no repository for Composer 2; check packagist_url"
-                )
-            parts, inline = [root], dict[str, list[Any]]()
+            fields = self._checked(self.files.read(self._url, essential=True))
+            root, parts = _Root(fields, {}, {}), [fields]
             for part in parts:
                 for name, entries in _mapping(part.get("packages")).items():
-                    inline.setdefault(name.lower(), []).extend(_entries(entries, part))
-                # Satis lists everything under `includes` as well, for Composer 1.
-                for path in () if "metadata-url" in root else _mapping(part.get("includes")):
-                    included = len(parts) <= MAX_INCLUDES and self.files.read(urljoin(self._url, path))
-                    if not included:
-                        raise SettingsError(f"{host_of(self._url)} includes a missing file, or too many")
-                    parts.append(included)
+                    root.inline.setdefault(name.lower(), []).extend(_entries(entries, part))
+                for name, listed in _mapping(part.get("providers")).items():
+                    root.hashes[name.lower()] = dig(listed, "sha256")
+                for path in _included(fields, part):
+                    if len(parts) > MAX_INCLUDES or (more := self.files.read(self._absolute(path))) is None:
+                        raise SettingsError(f"{self.files.name} includes a missing file, or too many")
+                    parts.append(more)
             self.files.cache.tidy()
-            if "metadata-url" in root:
-                root = {**root, "metadata-url": urljoin(self._url, str(root["metadata-url"]))}
-            return {**root, "packages": inline}
+            return root
         except BundlehubError as error:
             return error
 
-    def _package(self, root: dict[str, Any], name: str, branches: bool) -> PackageInfo:
-        entries, known = list(root["packages"].get(name, ())), list[PublishedAdvisory]()
-        flagged = list[dict[str, Any]]()
-        if not entries and is_package_name(name) and _may_have(root, name):
-            for file in (name, f"{name}~dev")[: 1 + branches]:
-                url = root["metadata-url"].replace("%package%", file)
-                try:
-                    content = self._read[url] = self._read[url] if url in self._read else self.files.read(url)
-                except BundlehubError as error:
-                    return _unread(error)
+    def _checked(self, fields: dict[str, Any] | None) -> dict[str, Any]:
+        if fields is None or not fields.keys() & {"packages", "includes", *_TEMPLATES}:
+            raise SettingsError(f"{self.files.name} has no packages.json; check its address in the settings")
+        return fields
+
+    def _absolute(self, address: Any) -> str:
+        try:
+            url = urljoin(self._url, str(address))
+            host_of(url)
+        except ValueError:
+            raise Unavailable(f"{self.files.name} names an address that is no URL") from None
+        return url
+
+    def _files_of(self, root: _Root, name: str, branches: bool) -> list[str]:
+        """The URLs of a package's own files."""
+        current, lazy, hashed = map(root.fields.get, _TEMPLATES)
+        if root.inline.get(name) or not _may_have(root, name):
+            return []
+        if current:
+            files = (name, f"{name}~dev")[: 1 + branches]
+            return [self._absolute(str(current).replace("%package%", file)) for file in files]
+        template = hashed if name in root.hashes else lazy
+        address = str(template).replace("%package%", name).replace("%hash%", str(root.hashes.get(name)))
+        return [self._absolute(address)] if template else []
+
+    def _package(self, root: _Root, name: str, branches: bool) -> PackageInfo:
+        entries, known = list(root.inline.get(name, ())), list[PublishedAdvisory]()
+        flagged, is_listed = list[dict[str, Any]](), False
+        try:
+            for url in self._files_of(root, name, branches):
+                content = self._read[url] = self._read[url] if url in self._read else self.files.read(url)
                 entries += _entries(dig(content, "packages", name), content)
                 known += advisories_in(dig(content, "security-advisories"))
                 flagged += objects_in(dig(content, "filter", "malware"))
+                # The file of a package with only branches is empty, and still hides later repositories.
+                is_listed |= "metadata-url" in root.fields and dig(content, "packages", name) is not None
+        except BundlehubError as error:
+            return self._unread(error)
         found = {
             release.normalised: release for entry in entries[::-1] if (release := Release.of(name, entry))
         }
         latest = max(found.values(), key=lambda each: (each.is_stable, each.key), default=None)
         abandoned, replacement = latest.abandonment if latest else (False, None)
-        malware = [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged]
-        return PackageInfo(list(found.values()), known, malware, abandoned=abandoned, replacement=replacement)
+        return PackageInfo(
+            list(found.values()),
+            known,
+            [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged],
+            source=self.files.name if found or is_listed else None,
+            abandoned=abandoned,
+            replacement=replacement,
+        )
 
-    def _ask_for_advisories(self, root: dict[str, Any], packages: dict[str, PackageInfo]) -> None:
+    def _unread(self, error: BundlehubError) -> PackageInfo:
+        self.outage = explain(error)
+        return PackageInfo(doubt=f"its releases could not be read: {explain(error)}", unavailable=True)
+
+    def _ask_for_advisories(self, root: _Root, packages: dict[str, PackageInfo]) -> None:
         """Fetch advisories from the API, since a package's file lists only the affected versions."""
-        in_files = dig(root, "security-advisories", "metadata") is True
-        url = urljoin(self._url, str(dig(root, "security-advisories", "api-url") or advisories.PATH))
+        named = dig(root.fields, "security-advisories", "api-url")
+        if not (named or self.files.is_packagist):
+            return
+        in_files = dig(root.fields, "security-advisories", "metadata") is True
         names = [
             name
             for name, package in packages.items()
-            if name not in self._advisories and (package.advisories if in_files else package.releases)
+            if name not in self._advisories and (package.advisories if in_files else _may_have(root, name))
         ]
 
         def learn(start: int) -> None:
             some, answer = names[start : start + advisories.NAMES_PER_REQUEST], None
             try:
-                if not self.files.offline:
-                    answer = advisories.ask(url, {"packages[]": some}, self.files.settings) or {}
+                url = self._absolute(named or advisories.PATH)
+                if not (self.files.offline or self.outage or self.details_fault):
+                    reply = self.files.get(url, {"packages[]": some})
+                    answer = advisories.by_package(reply) if named or reply.status != 404 else {}
             except BundlehubError as error:
-                self.advisories_fault = None if in_files else explain(error)
+                missed(error)
             for name in some:
-                self._advisories[name] = self._kept(
-                    f"{url}#{name}", None if answer is None else answer.get(name, [])
-                )
+                key = self.files.key(f"{self._url}#{name}")
+                if answer is not None:
+                    self._advisories[name] = answer.get(name, [])
+                    if packages[name].releases or not self.files.discreet:
+                        self.files.cache.put(key, Saved(self._advisories[name]))
+                elif saved := self.files.cache.get(key):
+                    self._advisories[name] = [PublishedAdvisory(**each) for each in saved[0].content]
+                else:
+                    missed(self.files.not_cached())
+
+        def missed(error: BundlehubError) -> None:
+            cause = f"the security advisories could not be read: {explain(error)}"
+            if named and not in_files:  # Composer has no other way to learn of them.
+                self.outage = self.outage or cause
+            else:
+                self.details_fault = self.details_fault or cause
 
         self.files.each(learn, range(0, len(names), advisories.NAMES_PER_REQUEST))
 
-    def _kept(self, key: str, fresh: list[PublishedAdvisory] | None) -> list[PublishedAdvisory]:
-        """Cache the API's fresh answer, or with None return the cached one."""
-        cache = self.files.cache
-        if fresh is None:
-            return (
-                [PublishedAdvisory(**each) for each in saved[0].content] if (saved := cache.get(key)) else []
-            )
-        if fresh:
-            cache.put(key, Saved(fresh))
-        else:
-            cache.drop(key)
-        return fresh
+
+def _included(root: dict[str, Any], part: dict[str, Any]) -> list[str]:
+    """The files that a part includes. Satis has them beside `metadata-url` too, but for Composer 1 alone."""
+    if root.get("metadata-url"):
+        return []
+    if root.get("providers-url"):
+        listings = _mapping(part.get("provider-includes")).items()
+        return [path.replace("%hash%", str(dig(listing, "sha256"))) for path, listing in listings]
+    return [] if root.get("providers-lazy-url") else list(_mapping(part.get("includes")))
 
 
-def _unread(error: BundlehubError) -> PackageInfo:
-    return PackageInfo(doubt=f"its releases could not be read: {explain(error)}", unavailable=True)
-
-
-def _is_for_composer_1(root: dict[str, Any]) -> bool:
-    return "metadata-url" not in root and "providers-url" in root
-
-
-def _may_have(root: dict[str, Any], name: str) -> bool:
-    names, patterns = root.get("available-packages") or (), root.get("available-package-patterns") or ()
+def _may_have(root: _Root, name: str) -> bool:
+    names = root.fields.get("available-packages") or ()
+    patterns = root.fields.get("available-package-patterns") or ()
     is_listed = name in names or any(fnmatchcase(name, str(pattern).lower()) for pattern in patterns)
-    return "metadata-url" in root and (is_listed or not (names or patterns))
+    return is_package_name(name) and (is_listed or not (names or patterns))
 
 
 def _mapping(value: Any) -> dict[str, Any]:

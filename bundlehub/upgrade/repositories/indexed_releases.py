@@ -9,6 +9,7 @@ from typing import Any
 from peewee import chunked
 
 from ...clock import now
+from ...composer.links import is_platform
 from ...composer.releases import Release
 from ...composer.versions import branch_version, parse_version
 from ...errors import BadReference
@@ -70,6 +71,12 @@ class Entry:
         return self.locked.name if self.locked else self.bundle.composer_name if self.bundle else None
 
     @property
+    def other_name(self) -> str | None:
+        """The name in the repository's composer.json, if that is not the locked package's."""
+        name = self.bundle.composer_name if self.bundle else None
+        return None if name == self.name else name
+
+    @property
     def has_releases(self) -> bool:
         """The index keeps the tags of a library too, though it does not list it."""
         bundle = self.bundle
@@ -93,11 +100,17 @@ class Entry:
             return PackageInfo(own, doubt=self._absence(trouble), unavailable=failed, note=note)
 
         notes, doubt = [], None
-        if bundle.composer_name not in (None, self.name):
-            notes.append(f"{bundle} now holds the package {bundle.composer_name}")
-        if locked is None:
-            doubt = f"only the tags and the default branch of {bundle} are indexed"
-        elif locked.is_branch and all(each.normalised != locked.normalised for each in self._releases):
+        if locked and self.other_name:
+            # A renamed package has the locked release among its tags, and the root of a monorepo does not.
+            same = (each for each in self._releases if each.normalised == locked.normalised)
+            if not any(_needs(each) == _needs(locked) for each in same):
+                return self.disowned()
+            notes.append(f"{bundle} now holds the package {self.other_name}")
+        if (
+            locked
+            and locked.is_branch
+            and all(each.normalised != locked.normalised for each in self._releases)
+        ):
             notes.append(
                 f"{locked.version} is judged as it is locked, since only the default branch is indexed"
             )
@@ -110,7 +123,13 @@ class Entry:
             elif self.run and self.run.succeeded_at and not self._refreshed_since(now() - FRESH_FOR):
                 notes.append(f"as of {written(self.run.succeeded_at)}")
         facts = facts_of(bundle) if bundle.status in LISTED else {}
-        return PackageInfo(list(releases.values()), doubt=doubt, note="; ".join(notes) or None, **facts)
+        note = "; ".join(notes) or None
+        return PackageInfo(list(releases.values()), doubt=doubt, source=str(bundle), note=note, **facts)
+
+    def disowned(self) -> PackageInfo:
+        """The locked release alone, for a repository that holds another package."""
+        doubt = f"its source {self.bundle} holds the package {self.other_name}, so its releases are not known"
+        return PackageInfo([self.locked] if self.locked else [], doubt=doubt, unavailable=True)
 
     @cached_property
     def _tags(self) -> list[Tag]:
@@ -162,6 +181,10 @@ class Entry:
 def facts_of(bundle: Bundle) -> dict[str, Any]:
     """What the index adds to a package."""
     return {"bundle": bundle.name, "abandoned": bundle.status == ABANDONED, "replacement": bundle.replacement}
+
+
+def _needs(release: Release) -> dict[str, str]:
+    return {name: text for name, text in release.links.require.items() if not is_platform(name)}
 
 
 def _obstacle(source: Reference | None, settings: Settings) -> str | None:

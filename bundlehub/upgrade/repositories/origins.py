@@ -1,47 +1,56 @@
-"""Where each package's releases come from: the Composer repository, the index, or only the lock file."""
+"""Where each package's releases come from: a Composer repository, the index, or only the lock file."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ...composer.application import Application
+from ...composer.application import SECTIONS, Application
+from ...composer.links import Links
+from ...composer.manifest import dig
 from ...composer.releases import Release
 from ...composer.repositories import DeclaredRepository, address_of
-from ...models.bundles.references import host_of, source_of
-from ...redaction import explain
+from ...composer.versions import DEV
+from ...errors import BadInput
+from ...models.bundles.references import source_of
+from ...settings import Settings
 from ..plan.goal import Deadline, PackageInfo
 from ..plan.package_rows import Row
-from .client import ComposerRepository
 from .declared import Declared
 from .folders import Folder
+from .servers import Servers
 
 if TYPE_CHECKING:
     from .index import Fetch, Index
     from .indexed_releases import Entry
+
+# A merged file matters to a plan only if it has one of these, or merges further files.
+_MERGED_KEYS = (*SECTIONS, *Links._fields, "repositories")
 
 
 class Origins:
     def __init__(
         self,
         application: Application,
-        repository: ComposerRepository,
+        settings: Settings,
+        servers: Servers,
         deadline: Deadline,
         fetch: "Fetch | None",
         folder: Folder | None,
         *,
         public_only: bool,
     ) -> None:
-        self._application, self._repository = application, repository
-        self._settings = repository.files.settings
+        self._application, self._settings = application, settings
+        self._servers, self._folder = servers, folder
         self._hosts = ("packagist.org", "repo.packagist.org", address_of(self._settings.packagist_url)[0])
         self._deadline, self._fetch, self._public_only = deadline, fetch, public_only
-        self._declared = Declared(application, self._settings, folder, deadline)
+        self._declared = Declared(application, settings, servers, folder, deadline)
         self._asked: set[str] = set()
-        # The packages that the lock file does not take from the repository.
+        # The packages that the lock file does not take from a Composer repository.
         self._elsewhere = {
-            name: PackageInfo([release], note="it is a path package, judged by the lock file")
+            name: PackageInfo(
+                [release], doubt="its folder was not read", note="it is judged by the lock file alone"
+            )
             for name, release in application.locked.items()
             if release.is_from_a_path
         }
@@ -51,9 +60,8 @@ class Origins:
     def lookup(self, wanted: Mapping[str, bool]) -> dict[str, PackageInfo]:
         locked, elsewhere = self._application.locked, self._elsewhere
         self._asked |= wanted.keys()
-        listed = self._repository.packages(
-            {name: wanted[name] for name in wanted if not (name in locked and locked[name].is_from_a_path)}
-        )
+        self._declared.ask_servers(wanted)
+        listed = {name: self._declared.listed.get(name, PackageInfo()) for name in wanted}
         others = [
             name
             for name in listed
@@ -66,38 +74,48 @@ class Origins:
         found = {}
         for name in wanted:
             self._deadline.check()
-            package = self._declared.package(name, listed.get(name, PackageInfo()), elsewhere.get(name))
-            if package is listed.get(name) and (facts := indexed.get(name)):
+            package = self._declared.package(name, elsewhere.get(name))
+            # The index's bundle of that name is the one on Packagist.
+            is_listed = package.releases[:1] == listed[name].releases[:1] and name not in elsewhere
+            if is_listed and (facts := indexed.get(name)):
                 package = replace(package, **{key: getattr(package, key) or facts[key] for key in facts})
             found[name] = package if package.releases else self._missing(name, package)
         return found
 
-    def unread_repositories(self) -> list[Row]:
-        return list(self._declared.unread(self._asked, self._elsewhere))
+    def merged_files(self) -> list[str]:
+        return list(filter(self._may_matter, self._application.merges))
+
+    def obstacles(self, *, needs_details: bool) -> list[Row]:
+        unread = self._declared.unread(self._asked, self._elsewhere)
+        return [*self._servers.outages(needs_details=needs_details), *unread]
 
     def notes(self) -> Iterator[str]:
-        files = self._repository.files
-        if files.oldest:
-            cause = f", since {explain(files.fault)}" if files.fault else ""
-            day = datetime.fromtimestamp(files.oldest, UTC).date()
-            yield f"Releases and advisories are as of {day}{cause}."
-        if fault := self._repository.advisories_fault:
-            yield f"Advisories may be missing, since {fault}."
+        yield from self._declared.notes()
+        yield from self._servers.notes()
+
+    def _may_matter(self, pattern: str) -> bool:
+        try:
+            files = self._folder.manifests(pattern) if self._folder else None
+        except BadInput:
+            return True
+        return files is None or any(
+            any(map(file.get, _MERGED_KEYS)) or dig(file, "extra", "merge-plugin") for file in files
+        )
 
     def _is_listed(self, locked: Release, listed: PackageInfo) -> bool:
-        """Whether it came from the repository, and not from a fork or a private one."""
+        """Whether it came from a Composer repository that we read, and not from a fork or another one."""
         if self._declared.names_source_of(locked):
             return False
         # The notification URL shows which repository it came from, even if its source has moved since.
         told = address_of(locked.fields.get("notification-url"))[0]
-        if told in self._hosts:
+        if told in self._hosts or self._declared.private_server_explains(locked):
             return True
         urls = {release.source_url for release in listed.releases} - {None}
         if locked.source_url and urls:
             source = self._key(locked.source_url)
             return locked.source_url in urls or (source is not None and source in map(self._key, urls))
         # Only the name is left to go by, and a public package may have the same name as a private archive.
-        return bool(listed.releases) and not (told or self._declared.has_archives)
+        return bool(listed.releases) and not (told or self._declared.has_unread_archives)
 
     @cached_property
     def _index(self) -> "Index":
@@ -118,18 +136,36 @@ class Origins:
             return self._index.entry(locked[name].source_url, locked[name], by_name=by_name)
 
         found = self._index.packages(listed, entry, sure)
-        return {name: package for name, (each, package) in found.items() if each.has_releases or name in sure}
+        return {
+            name: self._as_composer_names_it(each, package)
+            for name, (each, package) in found.items()
+            if each.has_releases or name in sure
+        }
+
+    def _as_composer_names_it(self, entry: "Entry", package: PackageInfo) -> PackageInfo:
+        """Composer gives every tag of a `vcs` repository the name that its default branch has."""
+        if entry.locked and entry.other_name and self._declared.names_source_of(entry.locked):
+            return entry.disowned()
+        return package
 
     def _read_new_forks(self, unused: list[DeclaredRepository]) -> None:
         """A `vcs` repository that the lock file does not use yet may hold any package."""
         found = self._index.packages(unused, lambda each: self._index.entry(each.url, None), unused)
         for repository, (entry, package) in found.items():
             if entry.has_releases and entry.name:
+                if self._application.least_stable(entry.name) == DEV:
+                    doubt = f"only the tags and the default branch of {entry.bundle} are indexed"
+                    package = replace(package, doubt=package.doubt or doubt)
+                # The lock file took the package from somewhere else, so the two need not agree.
+                package = replace(package, source=None)
                 self._declared.learn(repository, {entry.name: package})
 
     def _missing(self, name: str, package: PackageInfo) -> PackageInfo:
         application = self._application
-        where = f"it is not in the repository at {host_of(self._settings.packagist_url)}"
+        if package.source:
+            where = f"{package.source} has no release of it that composer.json allows"
+        else:
+            where = f"it is not in the repository at {self._servers.packagist.files.host}, or in another"
         if locked := application.locked.get(name):
             return replace(package, releases=[locked], doubt=package.doubt or where, unavailable=True)
         if name in application.requirements or self._declared.has_unread:

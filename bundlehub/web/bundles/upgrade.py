@@ -83,8 +83,7 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
 
 def _download(plan: "Plan") -> str | None:
     """A data: URL that holds the new composer.json, since the server stores nothing to download later."""
-    # A plan without commands cannot be carried out, and its file would only drop the blocked packages.
-    if not (plan.composer_json and plan.changes and plan.commands):
+    if not (plan.composer_json and plan.changes):
         return None
     return f"data:application/json;base64,{base64.b64encode(plan.composer_json).decode()}"
 

@@ -1,6 +1,7 @@
 import json
 from collections import defaultdict
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
@@ -58,9 +59,13 @@ class Application:
         manifest = None if alone else json.dumps(self.manifest, indent=4).encode()
         application = read_application(read_lock(json.dumps(self.lock).encode(), 64), manifest, 64)
         goal = Goal(target, date(2026, 12, 31), Deadline(seconds), php and parse_php(php), dev)
-        return make_plan(
-            application, manifest, goal, lambda names: {name: self._package(name) for name in names}
+        sources = SimpleNamespace(
+            lookup=lambda names: {name: self._package(name) for name in names},
+            merged_files=lambda: application.merges,
+            obstacles=lambda needs_details: [],
+            notes=list,
         )
+        return make_plan(application, manifest, goal, sources)
 
     def rows(self, *arguments, **options):
         return {row.package: row for row in self.plan(*arguments, **options).rows}

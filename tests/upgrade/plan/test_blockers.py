@@ -37,6 +37,26 @@ def test_a_library_that_blocks_has_a_row_and_fails_the_gate_through_its_dependen
     assert plan.failures() and not plan.failures(ignore=["A/B"])
 
 
+def test_every_blocker_behind_a_blocker_is_reported_at_once(app):
+    app.has("a/money", None, v1_0="^6.4")
+    app.has("a/menu-bundle", None, v1_0="^6.4", v1_1="^7.0")
+    app.publish("a/unlocked", "1.0.0", "^6.4")
+    app.publish("a/glue", "1.0.0", require={"a/money": "^1.0"})
+    app.install("a/glue", "1.0.0")
+    needs = {"a/glue": "^1.0", "a/menu-bundle": "^1.0"}
+    app.publish("a/shop-bundle", "1.0.0", "^6.4", require=needs)
+    app.publish("a/shop-bundle", "1.1.0", "^6.4", require={**needs, "a/unlocked": "^1.0"})
+    app.install("a/shop-bundle", "1.0.0", "^1.0")
+    plan, rows = app.plan(), app.rows()
+    assert {name: (rows[name].blocked_by, rows[name].needs_release) for name in plan.blocked_by} == {
+        "a/shop-bundle": (["a/glue", "a/unlocked"], True),
+        "a/glue": (["a/money"], False),
+        "a/money": ([], True),
+        "a/unlocked": ([], True),
+    }
+    assert rows["a/menu-bundle"].reason == "1.1.0 fits Symfony 7.4; only what is blocked needs it"
+
+
 def test_a_conflict_with_an_installed_component_blocks_the_package_that_has_it(app):
     app.install("symfony/serializer", "v6.4.0")
     app.publish("a/api", "1.0.0", require={"symfony/serializer": "^6.4 || ^7.0"})

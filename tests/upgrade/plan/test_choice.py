@@ -142,6 +142,15 @@ def test_a_package_that_another_comes_to_replace_says_so(app):
     assert app.rows()["a/old-bundle"].reason == "a/b 1.1.0 stands in for it, so Composer removes it"
 
 
+def test_packages_that_only_need_each_other_stand_in_for_nothing(app):
+    app.publish("a/b", "1.0.0", "^6.4")
+    app.install("a/b", "1.0.0", "^1.0")
+    app.publish("a/b", "2.0.0", require={"a/ping": "*", "a/missing": "*"})
+    app.publish("a/ping", "1.0.0", require={"a/pong": "*"}, replace={"a/b": "*"})
+    app.publish("a/pong", "1.0.0", require={"a/ping": "*"})
+    assert not app.plan().complete
+
+
 def test_a_plugin_for_composer_1_and_a_missing_extension_are_passed_over(app):
     app.has("a/b", v1_0="^6.4")
     app.publish("a/b", "1.1.0", require={"composer-plugin-api": "^1.0"})

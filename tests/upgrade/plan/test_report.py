@@ -1,19 +1,40 @@
+import json
+
 from markdown_it import MarkdownIt
 
 
 def test_the_commands_make_the_same_changes(app):
     app.use_flex()
     app.has("a/b", v1_0="^6.4", v2_0="^7.0")
-    app.has("a/tool", dev=True, v1_0="^6.4")
+    app.has("a/tool", dev=True, v1_0="^6.4", v2_0="^7.0")
     assert app.plan().commands == [
         "composer config extra.symfony.require '7.4.*'",
         "composer require --no-update 'symfony/framework-bundle:7.4.*' 'a/b:^2.0'",
-        "composer remove --no-update --dev a/tool",
-        "composer update --with-all-dependencies a/b:2.0.0 a/tool 'symfony/*'",
+        "composer require --no-update --dev 'a/tool:^2.0'",
+        "composer update --with-all-dependencies a/b:2.0.0 a/tool:2.0.0 'symfony/*'",
     ]
     assert app.plan("6.4").commands == []
     del app.manifest["extra"]
-    assert app.plan().commands[-1].endswith("a/b:2.0.0 a/tool symfony/framework-bundle:v7.4.3")
+    assert app.plan().commands[-1].endswith("a/b:2.0.0 a/tool:2.0.0 symfony/framework-bundle:v7.4.3")
+
+
+def test_no_command_removes_what_is_blocked_and_the_file_says_what_it_leaves_out(app):
+    app.has("a/tool", dev=True, v1_0="^6.4")
+    comment = "This file leaves out what blocks Symfony 7.4: a/tool."
+    for plan in (app.plan(), app.plan(dev=False)):
+        assert not plan.commands and "composer " not in plan.markdown()
+        assert (plan.left_out, json.loads(plan.composer_json)["_comment"]) == (["a/tool"], comment)
+    app.manifest["_comment"] = "Ours."
+    assert json.loads(app.plan().composer_json)["_comment"] == ["Ours.", comment]
+
+
+def test_the_headline_counts_changes_and_packages_apart(app):
+    app.has("a/b", v1_0="^6.4")
+    app.has("a/c-bundle", v1_0="^6.4 || ^7.0")
+    assert app.plan().summary == (
+        "The plan for Symfony 7.4 is not complete, with 3 changes to composer.json."
+        " It lists 4 packages: 1 blocked, 2 upgrade, 1 ready."
+    )
 
 
 def test_symfonys_own_packages_share_a_line(app):
