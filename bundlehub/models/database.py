@@ -27,7 +27,9 @@ def engine() -> Engine:
             if _engine is None:
                 opened = open_engine(get_settings())
                 # The migrations import every model, and each model imports this module.
-                importlib.import_module(".migrations", __package__).migrate(opened)
+                migrations = importlib.import_module(".migrations", __package__)
+                with opened.explaining_rights():
+                    migrations.migrate(opened)
                 _engine = opened
     return _engine
 

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from ..errors import DatabaseUnavailable, SettingsError
 from ..redaction import printable, redact
 from ..settings import Settings
 
+VERSION_TABLE = "bundlehub_schema"
+_NO_PRIVILEGE = "42501"
 _FAULTS = (peewee.OperationalError, peewee.InterfaceError)
 
 
@@ -27,8 +29,18 @@ class Engine(peewee.Database):
     def lock(self, name: str) -> None:
         """Wait for other transactions that took this name, and hold it until this one ends."""
 
+    def lock_free(self, names: Sequence[str]) -> set[str]:
+        """Like `lock`, for those of the names that need no waiting. Return them."""
+        return set(names)
+
+    def join_by_index(self) -> None:
+        """For the rest of the transaction, never read a whole table to join it with some given rows."""
+
     def migrating(self) -> AbstractContextManager[Any]:
         return nullcontext()
+
+    def check(self) -> None:
+        """Raise SettingsError if we could not keep our tables here. This writes nothing."""
 
     def place(self) -> str | None:
         """Differs for a copy of the database, but not after a restart or a failover. None if it is hidden."""
@@ -69,6 +81,19 @@ class Engine(peewee.Database):
             self.hang_up()
             text = printable(redact(str(error).partition("\n")[0]))
             raise DatabaseUnavailable(f"the database is unavailable: {text}") from None
+
+    @contextmanager
+    def explaining_rights(self) -> Iterator[None]:
+        try:
+            yield
+        except peewee.ProgrammingError as error:
+            if getattr(getattr(error, "orig", None), "sqlstate", None) != _NO_PRIVILEGE:
+                raise
+            text = printable(str(error).partition("\n")[0])
+            raise SettingsError(
+                f"the database refuses: {text}; the role in database_url must own our tables, and have"
+                " CREATE on their schema"
+            ) from None
 
     def hang_up(self) -> None:
         """Have the next use connect afresh. Inside a transaction it does nothing, so call it again after."""
@@ -125,6 +150,7 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
         defaults = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
         given = parse_qs(urlsplit(url).query)
         options: dict[str, Any] = {key: value for key, value in defaults.items() if key not in given}
+        options["client_encoding"] = "UTF8"  # Otherwise a SQL_ASCII database answers with bytes.
         super().__init__("postgresql:" + url.partition(":")[2], prefer_psycopg3=True, **options)
 
     def connect(self, reuse_if_open: bool = False) -> bool:
@@ -138,6 +164,63 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 
     def lock(self, name: str) -> None:
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
+
+    def lock_free(self, names: Sequence[str]) -> set[str]:
+        query = "SELECT id FROM unnest(%s::bigint[]) id WHERE pg_try_advisory_xact_lock(id)"
+        locked = {id for (id,) in self.execute_sql(query, (list(map(lock_id, names)),)).fetchall()}
+        return {name for name in names if lock_id(name) in locked}
+
+    def join_by_index(self) -> None:
+        settings = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit")
+        self.execute_sql("SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in settings))
+
+    def table_exists(self, table_name: str, schema: str | None = None) -> bool:
+        """Whether a query would find the table. peewee looks in one schema alone."""
+        return bool(self._schemas_with(table_name))
+
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        with self.transaction():
+            if found := self._schemas_with(VERSION_TABLE):
+                # New tables join the others, even if the search path now starts with another schema.
+                self.execute_sql("SELECT set_config('search_path', quote_ident(%s), true)", (found[0],))
+            else:
+                self.check()
+            yield
+
+    def check(self) -> None:
+        role, database, encoding, schema, may_create = self.execute_sql(
+            "SELECT quote_ident(current_user), current_database(), current_setting('server_encoding'),"
+            " quote_ident(current_schema()), has_schema_privilege(current_schema(), 'CREATE')"
+        ).fetchone()
+        found = self._schemas_with(VERSION_TABLE)
+        if found[1:]:
+            raise SettingsError(
+                f"the schemas {' and '.join(found)} each hold a set of our tables, and only the first is"
+                " used; drop the set that you do not want, or take its schema off the search_path"
+            )
+        if found:
+            with self.explaining_rights():
+                self.execute_sql(f"SELECT version FROM {VERSION_TABLE}")
+        elif encoding != "UTF8":
+            raise SettingsError(
+                f"the database {database} has the encoding {encoding}; make one with:"
+                " createdb --encoding=UTF8 --template=template0 NAME"
+            )
+        elif not may_create:
+            raise SettingsError(
+                f"the role {role} may not create tables in the database {database}; have its owner run:"
+                f" GRANT USAGE, CREATE ON SCHEMA {schema or 'public'} TO {role}"
+            )
+
+    def _schemas_with(self, table: str) -> list[str]:
+        """The schemas on the search path that have this table, in the order in which they are searched."""
+        query = (
+            "SELECT schemaname FROM pg_tables WHERE tablename = %s"
+            " AND schemaname = ANY(current_schemas(false))"
+            " ORDER BY array_position(current_schemas(false), schemaname)"
+        )
+        return [schema for (schema,) in self.execute_sql(query, (table,)).fetchall()]
 
     def place(self) -> str | None:
         may_ask = "SELECT has_function_privilege('pg_control_system()', 'execute')"

@@ -19,7 +19,7 @@ from ...errors import (
     Unavailable,
 )
 from ...halves import parts_of
-from ...models.engines import Sqlite, open_engine
+from ...models.engines import VERSION_TABLE, Sqlite, open_engine
 from ...redaction import explain, printable, redact
 from ...settings import Settings
 
@@ -70,10 +70,11 @@ def _database(settings: Settings) -> str:
         if isinstance(database, Sqlite) and not os.path.exists(database.database):
             return "SQLite; it will be made on first use"
         try:
-            tables = [name for name in database.get_tables() if name.startswith("bundlehub_")]
+            database.check()
+            has_tables = database.table_exists(VERSION_TABLE)
         except DatabaseUnavailable as error:
             raise SettingsError(f"{error}; check database_url") from None
-    return "answers" if tables else "answers; its tables will be made on first use"
+    return "answers" if has_tables else "answers; its tables will be made on first use"
 
 
 def _broker(settings: Settings) -> str | None:
