@@ -7,6 +7,7 @@ import click
 from ..brokers import build_broker
 from ..errors import SettingsError
 from ..models import backups
+from ..models.database import engine
 from ..models.engines import sqlite_path
 from ..settings import get_settings
 from .output import note
@@ -17,6 +18,8 @@ from .output import note
 def backup_command(file: Path) -> None:
     """Workers may go on running. For PostgreSQL, use pg_dump."""
     stores = _stores("back it up with pg_dump")
+    if backups.awaits_first_worker(stores) and not file.exists():  # An empty one must not replace a backup.
+        engine()  # This makes the database.
     backups.back_up(stores, file)
     if backups.BROKER in stores:
         note(f"Wrote the database and the waiting messages to {file}.")

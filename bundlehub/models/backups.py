@@ -37,6 +37,15 @@ def back_up(stores: Mapping[str, Path], target: Path) -> None:
         _write(sources, target, check=True)
 
 
+def awaits_first_worker(stores: Mapping[str, Path]) -> bool:
+    """Whether the database is missing because it was never made: messages wait, and none was ever taken."""
+    if stores[DATABASE].exists() or BROKER not in stores or not stores[BROKER].exists():
+        return False
+    with _faults(f"cannot read {stores[BROKER]}"), _connect(stores[BROKER], wait=60) as broker:
+        query = "SELECT seq = (SELECT count(*) FROM message) FROM sqlite_sequence WHERE name = 'message'"
+        return _has_tables(broker) and broker.execute(query).fetchall() == [(1,)]
+
+
 def restore(stores: Mapping[str, Path], backup: Path) -> list[Path]:
     """Replace the stores with a backup's. Returns the files in which their former content is kept."""
     home, moment = stores[DATABASE].parent, f"{now():%Y%m%dT%H%M%S.%f}"
@@ -112,7 +121,7 @@ def _write(sources: Mapping[str, sqlite3.Connection], target: Path, *, check: bo
                     if check:
                         _check(copy, name)
                 archive.write(Path(folder, name), name)
-        with whole.open("rb") as file:
+        with whole.open("r+b") as file:  # Windows syncs only a file that is open for writing.
             os.fsync(file.fileno())
         whole.replace(target)
 

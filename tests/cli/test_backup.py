@@ -1,3 +1,4 @@
+import os
 import resource
 import sqlite3
 import subprocess
@@ -185,6 +186,31 @@ def test_a_lost_database_does_not_cost_the_last_good_backup(stores, tmp_path, lo
         back_up(stores, tmp_path / "b.zip")
     restore(stores, tmp_path / "b.zip")
     assert numbers(stores) == [1, 1]
+
+
+@servers.embedded_only
+def test_messages_are_backed_up_before_any_worker_has_made_the_database(hub):
+    warehouse, database = Warehouse(hub), get_settings().embedded_database
+    warehouse.configure("wh_1")
+    warehouse.send(warehouse.key(), {"sku": "A", "quantity": 5})
+    hub.write("older.zip", "the backup of a database that was lost")
+    assert "no database" in hub.run("backup", "older.zip", status=1).stderr
+    hub.run("backup", "b.zip")
+    assert sorted(zipfile.ZipFile("b.zip").namelist()) == [BROKER, DATABASE]
+
+    sql(database.with_name(BROKER), "DELETE FROM message")  # A worker has applied it, so this one is lost.
+    warehouse.send(warehouse.key(), {"sku": "B", "quantity": 5})
+    database.unlink()
+    assert "no database" in hub.run("backup", "c.zip", status=1).stderr
+
+
+def test_a_backup_is_synced_through_a_handle_that_may_write(stores, tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        "os.fsync", lambda handle: synced.append(os.write(handle, b""))
+    )  # As Windows demands.
+    back_up(stores, tmp_path / "b.zip")
+    assert synced == [0]
 
 
 def test_a_copy_made_by_sqlite_restores_the_database_and_leaves_the_messages(stores, tmp_path):
