@@ -1,6 +1,5 @@
 """One actor for each location or channel in the settings, and the upkeep of what they store."""
 
-import time
 from contextlib import suppress
 
 from ..clock import DAY, HOUR, stamp_now
@@ -11,13 +10,14 @@ from ..models.stock.movements import Movement
 from ..models.stock.snapshots import Part
 from ..runtime.app import app
 from ..runtime.ordered.actor import KeepOffHostQueues
+from ..runtime.periodic import MORE_TO_DO
 from ..stock.queues.declaring import Declarer
 from ..stock.queues.location_actor import LocationActor, check_layout, declare_actors
 from ..stock.queues.storing import inherit_shared, report_stalled_snapshots
 from ..stock.queues.supervisor import Supervisor
 from ..stock.queues.topology import topology_of
 
-ROWS_AT_A_TIME = 2000
+ROWS_AT_A_TIME = 10_000
 LONGEST_SECONDS = 5  # The other periodic tasks wait for this one.
 
 app.broker.add_middleware(KeepOffHostQueues())
@@ -37,16 +37,25 @@ def find_actor(name: str) -> LocationActor | None:
 
 
 @app.periodic()
-def fold_movements() -> None:
-    """Sum old movements into their stock levels and delete other old rows, so that the tables stay small."""
-    moment, deadline = stamp_now(), time.monotonic() + LONGEST_SECONDS
-    before = moment - int(app.settings.movement_days * DAY)
+def fold_movements() -> object:
+    """Sum old movements into their stock levels, for as long as there are any."""
+    before = stamp_now() - int(app.settings.movement_days * DAY)
+    return MORE_TO_DO if Movement.fold(before, ROWS_AT_A_TIME) >= ROWS_AT_A_TIME else None
+
+
+@app.periodic()
+def forget_receipts() -> object:
+    """A day after a message came, a repeat of it is no longer recognised by its id."""
+    return MORE_TO_DO if Receipt.forget(stamp_now() - DAY, ROWS_AT_A_TIME) >= ROWS_AT_A_TIME else None
+
+
+@app.periodic()
+def clear_away_parts() -> None:
+    """Report the snapshots whose parts have stopped coming, and delete old parts and markers."""
+    moment = stamp_now()
     Kept.drop_markers(moment - HOUR)
     report_stalled_snapshots(topology_of(app.settings), moment - HOUR)
-    Part.forget(before)
-    while time.monotonic() < deadline:
-        if not Movement.fold(before, ROWS_AT_A_TIME) + Receipt.forget(moment - DAY, ROWS_AT_A_TIME):
-            break
+    Part.forget(moment - int(app.settings.movement_days * DAY))
 
 
 @app.periodic()

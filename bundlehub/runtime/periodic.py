@@ -15,6 +15,9 @@ from .retry import is_wait
 TICK_SECONDS = 0.25
 #: Every worker renews this lease. If it has ended, all workers are frozen or cannot write to the database.
 SIGN_OF_LIFE, SIGN_OF_LIFE_SECONDS = "sign of life", 60
+#: A task returns this to be run again as soon as the others that are due have had their turn.
+MORE_TO_DO = object()
+PAUSE_SECONDS = 0.05  # Between those runs, so that other processes get to write to SQLite.
 
 log = logging.getLogger("bundlehub")
 
@@ -83,18 +86,23 @@ class Periodic(Companion):
         )
         self.every = {task: task.seconds or sweep_seconds for task in (*tasks, *own)}
         self.due = {task: time.monotonic() + min(n, task.first_seconds) for task, n in self.every.items()}
+        self.unfinished: set[Task] = set()
 
     def step(self) -> float:
         task = min(self.due, key=self.due.__getitem__)
         if (seconds := self.due[task] - time.monotonic()) > 0:
             return seconds
-        name = task.function.__name__
+        name, goes_on = task.function.__name__, task in self.unfinished
+        self.unfinished.discard(task)
         try:
-            if task.everywhere or Lease.take(name, self.every[task] * 0.9):
-                task.function()
+            if goes_on:
+                Lease.renew(name, self.every[task] * 0.9)
+            is_our_turn = goes_on or task.everywhere or Lease.take(name, self.every[task] * 0.9)
+            if is_our_turn and task.function() is MORE_TO_DO:
+                self.unfinished.add(task)
         except Exception as error:
             report(name, error)
-        self.due[task] = time.monotonic() + self.every[task]
+        self.due[task] = time.monotonic() + (PAUSE_SECONDS if task in self.unfinished else self.every[task])
         return 0
 
 

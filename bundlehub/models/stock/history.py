@@ -1,10 +1,20 @@
-"""The counts and movements behind a stock level."""
+"""The counts and movements behind a stock level.
 
+A SKU may have millions of movements. So they are read a page at a time, and the entries of all locations are
+put in order in a temporary SQLite file.
+"""
+
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from decimal import Decimal
+from heapq import merge
+from operator import itemgetter
 from typing import Any
 
 from ...clock import NEVER, to_moment
+from ...errors import Unavailable
+from ..results import Results
 from ..rows import tuples
 from ..sql import place_json
 from .decimals import EXACT
@@ -17,57 +27,91 @@ _MOVEMENT, _COUNT = 0, 1  # A count includes movements with the same stamp, so i
 READS = 5
 
 
+class History(Results[dict[str, Any]]):
+    """A SKU's entries, as they were when `read_history` was called."""
+
+    def __init__(self, file: sqlite3.Connection, newest_first: bool) -> None:
+        self._file, self._order = file, "stamp DESC, rowid DESC" if newest_first else "stamp, rowid"
+
+    def count(self) -> int:
+        return int(self._file.execute("SELECT count(*) FROM entry").fetchone()[0])
+
+    def _read(self, offset: int, limit: int | None) -> Iterator[dict[str, Any]]:
+        query = f"SELECT * FROM entry ORDER BY {self._order} LIMIT ? OFFSET ?"
+        found = self._file.execute(query, (-1 if limit is None else limit, offset))
+        for place, stamp, kind, name, change, quantity in found:
+            yield {
+                **place_json(place),
+                "at": to_moment(stamp).isoformat(),
+                "kind": kind,
+                "id": name,
+                "change": None if change is None else plain(Decimal(change)),
+                "quantity": plain(Decimal(quantity)),
+            }
+
+
 def history(sku: str, city: str | None = None, location: str | None = None) -> Iterator[dict[str, Any]]:
     """Yield a SKU's counts and movements, oldest first. `quantity` is the location's stock after each."""
-    entries = []
-    for (place,) in tuples(Stock.select(Stock.place).where(Stock.sku == sku).order_by(Stock.place)):
-        where = place_json(place)
-        if city in (None, where["city"]) and location in (None, place, where["location"]):
-            entries += [(stamp, where, entry) for stamp, entry in _entries(*_read(place, sku))]
-    for stamp, where, entry in sorted(entries, key=lambda each: each[0]):
-        yield {**where, "at": to_moment(stamp).isoformat(), **entry}
+    with read_history(sku, city, location) as entries:
+        yield from entries
 
 
-def _read(place: str, sku: str) -> tuple[Level, list[Any]]:
-    """Read a level with its movements. We take no lock, so we read again if the level changed meanwhile."""
-    query = Movement.select(Movement.stamp, Movement.id, Movement.change)
-    query = query.where(Movement.place == place, Movement.sku == sku).order_by(Movement.stamp, Movement.id)
+@contextmanager
+def read_history(
+    sku: str, city: str | None = None, location: str | None = None, *, newest_first: bool = False
+) -> Iterator[History]:
+    try:
+        with closing(sqlite3.connect("", isolation_level=None)) as file:
+            file.execute("CREATE TABLE entry (place, stamp, kind, id, change, quantity)")
+            for (place,) in tuples(Stock.select(Stock.place).where(Stock.sku == sku).order_by(Stock.place)):
+                where = place_json(place)
+                if city in (None, where["city"]) and location in (None, place, where["location"]):
+                    _copy_entries(file, place, sku)
+            file.execute("CREATE INDEX entry_stamp ON entry (stamp)")
+            yield History(file, newest_first)
+    except sqlite3.OperationalError as error:
+        raise Unavailable(f"cannot sort the history in a temporary file: {error}") from None
+
+
+def _copy_entries(file: sqlite3.Connection, place: str, sku: str) -> None:
+    """We take no lock, so we start again if a count came or movements were folded meanwhile."""
     context = PlaceContext("inventory", place)
     level = Levels(context, [sku])[sku]
-    for _ in range(READS):
-        movements, before = list(tuples(query)), level
-        if (level := Levels(context, [sku])[sku]) == before:
-            break
-    return level, movements
+    for reads_left in reversed(range(READS)):
+        file.execute("BEGIN")
+        file.executemany("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", _entries(level, place, sku))
+        before, level = level, Levels(context, [sku])[sku]
+        if _without_movements(level) == _without_movements(before) or not reads_left:
+            file.execute("COMMIT")
+            return
+        file.execute("ROLLBACK")
 
 
-def _entries(level: Level, movements: list[Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _without_movements(level: Level) -> tuple[Any, ...]:
+    return level.counted, level.counted_at, level.counts, level.baseline, level.folded_until
+
+
+def _entries(level: Level, place: str, sku: str) -> Iterator[tuple[Any, ...]]:
     counts = level.past_counts()
     is_noted = bool(counts) and counts[-1][0] == level.counted_at
     if not is_noted and level.counted_at != NEVER:
         counts.append((level.counted_at, level.counted))
     is_cut = level.counts.startswith(CUT) and bool(counts)
-    start = counts[0][0] if is_cut else NEVER
-    events = [(stamp, _COUNT, "count", None, quantity) for stamp, quantity in counts]
-    events += [
-        (stamp, _MOVEMENT, "movement", name, Decimal(n)) for stamp, name, n in movements if stamp > start
-    ]
+    others = [(stamp, _COUNT, "count", None, quantity) for stamp, quantity in counts]
     if level.folded_until > level.counted_at:
-        events.append((level.folded_until, _MOVEMENT, "folded", None, level.baseline))
+        others.append((level.folded_until, _MOVEMENT, "folded", None, level.baseline))
+    movements = (
+        (stamp, _MOVEMENT, "movement", name, Decimal(change))
+        for stamp, name, change in Movement.after(place, sku, counts[0][0] if is_cut else NEVER)
+    )
     stock: Decimal | None = None if is_cut else ZERO
-    for position, (stamp, _, kind, name, number) in enumerate(sorted(events, key=lambda each: each[:2])):
+    time_and_rank = itemgetter(0, 1)
+    events: Iterator[Any] = iter(merge(movements, sorted(others, key=time_and_rank), key=time_and_rank))
+    for position, (stamp, _, kind, name, number) in enumerate(events):
         if kind == "count":
             change, stock = None if stock is None else EXACT.subtract(number, stock), number
             if change == 0 and not is_noted and stamp == level.counted_at and position:
                 continue
         else:
             change, stock = number, EXACT.add(stock or ZERO, number)
-        yield (
-            stamp,
-            {
-                "kind": kind,
-                "id": name,
-                "change": None if change is None else plain(change),
-                "quantity": plain(stock),
-            },
-        )
+        yield place, stamp, kind, name, None if change is None else str(change), str(stock)

@@ -1,7 +1,7 @@
 """The movements of the last weeks, which we need to recognise a repeat and to apply a late count."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from decimal import Decimal
 
 import peewee
@@ -10,14 +10,13 @@ from ...clock import stamp_now, to_moment
 from ..database import Model, transaction
 from ..fields import Text
 from ..queues.failures import Failure
-from ..rows import tuples
-from ..sql import Key, lock_place, lookup, rows, run
-from .levels import Levels
-from .place import PlaceContext
+from ..sql import Key, lookup, rows, run
+from .folding import fold
 from .undated import is_within_second
 from .updates import Move
 
 FOLDED = "is older than movements that were folded into the baseline (movement_days)"
+MOVEMENTS_PER_PAGE = 20_000
 _PINNED = 2**62  # A value of `received` so far ahead that the movement is never folded.
 
 
@@ -84,6 +83,20 @@ class Movement(Model):
         return {sku: deque(sorted(movements)) for sku, movements in found.items()}
 
     @classmethod
+    def after(cls, place: str, sku: str, stamp: int) -> Iterator[tuple[int, str, str]]:
+        """Yield the stamp, id and change of a SKU's later movements in order, reading a page at a time."""
+        query = (
+            f"SELECT stamp, id, change FROM bundlehub_movement WHERE place = ? AND sku = ? AND {_STAMPED}"
+            " AND stamp >= ? AND (stamp > ? OR id > ?) ORDER BY stamp, id LIMIT ?"
+        )
+        stamp, name = stamp + 1, ""
+        while True:
+            yield from (page := run(query, place, sku, stamp, stamp, name, MOVEMENTS_PER_PAGE))
+            if len(page) < MOVEMENTS_PER_PAGE:
+                return
+            stamp, name, _ = page[-1]
+
+    @classmethod
     def pin(cls, place: str, moves: Iterable[Move]) -> None:
         """Keep these movements from being folded, so that a retry of a refused message is refused again."""
         run(
@@ -95,19 +108,11 @@ class Movement(Model):
 
     @classmethod
     def fold(cls, before: int, limit: int) -> int:
-        """Delete up to `limit` movements received before `before`, keeping their sums. Return how many."""
+        """Delete about `limit` movements received before `before`, keeping their sums. Return how many."""
         with transaction():
             nothing_to_retry = ~peewee.fn.EXISTS(Failure.select().where(Failure.kind == "location"))
             cls.update(received=stamp_now()).where((cls.received == _PINNED) & nothing_to_retry).execute()
-        oldest = cls.select(cls.place, cls.sku, cls.id).where(cls.received < before).order_by(cls.received)
-        places = defaultdict(list)
-        for place, *key in tuples(oldest.limit(limit)):
-            places[place].append((place, *key))
-        for place, keys in places.items():
-            with transaction():
-                lock_place("inventory", place)
-                _fold(PlaceContext("inventory", place), keys, before)
-        return sum(map(len, places.values()))
+        return fold(before, limit)
 
 
 # This is always true. Making the index partial keeps look-ups by id from using it, which the database would
@@ -121,18 +126,3 @@ def _is_repeat(move: Move, first: Move) -> bool:
         return (move.change, move.at) == (first.change, first.at)
     # `Level.order` may have stored the first a little later than its `at`.
     return move.change == first.change and is_within_second(first.at, move.at)
-
-
-def _fold(context: PlaceContext, keys: Collection[tuple[str, ...]], before: int) -> None:
-    folded = run(
-        "DELETE FROM bundlehub_movement WHERE received < ? AND (place, sku, id) IN"
-        f" (SELECT * FROM {rows('place', 'sku', 'id')} given) RETURNING sku, stamp, change",
-        before,
-        list(keys),
-    )
-    levels = Levels(context, {sku for sku, _, _ in folded})
-    for sku, stamp, change in folded:
-        levels[sku].fold(stamp, Decimal(change))
-    levels.store()
-    context.marks.folded_before = max(context.marks.folded_before, before)
-    context.save_marks()

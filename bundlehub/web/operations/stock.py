@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from ...models.stock.history import history
+from ...models.stock.history import read_history
 from ...models.stock.levels import Stock
 from ...models.stock.sku_search import find_skus
 from ...settings import get_settings
@@ -45,6 +45,8 @@ def sku() -> str:
     prices, products = list(get_prices(sku)), list(get_products(sku))
     if not (stock or prices or products):
         abort(404)
+    with read_history(sku, newest_first=True) as entries:
+        history = page_of(entries, PER_PAGE)
     return render_template(
         "operations/sku.html",
         sku=sku,
@@ -52,7 +54,7 @@ def sku() -> str:
         total=get_totals(sku).first(),
         stock=sorted((dict.fromkeys(_configured()) | stock).items()),
         prices=prices,
-        history=page_of(list(history(sku))[::-1], PER_PAGE),
+        history=history,
     )
 
 
