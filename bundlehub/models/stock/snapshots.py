@@ -4,8 +4,9 @@ Its parts wait in a table until the last is there. They are then applied in one 
 sees all of the snapshot or none of it.
 """
 
+import logging
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from hashlib import blake2b
 
@@ -25,9 +26,14 @@ from .levels import Levels, Stock, sku_pages
 from .place import PlaceContext
 from .updates import Count, Message, Snapshot
 
+log = logging.getLogger("bundlehub")
+
 #: A snapshot may zero this many SKUs without question, however few the location has.
 FEW = 3
 HELD = "the snapshot would zero"
+#: The key of a row of `Part` that holds only the digest of the location's last snapshot. It exists only while
+#: that snapshot is one from a file with no time.
+LAST_IMPORT = "last import"
 
 Counts = list[tuple[str, Decimal]]
 
@@ -91,7 +97,7 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
     counts = [(count.sku, count.quantity) for count in message.updates]
     stamp = message.stamp if snapshot.at is None else snapshot.at
     if snapshot.parts == 1:
-        _apply(context, snapshot, [counts], stamp, message.reorder_until)
+        _apply_unless_repeated(context, message, lambda: [counts], stamp, message.reorder_until)
         return
     key = f"{snapshot.at} {snapshot.parts} {snapshot.name}"
     these = (Part.place == context.place) & (Part.snapshot == key)
@@ -102,8 +108,11 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
             .scalar(as_tuple=True)
         )
         if found == snapshot.parts:
-            parts = (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
-            _apply(context, snapshot, parts, first, NEVER)
+
+            def parts() -> Iterator[Counts]:
+                return (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
+
+            _apply_unless_repeated(context, message, parts, first, NEVER)
             Part.update(counts=None).where(these).execute()
 
 
@@ -145,6 +154,32 @@ def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) ->
             *(getattr(Part, name) == value for name, value in this.items())
         ).execute()
     return message.replayed and not known[1]
+
+
+def _apply_unless_repeated(
+    context: PlaceContext,
+    message: Message,
+    parts: Callable[[], Iterable[Counts]],
+    stamp: int,
+    reorder_until: int,
+) -> None:
+    """A file with no time that is imported again is no new count, so it must not undo the movements since."""
+    snapshot, digest = message.snapshot, None
+    assert snapshot
+    if snapshot.at is None and not message.atomic:
+        hashed = blake2b(digest_size=16)
+        for counts in parts():
+            hashed.update(msgspec.json.encode(counts))
+        digest = hashed.hexdigest()
+    last = (Part.place == context.place) & (Part.snapshot == LAST_IMPORT)
+    if digest and Part.update(received=stamp_now()).where(last, Part.digest == digest).execute():
+        log.info("%s: a file repeats the last snapshot and has no time, so it changes nothing", context.place)
+        return
+    _apply(context, snapshot, parts(), stamp, reorder_until)
+    Part.delete().where(last).execute()
+    if digest:
+        about = {"part": 1, "parts": 1, "name": "", "stamp": stamp, "received": stamp_now(), "reported": 1}
+        Part.insert(place=context.place, snapshot=LAST_IMPORT, digest=digest, **about).execute()
 
 
 def _apply(
