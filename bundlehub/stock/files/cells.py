@@ -25,11 +25,15 @@ _NAMED_DATES = [
     for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 ]
 
+#: Binary arithmetic leaves a residue beyond these places, such as 5.55e-17 for 0.1 + 0.2 - 0.3.
+DECIMAL_PLACES = 10
+
 #: Odoo heads each group with a bold row such as "WH/Stock (12)", which holds the group's sums.
 GROUP_HEADING = re.compile(r".* \(\d+\)")
 _TOTAL = r"(?P<total>'?(?i:(grand |sub)?totals?):?'?)"
+_ERROR = r"(?P<error>#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!))"
 _IDENTIFIER = re.compile(
-    rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\]\s.+'
+    rf'(?P<rounded>\d[.,]\d+E\+\d+)|{_TOTAL}|{_ERROR}|="(?P<quoted>.*)"|\[(?P<coded>[^\]]+)\]\s.+'
 )
 
 
@@ -50,6 +54,7 @@ class Quirks(NamedTuple):
 
     zero: str | None = None  # Its words for a quantity of 0.
     text_mark: str = ""  # What it puts before a code, so that a spreadsheet keeps the leading zeros.
+    has_groups: bool = False  # Whether a bold row with their sums may head a group of rows.
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,8 @@ class Spelling:
                 f"{text!r} could be {either}; name the decimal mark with --decimal . or --decimal ,"
             )
         number = next(number for number in readings.values() if number is not None)
+        if number.adjusted() < -DECIMAL_PLACES and "e" in digits.lower():
+            return Decimal(0)
         return number if signed.lastgroup == "plain" else number.copy_negate()
 
     def moment(self, text: str) -> str:
@@ -173,6 +180,8 @@ def identifier(cell: str) -> str:
         return cell
     if found["rounded"]:
         raise BadInput(f"a spreadsheet has rounded {cell!r}; format the column as text and export it again")
+    if found["error"]:
+        raise BadInput(f"{cell} is the error of a spreadsheet's formula")
     if found["total"]:
         raise TotalRow(f"{cell!r} looks like a sum of other rows, but is not theirs; delete that row")
     return found["coded"] or found["quoted"]

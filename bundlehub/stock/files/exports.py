@@ -103,6 +103,7 @@ EXPORTS = (
                 *("Value", "Currency", "Company", "Removal Date", "Expiration Date"),
             ),
         ),
+        quirks=Quirks(has_groups=True),
     ),
     Export(
         "ERPNext's stock balance",

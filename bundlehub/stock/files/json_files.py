@@ -12,9 +12,10 @@ from ...errors import BadInput, Lasting, LimitExceeded
 from ...jsontext import load_json
 from ...settings import MB
 from .delimited import Lines
-from .limits import LONGEST_JSON, MOST_JSON_VALUES
+from .limits import LONGEST_JSON, MOST_DIGITS, MOST_JSON_VALUES, too_many
 
 _STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_LARGE = (
     f"larger than {LONGEST_JSON // MB} MB or {MOST_JSON_VALUES:,} values;"
     " write each update as one item of an array, or on a line of its own"
@@ -56,7 +57,10 @@ def _check_array(file: IO[str], max_depth: int) -> None:
         if length > LONGEST_JSON:
             raise LimitExceeded(f"item {done + 1} is {_TOO_LARGE}")
         length += size
-        return file.read(size).encode()
+        data = file.read(size).encode()
+        if b"0" * (MOST_DIGITS + 1) in data.translate(_DIGITS_TO_ZERO):
+            raise too_many("digits in a row", MOST_DIGITS)
+        return data
 
     try:
         for event, _ in ijson.basic_parse(SimpleNamespace(read=read)):

@@ -10,6 +10,8 @@ LONGEST_ROW = MB
 # A JSON object is read into memory whole, where a value takes about 100 bytes.
 LONGEST_JSON = 16 * MB
 MOST_JSON_VALUES = 1_000_000
+# ijson crashes the process on an integer of over 4,300 digits, which may lie in two pieces of the file.
+MOST_DIGITS = 2000
 
 # A million rows unpack to about 300 MB, which is 10 to 20 times their packed size.
 LARGEST_UNPACKED = 1024 * MB

@@ -18,6 +18,7 @@ from .sheet_rows import SheetRow, Use
 TITLE_ROWS = 20
 TITLE_LINES = 1000  # Empty lines count here too.
 _QUANTITY = re.compile(r"-?\d[\d.,\s]*")
+_LOOKS_LIKE_A_HEADING = "looks like a group's heading, with its sums; export it without groups"
 _USES = {"sku": Use.CODE, "id": Use.CODE, "quantity": Use.AMOUNT, "change": Use.AMOUNT}
 
 #: Yields the rows that are not empty, each with its line number. Every call starts from the beginning.
@@ -64,8 +65,11 @@ class Table:
             if cells == header:
                 continue
             if type(cells) is SheetRow:
-                if self._is_heading(cells) and self._is_grouped:
-                    continue
+                if self._is_heading(cells):
+                    if self.spelling.quirks.has_groups:
+                        continue
+                    if len(cells.cells) < width and self._is_grouped:
+                        raise BadInput(f"line {line}: {cells[0]!r} {_LOOKS_LIKE_A_HEADING}")
                 cells.read_as(self._uses)
             if (len(cells) > width and any(cells[width:])) or (
                 unnamed and any(cells[i] for i in unnamed if i < len(cells))
@@ -133,7 +137,7 @@ class Table:
             and GROUP_HEADING.fullmatch(first)
             and all(map(_QUANTITY.fullmatch, others))
         ):
-            raise BadInput(f"{first!r} looks like a group's heading, with its sums; export it without groups")
+            raise BadInput(f"{first!r} {_LOOKS_LIKE_A_HEADING}")
 
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
         """Convert the text of cells, under our field names, into the values that a message would hold."""

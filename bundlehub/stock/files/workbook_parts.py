@@ -21,6 +21,7 @@ from .limits import (
 )
 
 _BYTES_AT_A_TIME = 64 * 1024
+_PRONUNCIATION = "rPh"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, OSError, RuntimeError),
     *(ValueError, LookupError, ArithmeticError),
@@ -75,6 +76,8 @@ class Parts:
         def start(name: str, attributes: dict[str, str]) -> None:
             nonlocal text
             text = ""
+            if ancestors[-1][0] == _PRONUNCIATION:  # Its children look like the text that it is a guide to.
+                name = _PRONUNCIATION
             ancestors.append((name.rpartition(":")[2] if ":" in name else name, attributes))
             if len(ancestors) > DEEPEST_XML:
                 raise too_many("levels of XML", DEEPEST_XML)

@@ -21,15 +21,14 @@ from openpyxl.utils.escape import unescape
 from ...errors import LimitExceeded
 from ...settings import MB
 from . import limits
-from .cells import Dated, Exact
+from .cells import DECIMAL_PLACES, Dated, Exact
 from .limits import too_many
 from .sheet_rows import GENERAL, Cell, SheetRow
 from .workbook_parts import Parts, refusing_damage
 
-# Binary arithmetic leaves a residue beyond these places, such as 5.55e-17 for 0.1 + 0.2 - 0.3.
-DECIMAL_PLACES = 10
 _LONGEST_FORMAT = 255  # The same as Excel's.
 _COST_OF_A_CELL = 32  # In characters, beyond its text.
+_EAST_ASIAN_DATES = (*range(27, 37), *range(50, 59))  # Built-in formats that openpyxl lacks.
 _TRUE = ("1", "true")
 _UNCALCULATED = "holds a formula that was never calculated; recalculate it in a spreadsheet, and save it"
 
@@ -37,6 +36,10 @@ _UNCALCULATED = "holds a formula that was never calculated; recalculate it in a 
 class Style(NamedTuple):
     format: str = GENERAL
     is_bold: bool = False
+
+
+_NO_STYLE = Style()
+_is_date_format = lru_cache(maxsize=1024)(is_date_format)
 
 
 class Workbook:
@@ -77,6 +80,7 @@ class Workbook:
 
     def _read_styles(self, part: str) -> None:
         formats = {str(number): text for number, text in BUILTIN_FORMATS.items()}
+        formats |= dict.fromkeys(map(str, _EAST_ASIAN_DATES), "yyyy-mm-dd")
         bold_fonts: list[bool] = []
         is_bold = False
         for parent, tag, given, _ in self.parts.elements(part, {"numFmt", "b", "font", "xf"}):
@@ -98,9 +102,9 @@ class Workbook:
 
     def _read_texts(self, part: str) -> None:
         text, size = "", 0
-        for parent, tag, _, more in self.parts.elements(part, {"si", "t"}):
+        for _, tag, _, more in self.parts.elements(part, {"si", "t"}):
             if tag == "t":
-                text = _joined(text, parent, more)
+                text = _joined(text, more)
                 continue
             self.texts.append(_plain(text))
             text, size = "", size + sys.getsizeof(self.texts[-1])
@@ -183,20 +187,20 @@ class Sheet:
 
     def _own_cells(self) -> Iterator[tuple[int, dict[int, Cell]]]:
         cells: dict[int, Cell] = {}
-        number, position, value, formula = 0, -1, "", None
+        number, position, value, inline, formula = 0, -1, "", "", None
         for parent, tag, given, text in self.book.parts.elements(self.part, {"row", "c", "v", "t", "f"}):
             if tag == "v":
                 value = text.strip()
             elif tag == "c":
                 letters = given.get("r", "").rstrip("0123456789")
                 position = column_index_from_string(letters) - 1 if letters else position + 1
-                if cell := self.book.cell(given, value, formula):
+                if cell := self.book.cell(given, inline or value, formula):
                     if position >= limits.MOST_COLUMNS:
                         raise too_many("columns", limits.MOST_COLUMNS)
                     cells[position] = cell
-                value, formula = "", None
+                value, inline, formula = "", "", None
             elif tag == "t":
-                value = _joined(value, parent, text)
+                inline = _joined(inline, text)
             elif tag == "f":
                 formula = text
             elif parent == "sheetData":
@@ -208,15 +212,11 @@ class Sheet:
                 cells, position = {}, -1
 
 
-_NO_STYLE = Style()
-_is_date_format = lru_cache(maxsize=1024)(is_date_format)
-
-
-def _joined(text: str, parent: str, more: str) -> str:
-    """Add a run of a cell's text. A guide to its pronunciation is no part of it."""
+def _joined(text: str, more: str) -> str:
+    """A cell's text comes in several runs if parts of it have fonts of their own."""
     if len(text) + len(more) > limits.LONGEST_CELL:
         raise too_many("characters", limits.LONGEST_CELL, "a cell")
-    return text if parent == "rPh" else text + more
+    return text + more
 
 
 def _plain(text: str) -> str:
