@@ -12,10 +12,8 @@ from ..bundles.discovery.x import x_links
 from ..bundles.hosts.github.client import shared_client
 from ..bundles.hosts.organisations import list_organisation
 from ..bundles.packagist import packages as packagist_api
-from ..bundles.packagist.advisories import changed_since
-from ..clock import now
+from ..bundles.pipeline.packagist_facts import refresh_advisories
 from ..errors import BundlehubError, Passing, Postponed
-from ..models.bundles.advisories import Advisory
 from ..models.bundles.fetched import PackagistEntry
 from ..models.bundles.packages import Package
 from ..models.bundles.scores import rescore
@@ -79,9 +77,7 @@ def _from_each(urls: Iterable[str], read: Callable[[str, Settings], Iterator[Fin
 
 def _after_packagist(settings: Settings) -> None:
     _refresh_use(settings)
-    asked_at, since = now(), Advisory.known_until()
-    if (found := changed_since(since, settings)) is not None:
-        rescore(Advisory.store(found, asked_at, whole=since is None), settings.weights)
+    refresh_advisories(settings)
 
 
 def _refresh_use(settings: Settings) -> None:

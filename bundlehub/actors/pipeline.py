@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from ..bundles.git import trim_cache
 from ..bundles.hosts.registry import host_for
-from ..bundles.pipeline import github_metadata, host_metadata, is_bundle, missing_repository
+from ..bundles.pipeline import (
+    entries,
+    github_metadata,
+    host_metadata,
+    is_bundle,
+    missing_repository,
+    packagist_facts,
+)
 from ..bundles.pipeline.decorators import built_in
 from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.stages import stage_named
@@ -19,10 +26,10 @@ from ..errors import (
     RepositoryNotFound,
     Unavailable,
 )
-from ..models.bundles.bundle import REJECTED
 from ..models.bundles.git_data import record_contents, record_history, record_refs
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.known_rules import KnownRule
+from ..models.bundles.monorepos import has_outdated_verdict
 from ..models.bundles.runs import Depth
 from ..models.bundles.scores import score_runs
 from ..models.rows import assign
@@ -38,7 +45,7 @@ def clone(job: Job) -> None:
     try:
         if not owns_its_name(job.bundle):
             raise RepositoryNotFound("another repository has taken its name")
-        refs = job.repository.fetch()
+        refs = entries.refs_of_repository(job) if job.bundle.folder else job.repository.fetch()
     except (RepositoryNotFound, AccessDenied) as error:
         return missing_repository.record_missing(job, error)
     except EmptyRepository:
@@ -46,10 +53,16 @@ def clone(job: Job) -> None:
     with job.finishing() as run:
         record_refs(run, refs)
         assign(run, broken_until_push=False)
-        assign(run.bundle, public=run.bundle.public or host_metadata.is_on_a_public_host(job))
+        if run.bundle.folder:
+            entries.check_refs(job, refs)
+            if has_outdated_verdict(run.bundle):
+                run.invalidate("contents")
+        else:
+            assign(run.bundle, public=run.bundle.public or host_metadata.is_on_a_public_host(job))
         if run.bundle.rejection and job.run.depth != Depth.FORCED and not stage_named("contents").is_due(run):
-            assign(run.bundle, status=REJECTED)
-            job.end_pipeline()
+            assign(run.bundle, status=run.bundle.status_if_no_bundle)
+            if not run.bundle.folders:  # A monorepo's entries need the host's facts.
+                job.end_pipeline()
         elif job.moves_run and is_settled_by_its_batch(run, job.settings):
             job.end_pipeline()
     return None
@@ -58,6 +71,9 @@ def clone(job: Job) -> None:
 @built_in(always=True, asks_remote=True)
 def metadata(job: Job) -> None:
     """Record what its host knows of the repository, unless a batch has just told us."""
+    packagist_facts.refresh_package(job)
+    if job.bundle.folder:
+        return  # An entry is given its repository's facts.
     try:
         if job.bundle.on_github:
             if job.run.describe_at or not job.moves_run:
@@ -71,13 +87,14 @@ def metadata(job: Job) -> None:
 @built_in()
 def contents(job: Job) -> None:
     """Read the README and composer.json, and decide whether this is a bundle."""
-    found = job.repository.contents(job.refs.head)
+    found = job.repository.contents(job.refs.head, job.bundle.folder)
     manifest, broken, rejection = is_bundle.judge(job, found)
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.
     is_library = rejection and manifest and manifest.name and not found.application
-    tags = job.repository.history(job.refs.as_fetched) if is_library else None
+    tags = job.repository.history(job.refs.as_fetched, job.bundle.folder) if is_library else None
     with job.finishing() as run:
         record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
+        run.record_folders(is_bundle.bundle_folders(job, found))
         run.bundle.judge(rejection)
         if tags:
             record_history(run.bundle, tags)
@@ -90,7 +107,7 @@ def contents(job: Job) -> None:
 @built_in()
 def history(job: Job) -> None:
     """Record the latest commits, the year's activity, and every tag with what it can be installed with."""
-    found = job.repository.history(job.refs.as_fetched)
+    found = job.repository.history(job.refs.as_fetched, job.bundle.folder)
     with job.finishing() as run:
         record_history(run.bundle, found)
 

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from ..bundles.pipeline import add_update_remove, batches, github_metadata
+from ..bundles.pipeline import add_update_remove, batches, github_metadata, packagist_facts
 from ..bundles.pipeline.request_actor import RequestActor
 from ..bundles.pipeline.run_queues import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
 from ..models.bundles.references import parse_reference
@@ -29,8 +29,10 @@ def gather(window: int) -> None:
 
 
 @app.actor(DISCOVERY)
-def fan_out(since: str) -> None:
+def fan_out(since: str, ask_packagist: bool = False) -> None:
     """Send the bulk runs that were requested from this time on, a batch at a time."""
+    if ask_packagist:  # A night has its source for that.
+        packagist_facts.refresh_all(app.settings)
     if not app.settings.github_token:
         github_metadata.describe_stalest(
             time.time() + add_update_remove.ALLOWANCE_SECONDS, app.settings, idle=False

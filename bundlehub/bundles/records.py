@@ -87,6 +87,8 @@ class Bundle(BundleSummary):
     """All that is known of a bundle: the keys of `bundlehub show --json`."""
 
     url: str
+    folder: str | None  # Its place in a monorepo.
+    entries: tuple[str, ...]  # The names of the bundles in its folders, if it is a monorepo.
     owner: str | None
     aliases: tuple[str, ...]
     found_by: tuple[str, ...]

@@ -1,6 +1,7 @@
 """The bundle as a user's code sees it: its stored facts, and the files of its repository."""
 
 import os
+import posixpath
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -19,6 +20,7 @@ from ..models.bundles.service_health import calling
 from ..models.rows import defaults
 from ..settings import Settings, get_settings
 from .git import Repository
+from .git.readers import inside
 from .records import Commit, Tag
 
 _STORED = {*defaults(Bundle), "topics", "keywords"}
@@ -29,6 +31,8 @@ class BundleView:
 
     name: str
     url: str
+    folder: str
+    """Its place in a monorepo, where every path starts. It is empty for an ordinary bundle."""
     status: str
     public: bool
     description: str | None
@@ -106,7 +110,7 @@ class BundleView:
     def read_bytes(self, path: str, ref: str | None = None) -> bytes | None:
         """A file at the tag `ref` or on the default branch, or None if there is no such file."""
         commit = self._commit(ref)
-        return self._repository.read_file(commit, path) if commit else None
+        return self._repository.read_file(commit, inside(self.folder, path)) if commit else None
 
     def read_file(self, path: str, ref: str | None = None) -> str | None:
         """The same as text."""
@@ -116,13 +120,14 @@ class BundleView:
     def list_files(self, folder: str = "", ref: str | None = None) -> list[str]:
         """The sorted paths of all files under a folder, at the tag `ref` or on the default branch."""
         commit = self._commit(ref)
-        return self._repository.list_files(commit, folder) if commit else []
+        paths = self._repository.list_files(commit, inside(self.folder, folder)) if commit else []
+        return [posixpath.relpath(f"/{path}", f"/{self.folder}") for path in paths] if self.folder else paths
 
     def checkout(self, ref: str | None = None) -> AbstractContextManager[Path]:
         """A folder with the files of the tag `ref` or of the default branch. The block's end deletes it."""
         if (commit := self._commit(ref)) is None:
             raise BadInput(f"{self.name} has not been fetched; the stage clone must come first")
-        return self._repository.checkout(commit)
+        return self._repository.checkout(commit, self.folder)
 
     @cached_property
     def _repository(self) -> Repository:

@@ -10,9 +10,7 @@ import dramatiq
 from ...errors import BadReference, DatabaseUnavailable, SettingsError
 from ...models.bundles.fetched import PackagistEntry
 from ...models.bundles.nights import Source
-from ...models.bundles.packages import Package
 from ...models.bundles.references import Reference, parse_public_reference
-from ...models.bundles.scores import rescore
 from ...models.database import transaction
 from ...models.queues.failures import Failure
 from ...redaction import explain
@@ -22,6 +20,7 @@ from ...runtime.periodic import heartbeat
 from ...runtime.retry import is_wait
 from ...settings import Settings
 from ..pipeline.add_update_remove import CHUNK, admit
+from ..pipeline.packagist_facts import record_packages
 from ..pipeline.run_queues import DISCOVERY
 
 Find = str | PackagistEntry | Reference
@@ -82,11 +81,8 @@ class SourceActor(HubActor):
         finds: list[Find] = []
 
         def take_in() -> None:
-            rescored = Package.record(
-                [find for find in finds if isinstance(find, PackagistEntry)], self.settings
-            )
+            record_packages([find for find in finds if isinstance(find, PackagistEntry)], self.settings)
             new = admit(references_in(finds, self.settings), self.source).new
-            rescore(rescored, self.settings.weights)
             state.advance(len(new))
             finds.clear()
 

@@ -9,6 +9,7 @@ _MAX_BREADTH = 20
 _NOT_OWN = re.compile(
     r"(?i)tests?|testing|specs?|fixtures?|examples?|demos?|vendor|resources|docs?|app(bundle|lication)?"
 )
+_PROMISING = re.compile(r"(?i)symfony|bundle")
 
 _COMMENT_OR_STRING = re.compile(
     r"""(?s)/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*|'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?"""
@@ -27,7 +28,7 @@ _OTHER_BASE = re.compile(r"(?!Symfony\\Component\\)[\w\\]*Bundle\\(\w+\\)*\w*Bun
 def find_bundle_class(objects: Objects, top: list[Node], application: bool) -> Reader[str | None]:
     nodes = top
     folders = [node for node in top if node.name in ("src", "lib") or node.name[:1].isupper()]
-    if _holds_classes(top):
+    if holds_classes(top):
         folders = [node for node in folders if node.name.islower()]
     for _ in range(_MAX_DEPTH + 1):
         files = [node for node in nodes if node.name.endswith("Bundle.php") and not node.is_folder]
@@ -39,15 +40,21 @@ def find_bundle_class(objects: Objects, top: list[Node], application: bool) -> R
         if application:  # The bundles in an application's subfolders are parts of it, not packages.
             return None
         folders = [node for node in folders if node.is_folder and not _NOT_OWN.fullmatch(node.name)]
+        folders.sort(key=lambda node: not _PROMISING.search(node.path))
         listings = yield from together(*(children(objects, folder) for folder in folders[:_MAX_BREADTH]))
+        listings = [listing for listing in listings if not is_package(listing)]
         nodes = [node for listing in listings for node in listing]
         # PSR-0 nests folders that hold no code, so we descend through those. A bundle class below a folder
         # that does hold code is only a library's Symfony integration.
-        folders = [node for listing in listings if not _holds_classes(listing) for node in listing]
+        folders = [node for listing in listings if not holds_classes(listing) for node in listing]
     return None
 
 
-def _holds_classes(nodes: list[Node]) -> bool:
+def is_package(nodes: list[Node]) -> bool:
+    return any(node.name == "composer.json" and not node.is_folder for node in nodes)
+
+
+def holds_classes(nodes: list[Node]) -> bool:
     return any(node.name.endswith(".php") and node.name[0].isupper() for node in nodes)
 
 

@@ -140,6 +140,11 @@ def tree_entries(objects: Objects, tree: bytes, path: str) -> Iterator[tuple[byt
         raise BadInput(f"the folder {path or '/'!r} is malformed; run `git fsck` on the repository") from None
 
 
+def inside(folder: str, path: str) -> str:
+    """A path that starts at a folder, as a path from the root."""
+    return f"{folder}/{path}" if folder else path
+
+
 def find(objects: Objects, root: Node, path: str) -> Reader[Node | None]:
     """The file or folder at a path, through any symlinks that stay inside the repository."""
     trail, ahead, links = [root], path.split("/")[::-1], 0

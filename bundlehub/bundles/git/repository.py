@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...errors import AccessDenied, BadInput, BadReference, RepositoryNotFound, Unavailable
+from ...errors import AccessDenied, BadInput, BadReference, LimitExceeded, RepositoryNotFound, Unavailable
 from ...models.bundles.fetched import Contents, History, Refs
 from ...settings import Settings
 from ..http.transport import Gate
@@ -21,7 +21,7 @@ from .history import fetch_history, read_history
 from .http import HttpChannel
 from .local import Local, open_local
 from .protocol import HttpServer
-from .readers import Objects, Reader, T, together, unless_too_large
+from .readers import Objects, Reader, T, together
 from .remote import Remote
 
 
@@ -46,11 +46,13 @@ class Repository:
         """List the refs of an http(s) repository, without fetching or touching the cache."""
         return self._web_server().refs()
 
-    def contents(self, head: str) -> Contents:
-        return self._read(head, lambda objects: read_contents(objects, head.encode()))
+    def contents(self, head: str, folder: str = "") -> Contents:
+        return self._read(head, lambda objects: read_contents(objects, head.encode(), folder))
 
-    def history(self, refs: Refs) -> History:
-        return self._with_source(lambda source: source.run(partial(read_history, refs=refs), tips_of(refs)))
+    def history(self, refs: Refs, folder: str = "") -> History:
+        """With a folder: the commits that changed it, and the tags at which it has a composer.json."""
+        start = partial(read_history, refs=refs, folder=folder)
+        return self._with_source(lambda source: source.run(start, tips_of(refs)))
 
     def read_file(self, head: str, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. Symlinks inside the repository are followed."""
@@ -151,7 +153,12 @@ def _using_disk() -> Iterator[None]:
         raise Unavailable(f"cannot use the disk for git: {error}") from None
 
 
-def _prefetch(objects: Objects, refs: Refs) -> Reader[object]:
-    # A README that is too large is for `contents` to report.
-    contents = unless_too_large(read_contents(objects, refs.head.encode()))
-    return together(contents, fetch_history(objects, refs))
+def _prefetch(objects: Objects, refs: Refs) -> Reader[None]:
+    def contents(folder: str) -> Reader[Contents | None]:
+        with suppress(LimitExceeded):  # That is for the contents stage to report.
+            return (yield from read_contents(objects, refs.head.encode(), folder))
+        return None
+
+    root, _ = yield from together(contents(""), fetch_history(objects, refs))
+    folders = [folder for folder, package in root.folders.items() if package] if root else []
+    yield from together(*map(contents, folders), *(fetch_history(objects, refs, each) for each in folders))

@@ -66,7 +66,7 @@ def host_for(bundle: "Bundle", settings: Settings) -> Host | None:
 
 def web_pages_of(bundle: "Bundle", settings: Settings) -> WebPages:
     host = host_for(bundle, settings) or PlainGit(bundle.url, GitHost(), settings)
-    return host.web_pages(bundle.name, bundle.url)
+    return host.web_pages(bundle.repository_name, bundle.url)
 
 
 def _find_other_host(url: str, settings: Settings) -> Host | None:

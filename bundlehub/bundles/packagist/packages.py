@@ -61,9 +61,18 @@ def _packages_of(kind: str, settings: Settings) -> Iterator[PackagistEntry]:
             reply.json(_List)
         for name, entry in reply.members("packages", _Entry):
             if entry.repository:
-                replacement = entry.abandoned if isinstance(entry.abandoned, str) else None
-                abandoned = entry.abandoned not in (False, None)
-                yield PackagistEntry(name, entry.repository, abandoned, replacement or None)
+                yield _as_entry(name, entry.repository, entry.abandoned)
+
+
+def package(name: str, settings: Settings) -> PackagistEntry | None:
+    """One package, of any type. None if Packagist does not know it."""
+    found = _described(name, settings)
+    return _as_entry(name, found.repository, found.abandoned) if found.repository else None
+
+
+def _as_entry(name: str, repository: str, abandoned: bool | str | None) -> PackagistEntry:
+    replacement = abandoned if isinstance(abandoned, str) else None
+    return PackagistEntry(name, repository, abandoned not in (False, None), replacement or None)
 
 
 def monthly_downloads(name: str, settings: Settings) -> int | None:

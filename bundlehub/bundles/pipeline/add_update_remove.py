@@ -10,6 +10,7 @@ from peewee import chunked
 from ...clock import now
 from ...models.bundles import identity
 from ...models.bundles.bundle import GONE, Bundle
+from ...models.bundles.monorepos import repositories_of
 from ...models.bundles.references import Reference
 from ...models.bundles.runs import Depth, Run
 from ...models.bundles.stage_results import StageProgress
@@ -85,17 +86,21 @@ def admit(references: Sequence[Reference], source: str, *, urgent: bool = False)
 
 
 def refresh(ids: Collection[int], *, force: bool = False, stage: str | None = None) -> None:
-    """Update known bundles. `stage` runs again for each, as if it had never run."""
+    """Update known bundles. `stage` runs again for each, as if it had never run.
+
+    An entry of a monorepo is updated through its repository, which then updates all its entries.
+    """
     for chunk in chunked(ids, CHUNK):
         with transaction():
-            open_runs(Run.among(chunk), _depth(force), urgent=len(ids) <= BATCH)
+            repositories = Run.among(repositories_of(chunk))
+            open_runs(repositories, _depth(force), urgent=len(ids) <= BATCH)
             if stage:
-                runs = Run.with_bundles(Run.among(chunk), lock=True)
+                runs = Run.with_bundles(Run.among(chunk) | Run.in_repositories(chunk), lock=True)
                 for run in runs:
                     run.invalidate(stage)
                 save_all(runs)
-                StageProgress.forget(chunk, stage)
-        enqueue_runs(Run.among(chunk))
+                StageProgress.forget([run.bundle_id for run in runs], stage)
+        enqueue_runs(repositories)
 
 
 def refresh_after_push(bundle_id: int) -> None:
@@ -111,7 +116,8 @@ def open_all(*, force: bool = False, before: datetime | None = None) -> str:
     """Open a run for every bundle, or those last requested before a time. Send the result to `fan_out`."""
     since, depth = now(), Depth.FORCED if force else Depth.QUICK
     with transaction():
-        open_runs(Run.not_requested_since(before), depth, urgent=False, due_in=ALLOWANCE_SECONDS)
+        which = Run.not_requested_since(before) & Run.is_a_repository()
+        open_runs(which, depth, urgent=False, due_in=ALLOWANCE_SECONDS)
         Failure.forget(BATCH_FAILURE)
     return since.isoformat()
 
@@ -136,7 +142,8 @@ def drop_reported_typos(runs: Iterable[Run]) -> None:
 
 def remove(bundle: Bundle) -> None:
     identity.remove(bundle)
-    Repository(bundle.url, bundle.trusted, app.settings).forget()
+    if not bundle.folder:
+        Repository(bundle.url, bundle.trusted, app.settings).forget()
 
 
 def _depth(force: bool) -> Depth:

@@ -21,6 +21,7 @@ from ..hosts.github.client import shared_client
 from .compose import compose
 from .github_metadata import file_answer
 from .renames import follow_package_name
+from .run_queues import enqueue_entries, open_entries
 from .stages import stages
 from .unchanged import find_unchanged
 
@@ -40,7 +41,7 @@ def begin(tickets: list[Ticket], settings: Settings) -> None:
 
 
 def _can_ask(run: Run, settings: Settings) -> bool:
-    return bool(settings.github_token and run.bundle.on_github)
+    return bool(settings.github_token and run.bundle.on_github and not run.bundle.folder)
 
 
 def _ask_and_begin(runs: list[Run], settings: Settings) -> None:
@@ -87,6 +88,12 @@ def _begin(runs: list[Run], answers: dict[int, GitHubRepository | None], setting
         listed = [run for run in runs if run.depth == Depth.QUICK and run.bundle.status in LISTED]
         score_runs(listed, settings.weights)
         save_all([*runs, *(run.bundle for run in runs)])
+        for run in runs:
+            if run.bundle.folders:
+                run.update_entries()
+            if run.stage is None and not run.broken_until_push:
+                open_entries(run)
+    enqueue_entries(run.bundle for run in runs if run.stage is None)
     for run in runs:
         if run.stage is not None:
             compose(run.ticket, urgent=run.urgent).run()

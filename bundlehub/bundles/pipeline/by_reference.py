@@ -30,16 +30,29 @@ def find_run(reference: str, settings: Settings) -> Run | None:
     return Run.for_manual_work(bundle.id) if bundle else None
 
 
+def find_repository_run(reference: str, settings: Settings) -> Run | None:
+    """The same, but for an entry of a monorepo it is the repository's row."""
+    bundle = lookups.find(reference, settings) or lookups.find_repository(reference, settings)[1]
+    return Run.for_manual_work(bundle.repository_id) if bundle else None
+
+
+def folder_in(reference: str, settings: Settings) -> str:
+    """The folder of the entry that a reference names or, until there is one, the folder that it gives."""
+    bundle = lookups.find(reference, settings)
+    return (bundle.folder if bundle else "") or lookups.find_repository(reference, settings)[0].folder
+
+
 def add_or_find_run(text: str, settings: Settings, *, as_add_does: bool) -> Run | None:
-    """The same, but a repository that we have never seen is added first.
+    """The row of the reference's repository, which is added first if we have never seen it.
 
     `as_add_does` also brings back a removed bundle, and takes over the reference's URL for a known one.
     """
     run = find_run(text, settings)
     # A name such as HOST/PATH says nothing of the protocol, so it must not replace the stored URL.
-    if run and (not as_add_does or (text == run.bundle.name and not run.bundle.on_github)):
-        return run
+    is_own_name = run and text == run.bundle.name and not run.bundle.on_github
+    if run and (not as_add_does or is_own_name or run.bundle.folder):
+        return find_repository_run(text, settings) if run.bundle.folder else run
     reference = parse_reference(text, settings)
     if as_add_does or lookups.unknown([reference]):
         add_update_remove.register_by_hand([reference])
-    return find_run(text, settings)
+    return find_repository_run(text, settings)

@@ -9,6 +9,7 @@ from ...models.bundles.bundle import GONE, PENDING
 from ...models.bundles.fetched import GitHubRepository
 from ...models.bundles.identity import exclusively, identify, owns_its_name
 from ...models.bundles.lookups import stalest_undescribed
+from ...models.bundles.monorepos import entries_of
 from ...models.bundles.quota import SharedLedger
 from ...models.bundles.runs import Depth, Run, Superseded
 from ...models.bundles.scores import rescore
@@ -91,4 +92,4 @@ def _catch_up_on(run: Run, settings: Settings) -> None:
         if not exists and (held.bundle.github_id is not None or held.bundle.status == PENDING):
             held.mark_gone()
         held.withdraw_complaint("metadata")
-    rescore([run.bundle_id], settings.weights)
+    rescore([run.bundle_id, *(entry.id for entry in entries_of(held.bundle))], settings.weights)

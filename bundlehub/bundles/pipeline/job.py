@@ -17,6 +17,7 @@ from ...models.bundles.stage_results import StageResult
 from ...settings import Settings
 from ..git import Repository, StaleRefs
 from ..view import repository_of
+from .run_queues import open_entries
 from .stages import Stage, position_of
 
 
@@ -85,6 +86,7 @@ class Job:
     def move_on(self, run: Run) -> None:
         if self.ends_pipeline or self.successor is None:
             run.close()
+            open_entries(run)
         else:
             run.move_to(self.successor.options["stage"], self.successor.queue_name)
 

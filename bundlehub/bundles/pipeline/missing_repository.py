@@ -11,6 +11,7 @@ from ...models.bundles.identity import owns_its_name
 from ...runtime.actor import log
 from ..hosts.registry import host_for
 from . import github_metadata
+from .entries import FolderGone
 from .job import Job
 from .renames import follow_package_name
 
@@ -19,6 +20,13 @@ Refusal = RepositoryNotFound | AccessDenied
 
 def record_missing(job: Job, error: Refusal) -> None:
     bundle = job.bundle
+    if bundle.folder:  # An entry asks no host, and any other error is its repository's to settle.
+        if not isinstance(error, FolderGone):
+            raise error
+        with job.finishing() as run:
+            run.mark_gone()
+            job.end_pipeline()
+        return
     if bundle.status != GONE and (doubt := _doubt(job, error)):
         if bundle.status != PENDING or bundle.trusted:
             raise doubt

@@ -5,10 +5,12 @@ from typing import Any
 
 import dramatiq
 
-from ...errors import IndexingFailed, RepositoryNotFound
+from ...errors import IndexingFailed, NotABundle, RepositoryNotFound
 from ...models.bundles import lookups
 from ...models.bundles.bundle import GONE, REMOVED
+from ...models.bundles.monorepos import entries_of, meant_by
 from ...models.bundles.references import Reference, parse_reference
+from ...models.bundles.runs import Run
 from ...runtime.actor import TAKE_THE_RESULT, HubActor
 from ..read import read_bundle
 from ..records import Bundle
@@ -25,15 +27,27 @@ def finished_bundle(reference: Reference) -> Bundle | None:
     runs = lookups.runs_by_key([reference.key])
     if not runs or runs[0].bundle.status == REMOVED:
         raise IndexingFailed(f"{reference.name} was removed while it was being indexed")
-    run, bundle = runs[0], runs[0].bundle
-    if run.stage is not None:
+    if runs[0].stage is not None:
         return None
-    if bundle.status == GONE:
-        raise RepositoryNotFound(f"{bundle}: {run.problem or 'it was deleted, or may no longer be read'}")
+    repository = runs[0].bundle
+    _raise_if_failed(runs[0])
+    if (bundle := meant_by(reference, repository)) is None:
+        raise NotABundle(f"{repository} has no bundle in the folder {reference.folder}")
+    entries = [bundle] if bundle.folder else entries_of(repository)
+    runs = Run.with_bundles(Run.among([entry.id for entry in entries])) if entries else []
+    if any(run.stage is not None for run in runs):
+        return None
+    for run in runs:
+        _raise_if_failed(run)
+    return read_bundle(runs[0].bundle if bundle.folder else repository)
+
+
+def _raise_if_failed(run: Run) -> None:
+    if run.bundle.status == GONE:
+        raise RepositoryNotFound(f"{run.bundle}: {run.problem or 'it was deleted, or may no longer be read'}")
     # A user's stage or rule that fails leaves a problem too, but the run succeeds.
     if run.problem and (run.succeeded_at is None or run.succeeded_at < run.requested_at):
-        raise IndexingFailed(f"{bundle}: {run.problem}")
-    return read_bundle(bundle)
+        raise IndexingFailed(f"{run.bundle}: {run.problem}")
 
 
 class RequestActor(HubActor):

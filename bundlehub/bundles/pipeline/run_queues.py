@@ -5,8 +5,11 @@ backlog, which a worker reads only when no started run needs it. So bundles fini
 of all at the end.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
+from ...models.bundles.bundle import GONE, Bundle
+from ...models.bundles.monorepos import entries_of
 from ...models.bundles.runs import Depth, Run
 from ...runtime.actor import Lane
 from ...runtime.app import app
@@ -27,6 +30,19 @@ def open_runs(which: Any, depth: Depth, *, urgent: bool, **options: Any) -> None
         # An urgent run under way may have fetched before the latest push, so restart it, still as urgent.
         Run.request(which & Run.is_hurrying(), URGENT.queue(app.settings), depth, urgent=True, **options)
     Run.request(which, (URGENT if urgent else BACKLOG).queue(app.settings), depth, urgent=urgent, **options)
+
+
+def open_entries(run: Run) -> None:
+    """Open the runs of a monorepo's entries, as its own run ends. `enqueue_entries` follows."""
+    if run.bundle.folders and run.bundle.status != GONE:
+        run.store()
+        which = Run.among([entry.id for entry in entries_of(run.bundle)])
+        open_runs(which, Depth(run.depth), urgent=run.urgent, describe=False)
+
+
+def enqueue_entries(repositories: Iterable[Bundle]) -> None:
+    if ids := [each.id for each in repositories if each.folders]:
+        enqueue_runs(Run.in_repositories(ids))
 
 
 def enqueue_runs(which: Any, delay_ms: int | None = None) -> None:

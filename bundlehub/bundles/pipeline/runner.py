@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ...errors import DatabaseUnavailable, Passing
-from ...models.bundles.runs import Depth, Superseded
+from ...models.bundles.runs import Depth, Run, Superseded
 from ...redaction import explain
 from ..git import StaleRefs
 from .job import Job
@@ -60,10 +60,18 @@ def _work(job: Job) -> None:
             job.record(explain(error))
             if isinstance(error, StaleRefs):
                 run.forget_refs()  # A force-push took away what `clone` saw, so the next try fetches again.
+        if isinstance(error, StaleRefs) and job.bundle.parent_id:
+            _forget_refs_of(job.bundle.parent_id)
         raise
     if not job.finished:
         with job.finishing():
             pass
+
+
+def _forget_refs_of(bundle_id: int) -> None:
+    if run := Run.for_manual_work(bundle_id):
+        with suppress(Superseded, DatabaseUnavailable), run.holding(at_any_stage=True) as held:
+            held.forget_refs()
 
 
 def _end_pipeline_with(job: Job, earlier: Job) -> None:

@@ -5,8 +5,9 @@ ticket, so that the run's row knows where the pipeline stands and the sweep can 
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, TypeVar, overload
 from uuid import uuid4
 
@@ -21,8 +22,9 @@ from ...errors import (
     NotABundle,
     RepositoryNotFound,
 )
-from ...models.bundles.bundle import REJECTED, Bundle
-from ...models.bundles.references import without_credentials
+from ...models.bundles.bundle import GONE, REJECTED, REMOVED, Bundle
+from ...models.bundles.monorepos import entries_of
+from ...models.bundles.references import with_folder, without_credentials
 from ...models.bundles.runs import Run, Superseded
 from ...models.database import transaction
 from ...models.rows import assign
@@ -32,8 +34,10 @@ from ...runtime.guards import KillsItsWorker
 from ...runtime.periodic import heartbeat
 from ...runtime.retry import is_wait
 from ..view import BundleView
-from .by_reference import add_or_find_run, find_run, for_the_queue
+from .by_reference import add_or_find_run, find_repository_run, find_run, folder_in, for_the_queue
+from .entries import read_repository
 from .job import Job
+from .run_queues import enqueue_entries
 from .runner import do_job
 from .stages import Stage
 
@@ -102,6 +106,8 @@ class StageActor(HubActor, Generic[R]):
                 run.note_error(reason)
         if leave_behind and job.successor:
             self.broker.enqueue(job.successor)
+        elif leave_behind:
+            enqueue_entries([job.bundle])
 
     def set_aside(self, message: dramatiq.Message[Any], reason: str, error: BaseException | None) -> None:
         """A run's failure is filed under its bundle. A user's message is kept, with what was to follow."""
@@ -134,20 +140,41 @@ class StageActor(HubActor, Generic[R]):
         log.error("%s: set aside: %s", job.bundle, problem)
         if job.successor and run.stage == job.successor.options["stage"]:
             self.broker.enqueue(job.successor)
+        enqueue_entries([job.bundle])
 
     def _do_for(self, reference: str, request_id: str) -> str:
-        """Do the stage for the bundle with this reference, and return the bundle's name."""
+        """Do the stage for the bundle with this reference, and return the bundle's name.
 
-        def job_of(run: Run | None) -> Job | None:
-            return Job(run, self.stage, self.settings, request_id) if run else None
+        In a monorepo, `clone` and `metadata` are done for the repository, and the other stages for the entry
+        that the reference names, or else for every entry.
+        """
+        settings, stage = self.settings, self.stage
 
-        first = add_or_find_run(reference, self.settings, as_add_does=self.stage.name == "clone")
-        job = do_job(job_of(first), lambda: job_of(find_run(reference, self.settings)))
-        if job is None:
+        def do(find: Callable[[], Run | None], first: Run | None = None) -> Job:
+            def job_of(run: Run | None) -> Job | None:
+                is_kept = run and run.bundle.status != REMOVED
+                return Job(run, stage, settings, request_id) if run and is_kept else None
+
+            if job := do_job(job_of(first or find()), lambda: job_of(find())):
+                return job
             raise _Removed(f"{without_credentials(reference)} was removed; `clone` or `add` brings it back")
-        if job.ends_pipeline:
+
+        first = add_or_find_run(reference, settings, as_add_does=stage.name == "clone")
+        if first and not stage.asks_remote and folder_in(reference, settings):
+            repository = read_repository(first.bundle_id, settings, request_id)
+            if repository and repository.bundle.folders and not find_run(reference, settings):
+                raise NotABundle(
+                    f"{without_credentials(reference)} is not among the bundles of {first.bundle}"
+                )
+            job = do(partial(find_run, reference, settings))
+        else:
+            job = do(partial(find_repository_run, reference, settings), first)
+        if job.ends_pipeline and (job.bundle.status == GONE or not job.bundle.folders):
             raise _why_it_ends(job.bundle)
-        return str(job.bundle.name)
+        if not stage.asks_remote:
+            _for_each_entry(job.bundle, lambda entry: do(partial(Run.for_manual_work, entry.id)))
+            return str(job.bundle.name)
+        return with_folder(job.bundle.name, folder_in(reference, settings))
 
     def _perform_for_run(self, message: dramatiq.Message[Any]) -> None:
         job, goes_on = self._job(message), False
@@ -165,6 +192,8 @@ class StageActor(HubActor, Generic[R]):
             with heartbeat(lambda: Run.touch([ticket])):
                 done = do_job(job, reload)
             goes_on = done is not None and moves_run and not done.ends_pipeline
+            if done and (done.ends_pipeline or done.successor is None):
+                enqueue_entries([done.bundle])
         if not goes_on:
             _end_pipeline(message)
 
@@ -213,10 +242,26 @@ def _first_argument(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> object:
     return given.get("name", given) if isinstance(given, dict) else given  # `update_bundle` passes on a dict.
 
 
+def _for_each_entry(repository: Bundle, work: Callable[[Bundle], object]) -> None:
+    """An error in one entry is raised only after the others have had their turn."""
+    errors = []
+    for entry in entries_of(repository):
+        try:
+            work(entry)
+        except _Removed:
+            continue
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
 def _why_it_ends(bundle: Bundle) -> BundlehubError:
     if bundle.status == REJECTED:
         return NotABundle(f"{bundle} is not a bundle: {bundle.rejection}")
-    return RepositoryNotFound(f"{bundle.url} does not exist, or we may not read it")
+    return RepositoryNotFound(
+        f"{with_folder(bundle.url, bundle.folder)} does not exist, or we may not read it"
+    )
 
 
 def _end_pipeline(message: dramatiq.Message[Any]) -> None:

@@ -69,7 +69,7 @@ def _is_unchanged(run: Run, facts: GitHubRepository | None, refs: KnownRefs | No
 
 
 def _needs_weekly_check(run: Run, refs: KnownRefs) -> bool:
-    is_read = not (run.broken_until_push or run.bundle.rejection)
+    is_read = not run.broken_until_push and bool(run.bundle.folders or not run.bundle.rejection)
     return is_read and _weekly_check_is_due(run.bundle_id, now() - refs.checked_at)
 
 

@@ -6,15 +6,16 @@ from typing import Any, BinaryIO
 import click
 
 from ...actors.update import fan_out
-from ...bundles.pipeline import add_update_remove, run_queues
+from ...bundles.pipeline import add_update_remove, packagist_facts, run_queues
 from ...bundles.pipeline.stages import stages
 from ...clock import now
 from ...errors import BadInput, BadReference
-from ...models.bundles import lookups
-from ...models.bundles.bundle import GONE, LISTED, REJECTED, Bundle
+from ...models.bundles import lookups, monorepos
+from ...models.bundles.bundle import GONE, LISTED, MONOREPO, REJECTED, Alias, Bundle
 from ...models.bundles.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ...models.bundles.runs import Run, is_worth_waiting_for
 from ...models.bundles.stage_results import StageResult
+from ...models.queues.failures import Failure
 from ...redaction import explain
 from ...settings import get_settings
 from ..output import complain, json_option, note, print_json
@@ -34,15 +35,18 @@ force_option = click.option("--force", is_flag=True, help="Run every stage, even
 def add_command(
     refs: tuple[str, ...], file: BinaryIO | None, force: bool, no_wait: bool, as_json: bool
 ) -> None:
-    """A REF is OWNER/NAME, a package name, a git or web URL, or a local path."""
+    """A REF is OWNER/NAME, a package name, a git or web URL, or a local path.
+
+    A monorepo gives all its bundles, and REF:FOLDER shows one of them.
+    """
     if not refs and not file:
         raise click.UsageError("name a repository, or give --file")
-    references: dict[str, Reference] = {}
+    references: dict[tuple[str, str], Reference] = {}
     refused = []
     for place, text in [*(("", ref) for ref in refs), *(read_references(file) if file else ())]:
         try:
             reference = parse_reference(text, get_settings())
-            references.setdefault(reference.key, reference)
+            references.setdefault((reference.key, reference.folder), reference)
             if warning := note_on_credentials(text):
                 note(f"{reference.name}: {warning}")
             if reference.on_github and is_checkout(text):
@@ -53,7 +57,7 @@ def add_command(
     if not no_wait:
         check_setup()
     add_update_remove.add(list(references.values()), force=force)
-    _finish(list(references), refused, no_wait, as_json)
+    _finish(list(references.values()), refused, no_wait, as_json)
 
 
 @click.command("update")
@@ -77,9 +81,12 @@ def update_command(
         _update_all(force, stage, no_wait, as_json)
         return
     bundles, refused = _find_each(refs)
-    keys = {bundle.id: lookups.key_of(bundle) for bundle in bundles}
-    add_update_remove.refresh(list(keys), force=force, stage=stage)
-    _finish(list(keys.values()), refused, no_wait, as_json)
+    references = {
+        each.id: Reference(lookups.key_of(each), each.repository_name, each.url, folder=each.folder)
+        for each in bundles
+    }
+    add_update_remove.refresh(list(references), force=force, stage=stage)
+    _finish(list(references.values()), refused, no_wait, as_json)
 
 
 @click.command("remove")
@@ -133,11 +140,13 @@ def wait_for_bundles(keys: list[str]) -> None:
         wait(look, bulk=len(keys) > run_queues.BATCH)
 
 
-def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -> None:
+def _finish(references: list[Reference], refused: list[str], no_wait: bool, as_json: bool) -> None:
+    keys = list(dict.fromkeys(reference.key for reference in references))
     if not no_wait:
         wait_for_bundles(keys)
     runs = lookups.runs_by_key(keys)
-    results = [_result(run, no_wait) for run in runs]
+    shown = runs if no_wait else [each for run in runs for each in _runs_to_show(run, references, refused)]
+    results = [_result(run, no_wait) for run in shown]
     if not no_wait:
         add_update_remove.drop_reported_typos(runs)
     if as_json:
@@ -149,6 +158,25 @@ def _finish(keys: list[str], refused: list[str], no_wait: bool, as_json: bool) -
     sys.exit(1 if refused or any(result["error"] for result in results) else 0)
 
 
+def _runs_to_show(run: Run, references: list[Reference], refused: list[str]) -> list[Run]:
+    """In place of a monorepo, the entries that were asked for. A folder that is none joins `refused`."""
+    repository = run.bundle
+    if not repository.folders or repository.status == GONE:
+        return [run]
+    own, keys = [], {alias.key for alias in Alias.select().where(Alias.bundle == repository.id)}
+    ids: set[int] = set()
+    for reference in (each for each in references if each.key in keys):
+        if (bundle := monorepos.meant_by(reference, repository)) is None:
+            refused.append(f"{repository} has no bundle in the folder {reference.folder}")
+            complain(refused[-1])
+        elif bundle.folder:
+            ids.add(bundle.id)
+        else:
+            ids.update(entry.id for entry in monorepos.entries_of(repository))
+            own = [run] if repository.status != MONOREPO or not ids else []
+    return [*([run] if run.trouble else own), *Run.with_bundles(Run.among(ids))]
+
+
 def _result(run: Run, no_wait: bool) -> dict[str, Any]:
     bundle = run.bundle
     error = None if no_wait else run.trouble
@@ -157,6 +185,8 @@ def _result(run: Run, no_wait: bool) -> dict[str, Any]:
             error = error or "it was deleted, or may no longer be read"
         if error:
             complain(f"{bundle}: {error}")
+        elif monorepos.is_split(bundle):
+            note(f"{bundle}: {bundle.rejection}")
         elif bundle.status == REJECTED:
             note(f"{bundle} is not a bundle: {bundle.rejection}")
         elif run.describe_at:
@@ -173,17 +203,20 @@ def _update_all(force: bool, stage: str | None, no_wait: bool, as_json: bool) ->
     if stage:
         add_update_remove.refresh(Run.all_bundle_ids(), force=force, stage=stage)
     else:
-        fan_out.send(add_update_remove.open_all(force=force))
+        fan_out.send(add_update_remove.open_all(force=force), ask_packagist=True)
     ours = Run.requested_since(started)
     total = Run.count(ours)
     if not no_wait:
         wait(lambda: bulk_step("refreshing", total), bulk=True)
+        total = Run.count(ours)  # The entries of monorepos have joined in.
     failed = [] if no_wait else report_troubles(ours)
+    if outage := Failure.get_or_none(Failure.key == packagist_facts.FAILURE, Failure.failed_at >= started):
+        complain(outage.reason)
     if as_json:
         print_json({"queued": total} if no_wait else {"refreshed": total - len(failed), "failed": failed})
     else:
         note(f"queued {total}" if no_wait else f"refreshed {total - len(failed)} of {total}")
-    sys.exit(1 if failed else 0)
+    sys.exit(1 if failed or outage else 0)
 
 
 def bulk_step(doing: str, total: int) -> Step | None:

@@ -74,6 +74,7 @@ def print_bundle(bundle: dict[str, Any]) -> None:
     facts = {
         "Status": ": ".join(filter(None, (bundle["status"], bundle["reason"] or replacement))),
         "Package": bundle["package"],
+        "Entries": ", ".join(bundle["entries"]),
         "Latest": bundle["latest"],
         "Homepage": bundle["homepage"],
         "Licence": bundle["license"],

@@ -12,11 +12,23 @@ from ..rows import assign, insert_rows, tuples
 from . import fulltext
 from .change_events import announce_changes
 from .fetched import GitHubRepository, HostedRepository
-from .references import Reference, host_of
+from .references import Reference, host_of, with_folder
 
 PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "gone", "rejected"
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.
+MONOREPO = "monorepo"  # It is no bundle itself, but some of its folders are.
 LISTED = (ACTIVE, ABANDONED)
+
+_FROM_THE_HOST = (
+    "stars",
+    "forks",
+    "watchers",
+    "open_issues",
+    "archived",
+    "fork",
+    "pushed_at",
+    "described_at",
+)
 
 
 class Owner(Model):
@@ -56,6 +68,11 @@ class Bundle(Model):
     status = Text(default=PENDING)
     added_at = Moment(default=now)
 
+    # A bundle in a monorepo is an entry of its own, whose parent is the row of the repository.
+    parent = peewee.ForeignKeyField("self", null=True, on_delete="CASCADE")
+    parent_id: int | None
+    folder = Text(default="")
+
     # These come from the host's API. None means unknown, not zero.
     github_id = peewee.BigIntegerField(null=True, unique=True)
     node_id = Text(null=True)
@@ -90,6 +107,7 @@ class Bundle(Model):
     symfony = Text(default=" ")  # The minors that stable releases declare, each between spaces.
 
     # The long values come last, so that SQLite can read the other columns without skipping them.
+    folders = Json(default=dict)  # The package in each of the repository's folders that is a bundle.
     github = Json(default=dict)  # description, homepage, license, topics
     manifest = Json(default=dict)  # The default branch's composer.json, as far as we read it.
     traits = Json(default=dict)  # readme_bytes, docs, tests, ci, license_file
@@ -116,6 +134,14 @@ class Bundle(Model):
 
     def __str__(self) -> str:
         return str(self.name)
+
+    @property
+    def repository_id(self) -> int:
+        return int(self.parent_id or self.id)
+
+    @property
+    def repository_name(self) -> str:
+        return str(self.name).removesuffix(with_folder("", self.folder))
 
     @property
     def host_name(self) -> str:
@@ -161,17 +187,31 @@ class Bundle(Model):
             described_at=now(),
         )
 
+    def follow(self, repository: "Bundle") -> None:
+        """Give an entry its repository's address and what the host says of that. The caller saves it."""
+        assign(self, name=with_folder(repository.name, self.folder), owner=repository.owner_id)
+        assign(self, url=repository.url, on_github=repository.on_github, trusted=repository.trusted)
+        if self.status != REMOVED:
+            assign(self, **{name: getattr(repository, name) for name in _FROM_THE_HOST})
+            # Its description, homepage and licence are those in its own composer.json.
+            assign(self, github={"topics": repository.topics})
+            assign(self, public=repository.public and self.folder in repository.folders)
+
     def judge(self, rejection: str | None) -> None:
         """Record why this is not a bundle, or with None that it is one. The score stage then lists it."""
         assign(self, rejection=rejection, indexed=None)  # Its README was read again, so it needs reindexing.
         if rejection:
             fulltext.drop(self.id)
-            assign(self, status=REJECTED, package=None, score=None, score_details=[])
+            assign(self, status=self.status_if_no_bundle, package=None, score=None, score_details=[])
+
+    @property
+    def status_if_no_bundle(self) -> str:
+        return MONOREPO if self.folders else REJECTED
 
     @property
     def may_be_hidden(self) -> bool:
         """Whether it is private, so that "not found" may only mean that we have lost access."""
-        return self.status in LISTED and not self.public
+        return self.status in (*LISTED, MONOREPO) and not self.public
 
 
 class Alias(Model):

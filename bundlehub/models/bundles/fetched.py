@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -28,7 +28,7 @@ class Refs:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What the head of the default branch holds."""
+    """What the head of the default branch holds, at its root or in one folder."""
 
     readme_path: str | None = None
     readme: bytes | None = None
@@ -39,6 +39,9 @@ class Contents:
     tests: bool = False
     ci: bool = False
     license_file: bool = False
+    own_code: bool = False  # It has classes at its top or directly in src/.
+    # The package in each folder that is a bundle, or None where the folder's composer.json is broken.
+    folders: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .change_events import announce_status
 from .fetched import GitHubRepository
 from .git_data import Commit, KnownRefs, Readme, Tag
+from .monorepos import holding
 from .references import Reference, github_key, github_reference
 from .runs import Run
 from .scores import ScorePoint
@@ -69,6 +70,8 @@ def register(references: Sequence[Reference], source: str) -> Registered:
             found.ids[reference.key] = id
             found.new.append(id)
         _record_findings(found.ids.values(), source)
+        if source == BY_HAND:
+            _restore_entries(references, found.ids)
     return found
 
 
@@ -159,12 +162,34 @@ def remove(bundle: Bundle) -> None:
         announce_status(run.bundle, REMOVED)
         blank_run = defaults(Run, but=("bundle",)) | {"number": run.number + 1}
         Run.update(blank_run).where(Run.bundle == bundle.id).execute()
-        Bundle.update(defaults(Bundle, but=identity) | {"status": REMOVED}).where(
-            Bundle.id == bundle.id
-        ).execute()
+        blank_bundle = defaults(Bundle, but=(*identity, "parent", "folder")) | {"status": REMOVED}
+        Bundle.update(blank_bundle).where(Bundle.id == bundle.id).execute()
         for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
             model.delete().where(model.bundle == bundle.id).execute()
         fulltext.drop(bundle.id)
+        _remove_entries(bundle)
+
+
+def _remove_entries(repository: Bundle) -> None:
+    for entry in list(Bundle.select().where(Bundle.parent == repository.id, Bundle.status != REMOVED)):
+        remove(entry)
+
+
+def _restore_entries(references: Sequence[Reference], ids: dict[str, int]) -> None:
+    """Forget that the entries which these references name were removed. Their repository makes them anew."""
+    removed = list(Bundle.select().where(Bundle.parent.in_(list(ids.values())), Bundle.status == REMOVED))
+    for entry in removed:
+        folders = [each.folder for each in references if ids[each.key] == entry.parent_id]
+        if any(not folder or holding(folder, [entry]) for folder in folders):
+            Bundle.delete_by_id(entry.id)
+    _update_entries(set(ids.values()))
+
+
+def _update_entries(ids: set[int]) -> None:
+    """Pass on to their entries what was written to these repositories without `Run.store`."""
+    has_folders = Bundle.id.in_(list(ids)) & (Bundle.folders != {})
+    for run in Run.with_bundles(has_folders, lock=True):
+        run.update_entries()
 
 
 def _trust(id: int, status: str, reference: Reference) -> None:
@@ -203,6 +228,8 @@ def _settle(bundle: Bundle, names: list[Reference], address: Reference, left: Se
     old_owners = {each.owner_id for each in (bundle, *left)}
     assign(bundle, owner=Owner.ids_for([address])[0])
     save_all([bundle])
+    if bundle.folders:
+        _update_entries({bundle.id})
     Owner.drop_unused(old_owners - {bundle.owner_id})
 
 
@@ -216,11 +243,14 @@ def _absorb(target: Bundle, double: Bundle) -> None:
     Run(bundle=double.id).forget_failures()
     if double.score is not None and double.name != target.name:
         announce_status(double, REMOVED)
+    _remove_entries(double)
     Bundle.delete().where(Bundle.id == double.id).execute()
+    double.folders = {}  # Its run may still be stored, which must not make its entries again.
     fulltext.drop(double.id)
     assign(target, trusted=target.trusted or double.trusted)
     if target.status == REMOVED and by_hand:
         assign(target, status=PENDING)
+        Bundle.delete().where(Bundle.parent == target.id).execute()
     elif double.status == REMOVED and not by_hand:
         remove(target)
         assign(target, status=REMOVED)

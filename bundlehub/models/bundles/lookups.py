@@ -14,8 +14,9 @@ from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .git_data import Commit, KnownRefs, Readme, Tag, written
+from .monorepos import entries_of, entry_of_package, meant_by
 from .packages import Package
-from .references import Reference, parse_reference, without_credentials
+from .references import Reference, parse_reference, split_folder, without_credentials
 from .runs import BEGIN, Run
 from .stage_results import StageResult
 
@@ -24,15 +25,23 @@ BEST_FIRST = (Bundle.score.desc(nulls="last"), Bundle.stars.desc(nulls="last"), 
 
 def find(text: str, settings: Settings) -> Bundle | None:
     """Find a bundle by any spelling of its repository, old names included, or else by its package name."""
-    bundle = None
-    with suppress(BadReference):
-        bundle = by_key(parse_reference(text, settings).key)
-    # The name localhost:3000/acme/foo would parse as an SSH address, so also try the text as a key.
-    bundle = bundle or by_key(text)
+    reference, repository = find_repository(text, settings)
+    bundle = repository and meant_by(reference, repository)
     # Adding a package's name as if it were a repository's leaves an empty row, which must not hide it.
     if bundle and (bundle.status != GONE or bundle.score is not None):
         return bundle
     return by_package(text.strip()) or bundle
+
+
+def find_repository(text: str, settings: Settings) -> tuple[Reference, Bundle | None]:
+    """What the text refers to, and the row of that repository if it has one."""
+    with suppress(BadReference):
+        reference = parse_reference(text, settings)
+        if repository := by_key(reference.key):
+            return reference, repository
+    # The name localhost:3000/acme/foo would parse as an SSH address, so also try the text as a key.
+    key, folder = split_folder(text)
+    return Reference(key, key, key, folder=folder), by_key(key)
 
 
 def must_find(text: str, settings: Settings) -> Bundle:
@@ -53,7 +62,8 @@ def by_key(key: str) -> Bundle | None:
 def by_package(name: str) -> Bundle | None:
     """Find the bundle that Packagist names for a package. If it names none, prefer an original to a fork."""
     if package := Package.get_or_none(Package.name == name.lower()):
-        return by_key(package.repository)
+        repository = by_key(package.repository)
+        return repository and (entry_of_package(repository, package.name) or repository)
     claimants = Bundle.select().where(Bundle.package == name.lower())
     order = (Bundle.status.not_in(LISTED), Bundle.fork, Bundle.stars.desc(nulls="last"), Bundle.id)
     bundle: Bundle | None = claimants.order_by(*order).first()
@@ -61,9 +71,9 @@ def by_package(name: str) -> Bundle | None:
 
 
 def key_of(bundle: Bundle) -> str:
-    """An alias that leads to the bundle: its name, unless another repository has taken that."""
-    aliases = Alias.select().where(Alias.bundle == bundle.id)
-    return next((alias.key for alias in sorted(aliases, key=lambda alias: alias.name != bundle.name)), "")
+    """An alias that leads to the bundle's repository: its name, unless another repository has taken that."""
+    aliases, name = Alias.select().where(Alias.bundle == bundle.repository_id), bundle.repository_name
+    return next((alias.key for alias in sorted(aliases, key=lambda alias: alias.name != name)), "")
 
 
 def unknown(references: list[Reference]) -> list[Reference]:
@@ -83,11 +93,16 @@ def runs_by_key(keys: list[str]) -> list[Run]:
 
 
 def stages_by_key(keys: list[str], which: Any) -> dict[str, str]:
-    """The stage that is due for each of these aliases whose run matches."""
-    query = Alias.select(Alias.key, Run.stage).join(Run, on=Run.bundle == Alias.bundle).where(which)
-    return {
-        key: stage for chunk in chunked(keys, 500) for key, stage in tuples(query.where(Alias.key.in_(chunk)))
-    }
+    """The stage that is due for each of these aliases whose run matches, or that of one of its entries."""
+    stages = Alias.select(Alias.key, Run.stage)
+    own = stages.join(Run, on=Run.bundle == Alias.bundle)
+    entries = stages.join(Bundle, on=Bundle.parent == Alias.bundle).join(Run, on=Run.bundle == Bundle.id)
+    # One statement, or it could miss the moment at which a repository hands over to its entries.
+    queries = (
+        entries.where(which, Alias.key.in_(chunk)) + own.where(which, Alias.key.in_(chunk))
+        for chunk in chunked(keys, 400)
+    )
+    return {key: stage for query in queries for key, stage in tuples(query)}
 
 
 def troubled(which: Any) -> list[Run]:
@@ -110,7 +125,7 @@ def stalest_undescribed(*, idle: bool) -> Run | None:
     """
     state = Run.stage.is_null() if idle else Run.stage == BEGIN
     query = Run.select(Run, Bundle).join(Bundle)
-    query = query.where(Run.describe_at <= now(), state, Bundle.on_github)
+    query = query.where(Run.describe_at <= now(), state, Bundle.on_github, Bundle.parent.is_null())
     query = query.where(Bundle.status.not_in((GONE, REJECTED, REMOVED)))
     run: Run | None = query.order_by(Bundle.described_at.asc(nulls="first"), Bundle.id).first()
     return run
@@ -139,12 +154,14 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
     readme = Readme.get_or_none(Readme.bundle == bundle.id)
     refs = KnownRefs.select(KnownRefs.branch, KnownRefs.head).where(KnownRefs.bundle == bundle.id).first()
     aliases = Alias.select().where(Alias.bundle == bundle.id).order_by(Alias.key)
-    findings = Finding.select().where(Finding.bundle == bundle.id).order_by(Finding.found_at)
+    findings = Finding.select().where(Finding.bundle == bundle.repository_id).order_by(Finding.found_at)
     return {
         **{name: getattr(bundle, name) for name in plain},
         "added_at": iso(bundle.added_at),
         "last_commit_at": iso(bundle.last_commit_at),
         "reason": bundle.rejection,
+        "folder": bundle.folder or None,
+        "entries": [entry.name for entry in entries_of(bundle)],
         "owner": bundle.owner and bundle.owner.login,
         "aliases": [alias.name for alias in aliases if alias.name.lower() != bundle.name.lower()],
         "found_by": [finding.source for finding in findings],

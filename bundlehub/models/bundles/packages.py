@@ -13,7 +13,7 @@ from ..database import Model, transaction
 from ..fields import Moment, Text
 from ..rows import assign, insert_rows, save_all
 from . import fetched
-from .bundle import GONE, REJECTED, REMOVED, Alias, Bundle
+from .bundle import GONE, MONOREPO, REJECTED, REMOVED, Alias, Bundle
 from .references import parse_remote_reference
 
 DOWNLOADS_MAX_AGE = timedelta(days=7)
@@ -64,16 +64,16 @@ class Package(Model):
 
     @classmethod
     def pointing_at(cls, bundles: Iterable[Bundle]) -> list["Package"]:
-        """The packages of these bundles, each with `bundle_id` set."""
+        """The packages of these bundles' repositories, each with `bundle_id` set."""
         query = cls.select(cls, Alias.bundle.alias("bundle_id")).join(Alias, on=Alias.key == cls.repository)
-        return list(query.where(Alias.bundle.in_([bundle.id for bundle in bundles])).objects())
+        return list(query.where(Alias.bundle.in_([bundle.repository_id for bundle in bundles])).objects())
 
     @classmethod
     def with_stale_downloads(cls) -> list["Package"]:
         """The packages to refresh tonight: about a seventh, so that the requests spread over a week."""
         stale = cls.downloads_at.is_null() | (cls.downloads_at < now() - DOWNLOADS_MAX_AGE)
         query = cls.select().join(Alias, on=Alias.key == cls.repository).join(Bundle)
-        query = query.where(stale, Bundle.status.not_in((GONE, REJECTED, REMOVED)))
+        query = query.where(stale, Bundle.status.not_in((GONE, MONOREPO, REJECTED, REMOVED)))
         order = (cls.downloads_at.asc(nulls="first"), Bundle.stars.desc(nulls="last"), cls.name)
         return list(query.order_by(*order).limit(max(cls.select().count() // 7, 100)))
 

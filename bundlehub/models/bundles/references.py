@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -12,6 +12,12 @@ from ...settings import PUBLIC_HOSTS, Settings
 
 MAX_LENGTH = 500
 
+#: The folders that a reference can name. With an @ or a colon, one could not be told from a login.
+FOLDER = re.compile(r"[^/:@\\\x00-\x1f][^:@\\\x00-\x1f]{0,199}")
+
+_WITH_FOLDER = re.compile(rf"(.*[^:/]/[^:/]+):({FOLDER.pattern})")
+# The page of a folder or a file, on GitHub and GitLab, Bitbucket, or Gitea. The branch is left out.
+_FOLDER_PAGE = r"(?:/-)?/(?:tree|blob|src(?:/branch|/tag|/commit)?+)/[^/]+/([^?#]+)"
 _SLUG = re.compile(r"([A-Za-z0-9][\w-]*)/([\w.-]+?)(?:\.git)?/?", re.ASCII | re.IGNORECASE)
 _SCP = re.compile(r"([^@/\s]+@)?([\w.-]{2,}):(?!//)(.+)", re.ASCII)
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?/.+", re.ASCII)
@@ -32,11 +38,12 @@ class Reference:
     host: str | None = None  # With its port, unless that is the usual one. None for a local path.
     owner: str | None = None
     on_github: bool = False
+    folder: str = field(default="", compare=False)  # In a monorepo, it picks the bundle that holds this path.
 
     @property
     def as_text(self) -> str:
         """Text that parses back to this reference. HOST/PATH would not, since it omits the protocol."""
-        return self.name if self.on_github else self.url
+        return with_folder(self.name if self.on_github else self.url, self.folder)
 
     def served_from(self, folder: Path) -> "Reference":
         """The same name for a local repository, about which no host is asked. Demos and tests use this."""
@@ -44,8 +51,14 @@ class Reference:
 
 
 def parse_reference(text: str, settings: Settings) -> Reference:
-    """Read a reference that the user gave: OWNER/NAME, any git or web URL, or a local path."""
+    """Read a reference that the user gave: OWNER/NAME, any git or web URL, or a local path.
+
+    Each may end in :FOLDER.
+    """
     text = _checked(text)
+    repository, folder = split_folder(text)
+    if folder and not is_checkout(text):
+        return replace(parse_reference(repository, settings), folder=folder)
     if text.lower().startswith("file://"):
         return _local(unquote(text[len("file://") :].removeprefix("localhost")))
     # A plain OWNER/NAME means GitHub wherever it is typed, even beside a clone of that name.
@@ -81,6 +94,16 @@ def github_reference(name: str, settings: Settings) -> Reference:
     base = settings.github_url
     owner = name.partition("/")[0]
     return Reference(github_key(name), name, f"{base}/{name}.git", host_of(base), owner, True)
+
+
+def with_folder(repository: str, folder: str) -> str:
+    return f"{repository}:{folder}" if folder else repository
+
+
+def split_folder(text: str) -> tuple[str, str]:
+    """The two parts of REPOSITORY:FOLDER. The second is empty if the text names no folder."""
+    found = None if re.search(r"[?#].*:", text) else _WITH_FOLDER.fullmatch(text)
+    return (found[1], found[2].rstrip("/")) if found else (text, "")
 
 
 def github_key(name: str) -> str:
@@ -136,7 +159,21 @@ def _local(text: str) -> Reference:
 
 def parse_remote_reference(text: str, settings: Settings) -> Reference:
     """Read a reference to any host, but never a local path."""
-    text = _LOGIN.sub("", _checked(text))
+    text, folder = split_folder(_LOGIN.sub("", _checked(text)))
+    reference = _remote_repository(text, settings)
+    return replace(reference, folder=folder or _folder_of_page(text, reference))
+
+
+def _folder_of_page(text: str, reference: Reference) -> str:
+    """The folder in the address of a page, which follows the repository's own path."""
+    path = reference.name if reference.on_github else reference.name.partition("/")[2]
+    _, _, rest = text.partition(f"/{path}/")
+    found = re.match(_FOLDER_PAGE, f"/{rest}")
+    folder = unquote(found[1]).strip("/") if found else ""
+    return folder if FOLDER.fullmatch(folder) else ""
+
+
+def _remote_repository(text: str, settings: Settings) -> Reference:
     if (slug := _SLUG.fullmatch(text)) and slug[2].strip("."):
         return github_reference(f"{slug[1]}/{slug[2]}", settings)
     scp = None if _BARE_HOST.fullmatch(text) else _SCP.fullmatch(text)

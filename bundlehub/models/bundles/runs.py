@@ -14,7 +14,7 @@ from ...clock import in_seconds, now
 from ..database import Model, transaction
 from ..fields import Json, Moment, Text
 from ..queues.failures import Failure
-from ..rows import assign, load_rows, locked, save_all, tuples
+from ..rows import assign, defaults, insert_rows, load_rows, locked, save_all, tuples
 from .bundle import GONE, REMOVED, Bundle
 
 BEGIN = "(begin)"  # The stage of a run whose pipeline no worker has composed yet.
@@ -127,6 +127,15 @@ class Run(Model):
     @classmethod
     def among(cls, bundle_ids: Collection[int]) -> Any:
         return cls.bundle.in_(list(bundle_ids))
+
+    @classmethod
+    def in_repositories(cls, bundle_ids: Collection[int]) -> Any:
+        """The entries of those of these repositories that are monorepos."""
+        return cls.bundle.in_(Bundle.select(Bundle.id).where(Bundle.parent.in_(list(bundle_ids))))
+
+    @classmethod
+    def is_a_repository(cls) -> Any:
+        return cls.bundle.not_in(Bundle.select(Bundle.id).where(Bundle.parent.is_null(False)))
 
     @classmethod
     def requested_since(cls, moment: datetime) -> Any:
@@ -322,11 +331,38 @@ class Run(Model):
         assign(self, stage=None, queue=None, due_at=None, tries=0, delayed_by=None)
         if succeeded:
             assign(self, succeeded_at=now())
-        if not self.bundle.on_github:
+        if self.bundle.folder or not self.bundle.on_github:
             assign(self, describe_at=None)
 
     def store(self) -> None:
         save_all([self, self.bundle])
+        if self.bundle.folders:
+            self.update_entries()
+
+    # A monorepo's entries change in the same transaction as its own row, so they are never more public.
+
+    def record_folders(self, folders: dict[str, str]) -> None:
+        if folders != self.bundle.folders:
+            assign(self.bundle, folders=folders)
+            self.update_entries()
+
+    def update_entries(self) -> None:
+        """Make the entries agree with this repository, which the caller has locked."""
+        repository = self.bundle
+        entries = Run.with_bundles(Run.in_repositories([repository.id]), lock=True)
+        for folder in sorted(repository.folders.keys() - {each.bundle.folder for each in entries}):
+            new = Bundle(parent=repository.id, folder=folder)
+            new.follow(repository)
+            new.save()
+            insert_rows(Run, [{"bundle": new.id, **defaults(Run, but=("bundle",))}])
+        for entry in entries:
+            entry.bundle.follow(repository)
+            is_there = repository.status != GONE and entry.bundle.folder in repository.folders
+            if not is_there and entry.bundle.status != REMOVED:
+                entry.mark_gone()
+            elif entry.fingerprint != self.fingerprint:
+                entry.forget_refs()
+        save_all([*entries, *(each.bundle for each in entries)])
 
     def record_failure(self, stage: str, queue: str, problem: str, error: BaseException | None) -> None:
         self.complain(problem)

@@ -109,7 +109,7 @@ def _settle(bundle: Bundle, packages: list[Package], *, taken: bool) -> None:
     manifest, github = bundle.manifest, bundle.github
     # A repository that changed its package's name has two on Packagist, the old one often abandoned.
     own = min(
-        (package for package in packages if package.bundle_id == bundle.id),
+        (package for package in packages if _belongs_to(bundle, package)),
         key=lambda package: (package.name != bundle.composer_name, package.abandoned, package.name),
         default=None,
     )
@@ -124,6 +124,12 @@ def _settle(bundle: Bundle, packages: list[Package], *, taken: bool) -> None:
         description=github.get("description") or manifest.get("description"),
         homepage=github.get("homepage") or manifest.get("homepage"),
         license=github.get("license") or manifest.get("license"),
+    )
+
+
+def _belongs_to(bundle: Bundle, package: Package) -> bool:
+    return package.bundle_id == bundle.repository_id and (
+        not bundle.folder or package.name == bundle.composer_name
     )
 
 

@@ -10,18 +10,20 @@ from ..database import engine
 from ..rows import tuples
 from .bundle import LISTED, REMOVED, Alias, Bundle
 from .lookups import BEST_FIRST
-from .references import github_key
+from .references import github_key, split_folder
 from .runs import Run
 from .scores import ScorePoint
 
 
 def by_slug(slug: str, *, public_only: bool) -> Bundle | None:
     """A listed bundle by `slug_of` its name or an old name, or else by package name."""
-    keys = [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
+    name, folder = split_folder(slug)
+    in_folder = (Bundle.folder == folder) & Bundle.parent.in_(_named(name))
     listed = Bundle.select().where(_known(public_only), Bundle.status.in_(LISTED))
     by_package = listed.where(Bundle.package == slug.lower()).order_by(Bundle.fork, *BEST_FIRST)
     # The last query finds a renamed bundle whose alias has passed to another repository.
-    ways = (listed.join(Alias).where(Alias.key.in_(keys)), by_package, listed.where(Bundle.name == slug))
+    by_name = listed.where(in_folder if folder else Bundle.id.in_(_named(slug)))
+    ways = (by_name, by_package, listed.where(Bundle.name == slug.removeprefix("-")))
     return next((bundle for way in ways for bundle in way.limit(1)), None)
 
 
@@ -65,6 +67,11 @@ def drop_dead_connection() -> None:
     if not database.is_closed():
         with suppress(DatabaseUnavailable):
             database.execute_sql("SELECT 1")
+
+
+def _named(slug: str) -> Any:
+    keys = [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
+    return Alias.select(Alias.bundle).where(Alias.key.in_(keys))
 
 
 def _known(public_only: bool) -> Any:

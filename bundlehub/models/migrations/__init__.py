@@ -10,6 +10,7 @@ from . import (
     events_and_rules,
     installation,
     lease_holders,
+    monorepos,
     run_depth,
     services,
     skipped_tags,
@@ -32,6 +33,7 @@ STEPS: list[Callable[[Engine], None]] = [
     applied_until.migrate,
     stage_results.migrate,
     stock_by_place.migrate,
+    monorepos.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

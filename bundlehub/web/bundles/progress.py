@@ -10,7 +10,8 @@ from typing import Any
 from flask import Blueprint, Response, g, render_template, request
 
 from ...models.bundles import site_queries
-from ...models.bundles.bundle import GONE, LISTED, REJECTED
+from ...models.bundles.bundle import GONE, LISTED, MONOREPO, REJECTED
+from ...models.bundles.monorepos import entries_of
 from ...models.bundles.quota import github_outage
 from ...models.bundles.references import Reference, parse_public_reference
 from ...models.bundles.runs import BEGIN, Run
@@ -53,6 +54,7 @@ def _progress() -> dict[str, Any]:
         "refresh": waited < WATCHING_SECONDS and UNDER_WAY.get(state),
         "steps": _steps(run, working=state in UNDER_WAY),
         "bundle": run and run.bundle,
+        "entries": [(each, each.status in LISTED) for each in entries_of(run.bundle)] if run else [],
         "trouble": run and g.operator and (run.problem or run.delayed_by),
     }
 
@@ -60,7 +62,10 @@ def _progress() -> dict[str, Any]:
 def _state(reference: Reference, run: Run | None, waited: int) -> str:
     if run and run.stage is None:
         status = run.bundle.status
-        return "listed" if status in LISTED else {REJECTED: "rejected", GONE: "missing"}.get(status, "failed")
+        states = {REJECTED: "rejected", GONE: "missing", MONOREPO: "monorepo"}
+        if status == MONOREPO and Run.count(Run.in_repositories([run.bundle_id]) & Run.stage.is_null(False)):
+            return "working"
+        return "listed" if status in LISTED else states.get(status, "failed")
     if g.operator and site_queries.was_removed(reference.key):
         return "removed"
     if reference.on_github and github_outage(get_settings()):

@@ -1,6 +1,9 @@
 import json
 import time
 
+import pytest
+
+import bundlehub
 from bundlehub.models.bundles.advisories import Advisory
 from bundlehub.models.queues.events import EventBatch, Subscription
 from tests.support.repos import days_ago
@@ -62,3 +65,21 @@ def test_a_withdrawn_advisory_goes_within_a_week_and_dependents_count(hub, world
     hub.run("discover", "--source", "packagist")
     after = hub.json("show", PACKAGE)
     assert after["advisories"] == [] and after["score"] > before["score"]
+
+
+@embedded_only
+@pytest.mark.parametrize("arguments", [("acme/FooBundle", "--force"), ("--all",)])
+def test_an_update_takes_up_what_packagist_says_and_reports_its_outage(hub, world, arguments):
+    world.bundle()
+    world.bundle("acme/OtherBundle")
+    hub.run("add", "acme/FooBundle")
+    world.list_on_packagist(PACKAGE, "acme/FooBundle", abandoned="acme/new-bundle")
+    world.list_on_packagist("acme/other-bundle", "acme/OtherBundle")
+    world.packagist.advise(PACKAGE, "PKSA-1", "*")
+
+    hub.run("update", *arguments)
+
+    (shown,) = map(bundlehub.get_bundle, (each.name for each in bundlehub.find_bundles()))
+    assert (shown.status, shown.replacement, len(shown.advisories)) == ("abandoned", "acme/new-bundle", 1)
+    world.packagist.script(*[503] * 9)
+    assert "Packagist" in hub.run("update", *arguments, status=1).stderr
