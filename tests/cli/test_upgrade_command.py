@@ -355,3 +355,13 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_text() == "{}"
+
+
+@embedded_only
+def test_a_bundle_in_a_monorepo_is_judged_by_its_own_folder(world, locked, check):
+    repo = world.repository("acme/mono", {"composer.json": json.dumps({"name": "acme/mono"})})
+    for tag, symfony in (("v1.0.0", "^6.4"), ("v2.0.0", "^7.0")):
+        repo.commit({"packages/foo/composer.json": composer_json("acme/foo-bundle", symfony)})
+        repo.tag(tag)
+    row = check([locked("Foo", url=f"{world.git.url}/acme/mono.git")])["foo"]
+    assert (row["verdict"], row["version"], row["bundle"]) == ("upgrade", "v2.0.0", "acme/mono:packages/foo")

@@ -16,6 +16,7 @@ from bundlehub.models.queues.failures import Failure
 from bundlehub.settings import get_settings
 from bundlehub.web import create_app
 from tests.support.hub import wait_for
+from tests.support.repos import composer_json
 from tests.support.servers import embedded_only
 from tests.web.samples import OPERATOR, PASSWORD
 
@@ -172,3 +173,18 @@ def test_the_operator_sees_queues_and_failures(served, configure, start_site):
     assert response.headers["Cache-Control"] == "private, no-store" and "<i>" not in response.text
     for text in (f"{served.namespace}.backlog", "acme/MissingBundle: clone", "2 set aside", "&lt;i&gt;body"):
         assert text in response.text
+
+
+@embedded_only
+def test_a_monorepos_entries_have_pages_and_follow_its_webhook(hub, world, configure, start_site):
+    configure(web_webhook_secret=SECRET)
+    repo = world.repository("acme/mono", {"packages/foo/composer.json": composer_json("acme/foo-bundle")})
+    hub.run("add", "acme/mono")
+    site, page = start_site(), "/bundles/acme/mono:packages/foo"
+    assert f'href="{page}"' in requests.get(f"{site}/add/progress/stages?repository=acme/mono").text
+    shown = requests.get(f"{site}/bundles/acme/foo-bundle")
+    assert (shown.status_code, shown.url) == (200, site + page)
+
+    repo.tag("v2.1.0")
+    push(site, full_name="acme/mono")
+    wait_for(lambda: Bundle.get(folder="packages/foo").latest == "v2.1.0")

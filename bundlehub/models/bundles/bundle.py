@@ -18,6 +18,7 @@ PENDING, ACTIVE, ABANDONED, GONE, REJECTED = "pending", "active", "abandoned", "
 REMOVED = "removed"  # Only its identity is left, so that discovery keeps it out.
 MONOREPO = "monorepo"  # It is no bundle itself, but some of its folders are.
 LISTED = (ACTIVE, ABANDONED)
+NO_BUNDLE = (REJECTED, MONOREPO)
 
 _FROM_THE_HOST = (
     "stars",

@@ -14,8 +14,9 @@ from ...composer.releases import Release
 from ...composer.versions import branch_version, parse_version
 from ...errors import BadReference
 from ...models.bundles import lookups
-from ...models.bundles.bundle import ABANDONED, GONE, LISTED, REJECTED, Bundle
+from ...models.bundles.bundle import ABANDONED, GONE, LISTED, NO_BUNDLE, Bundle
 from ...models.bundles.git_data import KnownRefs, Tag, written
+from ...models.bundles.monorepos import entry_of_package
 from ...models.bundles.references import Reference, parse_public_reference, source_of
 from ...models.bundles.runs import Run
 from ...settings import Settings
@@ -54,6 +55,8 @@ class Entry:
         """
         source = source_of(url, settings)
         bundle = lookups.by_key(source.key) if source else None
+        if bundle and locked:
+            bundle = entry_of_package(bundle, locked.name) or bundle
         if bundle is None and locked and by_name:
             named = listed_as([locked.name], public_only=public_only).get(locked.name)
             bundle = named if named and named.trusted and not named.fork else None
@@ -80,7 +83,7 @@ class Entry:
     def has_releases(self) -> bool:
         """The index keeps the tags of a library too, though it does not list it."""
         bundle = self.bundle
-        is_library = bundle and bundle.status == REJECTED and bundle.composer_name and bundle.activity
+        is_library = bundle and bundle.status in NO_BUNDLE and bundle.composer_name and bundle.activity
         return bool(is_library or (bundle and bundle.status in LISTED))
 
     def needs_fetching(self) -> bool:
@@ -93,7 +96,7 @@ class Entry:
         bundle, locked = self.bundle, self.locked
         own = [locked] if locked else []
         if bundle is None or not self.has_releases:
-            failed = bundle and bundle.status != REJECTED and (trouble or bundle.status == GONE)
+            failed = bundle and bundle.status not in NO_BUNDLE and (trouble or bundle.status == GONE)
             # Composer often has credentials for a private library when we do not, so only a bundle fails.
             failed = bool(failed and locked and (locked.has_bundle_type or locked.has_bundle_name))
             note = None if failed else "it is judged by the lock file alone"
@@ -171,7 +174,7 @@ class Entry:
     def _absence(self, trouble: str | None) -> str:
         if self.bundle is None:
             return self.obstacle or "its repository is not in the index"
-        if self.bundle.status == REJECTED:
+        if self.bundle.status in NO_BUNDLE:
             return f"the index has no releases of {self.bundle}: {self.bundle.rejection}"
         if self.bundle.status == GONE:
             return f"{self.bundle} does not exist, or may not be read"

@@ -1,6 +1,7 @@
 import pytest
 
 import bundlehub
+from bundlehub.bundles.pipeline.add_update_remove import refresh, remove
 from bundlehub.errors import NotABundle
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.runs import Run
@@ -67,7 +68,7 @@ def test_each_bundle_is_an_entry_that_follows_its_repository(repo, served, world
 @embedded_only
 def test_a_folders_page_or_package_adds_that_bundle_and_a_wrong_one_fails(hub, world, repo):
     page = f"{world.git.url}/{NAME}/tree/release/2.x/packages"
-    assert [each["name"] for each in hub.json("add", f"{page}/b/src", "acme/b-bundle", status=None)][0] == B
+    assert [each["name"] for each in hub.json("add", f"{page}/b/src")] == [B]
     assert [each["name"] for each in hub.json("add", "acme/a-bundle")] == [A]
     assert "has no bundle in the folder" in hub.run("add", f"{page}/c", status=1).stderr
     hub.run("remove", f"{NAME}:packages/c", status=1)
@@ -125,8 +126,6 @@ def test_a_folder_may_go_break_and_come_back(box):
 
 
 def test_a_removed_entry_stays_out_until_it_is_added(box):
-    from bundlehub.bundles.pipeline.add_update_remove import refresh, remove
-
     box.index(NAME)
     remove(Bundle.get(name=A))
     refresh([Bundle.get(name=B).id], force=True)
