@@ -4,7 +4,7 @@ from typing import Any
 
 from ...models.bundles import fulltext
 from ...models.bundles.bundle import Bundle
-from ...models.bundles.english import respellings
+from .english import respellings
 from ...models.bundles.lookups import BEST_FIRST
 from ...models.bundles.search import ANYWHERE, DESCRIPTION, features_any, groups, has, listed, points_for
 from ...models.bundles.words import query_words

@@ -14,7 +14,7 @@ from ...composer.symfony import parse_minor
 from ..rows import assign, tuples
 from . import fulltext
 from .bundle import LISTED, Bundle
-from .english import forms
+from ...bundles.search.english import forms
 from .git_data import Readme
 from .lookups import BEST_FIRST
 from .words import name_words, query_words, split_version, text_words, whole_name
