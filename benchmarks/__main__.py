@@ -21,6 +21,7 @@ NAMES = (
     "latency",
     "idle",
     "commands",
+    "search",
     "memory",
     "listings",
     "tenfold",

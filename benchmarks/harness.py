@@ -88,7 +88,8 @@ class Installation(ExitStack):
         self.own_queues(f"{self.name}.{queue}" for queue in (*PIPELINE_QUEUES, "unrouted"))
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
         self.environment = inherited | {"PYTHONPATH": str(ROOT), "no_proxy": "127.0.0.1"}
-        self.configure(home=self.home, namespace=self.name, exchange=self.name, **settings)
+        self.configure(home=self.home, namespace=self.name, exchange=self.name, search_model="none")
+        self.configure(**settings)
         if on_servers:
             self.database_url = self.enter_context(servers.new_database())
             self.configure(database_url=self.database_url, broker_url=servers.BROKER_URL)

@@ -112,6 +112,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     contact: str | None = None
     allowed_hosts: tuple[str, ...] = PUBLIC_HOSTS
     weights: dict[str, Annotated[float, Meta(ge=0)]] = {}
+    search_model: Annotated[str, Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
 
     limits: Limits = Limits()
     schedule: Schedule = Schedule()

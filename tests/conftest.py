@@ -15,6 +15,8 @@ from tests.support.world import World
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+# Actors are declared when a test module imports them, which is before any fixture runs.
+os.environ["BUNDLEHUB_SEARCH_MODEL"] = "none"
 
 
 def pytest_configure(config):
@@ -56,7 +58,7 @@ def configure(tmp_path, monkeypatch):
         if name == "GITHUB_TOKEN" or (name.startswith("BUNDLEHUB_") and "_TEST_" not in name):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
-    apply(home=tmp_path / "home")
+    apply(home=tmp_path / "home", search_model="none")
     yield apply
     close_database()
     get_settings.cache_clear()

@@ -166,6 +166,7 @@ def _settings(folder: Path, changes: Mapping[str, Any]) -> Settings:
     for key in changes.keys() - kinds:
         raise SettingsError(f"a sandbox has no setting {key!r}; {key_hint(key, kinds)}")
     values = {key: msgspec.convert(value, kinds[key]) for key, value in changes.items()}
+    values.setdefault("search_model", "none")  # The usual one may have to be downloaded.
     off = {"file": None, "database_url": None, "broker_url": None, "events": False, "prometheus": False}
     return structs.replace(usual, home=folder, **off, **values)
 

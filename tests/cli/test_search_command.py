@@ -21,9 +21,11 @@ def test_a_typed_version_filters_and_names_the_release_that_fits():
     assert search("pager", "symfony", "8.1").output == "no bundle with a release for Symfony 8.1 matches\n"
 
 
-def test_a_table_offers_near_misses_and_json_does_not():
+def test_a_table_and_json_have_the_same_bundles_and_a_typo_gets_a_spelling():
     store("acme/SnappyBundle")
-    for words, hint in (("snapy", "did you mean: snappy"), ("snappy menu", "some of the words")):
-        result = search(words)
-        assert hint in result.stderr and "acme/SnappyBundle" in result.stdout
-        assert json.loads(search(words, "--json").stdout) == []
+    result = search("snappy", "menu")
+    assert "acme/SnappyBundle" in result.stdout and not result.stderr
+    assert [row["name"] for row in json.loads(search("snappy menu", "--json").stdout)] == [
+        "acme/SnappyBundle"
+    ]
+    assert search("snapy").stderr == "no bundle matches\ndid you mean: snappy\n"

@@ -151,6 +151,7 @@ class Rig(ExitStack):
         self.homes = [self.disk / name for name in (("one", "two") if self.on_servers else ("one", "one"))]
         for name in [name for name in os.environ if name.startswith("BUNDLEHUB_") or name == "GITHUB_TOKEN"]:
             del os.environ[name]
+        os.environ["BUNDLEHUB_SEARCH_MODEL"] = "none"
         os.environ.update(
             BUNDLEHUB_CONFIG=str(self.folder / "bundlehub.yml"), BUNDLEHUB_HOME=str(self.homes[0])
         )

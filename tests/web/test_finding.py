@@ -32,21 +32,21 @@ def test_the_newest_release_that_fits_is_named_and_carried_to_the_command(client
     assert "composer require 'acme/paginator-bundle:^5.9.0'" in text_of(page)
 
 
-def test_few_results_are_followed_by_those_with_some_of_the_words(client):
-    store("acme/ImagineBundle", readme="Resize an image after its upload.")
-    store("acme/UploaderBundle", stars=3000)
-    store("acme/OldUploaderBundle", tags={"v1.0.0": "^4.4"})
+def test_the_page_and_the_api_have_one_ranked_list(client):
+    store("acme/ImageBundle", readme="Resize an image after its upload.")
+    store("acme/UploadBundle")
+    store("acme/OldUploadBundle", tags={"v1.0.0": "^4.4"})
     store("acme/QueueBundle", readme="Upload.")
-    page = client.get("/search?q=image+upload&symfony=7.4")
-    assert names(page) == ["acme/ImagineBundle", "acme/UploaderBundle"]
-    assert "1 bundle with" in page.text and "With some of the words" in page.text
+    page, api = (client.get(f"{path}?q=image+upload&symfony=7.4") for path in ("/search", "/api/bundles"))
+    assert names(page) == [each["name"] for each in api.json["bundles"]]
+    assert names(page) == ["acme/ImageBundle", "acme/UploadBundle"] and api.json["total"] == 2
 
 
 def test_a_spelling_is_suggested_from_what_the_visitor_may_see(client):
     store("acme/SnappyBundle")
     store("acme/VaultBundle", public=False)
     page = client.get("/search?q=snapy")
-    assert "Did you mean snappy?" in text_of(page) and names(page) == ["acme/SnappyBundle"]
+    assert "Did you mean snappy?" in text_of(page) and 'href="/search?q=snappy"' in page.text
     assert "Did you mean" not in client.get("/search?q=valut").text
     assert "Did you mean vault?" in text_of(client.get("/search?q=valut", auth=OPERATOR))
 

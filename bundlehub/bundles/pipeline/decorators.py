@@ -1,4 +1,4 @@
-"""`@stage` and `@built_in`, which make a function into a stage and its actors."""
+"""`@stage`, `@built_in` and `@optional`, which make a function into a stage and its actors."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -32,6 +32,16 @@ def built_in(
 ) -> Callable[[Callable[[Job], None]], StageActor[None]]:
     """Declare the next of the five stages."""
     return lambda work: _declare(Stage(work.__name__, work, always=always, asks_remote=asks_remote), work, {})
+
+
+def optional(*, after: str, version: int) -> Callable[[Callable[[Job], None]], StageActor[None]]:
+    """Declare a stage of an extra. As with a user's stage, a run can go on without it.
+
+    It keeps nothing in `extras`, and it runs in every pipeline, to decide for itself whether there is work.
+    """
+    return lambda work: _declare(
+        Stage(work.__name__, work, built_in=False, always=True, version=version, after=after), work, {}
+    )
 
 
 def stage(

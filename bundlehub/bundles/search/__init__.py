@@ -1,1 +1,1 @@
-"""Finds bundles by the words that a person types."""
+"""Finds bundles by what a person types, and finds alternatives to an abandoned one."""

@@ -1,11 +1,13 @@
 """The other words that a typed one may stand for: its inflections, and what it may be a typo of."""
 
+import re
 from functools import lru_cache
 from string import ascii_lowercase
 
 import Stemmer
 
 SHORTEST_TYPO, LONGEST_TYPO = 4, 20
+SHORTEST_PREFIX = 3
 SHORTEST_ROOT = 5  # A shorter one would start too many other words, as "cach" starts "cachet".
 
 _ENDINGS = (
@@ -47,6 +49,14 @@ def forms(word: str) -> tuple[str, ...]:
     guesses = {start + ending for start in (stem, root, stem + stem[-1]) for ending in _ENDINGS}
     stems = (stem, stem_of(word))
     return tuple(sorted({word, f"{singular}s", *(guess for guess in guesses if stem_of(guess) in stems)}))
+
+
+def loose_forms(word: str) -> tuple[str, ...]:
+    """What is less sure to mean the same: the words that start with it, and "log" for "logger"."""
+    if len(word) < SHORTEST_PREFIX:
+        return ()
+    agent = re.fullmatch(r"([a-z]{3,})[eo]rs?", word)
+    return (f"{word}*", *(forms(f"{agent[1]}ing") if agent else ()))
 
 
 def respellings(word: str) -> set[str]:

@@ -7,7 +7,6 @@ from peewee import chunked
 
 from ...bundles.read import find_bundles
 from ...bundles.records import BundleSummary
-from ...bundles.search.suggestions import suggest
 from ...models.bundles.compatible_releases import newest_releases
 from ...models.bundles.words import split_version
 from ..output import json_option, note, print_json_array
@@ -22,13 +21,13 @@ SCREENFUL = 20
 @click.option("--limit", type=click.IntRange(1, 10**9), help=f"At most this many; a table shows {SCREENFUL}.")
 @json_option
 def search_command(words: tuple[str, ...], symfony: str | None, limit: int | None, as_json: bool) -> None:
-    """Finds the bundles that have all the WORDS in their names, keywords, descriptions or READMEs.
+    """Finds bundles by name or by what they do, the most relevant first.
 
     A Symfony version among the words, as in `pdf 7.4`, works as --symfony.
     """
     query, typed_version = split_version(" ".join(words))
     symfony = symfony or typed_version
-    found = find_bundles(query, symfony=symfony)
+    found = find_bundles(query, symfony=symfony).searched_once()
     if as_json:
         chunks = chunked(found[:limit] if limit else found, 200)
         print_json_array(row for chunk in chunks for row in _rows(chunk, symfony))
@@ -44,11 +43,8 @@ def search_command(words: tuple[str, ...], symfony: str | None, limit: int | Non
     _print(bundles, symfony)
     if not limit and total > SCREENFUL:
         note(f"the first {SCREENFUL} of {total}; --limit shows more")
-    near = suggest(query, total, symfony=symfony)
-    more = near.bundles[: max((limit or SCREENFUL) - total, 0)]
-    if near.spelling or more:
-        note(f"did you mean: {near.spelling}" if near.spelling else "these have some of the words:")
-        _print(more, symfony)
+    if spelling := found.spelling():
+        note(f"did you mean: {spelling}")
 
 
 def _rows(bundles: list[BundleSummary], symfony: str | None) -> list[dict[str, Any]]:

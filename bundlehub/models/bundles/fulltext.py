@@ -6,8 +6,6 @@ Terms hold only letters and digits, and neither database parses or stems them, s
 import json
 from collections.abc import Iterable, Sequence
 
-import peewee
-
 from ..database import engine
 from ..engines import Engine, Sqlite
 
@@ -40,14 +38,17 @@ def drop(id: int) -> None:
     engine().execute_sql(f"DELETE FROM {_TABLE} WHERE rowid = {engine().param}", (id,))
 
 
-def matching(groups: Sequence[Sequence[str]]) -> peewee.SQL:
-    """The ids that have a term of every group. A term that ends in * is a prefix."""
+def matching(terms: Sequence[str]) -> set[int]:
+    """The ids that have any of the terms. A term that ends in * is a prefix."""
+    # One JSON array is read several times as fast as thousands of rows.
     if isinstance(engine(), Sqlite):
-        query = " AND ".join(f"({' OR '.join(group)})" for group in groups)
-        return peewee.SQL(f"(SELECT rowid FROM {_TABLE} WHERE {_TABLE} MATCH ?)", [query])
-    query = " & ".join(f"({' | '.join(group)})" for group in groups).replace("*", ":*")
-    # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
-    return peewee.SQL(f"(SELECT rowid FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery))", [query])
+        sql = f"SELECT json_group_array(rowid) FROM {_TABLE} WHERE {_TABLE} MATCH ?"
+        query = " OR ".join(terms)
+    else:
+        # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
+        sql = f"SELECT json_agg(rowid)::text FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery)"
+        query = " | ".join(terms).replace("*", ":*")
+    return set(json.loads(engine().execute_sql(sql, [query]).fetchall()[0][0] or "[]"))
 
 
 def existing(terms: Iterable[str]) -> list[str]:

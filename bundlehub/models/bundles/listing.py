@@ -1,17 +1,22 @@
 """Lists of bundles: which ones, and in what order."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import peewee
 
 from ...clock import now
+from ...scoring.standing import is_dormant
+from ..database import engine
+from ..engines import Sqlite
 from ..fetching import fetch
 from .bundle import LISTED, Bundle, Owner
 from .lookups import BEST_FIRST
-from .search import search
 
 SORTS = ("best", "trending", "newest", "updated")
 _PLAIN = (Bundle.name, Bundle.package, Bundle.status, Bundle.stars, Bundle.score, Bundle.latest)
@@ -21,9 +26,8 @@ _SUMMARY = (*_PLAIN, Bundle.description, *_CONVERTED)
 
 @dataclass(frozen=True)
 class Listing:
-    """The arguments of `find_bundles`, checked."""
+    """The arguments of `find_bundles` other than the words, checked."""
 
-    words: str = ""
     symfony: str | None = None
     lacks_symfony: str | None = None
     statuses: tuple[str, ...] = LISTED
@@ -37,6 +41,23 @@ class Listing:
 
     def count(self) -> int:
         return int(fetch(self._query().select(peewee.fn.count(Bundle.id)).order_by())[0][0])
+
+    def id_set(self) -> set[int]:
+        return set(*_columns(self._query().order_by(), Bundle.id))
+
+    def maintained_ids(self, minors: Sequence[str]) -> set[int]:
+        """Those that declare any of these Symfony versions and are not dormant."""
+        rows = self._query().where(reduce(or_, map(Bundle.declares, minors))).order_by()
+        today, moment = now().date(), Bundle.last_commit_at.python_value
+        return {
+            id
+            for id, committed, symfony in fetch(rows.select(Bundle.id, Bundle.last_commit_at, Bundle.symfony))
+            if not is_dormant(moment(committed), symfony.split(), today)
+        }
+
+    def standings(self) -> list[list[Any]]:
+        """Three lists in one arbitrary order: the bundles' ids, their scores and their stars."""
+        return _columns(self._query().order_by(), Bundle.id, Bundle.score, Bundle.stars)
 
     def summaries(self, ids: Sequence[int]) -> list[Any]:
         """The columns of _SUMMARY for those that have not since been removed or hidden, in this order."""
@@ -56,12 +77,9 @@ class Listing:
         return query.where(Bundle.public) if self.public_only else query
 
     def _query(self) -> Any:
-        if self.words:
-            query: Any = search(self.words, symfony=self.symfony)
-        else:
-            query = Bundle.select().order_by(*BEST_FIRST)
-            if self.symfony:
-                query = query.where(Bundle.declares(self.symfony))
+        query = Bundle.select().order_by(*BEST_FIRST)
+        if self.symfony:
+            query = query.where(Bundle.declares(self.symfony))
         if self.lacks_symfony:
             query = query.where(~Bundle.declares(self.lacks_symfony))
         if self.owner:
@@ -82,3 +100,10 @@ class Listing:
             when = peewee.Case(None, [(plausible, Bundle.last_commit_at)])
             return query.order_by(when.desc(nulls="last"), Bundle.id)
         return query
+
+
+def _columns(query: Any, *columns: Any) -> list[list[Any]]:
+    """Each column of numbers as one list. JSON arrays are read several times as fast as thousands of rows."""
+    array = peewee.fn.json_group_array if isinstance(engine(), Sqlite) else peewee.fn.json_agg
+    (row,) = fetch(query.select(*(array(each).cast("text") for each in columns)))
+    return [json.loads(text or "[]") for text in row]

@@ -16,12 +16,17 @@ MAX_QUERY_WORDS = 8
 # Nearly every bundle has these, or could, so they tell none from another.
 COMMON = frozenset({"symfony", "bundle", "bundles", "php", "a", "an", "and", "for", "in", "is", "of", "on"})
 COMMON |= {"or", "the", "to", "with"}
+# People type these around what they need. A query leaves them out, unless it has no other word.
+FILLER = frozenset({"i", "me", "my", "we", "our", "you", "your", "it", "its", "this", "that", "some", "any"})
+FILLER |= {"how", "what", "which", "who", "when", "do", "does", "can", "want", "need", "be", "are", "each"}
+FILLER |= {"as", "at", "by", "from", "into", "after", "before", "between", "every", "use", "using", "via"}
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han put no space between words.
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
 # HWIOAuth may be HWIO Auth or HWI OAuth, so both cuts are made, and neighbours are joined again.
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=\D)|(?<=[A-Z])(?=[A-Z]{1,2}[a-z]|\d)")
+_NAME_PART = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[^A-Z]+|[A-Z]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _STROKED = dict(zip("øØłŁđĐıæÆœŒ", [*"oOlLdDi", "ae", "Ae", "oe", "Oe"], strict=True))
 _URL = re.compile(r"https?://[^\s)>\"']+")
@@ -30,7 +35,11 @@ _VERSION = re.compile(
     r"(?P<major>\d\d?)(?:\.(?P<minor>\d|[x*])(?:\.[\dx*]{1,3})?)?\+?(?:[.!;]+(?!\S)|(?![^\s,)?]))",
     re.I | re.ASCII,
 )
-_ADDRESS = re.compile(r"(?:\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)([^/\s]+/[^/\s#?]+)\S*", re.I)
+_ADDRESS = re.compile(
+    r"(?:(?:\w+://)?(?:www\.)?packagist\.org/packages/|\w+://[^/\s]+/|git@[^:\s]+:|(?:www\.)?github\.com/)"
+    r"([^/\s]+/[^/\s#?]+)\S*",
+    re.I,
+)
 
 
 def name_words(name: str) -> set[str]:
@@ -68,19 +77,27 @@ def split_version(query: str) -> tuple[str, str | None]:
 
 
 def query_words(query: str) -> list[str] | None:
-    """The words that a bundle must have. None where the query has text but no word, as with an emoji."""
-    text = _plain(_bare(query))
+    """The words to look for. None where the query has text but no word, as with an emoji."""
+    text = _plain(bare(query))
     words = [word.casefold()[:MAX_WORD] for word in _WORD.findall(text)]
     words = [word if word in COMMON else word.removesuffix("bundle") for word in words]
     words += [run[n : n + 2] for run in _UNSPACED_RUN.findall(text) for n in range(max(len(run) - 1, 1))]
     if text and not words:
         return None
-    return [word for word in dict.fromkeys(words) if word not in COMMON][:MAX_QUERY_WORDS]
+    words = [word for word in dict.fromkeys(words) if word not in COMMON]
+    return ([word for word in words if word not in FILLER] or words)[:MAX_QUERY_WORDS]
+
+
+def subject_of(name: str) -> str:
+    """A repository's name without its owner, as words: KnpLabs/KnpMenuBundle gives "knp menu"."""
+    short = _plain(name).removesuffix(".git").rpartition("/")[2]
+    parts = [part.casefold() for word in _WORD.findall(short) for part in _NAME_PART.findall(word)]
+    return " ".join(part for part in parts if part not in COMMON)
 
 
 def whole_name(text: str) -> str:
     """One word for every spelling of a name, and none for a phrase."""
-    text = _plain(_bare(text))
+    text = _plain(bare(text))
     return "" if " " in text else "".join(_WORD.findall(text)).casefold()[: 2 * MAX_WORD]
 
 
@@ -96,7 +113,7 @@ def _minor(major: str, minor: str | None, *, named: bool) -> str | None:
     return version if named or likely else None
 
 
-def _bare(query: str) -> str:
+def bare(query: str) -> str:
     """A pasted address stands for the repository's name."""
     query = query.strip()[:MAX_QUERY]
     return (match[1] if (match := _ADDRESS.fullmatch(query)) else query).removesuffix(".git")

@@ -1,4 +1,4 @@
-"""Tries the services of the bundle index: the git hosts, Packagist and the sources."""
+"""Tries the services of the bundle index: the git hosts, Packagist, the search model and the sources."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +12,7 @@ from ...bundles.hosts.host import Host
 from ...bundles.hosts.organisations import list_organisation
 from ...bundles.hosts.registry import configured_hosts
 from ...bundles.packagist import packages
+from ...bundles.search import model
 from ...errors import (
     AccessDenied,
     RepositoryNotFound,
@@ -30,6 +31,8 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
     yield "Packagist", _packagist
     for url in settings.composer_repositories:
         yield f"Composer repository on {host_of(url)}", partial(_composer_repository, url)
+    if settings.search_model != "none":
+        yield "search model", _search_model
     sources = settings.sources
     for name, wanted, probe in (
         ("mastodon", sources.mastodon_url, mastodon.probe),
@@ -58,6 +61,14 @@ def _composer_repository(url: str, settings: Settings) -> None:
     from ...upgrade.repositories.servers import Servers
 
     Servers(settings, Deadline(settings.limits.plan_seconds)).at(url).probe()
+
+
+def _search_model(settings: Settings) -> str:
+    """This is the one check that stores something: it downloads the model if that is missing."""
+    if not model.is_installed():
+        return "search goes by words alone; install bundlehub[semantic] to search by meaning too"
+    model.load_model(settings, download=True)
+    return f"{settings.search_model} is ready"
 
 
 def _git(host: Host, settings: Settings) -> str:

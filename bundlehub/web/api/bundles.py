@@ -55,7 +55,7 @@ def bundles() -> dict[str, Any]:
         owner=request.args.get("owner"),
         sort=request.args.get("sort") or "best",
         public_only=not g.sees_private,
-    )
+    ).searched_once()
     number, size = read_number("page", 1, LAST_PAGE), read_number("per_page", PER_PAGE, MOST_PER_PAGE)
     page = Page(found[(number - 1) * size : number * size], found.count(), number, size)
     return {

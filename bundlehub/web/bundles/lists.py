@@ -4,7 +4,7 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from ...bundles.read import find_bundles
-from ...bundles.search.suggestions import suggest
+from ...bundles.search.model import prepare_in_background
 from ...clock import now
 from ...composer.symfony import maintained
 from ...models.bundles.compatible_releases import newest_releases
@@ -14,6 +14,11 @@ from ..paging import LONGEST_QUERY, page_of, read_symfony
 from ..stock_home import stock_home
 
 routes = Blueprint("lists", __name__)
+
+
+@routes.before_app_request
+def prepare_the_model() -> None:
+    prepare_in_background(get_settings())
 
 
 @routes.get("/")
@@ -46,23 +51,20 @@ def _list(sort: str, owner: str | None = None) -> ResponseReturnValue:
     if typed_version:  # Redirect, so that the form shows the version as a filter that can be changed.
         return redirect(_this_list(words, typed_version))
     symfony, public_only = read_symfony(), not g.sees_private
-    page = page_of(find_bundles(words, symfony=symfony, owner=owner, sort=sort, public_only=public_only))
-    # These lists also filter by something other than the words, so suggestions would mislead.
-    partial = bool(owner) or sort == "trending"
-    near = (
-        None if partial or not words else suggest(words, page.total, symfony=symfony, public_only=public_only)
-    )
+    found = find_bundles(words, symfony=symfony, owner=owner, sort=sort, public_only=public_only)
+    found = found.searched_once()
+    page = page_of(found)
     return render_template(
         "list.html",
         words=words,
         symfony=symfony,
         sort=sort,
         owner=owner,
-        partial=partial,
+        partial=bool(owner) or sort == "trending",
         page=page,
-        near=near,
+        spelling=found.spelling(),
         this_list=_this_list,
-        releases=newest_releases(page.items + (near.bundles if near else []), symfony) if symfony else {},
+        releases=newest_releases(page.items, symfony) if symfony else {},
         maintained=maintained(now().date()),
     )
 

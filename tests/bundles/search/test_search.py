@@ -2,36 +2,19 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from bundlehub.bundles.search.near_misses import near_misses
+from bundlehub import find_bundles
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.fetched import Contents
-from bundlehub.models.bundles.git_data import record_contents
-from bundlehub.models.bundles.references import github_reference
-from bundlehub.models.bundles.scores import rescore, score_bundles
-from bundlehub.models.bundles.search import README_BYTES, search
+from bundlehub.models.bundles.scores import rescore
+from bundlehub.models.bundles.search import README_BYTES
 from bundlehub.models.bundles.words import split_version
 from bundlehub.models.database import engine, transaction
-from bundlehub.models.rows import assign, save_all
+from bundlehub.models.rows import save_all
 from bundlehub.settings import get_settings
+from tests.support.search import index, names
+from tests.support.servers import embedded_only
 
 pytestmark = pytest.mark.usefixtures("database")
-
-
-def index(name, readme="", description=None, keywords=(), topics=(), **columns):
-    with transaction():
-        (id,) = identity.register([github_reference(name, get_settings())], identity.BY_HAND).ids.values()
-        bundle = Bundle.get_by_id(id)
-        record_contents(bundle, Contents(readme_path="README.md", readme=readme.encode()), None)
-        bundle.judge(None)
-        assign(bundle, github={"description": description, "topics": list(topics)}, **columns)
-        assign(bundle, manifest={"keywords": list(keywords)})
-        score_bundles([bundle], get_settings().weights)
-    return bundle
-
-
-def names(words, **filters):
-    return [bundle.name for bundle in search(words, **filters).select(Bundle.name)]
 
 
 def indexed_ids():
@@ -44,11 +27,27 @@ def test_every_spelling_of_a_name_finds_it():
     index("lexik/LexikJWTAuthenticationBundle")
     spellings = ["menu", "MENUS", "knpmenubundle", "KnpLabs/KnpMenuBundle", "knp-menu-bundle", "knp menu"]
     spellings += ["knplabs/knp-menu-bundle", "MenuBundle", "https://github.com/KnpLabs/KnpMenuBundle.git"]
+    spellings += ["https://packagist.org/packages/knplabs/knp-menu-bundle#v3.4.0"]
     for words in (*spellings, "a menu bundle for Symfony"):
         assert names(words) == ["KnpLabs/KnpMenuBundle"], words
     assert names("oauth") == names("hwi") == ["hwi/HWIOAuthBundle"]
-    assert names("jwt auth") == ["lexik/LexikJWTAuthenticationBundle"]
-    assert names("menu oauth") == []
+    assert names("jwt auth")[0] == "lexik/LexikJWTAuthenticationBundle"
+
+
+def test_any_of_the_words_will_do_and_rare_ones_count_for_more():
+    index("acme/ImagineBundle", description="Thumbnails of images")
+    index("acme/MakerBundle", description="Generates code", stars=500)
+    index("acme/DocBundle", description="Generates documentation", stars=100)
+    index("acme/QueueBundle", "It can generate a report.")
+    found = ["acme/ImagineBundle", "acme/MakerBundle", "acme/DocBundle"]
+    assert names("generate thumbnails") == names("how do I generate my thumbnails") == found
+
+
+@embedded_only
+def test_a_compound_or_an_agent_noun_finds_its_parts():
+    index("acme/RatchetBundle", keywords=["websocket"])
+    index("acme/MonologBundle", keywords=["log"])
+    assert (names("web socket"), names("logger")) == (["acme/RatchetBundle"], ["acme/MonologBundle"])
 
 
 def test_plurals_accents_prefixes_and_other_scripts_match():
@@ -71,37 +70,45 @@ def test_a_more_prominent_word_ranks_higher():
     assert names("pdf") == [f"acme/{each}Bundle" for each in order]
 
 
-def test_one_prominent_word_of_several_counts():
-    index("acme/QueueBundle", "image upload", stars=10)
-    index("acme/FilterBundle", "upload", description="Filters images")
-    index("acme/ImageBundle", "upload")
-    assert names("image upload") == ["acme/ImageBundle", "acme/FilterBundle", "acme/QueueBundle"]
-
-
+@embedded_only
 def test_no_score_lifts_a_readme_above_a_name_or_description():
-    queue = index("acme/QueueBundle", "image upload " * 9)
-    index("acme/FilterBundle", "upload", description="Filters images")
-    index("acme/UploaderBundle", "image")
+    queue = index("acme/QueueBundle", "image " * 9)
+    index("acme/FilterBundle", description="Filters images")
     Bundle.update(score=0).execute()
     Bundle.update(score=100).where(Bundle.id == queue.id).execute()
-    assert names("image upload") == ["acme/UploaderBundle", "acme/FilterBundle", "acme/QueueBundle"]
-    assert names("image")[0] == "acme/FilterBundle"
+    assert names("image") == ["acme/FilterBundle", "acme/QueueBundle"]
 
 
-def test_a_much_better_score_outweighs_a_name_but_not_a_whole_name():
-    index("acme/PdfBundle")
-    good = index("acme/SnappyBundle", keywords=["pdf"], description="Replaces acme/PdfBundle")
-    Bundle.update(score=80).where(Bundle.id == good.id).execute()
+@embedded_only
+def test_a_maintained_bundle_stands_above_a_dead_one_unless_that_is_named():
+    index("acme/PdfBundle", archived=True, composer_name="acme/pdf-bundle")
+    good = index("acme/SnappyBundle", description="Makes a PDF, and replaces acme/PdfBundle")
+    Bundle.update(score=50).where(Bundle.id == good.id).execute()
     assert names("pdf") == ["acme/SnappyBundle", "acme/PdfBundle"]
-    assert names("acme/PdfBundle") == names("pdfbundle") == ["acme/PdfBundle", "acme/SnappyBundle"]
+    for words in ("acme/PdfBundle", "pdfbundle", "packagist.org/packages/acme/pdf-bundle"):
+        assert names(words) == ["acme/PdfBundle", "acme/SnappyBundle"], words
+
+
+def test_private_bundles_have_no_say_in_what_visitors_find():
+    index("acme/AppleBundle")
+    index("acme/PearBundle")
+    before = names("apple pear", public_only=True)
+    for number in range(3):
+        index(f"secret/Apple{number}Bundle", description="Vault", public=False)
+    assert names("apple pear")[0] == "acme/PearBundle"
+    assert names("apple pear", public_only=True) == before == ["acme/AppleBundle", "acme/PearBundle"]
+    for words in ("vault", "valut", "secret/Apple1Bundle"):
+        found = find_bundles(words, public_only=True)
+        assert "vault" not in (found.spelling() or "") and all(each.public for each in found)
+        assert found.count() == len(list(found))
 
 
 def test_common_words_alone_list_everything_and_pages_work():
     for stars in (1, 100, 10):
         index(f"acme/Foo{stars}", stars=stars)
     assert names("") == names("Symfony bundle") == names("foo") == ["acme/Foo100", "acme/Foo10", "acme/Foo1"]
-    assert search("foo").count() == 3
-    assert [each.name for each in search("foo").select(Bundle.name).limit(1).offset(1)] == ["acme/Foo10"]
+    assert find_bundles("foo").count() == 3
+    assert [each.name for each in find_bundles("foo")[1:2]] == ["acme/Foo10"]
 
 
 def test_filters_narrow_the_result():
@@ -128,11 +135,12 @@ def test_words_with_one_stem_match_and_the_typed_one_ranks_first():
 
 
 def test_a_typo_gets_the_spelling_that_most_bundles_have():
-    bundles = [index(f"acme/{name}") for name in ("MailBundle", "MailQueueBundle", "MainBundle")]
+    for name in ("MailBundle", "MailQueueBundle", "MainBundle"):
+        index(f"acme/{name}")
     for typo in ("maik", "mial", "maiil"):
-        assert near_misses(typo) == ("mail", [bundles[0].id, bundles[1].id])
-    assert near_misses("mial qeue") == ("mail queue", [bundles[1].id, bundles[0].id])
-    assert near_misses("mail") == near_misses("zzzz") == (None, [])
+        assert find_bundles(typo).spelling() == "mail"
+    assert find_bundles("mial qeue").spelling() == find_bundles("mail qeue").spelling() == "mail queue"
+    assert find_bundles("mail").spelling() is find_bundles("zzzz").spelling() is None
 
 
 def test_operators_are_plain_text():
@@ -150,7 +158,7 @@ def test_operators_are_plain_text():
     ):
         assert names(words) == ["acme/PdfBundle"], words[:20]
     for words in ("🎉", "\0", "%", "\ud800", "x" * 100_000, " ".join(map(str, range(20_000)))):
-        assert names(words) == [] and near_misses(words) == (None, [])
+        assert names(words) == [] and find_bundles(words).spelling() is None
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])

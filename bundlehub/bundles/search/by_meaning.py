@@ -1,0 +1,95 @@
+"""Gives each bundle a vector of what it says about itself, and compares a query's vector with those."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...models.bundles.bundle import Bundle
+from ...models.bundles.embeddings import Embedding
+from ...models.bundles.lookups import readme_of
+from ...models.bundles.search import descriptions
+from ...models.bundles.words import COMMON, subject_of
+from .model import Model
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+README_CHARACTERS, README_WORDS, SUMMARY_CHARACTERS = 8000, 90, 2000
+SCALE = 127  # Each number of a stored vector is one signed byte.
+
+_CODE = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", re.S)
+_IMAGE_TAG_OR_ADDRESS = re.compile(r"!\[[^\[\]]*\]|<[^<>]*>|https?://[^\s)]+|\]\([^()]*\)")
+_WORD = re.compile(r"[^\W_]+[.,]?")
+
+
+def embedding_of(bundle: Bundle, model: Model) -> Embedding:
+    """The row that the bundle should have. The model runs only if the stored one is of another text."""
+    texts = _texts(bundle)
+    digest = hashlib.blake2b(ascii((bundle.id, model.key, texts)).encode(), digest_size=4).digest()
+    row = Embedding(bundle=bundle.id, model=model.key, digest=int.from_bytes(digest), indexed=bundle.indexed)
+    stored = Embedding.get_or_none(Embedding.bundle == bundle.id, Embedding.digest == row.digest)
+    if stored:
+        row.vector = bytes(stored.vector)
+    else:
+        vector = model.embed(*texts)
+        row.vector = (vector * (SCALE / abs(vector).max())).round().astype("int8").tobytes()
+    return row
+
+
+class MeaningMatches:
+    """The cosine between a query and each bundle that has a vector of this model."""
+
+    def __init__(self, query: str, model: Model) -> None:
+        import numpy
+
+        self._ids, self._rows, matrix = _vectors.of(model.key)
+        # With `@`, numpy would start a thread on every core, and these keep spinning after the product.
+        self._cosines = numpy.einsum("ij,j", matrix, model.embed(query)) if self._rows else matrix.ravel()
+
+    def at_least(self, cosine: float) -> set[int]:
+        return set(self._ids[self._cosines >= cosine].tolist())
+
+    def cosines(self, ids: Sequence[int]) -> list[float | None]:
+        known = self._cosines.tolist()
+        return [None if row is None else known[row] for row in map(self._rows.get, ids)]
+
+
+def _texts(bundle: Bundle) -> list[str]:
+    """The bundle's summary of itself, and the start of its README without badges, links and code."""
+    keywords = dict.fromkeys(each.lower() for each in (*bundle.keywords, *bundle.topics))
+    parts = (
+        subject_of(bundle.name),
+        *descriptions(bundle),
+        ", ".join(k for k in keywords if k not in COMMON),
+    )
+    readme = _CODE.sub(" ", (readme_of(bundle) or "")[:README_CHARACTERS])
+    start = " ".join(_WORD.findall(_IMAGE_TAG_OR_ADDRESS.sub(" ", readme))[:README_WORDS])
+    return [". ".join(parts)[:SUMMARY_CHARACTERS], *filter(None, [start])]
+
+
+class _Vectors:
+    """Every stored vector as one matrix, which is read again when the table has changed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._state: object = None
+
+    def of(self, model_key: str) -> tuple["ndarray", dict[int, int], "ndarray"]:
+        """The bundle's id for each row, the row for each id, and the matrix."""
+        import numpy
+
+        state = model_key, Embedding.checksum(model_key)
+        with self._lock:
+            if state != self._state:
+                vectors = Embedding.vectors(model_key)
+                matrix = numpy.frombuffer(b"".join(vectors.values()), "int8").astype("float32")
+                matrix = matrix.reshape(len(vectors), -1) if vectors else matrix.reshape(0, 0)
+                matrix /= numpy.sqrt(numpy.einsum("ij,ij->i", matrix, matrix))[:, None]
+                rows = {id: row for row, id in enumerate(vectors)}
+                self._state, self._table = state, (numpy.array(list(rows), int), rows, matrix)
+            return self._table
+
+
+_vectors = _Vectors()

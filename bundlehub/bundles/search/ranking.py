@@ -1,0 +1,74 @@
+"""The one ranked list. The database only says which bundles have a word, so both databases rank alike."""
+
+from dataclasses import dataclass
+
+from ...models.bundles.listing import Listing
+from ...models.bundles.search import WHOLE_NAME, having
+from ...models.bundles.words import bare, query_words, whole_name
+from ...settings import get_settings
+from .by_meaning import MeaningMatches
+from .by_words import WordMatches
+from .model import get_model
+from .spelling import respell
+
+# These were tuned on one half of the needs in the `search` benchmark.
+MEANING_SHARE = 0.7  # Of the relevance, where the bundle has a vector. The words give the rest.
+SCORE_SHARE = 0.45  # A score of 0 takes this much off the relevance, and one of 100 nothing.
+LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README.
+LEAST_COSINE, LEAST_COSINE_WITH_A_WORD = 0.3, 0.2
+
+
+@dataclass(frozen=True)
+class Ranking:
+    ids: list[int]
+    spelling: str | None = None
+
+
+def rank(query: str, listing: Listing) -> Ranking | None:
+    """The listing's bundles that match, in its order. None if the query narrows nothing, as "bundle" does."""
+    if not (words := query_words(query)):
+        return Ranking([]) if words is None else None
+    ids, scores, stars = listing.standings()
+    # A bundle that the person may not see has no say, not even in how rare a word is or how it is spelt.
+    unfiltered = Listing(public_only=listing.public_only)
+    visible = set(ids) if listing == unfiltered else unfiltered.id_set()
+    by_words, model = WordMatches(words, visible), get_model(get_settings())
+    by_meaning = MeaningMatches(bare(query), model) if model else None
+    named = having(WHOLE_NAME, [name]) & visible if (name := whole_name(query)) else set()
+    spelling = None if named else respell(words, by_words.unknown, visible)
+    found = named | _worth_showing(by_words, by_meaning)
+    if listing.sort != "best":
+        return Ranking([id for id in listing.ids() if id in found], spelling)
+
+    rows = [row for row, id in enumerate(ids) if id in found]
+    relevances = _relevance([ids[row] for row in rows], by_words, by_meaning)
+    merits = [
+        (ids[row] in named, _merit(relevance, scores[row] or 0), stars[row] or 0, -ids[row])
+        for row, relevance in zip(rows, relevances, strict=True)
+    ]
+    return Ranking([-merit[-1] for merit in sorted(merits, reverse=True)], spelling)
+
+
+def _merit(relevance: float, score: int) -> float:
+    return relevance * (1 - SCORE_SHARE * (1 - score / 100))
+
+
+def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> set[int]:
+    found = by_words.featuring | by_words.having_all
+    doubtful = list(by_words.mentioning_often - found)
+    found |= {
+        id for id, n in zip(doubtful, by_words.relevance(doubtful), strict=True) if n >= LEAST_RELEVANCE
+    }
+    if by_meaning:
+        found |= by_meaning.at_least(LEAST_COSINE)
+        found |= by_words.having_any(by_meaning.at_least(LEAST_COSINE_WITH_A_WORD))
+    return found
+
+
+def _relevance(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[float]:
+    if by_meaning is None:
+        return by_words.relevance(ids)
+    return [
+        value if cosine is None else MEANING_SHARE * max(cosine, 0) + (1 - MEANING_SHARE) * value
+        for value, cosine in zip(by_words.relevance(ids), by_meaning.cosines(ids), strict=True)
+    ]
