@@ -19,7 +19,7 @@ from .records import Bundle, BundleSummary
 from .search.alternatives import alternatives_to
 from .search.ranking import Ranking, rank
 
-STATUSES = (*stored.LISTED, stored.PENDING, stored.GONE, stored.REJECTED)
+STATUSES = (*stored.LISTED, stored.PENDING, stored.GONE, *stored.NO_BUNDLE)
 PAGE_SIZE = 1000
 
 
