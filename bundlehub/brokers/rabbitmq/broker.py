@@ -22,6 +22,7 @@ from ...errors import SettingsError
 from ..base import HubBroker, Received
 from ..exchange import QueueState, Refused
 from .admin import ACCESS_REFUSED, DIFFERS, Admin, delivery_count, type_arguments
+from .connection import keep_to_this_process
 
 FAULTS = (AMQPError, AMQPConnectorException, OSError, BrokerConnectionError)
 # A message that was returned this often is published afresh. The number is well below the 20 returns at which
@@ -48,7 +49,9 @@ class RabbitServer:
             parameters.blocked_connection_timeout = parameters.blocked_connection_timeout or 30
 
     def connect(self) -> Any:
-        return pika.BlockingConnection(self.parameters)
+        connection = pika.BlockingConnection(self.parameters)
+        keep_to_this_process(connection)
+        return connection
 
     @contextmanager
     def faults(self) -> Iterator[None]:

@@ -11,11 +11,20 @@ import pika
 from dramatiq.errors import ConnectionFailed
 from pika.exceptions import AMQPError, ConnectionClosedByBroker
 
+from ...forks import keep_from_children
 from ...redaction import explain
 
 MOST_CHANNELS = 2000
 
 log = logging.getLogger("bundlehub")
+
+
+def keep_to_this_process(connection: Any) -> None:
+    """Keep an open connection out of forked children. pika has no public way to its socket."""
+    transport = getattr(connection, "_impl", connection)._transport
+    with suppress(OSError):  # It has been closed already.
+        if transport and (sock := transport._sock):
+            keep_from_children(sock.fileno())
 
 
 class ConnectionUser(Protocol):
@@ -41,6 +50,7 @@ class Connection:
         self.thread = threading.Thread(target=self._run, args=(opened,), name="receivers", daemon=True)
         self.thread.start()
         opened.result()
+        keep_to_this_process(self.amqp)
 
     @classmethod
     def to_any(cls, nodes: Sequence[Any]) -> "Connection":
