@@ -6,8 +6,9 @@ import click
 
 from ..errors import BadInput
 from ..models.bundles.known_rules import KnownRule
-from ..models.queues.events import Subscription
+from ..models.queues.events import REPLAYING, EventBatch, Subscription
 from ..runtime.app import app
+from ..runtime.events.event import check_replayable
 from ..scoring.registry import RULES
 from .output import json_option, note, print_json, print_table
 
@@ -37,9 +38,14 @@ def rules_command(forget: str | None, as_json: bool) -> None:
 
 @click.command("subscribers")
 @click.option("--forget", metavar="NAME", help="End a subscription whose code is gone, and drop its events.")
+@click.option("--replay", metavar="NAME", help="Send this subscriber an event for every row that exists.")
 @json_option
-def subscribers_command(forget: str | None, as_json: bool) -> None:
+def subscribers_command(forget: str | None, replay: str | None, as_json: bool) -> None:
     """Events are recorded for each of these, whether or not a worker runs it."""
+    if forget and replay:
+        raise click.UsageError("give --forget or --replay, not both")
+    if replay:
+        _replay(replay)
     if forget:
         _check_known("subscriber", forget, [row["subscriber"] for row in Subscription.summary()])
         Subscription.forget(forget)
@@ -47,18 +53,31 @@ def subscribers_command(forget: str | None, as_json: bool) -> None:
     rows = Subscription.summary()
     if as_json:
         print_json(rows)
-    elif not forget:
+    elif not (forget or replay):
         lines = (
             (
                 row["subscriber"],
                 "yes" if row["served"] else "no",
-                row["waiting"],
+                f"{row['waiting']} and a replay" if row["replaying"] else row["waiting"],
                 row["since"],
                 " ".join(row["events"]),
             )
             for row in rows
         )
         print_table(("Subscriber", "Served", ">Waiting", "Since", "Events"), lines, empty="No subscribers.")
+
+
+def _replay(name: str) -> None:
+    subscriptions = Subscription.current()
+    _check_known("subscriber", name, subscriptions)
+    check_replayable(name, subscriptions[name])
+    if Subscription.get_or_none(Subscription.subscriber == name) is None:
+        Subscription.enrol(name)  # No worker has run it yet, and the changes must be recorded from now on.
+        if name in REPLAYING:
+            note(f"{name} begins with a replay, once a worker runs it")
+            return
+    EventBatch.add_replay(name, subscriptions[name])
+    note(f"queued a replay for {name}, behind the events that wait for it")
 
 
 def _check_known(what: str, name: str, known: Collection[str]) -> None:

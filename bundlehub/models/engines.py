@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import peewee
 
 from ..errors import DatabaseUnavailable, SettingsError
+from ..forks import keep_from_children
 from ..redaction import printable, redact
 from ..settings import Settings
 
@@ -28,6 +29,9 @@ class Engine(peewee.Database):
 
     def lock(self, name: str) -> None:
         """Wait for other transactions that took this name, and hold it until this one ends."""
+
+    def share_lock(self, name: str) -> None:
+        """As `lock`, but the transactions that share a name do not wait for each other."""
 
     def lock_free(self, names: Sequence[str]) -> set[str]:
         """Like `lock`, for those of the names that need no waiting. Return them."""
@@ -119,7 +123,12 @@ class Sqlite(Engine, peewee.SqliteDatabase):
         # Two processes that switch to WAL at the same moment would both fail.
         with FileLock(f"{self.database}.lock"):
             self.execute_sql("PRAGMA journal_mode = wal")
-            yield
+            # Otherwise a step that rebuilds a table would delete the rows that refer to it.
+            self.execute_sql("PRAGMA foreign_keys = off")
+            try:
+                yield
+            finally:
+                self.execute_sql("PRAGMA foreign_keys = on")
 
     def place(self) -> str:
         # Not the path or the host's name, which differ between the containers that share a volume.
@@ -155,6 +164,7 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 
     def connect(self, reuse_if_open: bool = False) -> bool:
         if opened := super().connect(reuse_if_open):
+            keep_from_children(self.connection().fileno())
             # A prepared statement belongs to one server process. A pooler such as PgBouncer hands out
             # another for each transaction, and so must greet its clients with a made-up process id.
             connection = self.connection()
@@ -164,6 +174,9 @@ class Postgres(Engine, peewee.PostgresqlDatabase):
 
     def lock(self, name: str) -> None:
         self.execute_sql("SELECT pg_advisory_xact_lock(%s)", (lock_id(name),))
+
+    def share_lock(self, name: str) -> None:
+        self.execute_sql("SELECT pg_advisory_xact_lock_shared(%s)", (lock_id(name),))
 
     def lock_free(self, names: Sequence[str]) -> set[str]:
         query = "SELECT id FROM unnest(%s::bigint[]) id WHERE pg_try_advisory_xact_lock(id)"

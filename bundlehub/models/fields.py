@@ -18,6 +18,18 @@ class Text(peewee.Field):
         return value.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
+class Serial(peewee.AutoField):
+    """A key that numbers the rows. No number is used twice, which SQLite must be told."""
+
+    def ddl(self, ctx: Any) -> Any:
+        column = super().ddl(ctx)
+        return peewee.NodeList((column, peewee.SQL("AUTOINCREMENT"))) if ctx.state.param == "?" else column
+
+
+class BigSerial(Serial):
+    field_type = "BIGAUTO"
+
+
 class Bytes(peewee.Field):
     field_type = "BLOB"
 

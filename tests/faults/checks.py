@@ -114,18 +114,31 @@ def events(run):
     for line in path.read_text().split("\n")[:-1] if path.exists() else ():
         id, event = json.loads(line)
         subject, before, after = tuple(event[0]), *(each and Decimal(each) for each in event[1:])
-        if id not in first:
-            if before != heard.get(subject) or before == after:
+        if id not in first and before != after:  # If the two are equal, it is a correction.
+            if before != heard.get(subject):
                 problems.append(
                     f"{subject} was at {heard.get(subject)}, and then went from {before} to {after}"
                 )
             heard[subject] = after
         if first.setdefault(id, event) != event:
             problems.append(f"{id} was given to {first[id]} and to {event}")
+    return problems + _differences(heard, _values_with_events())
+
+
+def mirror(run):
+    """A copy of each `after` equals the database, although it was emptied and filled again by a replay."""
+    path, copied = run.rig.folder / "mirror.jsonl", {}
+    for line in path.read_text().split("\n")[:-1] if path.exists() else ():
+        subject, after = json.loads(line)[1]
+        copied[tuple(subject)] = Decimal(after)
+    return _differences(copied, _values_with_events())
+
+
+def _values_with_events():
     stored = {("stock.changed", row.location, row.sku): row.quantity for row in get_stock()}
     stored |= {("price.changed", row.location, row.sku): row.price for row in get_prices()}
     stored |= {("bundle.scored", None, each.name): each.score for each in find_bundles()}
-    return problems + _differences(heard, stored)
+    return stored
 
 
 def failures(run):
@@ -136,7 +149,10 @@ def failures(run):
     return surplus + [f"not set aside: {key}" for key in wanted - stored]
 
 
-CHECKS = (unfinished, bundles, stage, pipelines, handler, audit, stock, prices, events, failures, status)
+CHECKS = (
+    *(unfinished, bundles, stage, pipelines, handler, audit),
+    *(stock, prices, events, mirror, failures, status),
+)
 
 
 def ask_git(repo):

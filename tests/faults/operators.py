@@ -10,6 +10,7 @@ from bundlehub.clock import stamp_now
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.stock.movements import Movement
 from tests.support.hub import Process
+from tests.support.shelves import put
 
 from .faults import fault, server_fault
 from .rig import insist
@@ -79,6 +80,12 @@ def back_up_and_restore(run, rng):
     run.rig.command("restore", backup, env={"BUNDLEHUB_HOME": str(run.rig.folder / "restored")})
 
 
+@fault("mirror", 0.5)
+def empty_the_mirror_and_replay(run, rng):
+    (run.rig.folder / "mirror.jsonl").unlink(missing_ok=True)
+    run.rig.command("subscribers", "--replay", "mirror")
+
+
 @fault("deletion", 0.3, long_only=True)
 def retry_all_failures(run, rng):
     """It takes turns with the deletions, since it could refill a queue that was drained to be deleted."""
@@ -113,6 +120,31 @@ def _declare_exchange_anew(run):
         channel = connection.channel()
         channel.exchange_delete("bundlehub")
         return channel.exchange_declare("bundlehub", "topic", durable=True)
+
+
+def drop_a_failure_twice(run):
+    """The second time, as from another tab, it must not delete a failure that came between."""
+
+    def fail(body):
+        run.stock.publish([Message("inventory.city.stamped", body, body.decode())])
+        run.stock.drain("stamped")
+        return next(each.id for each in Failure.oldest_first() if bytes(each.body) == body)
+
+    first = fail(b"not JSON")
+    Failure.drop_many([first])
+    fail(b"nor is this")
+    return [f"failure {id} was dropped twice" for id in Failure.drop_many([first])]
+
+
+def rename_with_a_disputed_movement(run):
+    """One id with another change under each name is a failure, and moves the stock only once."""
+    movement = {"sku": "disputed", "id": "order-7"}
+    put("inventory.city.former", movement | {"change": -2})
+    put("inventory.city.stamped", movement | {"change": -5})
+    run.rig.command("location", "rename", "city.former", "city.stamped")
+    found = [row.quantity for row in get_stock("disputed")]
+    found += [each.queue for each in Failure.oldest_first() if "order-7" in each.reason]
+    return [] if found == [-5, "inventory.city.stamped"] else [f"the stock and the failures are {found}"]
 
 
 def retry_after_folding(run):

@@ -48,6 +48,13 @@ def listen(event):
     )
 
 
+@on("stock.changed", "price.changed", "bundle.scored", replay=True)
+def mirror(event):
+    data = event.data
+    subject = [event.name, data.get("location"), data.get("sku") or data["name"]]
+    _note("mirror", event.id, [subject, str(data["after"])], refuse=False)
+
+
 def _note(who, id, work, *, refuse):
     """Work that is refused once for each id would never get done if its id changed from try to try."""
     if refuse:

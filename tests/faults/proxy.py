@@ -12,6 +12,7 @@ class Proxy:
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=256)
         self.port = self.listener.getsockname()[1]
         self.pairs, self.unheard = set(), set()
+        self.is_down = False  # Whether new connections are ended at once.
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self, lose=None, seconds=0):
@@ -37,6 +38,9 @@ class Proxy:
                 threading.Thread(target=self._serve, args=(self.listener.accept()[0],), daemon=True).start()
 
     def _serve(self, client):
+        if self.is_down:
+            client.close()
+            return
         with client, suppress(OSError), socket.create_connection(self.target) as server:
             self.pairs.add(pair := (client, server))
             back = threading.Thread(target=self._pump, args=(server, client), daemon=True)

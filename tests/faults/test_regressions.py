@@ -1,9 +1,19 @@
 """Losses that need an exact moment, which the suite's random ones seldom hit."""
 
+import os
+import signal
+from urllib.parse import urlsplit
+
+import pytest
+
 from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
+from tests.faults.proxy import Proxy
 from tests.support.hub import wait_for
+from tests.support.servers import only_on_servers
+from tests.support.shelves import stock_up
+from tests.support.warehouse import Warehouse
 
 NAME = "acme/FooBundle"
 HOLD = """
@@ -14,6 +24,34 @@ HOLD = """
     def hold(bundle):
         while not pathlib.Path("go").exists():
             time.sleep(0.05)
+"""
+# The first call is slow. A blocking one stands for a request that cannot be taken back once it is sent.
+MIRROR = """
+    import os, subprocess, time, bundlehub
+    from pathlib import Path
+    from bundlehub.runtime.events import dispatcher
+    dispatcher.LEASE_SECONDS, dispatcher.RENEW_SECONDS = 2, 0.3
+
+    @bundlehub.on("stock.changed")
+    def mirror(event):
+        if not Path("called").exists():
+            Path("called").touch()
+            try:
+                if os.environ["FIRST_CALL"] == "blocking":
+                    os.system("until [ -e go ]; do sleep 0.1; done; printf 5 > mirror; touch ended")
+                while not Path("go").exists():
+                    time.sleep(0.05)
+            finally:
+                Path("ended").touch()
+        Path("mirror").write_text(str(event.data["after"]))
+"""
+FORKING = """
+    import multiprocessing, os, pathlib, time
+
+    def handle(body, origin):
+        child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(300,))
+        child.start()
+        pathlib.Path("worker").write_text(str(os.getpid()))
 """
 
 
@@ -44,3 +82,48 @@ def test_a_message_stays_queued_if_its_failure_cannot_be_stored(hub):
 
     broker = build_broker(get_settings())
     wait_for(lambda: broker.queue_states([f"{hub.namespace}.requests"])[0].depth == 1)
+
+
+@only_on_servers
+@pytest.mark.parametrize("first_call", ["blocking", pytest.param("waiting", marks=pytest.mark.long)])
+def test_a_slow_call_in_a_worker_that_is_cut_off_does_not_undo_later_events(hub, first_call):
+    hub.queues |= {f"{hub.namespace}.events{end}" for end in ("", ".DQ", ".XQ")}
+    hub.write("mine.py", MIRROR)
+    url, mirror = urlsplit(get_settings().database_url), hub.folder / "mirror"
+    proxy = Proxy(url.port)
+    through_proxy = url.geturl().replace(f":{url.port}/", f":{proxy.port}/")
+    hub.worker("mine", env={"BUNDLEHUB_DATABASE_URL": through_proxy, "FIRST_CALL": first_call})
+    for quantity in (5, 0):
+        stock_up("paris.wh_1", A=quantity)
+    wait_for((hub.folder / "called").exists)
+
+    proxy.is_down = True
+    proxy.cut()
+    hub.worker("mine")
+    wait_for(lambda: mirror.exists() and mirror.read_text() == "0")
+    if first_call == "blocking":
+        hub.write("go", "")
+    wait_for((hub.folder / "ended").exists)
+
+    if first_call == "blocking":
+        assert mirror.read_text() == "5"
+        proxy.is_down = False
+    wait_for(lambda: mirror.read_text() == "0")
+    proxy.close()
+
+
+def test_a_handlers_child_process_does_not_hold_the_queues_of_its_killed_worker(hub):
+    warehouse, pid = Warehouse(hub), hub.folder / "worker"
+    hub.write("mine.py", FORKING)
+    orders = {"per": "location", "handler": "mine:handle"}
+    warehouse.configure("wh_1", builders={"inventory": None, "orders": orders})
+    work = "import time; from bundlehub.actors import app\nwith app.local_worker(): time.sleep(300)"
+    hub.run("queues")
+    hub.start("-c", work)
+    warehouse.drain()
+    warehouse.send(warehouse.key(kind="orders"), {})
+
+    os.kill(int(wait_for(lambda: pid.exists() and pid.read_text())), signal.SIGKILL)
+
+    queues = [warehouse.key(), f"{hub.namespace}.requests"]
+    wait_for(lambda: not any(warehouse.state(queue).consumers for queue in queues), 20)

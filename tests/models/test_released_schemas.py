@@ -9,6 +9,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.git_data import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
+from bundlehub.models.engines import Sqlite
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.servers import embedded_only
@@ -30,9 +31,15 @@ def shape():
         table: (
             sorted((column.name, column.data_type, column.null) for column in database.get_columns(table)),
             sorted((index.columns, index.unique) for index in database.get_indexes(table)),
+            never_reuses_ids(database, table),
         )
         for table in database.get_tables()
     }
+
+
+def never_reuses_ids(database, table):
+    sql = "SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_master WHERE name = ?"
+    return not isinstance(database, Sqlite) or database.execute_sql(sql, (table,)).fetchone()[0]
 
 
 def plain(record):

@@ -7,7 +7,7 @@ import peewee
 
 from ...clock import now
 from ..database import Model
-from ..fields import Json, Moment, Text
+from ..fields import Json, Moment, Serial, Text
 from ..rows import assign, insert_rows, tuples
 from . import fulltext
 from .change_events import announce_changes
@@ -58,7 +58,7 @@ class Owner(Model):
 
 
 class Bundle(Model):
-    id = peewee.AutoField()
+    id = Serial()
     name = Text()
     url = Text()
     owner = peewee.ForeignKeyField(Owner, null=True, backref="bundles")

@@ -30,6 +30,18 @@ def announce_releases(bundle: Any, new_tags: Callable[[], Iterable[str]]) -> Non
         record(events, lambda: [(*events, _about(bundle) | {"tag": tag}) for tag in new_tags()])
 
 
+def summaries_after(model: Any, id: int, limit: int) -> list[Any]:
+    """The bundles that follow this id, with the columns that events have."""
+    query = model.select(model.id, *(getattr(model, name) for name in _SUMMARY))
+    return list(query.where(model.id > id).order_by(model.id).limit(limit))
+
+
+def as_if_new(bundle: Any) -> Iterator[Happening]:
+    """The events that lead from nothing to this bundle."""
+    for name, before, after in _differences(dict.fromkeys(_SUMMARY), _summary(bundle)):
+        yield name, _about(bundle) | {"before": before, "after": after}
+
+
 def _changes(bundles: Sequence[Any]) -> Iterator[Happening]:
     model = type(bundles[0])
     query = model.select(model.id, *(getattr(model, name) for name in _SUMMARY))

@@ -8,7 +8,7 @@ import peewee
 
 from ...clock import in_seconds, now
 from ..database import Model, transaction
-from ..fields import Json, Moment, Text
+from ..fields import Json, Moment, Serial, Text
 from ..rows import insert_rows
 from .lookups import tally
 from .runs import Run, is_worth_waiting_for
@@ -84,7 +84,7 @@ class Source(Model):
 
 
 class Night(Model):
-    id = peewee.AutoField()
+    id = Serial()
     # The scheduled day, unique so that only one scheduler starts it. None for a night started by hand.
     day = Text(null=True, unique=True)
     started_at = Moment(default=now)

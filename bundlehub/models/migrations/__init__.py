@@ -11,12 +11,14 @@ from . import (
     installation,
     lease_holders,
     monorepos,
+    replays,
     run_depth,
     services,
     skipped_tags,
     snapshots,
     stage_results,
     stock_by_place,
+    unique_ids,
 )
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
@@ -34,6 +36,8 @@ STEPS: list[Callable[[Engine], None]] = [
     stage_results.migrate,
     stock_by_place.migrate,
     monorepos.migrate,
+    replays.migrate,
+    unique_ids.migrate,
 ]
 
 _TABLE = "bundlehub_schema"

@@ -2,10 +2,14 @@
 
 Each subscriber has its own rows, and takes them in the order of their ids. Whoever changes a place or a
 bundle holds its lock until the commit, so the ids follow the order of the changes to that place or bundle.
+
+On PostgreSQL a transaction that began earlier may commit later. So each writer shares a lock from the moment
+at which it reads the subscriptions, and whoever starts a subscription or a replay takes that lock alone.
 """
 
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -14,17 +18,20 @@ import peewee
 
 from ...clock import now
 from ..database import Model, engine, transaction
-from ..fields import Bytes, Moment, Text
+from ..fields import BigSerial, Bytes, Json, Moment, Text
 from ..leases import Lease
 from ..rows import insert_rows, tuples
 
 EVENTS_PER_ROW = 500
+_WRITERS = "subscriptions"  # The name of that lock.
 
 Happening = tuple[str, Mapping[str, Any]]  # An event's name and its data.
 Recorder = Callable[[Iterable[Happening]], None]
 
 #: The events that each subscriber in this process takes, by its name.
 DECLARED: dict[str, frozenset[str]] = {}
+#: Those of them that have asked for the rows that exist.
+REPLAYING: set[str] = set()
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -34,6 +41,7 @@ class Subscription(Model):
 
     subscriber = Text(primary_key=True)
     events = Text()  # Names, with spaces between them.
+    replayed = Text(default="")  # Those of them for which the existing rows have been queued.
 
     @staticmethod
     def lease_name(subscriber: str) -> str:
@@ -42,9 +50,24 @@ class Subscription(Model):
 
     @classmethod
     def enrol(cls, subscriber: str) -> None:
-        """Store the event names that a subscriber in this process has declared."""
-        row = {"subscriber": subscriber, "events": " ".join(sorted(DECLARED[subscriber]))}
-        insert_rows(cls, [row], "(subscriber) DO UPDATE SET events = excluded.events")
+        """Store the event names that a subscriber in this process has declared, and queue its replay.
+
+        Every change that commits after this returns has its events.
+        """
+        names, wants_replay = DECLARED[subscriber], subscriber in REPLAYING
+        events, stored = " ".join(sorted(names)), cls.get_or_none(cls.subscriber == subscriber)
+        if stored and stored.events == events and (stored.replayed == events or not wants_replay):
+            return
+        with transaction():
+            engine().lock(_WRITERS)
+            earlier = cls.select(cls.replayed).where(cls.subscriber == subscriber).scalar() or ""
+            replayed = names.intersection(earlier.split())
+            if wants_replay and replayed != names:
+                EventBatch.add_replay(subscriber, names - replayed)
+                replayed = names
+            row = {"subscriber": subscriber, "events": events, "replayed": " ".join(sorted(replayed))}
+            update = "(subscriber) DO UPDATE SET events = excluded.events, replayed = excluded.replayed"
+            insert_rows(cls, [row], update)
 
     @classmethod
     def current(cls) -> dict[str, frozenset[str]]:
@@ -57,6 +80,7 @@ class Subscription(Model):
     def forget(cls, subscriber: str) -> None:
         """End a subscription, and drop the events that wait for it."""
         with transaction():
+            engine().lock(_WRITERS)
             cls.delete().where(cls.subscriber == subscriber).execute()
             EventBatch.delete().where(EventBatch.subscriber == subscriber).execute()
             Lease.release(cls.lease_name(subscriber))
@@ -67,12 +91,17 @@ class Subscription(Model):
         left, oldest = peewee.fn.sum(EventBatch.size - EventBatch.done), peewee.fn.min(EventBatch.recorded_at)
         query = EventBatch.select(EventBatch.subscriber, left, oldest).group_by(EventBatch.subscriber)
         backlog = {name: (int(count), since) for name, count, since in tuples(query)}
+        unread = EventBatch.select(EventBatch.subscriber, EventBatch.to_read).where(
+            EventBatch.to_read.is_null(False)
+        )
+        replaying = {batch.subscriber for batch in unread if "names" in batch.to_read}
         events = cls.current()
         return [
             {
                 "subscriber": name,
                 "events": sorted(events.get(name, ())),
                 "served": Lease.is_held(cls.lease_name(name)),
+                "replaying": name in replaying,
                 "waiting": backlog[name][0] if name in backlog else 0,
                 "since": backlog[name][1].isoformat(timespec="seconds") if name in backlog else None,
             }
@@ -83,20 +112,38 @@ class Subscription(Model):
 class EventBatch(Model):
     """One transaction's events for one subscriber. A row per event would cost more than the change."""
 
-    id = peewee.BigAutoField()
+    id = BigSerial()
     subscriber = Text()
     recorded_at = Moment()
     size = peewee.IntegerField()
     done = peewee.IntegerField()  # How many of them are delivered.
     events = Bytes()  # A JSON array.
+    #: For a replay or a correction: which rows are to be read for its next events, once these are delivered.
+    to_read = Json(null=True)
 
     class Meta:
         indexes = ((("subscriber", "id"), False),)
 
     @classmethod
-    def add(cls, subscriber: str, events: Sequence[Any]) -> None:
+    def add(cls, subscriber: str, events: Sequence[Any], to_read: Any = None) -> None:
         row = {"subscriber": subscriber, "recorded_at": now(), "size": len(events), "done": 0}
-        insert_rows(cls, [row | {"events": encode(events)}])
+        insert_rows(cls, [row | {"events": encode(events), "to_read": to_read}])
+
+    @classmethod
+    def add_replay(cls, subscriber: str, names: Iterable[str]) -> None:
+        """Queue these events for every row that exists."""
+        cls._add_reading(subscriber, {"names": sorted(names), "cursor": None})
+
+    @classmethod
+    def add_correction(cls, subscriber: str, event: Any) -> None:
+        """Queue the present state of an event's row, in case the event has overwritten a later one."""
+        cls._add_reading(subscriber, {"correct": encode(event).decode()})
+
+    @classmethod
+    def _add_reading(cls, subscriber: str, to_read: Any) -> None:
+        with transaction():
+            engine().lock(_WRITERS)  # No change may appear ahead of this batch once its rows are read.
+            cls.add(subscriber, [], to_read)
 
     @classmethod
     def oldest(cls, subscriber: str) -> "EventBatch | None":
@@ -108,29 +155,40 @@ class EventBatch(Model):
         return bool(cls.select(cls.id).where(cls.subscriber == subscriber).exists())
 
     def advance(self, done: int) -> None:
-        """Record that the first `done` events are delivered. SQLite reuses ids, so the time is matched."""
-        this = (EventBatch.id == self.id) & (EventBatch.recorded_at == self.recorded_at)
+        """Record that the first `done` events are delivered."""
         with transaction():
-            if done >= self.size:
-                EventBatch.delete().where(this).execute()
+            if done >= self.size and self.to_read is None:
+                EventBatch.delete().where(self._as_read()).execute()
             else:
-                EventBatch.update(done=done).where(this, EventBatch.done < done).execute()
+                EventBatch.update(done=done).where(self._as_read(), EventBatch.done < done).execute()
+
+    def refill(self, happenings: Iterable[Happening], to_read: Any) -> None:
+        """Replace the delivered events with the next ones, which are stored so that they keep their ids."""
+        events, this = list(_as_events(happenings)), self._as_read()
+        self.events, self.size, self.done, self.to_read = encode(events), len(events), 0, to_read
+        self.recorded_at = max(now(), self.recorded_at + timedelta(microseconds=1))
+        values = {name: getattr(self, name) for name in ("events", "size", "done", "to_read", "recorded_at")}
+        with transaction():
+            if not EventBatch.update(**values).where(this).execute():
+                self.size = 0  # Another worker has refilled it.
+            elif not events:
+                self.advance(0)
+
+    def _as_read(self) -> Any:
+        """Matches this row, unless it has been refilled since it was read."""
+        return (EventBatch.id == self.id) & (EventBatch.recorded_at == self.recorded_at)
 
 
 def recorder(names: Collection[str]) -> Recorder | None:
     """Return a function that records events in the caller's transaction, or None if none is wanted."""
+    engine().share_lock(_WRITERS)
     takers = {name: events for name, events in Subscription.current().items() if not events.isdisjoint(names)}
     if not takers:
         return None
     wanted = frozenset().union(*takers.values())
 
     def store(happenings: Iterable[Happening]) -> None:
-        key, at = uuid.uuid4().hex, now().isoformat()
-        events = (
-            {"id": f"{key}-{number}", "name": name, "at": at, "data": data}
-            for number, (name, data) in enumerate(happenings)
-            if name in wanted
-        )
+        events = _as_events(each for each in happenings if each[0] in wanted)
         while chunk := list(islice(events, EVENTS_PER_ROW)):
             for subscriber, taken in takers.items():
                 if theirs := [event for event in chunk if event["name"] in taken]:
@@ -143,3 +201,9 @@ def record(names: Collection[str], make: Callable[[], Iterable[Happening]]) -> N
     """Record events in the caller's transaction. `make` is only called if somebody takes one of `names`."""
     if store := recorder(names):
         store(make())
+
+
+def _as_events(happenings: Iterable[Happening]) -> Iterator[dict[str, Any]]:
+    key, at = uuid.uuid4().hex, now().isoformat()
+    for number, (name, data) in enumerate(happenings):
+        yield {"id": f"{key}-{number}", "name": name, "at": at, "data": data}

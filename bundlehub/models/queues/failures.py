@@ -8,7 +8,7 @@ import peewee
 from ...clock import now
 from ...redaction import traceback_of
 from ..database import Model, transaction
-from ..fields import Bytes, Json, Moment, Text
+from ..fields import BigSerial, Bytes, Json, Moment, Text
 
 PAGE_ROWS = 50  # A body may be hundreds of kilobytes.
 
@@ -16,7 +16,7 @@ PAGE_ROWS = 50  # A body may be hundreds of kilobytes.
 class Failure(Model):
     """A message that could not be applied. It stays until it is retried, dropped or made good."""
 
-    id = peewee.BigAutoField()
+    id = BigSerial()
     key = Text(unique=True)  # Setting the same work aside twice leaves one row.
     kind = Text()  # Says how to replay it.
     subject = Text(null=True, index=True)

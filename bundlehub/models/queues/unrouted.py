@@ -7,7 +7,7 @@ import peewee
 
 from ...clock import to_moment
 from ..database import Model, engine, transaction
-from ..fields import Bytes, Json, Text
+from ..fields import BigSerial, Bytes, Json, Text
 from ..rows import tuples
 from ..sql import Key
 from .arrivals import QueueLog
@@ -25,7 +25,7 @@ class Kept(Model):
     `queue` is empty until its key has a queue, and the row is deleted once it is processed.
     """
 
-    id = peewee.BigAutoField()
+    id = BigSerial()
     queue = Key()
     routing_key = Key()
     message_id = Text(null=True)

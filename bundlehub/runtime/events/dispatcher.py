@@ -2,13 +2,11 @@
 
 import threading
 import time
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 
 from ...errors import DatabaseUnavailable
-from ...models.leases import Lease
-from ...models.queues.events import EventBatch, Subscription
+from ...models.queues.events import EventBatch
 from ..ordered.loop import OrderedLoop
 from ..ordered.thread_pool import ThreadPool
 from ..periodic import Companion, report
@@ -17,6 +15,7 @@ from .outboxes import Outbox
 POLL_SECONDS = 0.1
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
+WATCH_SECONDS = 0.5
 OUTAGE_SECONDS = 2
 
 
@@ -27,15 +26,23 @@ class Dispatcher(Companion):
         super().__init__("events")
         served = list(outboxes)
         self.pool = ThreadPool("subscriber", len(served))
-        self.holder = uuid.uuid4().hex
         self.loops = [_OutboxLoop(outbox, self) for outbox in served]
         self.renew_at = 0.0
 
     def run(self) -> None:
         """The thread releases its own leases, as a stopping worker may take minutes to call `join`."""
+        if self.loops:
+            threading.Thread(target=self._watch_leases, name="leases", daemon=True).start()
         super().run()
         self.release(None)
         self.pool.stop()
+
+    def _watch_leases(self) -> None:
+        """This has its own thread, because the dispatcher's may be waiting for the database."""
+        while self.is_alive():
+            time.sleep(WATCH_SECONDS)
+            for loop in self.loops:
+                loop.tenure.interrupt_if_ended()
 
     def join(self, timeout: float | None = None) -> None:
         threading.Thread.join(self, timeout)
@@ -45,9 +52,9 @@ class Dispatcher(Companion):
             if time.monotonic() >= self.renew_at:
                 self.renew_at = time.monotonic() + RENEW_SECONDS
                 for loop in self.loops:
-                    loop.take_lease()
+                    loop.tenure.take(LEASE_SECONDS)
             for loop in self.loops:
-                if loop.has_lease and not loop.scheduled and EventBatch.wait_for(loop.name):
+                if loop.tenure.is_held and not loop.scheduled and EventBatch.wait_for(loop.name):
                     loop.wake()
         except Exception as error:
             report("events", error)
@@ -57,17 +64,17 @@ class Dispatcher(Companion):
 
     def release(self, timeout: float | None) -> None:
         """Each lease is renewed until its subscriber returns, or another worker could overtake that event."""
-        loops = [loop for loop in self.loops if loop.lease_until]
+        loops = [loop for loop in self.loops if loop.tenure.until]
         with suppress(DatabaseUnavailable):  # Then the leases run out by themselves.
             while loops:
                 for loop in list(loops):
                     if loop.working.acquire(timeout=POLL_SECONDS):
-                        loop.lease_until, self.renew_at = 0, 0
+                        loop.tenure.until, self.renew_at = 0, 0
                         loop.working.release()
                         loops.remove(loop)
-                        Lease.release(loop.lease_name, self.holder)
-                    elif loop.lease_until - time.monotonic() < LEASE_SECONDS / 2:
-                        loop.take_lease()
+                        loop.tenure.release()
+                    elif loop.tenure.until - time.monotonic() < LEASE_SECONDS / 2:
+                        loop.tenure.take(LEASE_SECONDS)
 
 
 class _OutboxLoop(OrderedLoop):
@@ -75,32 +82,16 @@ class _OutboxLoop(OrderedLoop):
 
     def __init__(self, outbox: Outbox, dispatcher: Dispatcher) -> None:
         super().__init__(outbox.subscriber, "events", dispatcher.pool)
-        self.outbox, self.dispatcher = outbox, dispatcher
-        self.lease_name = Subscription.lease_name(outbox.subscriber)
-        self.lease_until = 0.0  # On the monotonic clock.
+        self.outbox, self.tenure, self.dispatcher = outbox, outbox.tenure, dispatcher
         self.working = threading.Lock()
-
-    @property
-    def has_lease(self) -> bool:
-        return time.monotonic() < self.lease_until
-
-    def take_lease(self) -> None:
-        """Take or extend the lease, unless another worker holds it."""
-        until = time.monotonic() + LEASE_SECONDS * 0.9  # We stop a little before another worker may start.
-        last, holder = Lease.get_or_none(Lease.name == self.lease_name), self.dispatcher.holder
-        is_free = last is None or last.has_ended
-        was_anothers = last is not None and last.holder != holder
-        if is_free:
-            Subscription.enrol(self.name)
-        taken = (is_free or not was_anothers) and Lease.take(self.lease_name, LEASE_SECONDS, holder)
-        if taken and was_anothers and EventBatch.wait_for(self.name):
-            self.outbox.suspect = True  # A worker that stops in good order releases its leases.
-        self.lease_until = until if taken else 0
 
     def step(self) -> float | None:
         with self.working:
-            if not self.has_lease or self.dispatcher.paused or self.dispatcher.stopping.is_set():
-                return None
-            seconds = self.outbox.deliver_some()
+            try:
+                if not self.tenure.is_held or self.dispatcher.paused or self.dispatcher.stopping.is_set():
+                    return None
+                seconds = self.outbox.deliver_some()
+            finally:
+                self.tenure.correct_late_events()
         self.failing = None
         return seconds

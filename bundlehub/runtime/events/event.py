@@ -19,6 +19,11 @@ NAMES = (
     *("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed"),
     *("bundle.released", "bundle.advisory"),
 )
+#: The events that a new row makes, and so those that a replay has.
+REPLAYABLE = frozenset(
+    ("stock.changed", "stock.back", "price.changed", "product.changed")
+    + ("bundle.added", "bundle.scored", "bundle.status_changed")
+)
 _OF_NUMBERS = frozenset((*STOCK_EVENTS, "price.changed"))
 
 
@@ -48,6 +53,14 @@ def read_events(text: bytes | str) -> list[Event]:
                 if data.get(side) is not None:
                     data[side] = Decimal(data[side])
     return events
+
+
+def check_replayable(subscriber: str, names: Iterable[str]) -> None:
+    if REPLAYABLE.isdisjoint(names):
+        raise SettingsError(
+            f"subscriber {subscriber}: none of its events can be replayed; only these can:"
+            f" {', '.join(sorted(REPLAYABLE))}"
+        )
 
 
 def names_matching(patterns: Iterable[object]) -> frozenset[str]:

@@ -15,22 +15,22 @@ from ..actor import HubActor, log
 from ..ordered.host_middleware import is_observed
 from ..ordered.user_code import Calls, Runner
 from .event import Event, read_events
+from .replay import next_batch
+from .tenure import Tenure
 
 HANDOVER_SECONDS = 2
 
 
 class Outbox:
     def __init__(self, subscriber: str) -> None:
-        self.subscriber = subscriber
-        #: Whether a worker died while it was delivering the oldest batch, perhaps because of an event in it.
-        self.suspect = False
+        self.subscriber, self.tenure = subscriber, Tenure(subscriber)
 
     def deliver_some(self) -> float | None:
         """Deliver some events. Return the seconds until the next call, or None if no event waits."""
-        if (batch := EventBatch.oldest(self.subscriber)) is None:
-            self.suspect = False
+        if (batch := next_batch(self.subscriber)) is None:
+            self.tenure.suspect = False
             return None
-        return self._deliver(batch)
+        return self._deliver(batch) if batch.size else 0
 
     def _deliver(self, batch: EventBatch) -> float:
         raise NotImplementedError
@@ -44,8 +44,10 @@ class ExchangeOutbox(Outbox):
         self.exchange = exchange
 
     def _deliver(self, batch: EventBatch) -> float:
-        pairs = zip(read_events(batch.events), _bodies(batch), strict=True)
-        self.exchange.broadcast([Delivery(event.name, bytes(body), event.id) for event, body in pairs])
+        events = read_events(batch.events)
+        pairs = zip(events, _bodies(batch), strict=True)
+        with self.tenure.delivering(events):
+            self.exchange.broadcast([Delivery(event.name, bytes(body), event.id) for event, body in pairs])
         batch.advance(batch.size)
         return 0
 
@@ -66,11 +68,12 @@ class SubscriberOutbox(Outbox):
             return HANDOVER_SECONDS
         calls = _EventCalls(
             self.actor,
+            self.tenure,
             batch,
             events,
             count=batch.size,
             done=batch.done,
-            suspect=self.suspect,
+            suspect=self.tenure.suspect,
             observed=is_observed(),
         )
         try:
@@ -79,7 +82,7 @@ class SubscriberOutbox(Outbox):
             # The runner returns every fraction of a second, so a crash repeats only the latest events.
             if calls.done > batch.done:
                 batch.advance(calls.done)
-            self.suspect = self.suspect and calls.done < batch.size
+            self.tenure.suspect = self.tenure.suspect and calls.done < batch.size
         return 0
 
 
@@ -88,6 +91,7 @@ class _EventCalls(Calls):
     """A call of the subscriber for each event of a batch."""
 
     actor: HubActor
+    tenure: Tenure
     batch: EventBatch
     events: list[Event]
 
@@ -95,7 +99,7 @@ class _EventCalls(Calls):
         event = self.events[index]
         # An event with any other name was recorded for an earlier version of the subscriber.
         if event.name in DECLARED[self.actor.actor_name]:
-            self.actor.fn(event)
+            self.tenure.call(self.actor.fn, event)
 
     def key(self, index: int) -> str:
         return f"{self.actor.actor_name} {self.events[index].id}"
@@ -125,11 +129,16 @@ class _EventCalls(Calls):
 
 
 def replay(failure: Failure) -> None:
-    """Queue a failed event for its subscriber again, behind those that wait. It keeps its id."""
+    """Queue a failed event for its subscriber again, behind those that wait. It keeps its id.
+
+    Later events may have outdated it, so a correction follows.
+    """
     subscriber = failure.details["subscriber"]
     if subscriber not in Subscription.current():
         raise BadInput(f"there is no subscriber {subscriber} any more, so its event can only be dropped")
-    EventBatch.add(subscriber, [msgspec.Raw(bytes(failure.body))])
+    event = msgspec.Raw(bytes(failure.body))
+    EventBatch.add(subscriber, [event])
+    EventBatch.add_correction(subscriber, event)
 
 
 def _bodies(batch: EventBatch) -> list[Any]:

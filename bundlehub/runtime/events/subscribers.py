@@ -7,12 +7,12 @@ from typing import Any
 import dramatiq
 
 from ...errors import DatabaseUnavailable, SettingsError
-from ...models.queues.events import DECLARED, Subscription, encode
+from ...models.queues.events import DECLARED, REPLAYING, Subscription, encode
 from ..actor import HubActor, Lane
 from ..app import app
 from ..ordered.actor import pending_call
 from .dispatcher import Dispatcher
-from .event import Event, names_matching, read_events
+from .event import Event, check_replayable, names_matching, read_events
 from .outboxes import SubscriberOutbox
 
 EVENTS = Lane("events", 0)
@@ -40,12 +40,13 @@ class Subscriber(HubActor):
 
 
 def on(
-    event: str, *more: str, **options: Any
+    event: str, *more: str, replay: bool = False, **options: Any
 ) -> Callable[[Callable[[Event], Any]], dramatiq.Actor[..., Any]]:
     """Make a function of one `Event` into an actor that gets each event with one of these names.
 
     It gets them after their commit, at least once, one at a time and in order. `stock.*` names several.
-    The options are Dramatiq's.
+    With `replay`, a new subscription starts with an event for every row that exists. The other options are
+    Dramatiq's.
     """
     names = names_matching((event, *more))
 
@@ -55,9 +56,12 @@ def on(
             raise SettingsError(
                 f"subscriber {name}: another actor has that name; rename one, or give actor_name"
             )
+        if replay:
+            check_replayable(name, names)
         given = {"actor_name": name, "max_retries": 5} | options
         actor: Any = app.actor(EVENTS, f"subscriber {name}", Subscriber, **given)(fn)
         DECLARED[name] = names
+        (REPLAYING.add if replay else REPLAYING.discard)(name)
         return actor
 
     return subscribe

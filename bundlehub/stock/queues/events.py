@@ -16,10 +16,10 @@ _NAMES = {
 def watcher(kind: str) -> Watch:
     """Return the watcher that records this type's events, or None if nobody subscribes to them."""
     store = recorder(_NAMES[kind])
-    return store and (lambda changes: store(_events(changes)))
+    return store and (lambda changes: store(as_events(changes)))
 
 
-def _events(changes: Iterable[Change]) -> Iterator[Happening]:
+def as_events(changes: Iterable[Change]) -> Iterator[Happening]:
     for change in changes:
         before, after = change.before, change.after
         if change.kind != "inventory":

@@ -209,6 +209,7 @@ def test_a_subscriber_whose_code_changes_gets_only_the_events_that_it_names(data
     actor = SimpleNamespace(actor_name="shop", policy=SimpleNamespace(time_limit=1000), fn=heard.append)
     monkeypatch.setattr("bundlehub.runtime.ordered.user_code.time_limit", lambda *_: nullcontext())
     outbox = SubscriberOutbox(actor)
+    outbox.tenure.until = float("inf")
 
     def happen(*names):
         with transaction():
