@@ -159,6 +159,7 @@ class ComposerRepository:
 
         def learn(start: int) -> None:
             some, answer = names[start : start + advisories.NAMES_PER_REQUEST], None
+            url = self._url
             try:
                 url = self._absolute(named or advisories.PATH)
                 if not (self.files.offline or self.outage or self.details_fault):
@@ -167,7 +168,7 @@ class ComposerRepository:
             except BundlehubError as error:
                 missed(error)
             for name in some:
-                key = self.files.key(f"{self._url}#{name}")
+                key = self.files.key(f"{url}#{name}")
                 if answer is not None:
                     self._advisories[name] = answer.get(name, [])
                     if packages[name].releases or not self.files.discreet:
