@@ -4,6 +4,7 @@ import peewee
 
 from .bundles.advisories import Advisory
 from .bundles.bundle import Alias, Bundle, Finding, Owner
+from .bundles.embeddings import Embedding
 from .bundles.fulltext import create_index
 from .bundles.git_data import Commit, KnownRefs, Readme, Tag
 from .bundles.known_rules import KnownRule
@@ -36,7 +37,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
-    *(StageResult, StageProgress),
+    *(StageResult, StageProgress, Embedding),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),

@@ -15,6 +15,7 @@ from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_al
 from . import fulltext
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .change_events import announce_status
+from .embeddings import Embedding
 from .fetched import GitHubRepository
 from .git_data import Commit, KnownRefs, Readme, Tag
 from .monorepos import holding
@@ -166,6 +167,7 @@ def remove(bundle: Bundle) -> None:
         Bundle.update(blank_bundle).where(Bundle.id == bundle.id).execute()
         for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
             model.delete().where(model.bundle == bundle.id).execute()
+        Embedding.delete_by_id(bundle.id)
         fulltext.drop(bundle.id)
         _remove_entries(bundle)
 

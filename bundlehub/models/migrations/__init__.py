@@ -7,6 +7,7 @@ from ..engines import Engine
 from . import (
     advisories,
     applied_until,
+    embeddings,
     events_and_rules,
     installation,
     lease_holders,
@@ -38,6 +39,7 @@ STEPS: list[Callable[[Engine], None]] = [
     monorepos.migrate,
     replays.migrate,
     unique_ids.migrate,
+    embeddings.migrate,
 ]
 
 _TABLE = "bundlehub_schema"
