@@ -6,12 +6,14 @@ from ..clock import DAY, HOUR, stamp_now
 from ..errors import SettingsError
 from ..models.queues.arrivals import Receipt
 from ..models.queues.unrouted import Kept
+from ..models.stock.dated_prices import announce_changes, forget_ended
 from ..models.stock.movements import Movement
 from ..models.stock.snapshots import Part
 from ..runtime.app import app
 from ..runtime.ordered.actor import KeepOffHostQueues
 from ..runtime.periodic import MORE_TO_DO
 from ..stock.queues.declaring import Declarer
+from ..stock.queues.events import watcher
 from ..stock.queues.location_actor import LocationActor, check_layout, declare_actors
 from ..stock.queues.storing import inherit_shared, report_stalled_snapshots
 from ..stock.queues.supervisor import Supervisor
@@ -62,3 +64,16 @@ def clear_away_parts() -> None:
 def inherit_prices() -> None:
     """Copy to a new place the shared prices and catalog entries that were still queued when it was added."""
     inherit_shared(topology_of(app.settings).queues.values(), LONGEST_SECONDS)
+
+
+@app.periodic(seconds=10)
+def announce_prices() -> object:
+    """Record `price.changed` for the dated prices that have begun or ended."""
+    return MORE_TO_DO if announce_changes(watcher) else None
+
+
+@app.periodic()
+def forget_prices() -> object:
+    """Delete the dated prices that ended more than `movement_days` ago."""
+    before = stamp_now() - int(app.settings.movement_days * DAY)
+    return MORE_TO_DO if forget_ended(before, watcher) else None

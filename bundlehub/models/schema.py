@@ -25,7 +25,8 @@ from .queues.unrouted import Kept, Redirect
 from .stock.levels import Stock
 from .stock.movements import Movement
 from .stock.place import Place
-from .stock.prices_and_products import Price, Product
+from .stock.prices import Price
+from .stock.products import Product
 from .stock.shared_copies import Shared, SharedCopyCursor
 from .stock.snapshots import Part
 

@@ -82,8 +82,15 @@ def upsert(table: str, keys: Sequence[str], values: Sequence[str]) -> str:
     updates = ", ".join(f"{name} = excluded.{name}" for name in names[len(keys) :])
     return (
         f"INSERT INTO {table} (place, {', '.join(names)}) SELECT ?, * FROM {rows(*keys, *values)} given"
-        f" WHERE true ON CONFLICT (place, {', '.join(keys)}) DO UPDATE SET {updates}"
+        f" WHERE true ON CONFLICT (place, {', '.join(names[: len(keys)])}) DO UPDATE SET {updates}"
     )
+
+
+def delete(table: str, keys: Sequence[str]) -> str:
+    """A statement that deletes rows by their keys. Parameters: the place, then the keys."""
+    names = ", ".join(name.rstrip("#") for name in keys)
+    given = f"SELECT CAST(? AS TEXT), * FROM {rows(*keys)} given"
+    return f"DELETE FROM {table} WHERE (place, {names}) IN ({given})"
 
 
 def place_lock(kind: str, place: str) -> str:

@@ -2,24 +2,33 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, reduce
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 
-from ..clock import to_moment
+from ..clock import to_moment, to_stamp
 from ..errors import BadInput
 from ..models.results import Page, Results, T
 from ..models.stock.decimals import EXACT
 from ..models.stock.level_arithmetic import plain
-from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Selection, TableScanner
+from ..models.stock.newest_value import GONE
+from ..models.stock.price_rules import AMOUNT, describe, rank
+from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Purchase, Selection, TableScanner
+from ..models.stock.updates import Terms
+from ..settings import get_settings
+from .messages.values import quote, read_number
+from .place_filters import Names, as_tuple, known_places
 from .records import Price, Product, Stock, Total
 
-Skus = str | Iterable[str] | None
+# A price's row has the SKU and the place, the terms, the price with its details, and the stamp.
+_PRICE = 2 + len(Terms._fields)
 
 
 class Rows(Results[T]):
@@ -41,7 +50,7 @@ class Rows(Results[T]):
         return Page([self._record(*row) for row in rows[:limit]], following)
 
     def count(self) -> int:
-        return self._table.count(self._selection)
+        return self._table.count(self._selection, self._key_length)
 
     def _read(self, offset: int, limit: int | None) -> Iterator[T]:
         end = None if limit is None else offset + limit
@@ -65,60 +74,125 @@ class _Totals(Rows[Total]):
         super().__init__(STOCK, selection, _total)
         self._key_length = 1
 
-    def count(self) -> int:
-        return self._table.count(self._selection, skus=True)
-
     def _scan(self, after: Sequence[str], at_most: int | None) -> Iterator[Any]:
         return ((sku, list(rows)) for sku, rows in groupby(super()._scan(after, None), itemgetter(0)))
 
 
+class _PricesInForce(Rows[Price]):
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(PRICES, selection, _price)
+        self._key_length = 3  # The SKU, the place and the currency.
+
+    def _scan(self, after: Sequence[str], at_most: int | None) -> Iterator[Any]:
+        # Several rows may apply for each one that is in force, so a short page needs some to spare.
+        rows = super()._scan(after, at_most and at_most + 200)
+        for _, rivals in groupby(rows, itemgetter(0, 1, 2)):
+            first, *others = rivals
+            yield max(first, *others, key=lambda row: rank(Terms(*row[2:_PRICE]))) if others else first
+
+
 def get_stock(
-    sku: Skus = None, *, city: str | None = None, location: str | None = None, sku_prefix: str | None = None
+    sku: Names = None, *, city: Names = None, location: Names = None, sku_prefix: str | None = None
 ) -> Rows[Stock]:
     """The stock of one SKU, of many or of all: a row for each location that has reported it.
 
-    `location` is a location's name in any city, or `CITY.LOCATION`.
+    `location` is a location's name in any city, or `CITY.LOCATION`. Like `city`, it may be a list. A name
+    that is no place raises `BadInput`.
     """
-    return Rows(STOCK, Selection(_skus(sku), sku_prefix, city, location), _stock)
+    return Rows(STOCK, _select(sku, sku_prefix, city, location), _stock)
 
 
 def get_totals(
-    sku: Skus = None, *, city: str | None = None, location: str | None = None, sku_prefix: str | None = None
+    sku: Names = None, *, city: Names = None, location: Names = None, sku_prefix: str | None = None
 ) -> Rows[Total]:
     """The rows of `get_stock`, summed for each SKU."""
-    return _Totals(Selection(_skus(sku), sku_prefix, city, location))
+    return _Totals(_select(sku, sku_prefix, city, location))
 
 
 def get_prices(
-    sku: Skus = None,
+    sku: Names = None,
     *,
-    city: str | None = None,
-    location: str | None = None,
-    channel: str | None = None,
-    currency: str | None = None,
+    city: Names = None,
+    location: Names = None,
+    channel: Names = None,
+    currency: Names = None,
     sku_prefix: str | None = None,
+    at: datetime | str | None = None,
+    quantity: Decimal | float | str = 1,
+    price_list: str | None = None,
 ) -> Rows[Price]:
-    """A row for each SKU, place and currency."""
-    return Rows(PRICES, Selection(_skus(sku), sku_prefix, city, location, channel, currency), _price)
+    """The one price in force for each SKU, place and currency.
+
+    It is the price at the moment `at`, or else now, for a buyer of `quantity` units. The prices of a list
+    are considered only if `price_list` names it.
+    """
+    if not isinstance(price_list, str | int | None):
+        raise BadInput(f"price_list takes one name, not {quote(price_list)}")
+    if (units := read_number(str(quantity), "quantity")) <= 0:
+        raise BadInput(f"quantity must be more than 0, not {quote(units)}")
+    purchase = Purchase(_stamp(at), units, "" if price_list is None else str(price_list).strip())
+    return _PricesInForce(_select(sku, sku_prefix, city, location, channel, currency, purchase=purchase))
+
+
+def stored_prices(
+    sku: Names = None,
+    *,
+    city: Names = None,
+    location: Names = None,
+    channel: Names = None,
+    currency: Names = None,
+    price_list: Names = None,
+) -> Results[Price]:
+    """Every stored price, of any list, tier and time."""
+    selection = _select(sku, None, city, location, channel, currency, price_lists=as_tuple(price_list))
+    return Rows(PRICES, selection, _price)
 
 
 def get_products(
-    sku: Skus = None,
+    sku: Names = None,
     *,
-    city: str | None = None,
-    location: str | None = None,
-    channel: str | None = None,
+    city: Names = None,
+    location: Names = None,
+    channel: Names = None,
     sku_prefix: str | None = None,
 ) -> Rows[Product]:
     """The catalog entries: a row for each SKU and place."""
-    return Rows(PRODUCTS, Selection(_skus(sku), sku_prefix, city, location, channel), _product)
+    return Rows(PRODUCTS, _select(sku, sku_prefix, city, location, channel), _product)
 
 
-def _skus(given: Skus) -> tuple[str, ...] | None:
-    """Spell the SKUs as they are stored: as text, with no spaces around them."""
-    if given is None:
+def _select(
+    sku: Names,
+    sku_prefix: str | None,
+    city: Names,
+    location: Names,
+    channel: Names = None,
+    currency: Names = None,
+    **of_prices: Any,
+) -> Selection:
+    return Selection(
+        as_tuple(sku),
+        sku_prefix,
+        known_places("city", city),
+        known_places("location", location),
+        known_places("channel", channel),
+        as_tuple(currency),
+        **of_prices,
+    )
+
+
+def _stamp(at: datetime | str | None) -> int | None:
+    """A date alone is the start of that day, and a time with no zone is in the `timezone` setting."""
+    if at is None:
         return None
-    return tuple(str(each).strip() for each in ([given] if isinstance(given, str | int) else given))
+    try:
+        moment = datetime.fromisoformat(str(at).strip().upper())
+    except ValueError:
+        raise BadInput(f"at must be a time such as 2027-01-04T08:00:00Z, not {quote(at)}") from None
+    if moment.tzinfo is None:
+        if not (zone := get_settings().timezone):
+            raise BadInput(f"at has no zone: {quote(str(at))}; add Z or an offset, or set `timezone`")
+        moment = moment.replace(tzinfo=ZoneInfo(zone))
+    return max(to_stamp(moment), 0)
 
 
 def _cursor(key: Sequence[str]) -> str:
@@ -139,15 +213,23 @@ def _stock(sku: str, place: str, counted: str, moved: str, *stamps: int) -> Stoc
 def _total(sku: str, rows: list[Any]) -> Total:
     levels = [_stock(*row) for row in rows]
     quantity = reduce(EXACT.add, (level.quantity for level in levels))
-    return Total(sku, Decimal(plain(quantity)), len(levels), max(level.at for level in levels))
+    available = reduce(EXACT.add, (level.quantity for level in levels if level.quantity > 0), Decimal(0))
+    at = max(level.at for level in levels)
+    return Total(sku, Decimal(plain(quantity)), len(levels), at, Decimal(plain(available)))
 
 
-def _price(sku: str, place: str, currency: str, price: str, stamp: int) -> Price:
-    return Price(sku, *_place(place), Decimal(price), currency, to_moment(stamp))
+def _price(*row: Any) -> Price:
+    terms = _described(row[2:_PRICE] + row[_PRICE + 1 : -1])
+    return Price(row[0], *_place(row[1]), Decimal(row[_PRICE]), at=to_moment(row[-1]), **terms)
+
+
+@lru_cache(maxsize=1024)
+def _described(values: tuple[Any, ...]) -> dict[str, Any]:
+    return describe(dict(zip((*Terms._fields, *AMOUNT[1:]), values, strict=True)))
 
 
 def _product(sku: str, place: str, stored: str) -> Product:
-    fields = json.loads(stored)
+    fields = {name: value for name, value in json.loads(stored).items() if value[1] != GONE}
     values = {name: json.loads(text, parse_float=Decimal) for name, (_, text, *_) in fields.items()}
     return Product(
         sku,

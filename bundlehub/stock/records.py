@@ -1,7 +1,7 @@
 """Stock, prices and products, as a program reads them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -32,11 +32,13 @@ class Total(Record):
     quantity: Decimal
     locations: int
     at: datetime
+    available: Decimal  # The sum of the quantities that are above 0.
 
     def as_json(self) -> dict[str, Any]:
         return {
             "sku": self.sku,
             "quantity": self.quantity,
+            "available": self.available,
             "locations": self.locations,
             "at": self.at.isoformat(),
         }
@@ -53,11 +55,26 @@ class Price(Record):
     price: Decimal
     currency: str
     at: datetime
+    price_list: str | None = None
+    min_quantity: Decimal = Decimal(1)
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None  # The first moment at which it is no longer in force.
+
+    def conditions(self) -> dict[str, Any]:
+        """Those of the fields after `at` that are set, as JSON has them. A plain price has none."""
+        return {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, default in OPTIONAL_PRICE_FIELDS.items()
+            if (value := getattr(self, name)) != default
+        }
 
     def as_json(self) -> dict[str, Any]:
         # As text, the price keeps its trailing zeros in any JSON parser.
         price = {"price": f"{self.price:f}", "currency": self.currency}
-        return {"sku": self.sku, **_place(self), **price, "at": self.at.isoformat()}
+        return {"sku": self.sku, **_place(self), **price, **self.conditions(), "at": self.at.isoformat()}
+
+
+OPTIONAL_PRICE_FIELDS = {each.name: each.default for each in fields(Price) if each.default is not MISSING}
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from bundlehub.models.bundles.nights import Night
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.queues.unrouted import Kept
-from bundlehub.models.stock.prices_and_products import Price
+from bundlehub.models.stock.prices import Price
 from bundlehub.operations.health import report
 from bundlehub.settings import get_settings
 

@@ -1,4 +1,5 @@
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +12,7 @@ import bundlehub
 from bundlehub import get_prices, get_products, get_stock, get_totals
 from bundlehub.errors import BadInput
 from bundlehub.models.stock import reads
+from bundlehub.models.stock.sku_search import find_skus
 from bundlehub.settings import get_settings
 from bundlehub.stock import read as reading
 from tests.support.servers import embedded_only, only_on_servers
@@ -45,14 +47,45 @@ def test_filters_match_whole_names_and_combine():
     assert found(get_stock("A", location="wh_1")) == ["A paris.wh_1 0.1", "A paris2.wh_1 100"]
     assert found(get_stock(city="paris2", location="wh_1")) == ["A paris2.wh_1 100", "B paris2.wh_1 -2"]
     assert found(get_stock(sku_prefix="a")) == ["a paris.wh_1 7"]
-    for nothing in (
-        get_stock([]),
-        get_stock(""),
-        get_stock("\0"),
-        get_stock(location="1"),
-        get_stock(city=""),
-    ):
+    for nothing in (get_stock([]), get_stock(""), get_stock("\0"), get_stock(city=[])):
         assert (list(nothing), nothing.count(), bool(nothing)) == ([], 0, False)
+
+
+def test_places_may_be_lists():
+    assert found(get_stock("B", city=["paris", "paris2"])) == ["B paris.wh_1 5", "B paris2.wh_1 -2"]
+    assert found(get_stock("A", location={"whX1", "paris2.wh_1"})) == [
+        "A paris.whX1 0.2",
+        "A paris2.wh_1 100",
+    ]
+
+
+def test_a_name_that_is_no_place_is_an_error(configure):
+    for filters, message in [
+        ({"city": "Paris"}, "there is no city 'Paris'; did you mean 'paris'?"),
+        ({"city": ["paris", "rome"]}, "there is no city 'rome'; choose from paris, paris2"),
+        ({"location": "paris2.whX1"}, "there is no location 'paris2.whX1'"),
+        ({"location": "1"}, "there is no location '1'"),
+        ({"channel": "web"}, "there is no channel 'web'"),
+    ]:
+        with pytest.raises(BadInput, match=re.escape(message)):
+            get_prices(**filters)
+
+    configure(locations="{rome: [empty]}")
+    assert not get_stock(city="rome", location="empty")
+    assert found(get_stock("C", city="paris")) == ["C paris.whX1 0"]
+
+
+def test_a_shortage_in_one_warehouse_takes_nothing_from_what_is_available():
+    assert [(each.quantity, each.available) for each in get_totals(["B", "C"])] == [(3, 5), (0, 0)]
+
+
+def test_skus_are_found_in_any_letter_case_and_by_no_pattern():
+    stock_up("paris.wh_1", **dict.fromkeys(["ÄPFEL-1", "ΦΩΣ", "x[^*]?.%_\\y"], 1))
+
+    assert find_skus("äpfel", 9) == ["ÄPFEL-1"]
+    assert find_skus("φως", 9) == ["ΦΩΣ"]
+    for text in ("X[^*]?.%_\\Y", *"[^*]?.%_\\"):
+        assert find_skus(text, 9) == ["x[^*]?.%_\\y"]
 
 
 def test_many_skus_come_in_order_and_once_each():
@@ -95,7 +128,7 @@ def test_prices_and_products_keep_their_exact_values():
     (price,), (product,) = get_prices("A", currency="usd"), get_products(channel="web")
     assert (price.price, price.as_json()["price"], price.location) == (Decimal("12.5"), "12.50", "wh_1")
     assert (product.name, product.images, product.packaging[0]["units"]) == ("Mug", (), Decimal("0.1"))
-    assert not get_products(channel="app")
+    assert not get_products("B", channel="web")
 
 
 def test_one_iterator_can_pass_from_thread_to_thread():
@@ -146,6 +179,6 @@ def test_reading_imports_neither_the_actors_nor_dramatiq(hub):
 @embedded_only
 def test_the_command_takes_the_same_filters(hub):
     assert hub.json("stock", "A", "B", "--city", "paris", "--total") == [
-        {"sku": "A", "quantity": 0.3, "locations": 2, "at": AT},
-        {"sku": "B", "quantity": 5, "locations": 1, "at": AT},
+        {"sku": "A", "quantity": 0.3, "available": 0.3, "locations": 2, "at": AT},
+        {"sku": "B", "quantity": 5, "available": 5, "locations": 1, "at": AT},
     ]

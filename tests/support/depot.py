@@ -12,7 +12,8 @@ from bundlehub.clock import stamp_now
 from bundlehub.models.database import transaction
 from bundlehub.models.stock.decimals import EXACT
 from bundlehub.models.stock.levels import Stock
-from bundlehub.models.stock.prices_and_products import Price, Product
+from bundlehub.models.stock.prices import Price
+from bundlehub.models.stock.products import Product
 from bundlehub.settings import get_settings
 from bundlehub.stock.files.importing import Destination, Options, Shipment
 from bundlehub.stock.queues.intake import Intake

@@ -12,6 +12,7 @@ from . import (
     installation,
     lease_holders,
     monorepos,
+    price_terms,
     replays,
     run_depth,
     services,
@@ -21,6 +22,7 @@ from . import (
     stock_by_place,
     unique_ids,
 )
+from .views import create_views, views_set_aside
 
 # STEPS[0] leads from version 1 to 2, and so on. A new database is made from the models and needs none.
 # A step names its tables and columns itself, because the models move on.
@@ -40,6 +42,7 @@ STEPS: list[Callable[[Engine], None]] = [
     replays.migrate,
     unique_ids.migrate,
     embeddings.migrate,
+    price_terms.migrate,
 ]
 
 _TABLE = "bundlehub_schema"
@@ -56,6 +59,7 @@ def migrate(database: Engine) -> None:
             from ..schema import create_tables
 
             create_tables(database)
+            create_views(database)
             database.execute_sql(f"CREATE TABLE {_TABLE} (version INTEGER NOT NULL)")
             database.execute_sql(f"INSERT INTO {_TABLE} VALUES ({current})")
         elif version > current:
@@ -63,8 +67,9 @@ def migrate(database: Engine) -> None:
                 f"the database has schema version {version} and this bundlehub knows {current}; upgrade it"
             )
         else:
-            for step in STEPS[version - 1 :]:
-                step(database)
+            with views_set_aside(database):
+                for step in STEPS[version - 1 :]:
+                    step(database)
             database.execute_sql(f"UPDATE {_TABLE} SET version = {current}")
 
 

@@ -13,7 +13,7 @@ class Change:
     """
 
     kind: str
-    key: dict[str, str]
+    key: dict[str, Any]
     before: Any
     after: Any
 

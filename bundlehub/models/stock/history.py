@@ -5,7 +5,7 @@ put in order in a temporary SQLite file.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from heapq import merge
@@ -50,22 +50,21 @@ class History(Results[dict[str, Any]]):
             }
 
 
-def history(sku: str, city: str | None = None, location: str | None = None) -> Iterator[dict[str, Any]]:
+def history(sku: str, places: Collection[str] | None = None) -> Iterator[dict[str, Any]]:
     """Yield a SKU's counts and movements, oldest first. `quantity` is the location's stock after each."""
-    with read_history(sku, city, location) as entries:
+    with read_history(sku, places) as entries:
         yield from entries
 
 
 @contextmanager
 def read_history(
-    sku: str, city: str | None = None, location: str | None = None, *, newest_first: bool = False
+    sku: str, places: Collection[str] | None = None, *, newest_first: bool = False
 ) -> Iterator[History]:
     try:
         with closing(sqlite3.connect("", isolation_level=None)) as file:
             file.execute("CREATE TABLE entry (place, stamp, kind, id, change, quantity)")
             for (place,) in tuples(Stock.select(Stock.place).where(Stock.sku == sku).order_by(Stock.place)):
-                where = place_json(place)
-                if city in (None, where["city"]) and location in (None, place, where["location"]):
+                if places is None or place in places:
                     _copy_entries(file, place, sku)
             file.execute("CREATE INDEX entry_stamp ON entry (stamp)")
             yield History(file, newest_first)

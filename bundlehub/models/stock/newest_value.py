@@ -1,21 +1,37 @@
 """The rule for a price, and for each field of a catalog entry: the newest value wins."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from hashlib import blake2b
+
+from msgspec import Struct
 
 from .level_arithmetic import CORRECTIONS_KEPT
 from .undated import follow
 from .updates import Update
 
+#: The text of a price that was ended or a field that was deleted. It stays stored, so that a late message
+#: cannot bring the old value back.
+GONE = ""
+#: A catalog entry's deletion is stored under this name, where it stands for the fields that come later.
+ALL_FIELDS = ""
 
-@dataclass(frozen=True, slots=True)
-class Value:
+
+class Value(Struct, frozen=True, gc=False):
     stamp: int
     text: str
     #: Digests of the earlier values with the same stamp that this one replaced, with spaces between.
     corrected: str = ""
     #: Whether it was copied from a shared message that was sent before this place existed.
     inherited: bool = False
+    #: Whether this is the price that the latest `price.changed` gave as the one in force.
+    announced: bool = False
+
+
+#: A SKU, and a name: that of a product's field, or one made from a price's terms.
+ValueKey = tuple[str, str]
+Values = dict[ValueKey, Value]
+#: Values to be written, where None removes the row.
+NewValues = Mapping[ValueKey, Value | None]
 
 
 def newest(old: Value | None, update: Update, text: str) -> Value:

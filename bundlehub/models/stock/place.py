@@ -35,8 +35,8 @@ class PlaceContext:
     A writer must hold the place's lock for as long as it uses this object.
     """
 
-    def __init__(self, kind: str, place: str, watch: Watch = None) -> None:
-        self.kind, self.place, self.watch = kind, place, watch
+    def __init__(self, kind: str, place: str, watch: Watch = None, *, is_rehearsal: bool = False) -> None:
+        self.kind, self.place, self.watch, self.is_rehearsal = kind, place, watch, is_rehearsal
 
     @cached_property
     def marks(self) -> PlaceMarks:

@@ -6,16 +6,42 @@ cursor, transaction or lock between pages, and works behind a connection pooler 
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import peewee
 
+from ...clock import stamp_now
 from ..fetching import fetch
+from ..sql import place_json
 from .levels import Stock
-from .prices_and_products import Price, Product
+from .newest_value import GONE
+from .price_rules import AMOUNT
+from .prices import Price
+from .products import Product
+from .updates import Terms
 
 SKUS_PER_STATEMENT = 500
 _LAST_CHARACTER = "\U0010ffff"
+
+
+@dataclass(frozen=True)
+class Purchase:
+    """When somebody buys, how much, and with which price list. `at` is None for the present."""
+
+    at: int | None = None
+    quantity: Decimal = Decimal(1)
+    price_list: str = ""
+
+    def conditions(self) -> Iterator[Any]:
+        """Select the prices that apply to it."""
+        at = stamp_now() if self.at is None else self.at
+        yield Price.price_list.in_(sorted({"", self.price_list}))
+        yield Price.valid_from <= at
+        yield Price.valid_to.is_null() | (Price.valid_to > at)
+        # A price without a tier is stored as the tier 1, and applies to half a unit too.
+        quantity = peewee.Cast(peewee.Value(f"{max(self.quantity, Decimal(1)):f}"), "NUMERIC")
+        yield (Price.min_quantity == "1") | (Price.min_quantity.cast("NUMERIC") <= quantity)
 
 
 @dataclass(frozen=True)
@@ -24,10 +50,12 @@ class Selection:
 
     skus: tuple[str, ...] | None = None
     sku_prefix: str | None = None
-    city: str | None = None
-    location: str | None = None
-    channel: str | None = None
-    currency: str | None = None
+    cities: tuple[str, ...] | None = None
+    locations: tuple[str, ...] | None = None
+    channels: tuple[str, ...] | None = None
+    currencies: tuple[str, ...] | None = None
+    price_lists: tuple[str, ...] | None = None
+    purchase: Purchase | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +66,8 @@ class TableScanner:
     key: tuple[peewee.Field, ...]
     values: tuple[peewee.Field, ...]
     page_size: int
+    #: Leaves out the rows that only remember an ended price or a deleted entry.
+    is_present: Any = None
 
     def scan(
         self, selection: Selection, after: Sequence[str] = (), at_most: int | None = None
@@ -58,11 +88,24 @@ class TableScanner:
                 yield from rows
                 after = rows[-1][: len(self.key)]
 
-    def count(self, selection: Selection, *, skus: bool = False) -> int:
-        """How many rows there are, or how many different SKUs."""
-        counted = peewee.fn.count(self.model.sku.distinct() if skus else self.model.sku)
+    def count(self, selection: Selection, key_length: int) -> int:
+        """How many different values the first columns of the key have."""
         queries = (self._query(selection, run, ()) for run in self._runs_of_skus(selection, ()))
-        return sum(fetch(query.select(counted))[0][0] for query in queries)
+        keys = (
+            query.select(*self.key[:key_length]).distinct(key_length < len(self.key)) for query in queries
+        )
+        return sum(fetch(peewee.Select([each], [peewee.SQL("count(*)")]))[0][0] for each in keys)
+
+    def has_any(self, selection: Selection) -> bool:
+        return bool(fetch(self.model.select(self.model.sku).where(*self._conditions(selection)).limit(1)))
+
+    def find_skus(self, condition: Any, selection: Selection, limit: int) -> list[str]:
+        query = self._query(selection, None, ()).select(self.model.sku).where(condition).distinct()
+        return [sku for (sku,) in fetch(query.order_by(self.model.sku).limit(limit))]
+
+    def places(self) -> list[dict[str, str]]:
+        """Every place that has a row. This reads the whole table."""
+        return [place_json(place) for (place,) in fetch(self.model.select(self.model.place).distinct())]
 
     def _runs_of_skus(self, selection: Selection, after: Sequence[str]) -> Iterable[list[str] | None]:
         if selection.skus is None:
@@ -88,23 +131,42 @@ class TableScanner:
         place = self.model.place
         if selection.sku_prefix:
             yield self.model.sku <= selection.sku_prefix + _LAST_CHARACTER
-        if selection.city is not None:
-            yield place.between(f"{selection.city}.", f"{selection.city}.{_LAST_CHARACTER}")
-        if selection.location is not None and "." in selection.location:
-            yield place == selection.location
-        elif selection.location is not None:
-            ending = place.db_value(f".{selection.location}")
-            yield peewee.fn.substr(place, peewee.fn.length(place) - len(ending) + 1) == peewee.Value(ending)
-        if selection.channel is not None:
-            yield place == selection.channel
-        if selection.currency is not None:
-            yield self.model.currency == selection.currency.upper()
+        if self.is_present is not None:
+            yield self.is_present
+        if selection.cities is not None:
+            yield _any(place.between(f"{city}.", f"{city}.{_LAST_CHARACTER}") for city in selection.cities)
+        if selection.locations is not None:
+            yield _any(_is_location(place, name) for name in selection.locations)
+        if selection.channels is not None:
+            yield place.in_(selection.channels)
+        if selection.currencies is not None:
+            yield Price.currency.in_([each.upper() for each in selection.currencies])
+        if selection.price_lists is not None:
+            yield Price.price_list.in_(selection.price_lists)
+        if selection.purchase:
+            yield from selection.purchase.conditions()
+
+
+def _any(conditions: Iterable[Any]) -> Any:
+    return peewee.NodeList([peewee.SQL("1 = 0"), *conditions], " OR ", parens=True)
+
+
+def _is_location(place: Any, name: str) -> Any:
+    if "." in name:
+        return place == name
+    ending = place.db_value(f".{name}")
+    return peewee.fn.substr(place, peewee.fn.length(place) - len(ending) + 1) == peewee.Value(ending)
 
 
 STOCK = TableScanner(
     Stock, (Stock.sku, Stock.place), (Stock.counted, Stock.moved, Stock.counted_at, Stock.moved_at), 5000
 )
-PRICES = TableScanner(Price, (Price.sku, Price.place, Price.currency), (Price.price, Price.stamp), 5000)
-PRODUCTS = TableScanner(
-    Product, (Product.sku, Product.place), (Product.fields,), 100
-)  # An entry may be large.
+PRICES = TableScanner(
+    Price,
+    (Price.sku, Price.place, *(getattr(Price, name) for name in Terms._fields)),
+    (*(getattr(Price, name) for name in AMOUNT), Price.stamp),
+    5000,
+    Price.price != GONE,
+)
+# An entry may be large, so its pages are small.
+PRODUCTS = TableScanner(Product, (Product.sku, Product.place), (Product.fields,), 100, Product.deleted == 0)

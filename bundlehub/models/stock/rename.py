@@ -22,10 +22,12 @@ from .level_arithmetic import CUT, Level
 from .levels import Levels, Stock, sku_pages
 from .movements import FOLDED, Movement
 from .place import Place, PlaceContext
-from .prices_and_products import VALUE_TABLES, Price, Product
+from .prices import Price
+from .products import Product
 from .shared_copies import SharedCopyCursor
 from .snapshots import Part
 from .updates import Move, Snapshot
+from .value_tables import VALUE_TABLES, newer_values
 
 KINDS = ("inventory", *VALUE_TABLES)
 _END_OF_TIME = 2**62
@@ -149,16 +151,10 @@ def _combined(sku: str, old: Level, new: Level) -> Level:
 
 def _copy_values(source: str, target: str, watcher: Watcher, *, newest_stands: bool) -> None:
     for kind, table in VALUE_TABLES.items():
+        taken_over = newer_values if newest_stands else table.gaps
         for skus in sku_pages([source], table=table):
             ours = table.read(target, skus)
-            new = {
-                key: value
-                for key, value in table.read(source, skus).items()
-                if key not in ours
-                or (
-                    newest_stands and (value.stamp > ours[key].stamp or ours[key].inherited > value.inherited)
-                )
-            }
+            new = taken_over(ours, table.read(source, skus))
             table.write(PlaceContext(kind, target, watcher(kind)), ours, new)
 
 

@@ -5,11 +5,15 @@ Millions of these are made, so they are structs that the garbage collector does 
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from ...clock import NEVER
+
+#: A price's `valid_from` if it has no dates at all, and if it has only an end. Both are before any start.
+UNDATED, NO_START = -2, -1
 
 
 class _Reorderable(Struct, kw_only=True, gc=False):
@@ -38,12 +42,31 @@ class Move(Update):
 
 
 class PriceUpdate(Update):
-    price: Decimal
+    """Each field is stored in the column of the same name. Those that are not `Terms` are its details."""
+
+    price: Decimal | None  # None ends the price that has the same terms.
     currency: str
+    price_list: str = ""
+    min_quantity: str = "1"
+    valid_from: int = UNDATED
+    valid_to: int | None = None  # The first moment at which it is no longer in force.
+
+
+class Terms(NamedTuple):
+    """What tells a SKU's prices at one place apart. A newer price replaces one with the same terms."""
+
+    currency: str
+    price_list: str
+    min_quantity: str
+    valid_from: int
+
+
+get_terms = attrgetter(*Terms._fields)
 
 
 class ProductUpdate(Update):
     fields: dict[str, Any]
+    deleted: bool = False
 
 
 class Snapshot(Struct):
@@ -94,6 +117,6 @@ def identity(update: Update) -> tuple[Any, ...]:
     if isinstance(update, Move):
         return update.sku, update.id
     if isinstance(update, PriceUpdate):
-        return update.sku, update.at, update.currency
+        return update.sku, update.at, get_terms(update)
     assert isinstance(update, ProductUpdate)
     return update.sku, update.at, frozenset(update.fields)

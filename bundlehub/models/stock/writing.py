@@ -12,11 +12,11 @@ from .changes import Watch
 from .inventory import apply_stock
 from .movements import Movement
 from .place import PlaceContext
-from .prices_and_products import VALUE_TABLES, apply_values
 from .shared_copies import Shared
 from .snapshots import apply_snapshot
 from .undated import stamp_message
 from .updates import Message, Move, Update
+from .value_tables import VALUE_TABLES, apply_values
 
 #: For each message's index, the reason for each refused update's index. The key None means the whole message.
 RefusedUpdates = dict[int, dict[int | None, str]]
@@ -54,7 +54,7 @@ def rehearse(kind: str, place: str, messages: Iterable[Message], watch: Watch) -
     reasons: list[str] = []
     with transaction(), engine().savepoint() as savepoint:
         lock_place(kind, place)
-        context = PlaceContext(kind, place, watch)
+        context = PlaceContext(kind, place, watch, is_rehearsal=True)
         for message in messages:
             if message.snapshot:
                 message.snapshot.forced = True

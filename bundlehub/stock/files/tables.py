@@ -142,9 +142,12 @@ class Table:
     def typed(self, given: dict[str, Any]) -> dict[str, Any]:
         """Convert the text of cells, under our field names, into the values that a message would hold."""
         values, mark = given.copy(), self.spelling.quirks.text_mark
+        nullable = self.form.type.nullable if self.form else ()
         for name, cell in given.items():
             try:
-                if (kind := self.kinds.get(name)) == "key":
+                if name in nullable and cell.lower() == "null":
+                    values[name] = None
+                elif (kind := self.kinds.get(name)) == "key":
                     values[name] = identifier(cell.removeprefix(mark) if mark and cell[0] == mark else cell)
                 elif kind == "number":
                     is_whole = cell.isdigit() and cell.isascii() and len(cell) < 19

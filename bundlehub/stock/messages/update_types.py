@@ -13,7 +13,8 @@ from zoneinfo import ZoneInfo
 from ...errors import BadInput
 from ...models.stock.decimals import encode
 from ...models.stock.updates import Count, Move, PriceUpdate, ProductUpdate, Update
-from .values import Missing, quote, read_key, read_number, read_time, split_list
+from .price_terms import read_period, read_price_list, read_tier
+from .values import Missing, quote, read_flag, read_key, read_number, read_time, split_list
 
 #: Values under our field names.
 Given = dict[str, Any]
@@ -42,6 +43,8 @@ class UpdateType:
     read: Callable[[Given, ZoneInfo | None, str | None, str | None], Update]
     #: An update has one of these, or else it is empty.
     amounts: tuple[str, ...] = ()
+    #: In a table, the cell `null` stands for JSON's null in these fields.
+    nullable: tuple[str, ...] = ()
     synonyms: dict[str, str] = field(default_factory=dict)
     harmless: frozenset[str] = HARMLESS
     #: Whether it stores the fields that are not ours. If so, we ask only about those in `not_kept`.
@@ -68,20 +71,31 @@ def _stock(given: Given, zone: ZoneInfo | None, counted: str | None, default_id:
 
 def _price(given: Given, zone: ZoneInfo | None, counted: str | None, default_id: str | None) -> Update:
     sku, at = _sku_and_time(given, zone)
-    price, currency = read_number(given.get("price"), "price"), read_key(given.get("currency"), "currency")
-    if price < 0:
+    # Only an explicit null ends a price. One that is missing or empty is a mistake.
+    price = None if given.get("price", "") is None else read_number(given.get("price"), "price")
+    currency = read_key(given.get("currency"), "currency")
+    if price is not None and price < 0:
         raise BadInput(f'"price" is negative: {price}')
     if not re.fullmatch("[A-Za-z]{3}", currency):
         raise BadInput(f'"currency" must be a three-letter code such as USD, not {quote(currency)}')
-    return PriceUpdate(sku, at, at or 0, price.copy_abs(), currency.upper())
+    update = PriceUpdate(sku, at, at or 0, None if price is None else price.copy_abs(), currency.upper())
+    if "price_list" in given:
+        update.price_list = read_price_list(given["price_list"])
+    if "min_quantity" in given:
+        update.min_quantity = read_tier(given["min_quantity"])
+    if "valid_from" in given or "valid_to" in given:
+        update.valid_from, update.valid_to = read_period(given.get("valid_from"), given.get("valid_to"), zone)
+    return update
 
 
 def _entry(given: Given, zone: ZoneInfo | None, counted: str | None, default_id: str | None) -> Update:
     sku, at = _sku_and_time(given, zone)
+    if "deleted" in given and read_flag(given["deleted"], "deleted"):
+        return ProductUpdate(sku, at, at or 0, {}, deleted=True)
     fields = {
         name: value
         for name, value in given.items()
-        if name not in ("sku", "at", "channel", "location", "city")
+        if name not in ("sku", "at", "deleted", "channel", "location", "city")
     }
     if not fields:
         raise BadInput("the body lacks a field to update, such as name, description, images, packaging")
@@ -126,10 +140,20 @@ TYPES = {
         synonyms={"qty": "quantity", **_TIME_SYNONYMS},
     ),
     "pricing": UpdateType(
-        {"sku": "key", "at": "time", "price": "number", "currency": "text"},
+        {
+            "sku": "key",
+            "at": "time",
+            "price": "number",
+            "currency": "text",
+            "price_list": "text",
+            "min_quantity": "number",
+            "valid_from": "time",
+            "valid_to": "time",
+        },
         _price,
         amounts=("price",),
-        synonyms=_TIME_SYNONYMS,
+        nullable=("price", "price_list", "min_quantity", "valid_from", "valid_to"),
+        synonyms={"minqty": "min_quantity", **_TIME_SYNONYMS},
         harmless=HARMLESS | {"id"},
     ),
     "catalog": UpdateType(
@@ -140,12 +164,13 @@ TYPES = {
             "description": "text",
             "images": "list",
             "packaging": "list",
+            "deleted": "text",
         },
         _entry,
         synonyms={"timestamp": "at"},  # A product's `date` is as likely to be the day of its release.
         keeps_others=True,
         # A SKU has one entry in a channel, so a translation would replace the original.
-        not_kept=("locale", "lang", "language", "storeviewcode", "deleted", "isdeleted"),
+        not_kept=("locale", "lang", "language", "storeviewcode", "isdeleted"),
     ),
 }
 FIELDS = {kind: tuple(each.fields) for kind, each in TYPES.items()}

@@ -70,6 +70,13 @@ def read_number(value: Any, name: str) -> Decimal:
     raise LimitExceeded(f'"{name}" has more than {DIGITS} digits before or after the point')
 
 
+def read_flag(value: Any, name: str) -> bool:
+    word = "" if value is None else str(value).strip().lower()
+    if word not in ("true", "1", "yes", "false", "0", "no", ""):
+        raise BadInput(f'"{name}" must be true or false, not {quote(value)}')
+    return word in ("true", "1", "yes")
+
+
 def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int:
     """Return the stamp of an `at`.
 
@@ -83,7 +90,7 @@ def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int
 
 @lru_cache(maxsize=4096)  # Safe to cache: a past time stays past, and errors are not cached.
 def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> int:
-    earliest, stamp = _stamps(text, zone, part_of_day)
+    earliest, stamp = stamps_of(text, zone, part_of_day)
     if earliest > stamp_now() + HOUR:
         raise BadInput(f'"at" is more than an hour ahead: {quote(text)}; check its clock and zone')
     if stamp < 0:
@@ -91,7 +98,7 @@ def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> in
     return stamp
 
 
-def _stamps(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[int, int]:
+def stamps_of(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> tuple[int, int]:
     """The earliest moment that the text can mean, and the one that it is taken for."""
     if epoch := EPOCH.fullmatch(text):
         stamp = int(f"{epoch[1]}{epoch[2]}{epoch[3] or ''}"[:16].ljust(16, "0"))

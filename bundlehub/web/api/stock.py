@@ -1,7 +1,9 @@
 """Stock, prices and products, behind the token and paged by cursor."""
 
 from collections.abc import Callable
-from typing import Any
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, get_type_hints
 from urllib.parse import urlencode
 
 from flask import Response, request, url_for
@@ -10,6 +12,7 @@ from ...errors import BadInput
 from ...models.stock.decimals import encode
 from ...settings import key_hint
 from ...stock.read import Rows, get_prices, get_products, get_stock, get_totals
+from ...stock.records import OPTIONAL_PRICE_FIELDS, Price
 from ..paging import read_number
 from . import describing as describe
 from .schemas import (
@@ -33,7 +36,7 @@ _EVERYWHERE = ("sku", "sku_prefix", "city", "location")
 LISTS: dict[str, tuple[Callable[..., Rows[Any]], tuple[str, ...]]] = {
     "stock": (get_stock, _EVERYWHERE),
     "totals": (get_totals, _EVERYWHERE),
-    "prices": (get_prices, (*_EVERYWHERE, "channel", "currency")),
+    "prices": (get_prices, (*_EVERYWHERE, "channel", "currency", "at", "quantity", "price_list")),
     "products": (get_products, (*_EVERYWHERE, "channel")),
 }
 _FILTERS = {
@@ -43,16 +46,23 @@ _FILTERS = {
     "location": "A location's name in any city, or CITY.LOCATION.",
     "channel": "Only this channel.",
     "currency": "A three-letter code.",
+    "at": "The prices at this time or date, instead of now.",
+    "quantity": "The prices for a buyer of this many units.",
+    "price_list": "The prices for a buyer who has this list.",
 }
+_REPEATABLE = ("sku", "city", "location", "channel", "currency")
 _PLACE = {"city": TEXT, "location": TEXT, "channel": TEXT}
+_SCHEMAS: dict[Any, Schema] = {Decimal: QUANTITY, Decimal | None: QUANTITY, datetime | None: TIME}
 
 
 def rows(name: str) -> Response:
     require_token()
     read, filters = LISTS[name]
     _check_parameters((*filters, "limit", "cursor"))
-    given: dict[str, Any] = {key: request.args.get(key) for key in filters}
-    found = read(**given | {"sku": request.args.getlist("sku") or None})
+    given = request.args.to_dict(flat=False)
+    found = read(
+        **{key: given[key] if key in _REPEATABLE else given[key][0] for key in filters if key in given}
+    )
     page = found.page(read_number("limit", PER_PAGE, MOST_PER_PAGE), request.args.get("cursor"))
     query = urlencode({**request.args.to_dict(flat=False), "cursor": page.next}, doseq=True)
     following = page.next and f"{url_for('.rows', name=name)}?{query}"
@@ -66,8 +76,8 @@ def _check_parameters(known: tuple[str, ...]) -> None:
     for key, values in request.args.lists():
         if key not in known:
             raise BadInput(f"unknown parameter {key[:40]!r}; {key_hint(key[:40], known)}")
-        if len(values) > 1 and key != "sku":
-            raise BadInput(f"{key} is given more than once; only sku may be")
+        if len(values) > 1 and key not in _REPEATABLE:
+            raise BadInput(f"{key} is given more than once; only {', '.join(_REPEATABLE)} may be")
 
 
 ROUTES = {f"/api/<any({', '.join(LISTS)}):name>": rows}
@@ -77,7 +87,7 @@ def paths() -> dict[str, Any]:
     titles = {
         "stock": ("Stock", "Stock by SKU and location"),
         "totals": ("Total", "Each SKU's stock, summed over locations"),
-        "prices": ("Price", "Prices by SKU, place and currency"),
+        "prices": ("Price", "The price in force, by SKU, place and currency"),
         "products": ("Product", "Catalog entries by SKU and place"),
     }
     paging = [
@@ -92,7 +102,7 @@ def paths() -> dict[str, Any]:
             errors=(400, 401),
             parameters=[
                 *(
-                    describe.query(key, _FILTERS[key], array(TEXT) if key == "sku" else TEXT)
+                    describe.query(key, _FILTERS[key], array(TEXT) if key in _REPEATABLE else TEXT)
                     for key in filters
                 ),
                 *paging,
@@ -105,6 +115,8 @@ def paths() -> dict[str, Any]:
 
 def schemas() -> dict[str, Schema]:
     price = TEXT | {"pattern": r"^[0-9]+(\.[0-9]+)?$"}
+    types = get_type_hints(Price)
+    conditions = {name: _SCHEMAS.get(types[name], TEXT) for name in OPTIONAL_PRICE_FIELDS}
     product = record(
         _PLACE,
         sku=TEXT,
@@ -116,7 +128,7 @@ def schemas() -> dict[str, Schema]:
     )
     return {
         "Stock": record(_PLACE, sku=TEXT, quantity=QUANTITY, at=TIME),
-        "Total": record(sku=TEXT, quantity=QUANTITY, locations=INTEGER, at=TIME),
-        "Price": record(_PLACE, sku=TEXT, price=price, currency=TEXT, at=TIME),
+        "Total": record(sku=TEXT, quantity=QUANTITY, available=QUANTITY, locations=INTEGER, at=TIME),
+        "Price": record(_PLACE | conditions, sku=TEXT, price=price, currency=TEXT, at=TIME),
         "Product": product | {"additionalProperties": {"description": "Any other field that was sent."}},
     }

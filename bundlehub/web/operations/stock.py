@@ -5,6 +5,7 @@ from typing import Any
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ...errors import BadInput
 from ...models.stock.history import read_history
 from ...models.stock.levels import Stock
 from ...models.stock.sku_search import find_skus
@@ -32,7 +33,11 @@ def search() -> ResponseReturnValue:
 
 @routes.get("/stock/<city>/<location>")
 def location(city: str, location: str) -> str:
-    page = page_of(get_stock(city=city, location=location), PER_PAGE)
+    try:
+        stock = get_stock(location=f"{city}.{location}")
+    except BadInput:
+        abort(404)
+    page = page_of(stock, PER_PAGE)
     if not page.total and (city, location) not in _configured():
         abort(404)
     return render_template("operations/location.html", city=city, location=location, page=page)

@@ -14,7 +14,7 @@ from bundlehub.cli import main
 from bundlehub.clock import now
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.queues.unrouted import Kept
-from bundlehub.models.stock.prices_and_products import Price
+from bundlehub.models.stock.prices import Price
 from bundlehub.settings import get_settings
 from bundlehub.stock.files import importing
 from bundlehub.stock.queues.topology import topology_of
