@@ -11,6 +11,7 @@ from . import errors as errors
 if TYPE_CHECKING:
     from .actors import source as source
     from .actors import stage as stage
+    from .bundles.read import find_alternatives as find_alternatives
     from .bundles.read import find_bundles as find_bundles
     from .bundles.read import get_bundle as get_bundle
     from .bundles.records import Bundle as Bundle
@@ -46,7 +47,7 @@ _NAMES = {
     "runtime.events.subscribers": ("on",),
     "stock.queues.handlers": ("Origin",),
     "stock.queues.publishing": ("publish",),
-    "bundles.read": ("find_bundles", "get_bundle"),
+    "bundles.read": ("find_alternatives", "find_bundles", "get_bundle"),
     "bundles.records": ("Bundle", "BundleSummary", "Commit", "Tag"),
     "bundles.view": ("BundleView", "open_bundle"),
     "models.results": ("Page", "Results"),

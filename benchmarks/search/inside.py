@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy
 
-from bundlehub import actors, find_bundles
-from bundlehub.bundles.read import find_alternatives
+from bundlehub import actors, find_alternatives, find_bundles
 from bundlehub.bundles.search.model import is_wanted, load_model
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import starmap
+from typing import Any
 
 import msgspec
 
@@ -33,8 +34,14 @@ def get_bundle(reference: str | os.PathLike[str]) -> Bundle | None:
     return reconnecting(read)
 
 
-def read_bundle(row: stored.Bundle) -> Bundle:
-    return msgspec.convert(lookups.in_full(row), Bundle)
+def read_bundle(row: stored.Bundle, symfony: str | None = None, *, public_only: bool = False) -> Bundle:
+    return msgspec.convert(facts_of(row, symfony, public_only=public_only), Bundle)
+
+
+def facts_of(row: stored.Bundle, symfony: str | None = None, *, public_only: bool) -> dict[str, Any]:
+    """What `show --json` prints. `symfony` and `public_only` narrow an abandoned bundle's alternatives."""
+    found = alternatives_to(row, symfony, public_only=public_only) if row.status == stored.ABANDONED else []
+    return lookups.in_full(row) | {"alternatives": [each.name for each in found]}
 
 
 def find_alternatives(

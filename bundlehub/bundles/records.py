@@ -104,6 +104,7 @@ class Bundle(BundleSummary):
     downloads: int | None
     dependents: int | None
     replacement: str | None
+    alternatives: tuple[str, ...]  # If it is abandoned, the maintained bundles that seem to do its job.
     branch: str | None
     head: str | None
     readme_path: str | None

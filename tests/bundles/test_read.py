@@ -28,7 +28,7 @@ def names(*words, **filters):
 def test_a_bundle_has_every_key_of_show_as_a_typed_attribute(rows):
     bundle = get_bundle("acme/pdf-bundle")
 
-    assert bundle.as_json() == lookups.in_full(rows[0])
+    assert bundle.as_json() == lookups.in_full(rows[0]) | {"alternatives": []}
     assert bundle == get_bundle("https://github.com/ACME/pdfbundle.git")
     assert bundle.tags[0].name == bundle.tags[0]["name"] == "v1.0.0"
     assert bundle.commits[0].date < bundle.added_at

@@ -29,3 +29,15 @@ def test_a_table_and_json_have_the_same_bundles_and_a_typo_gets_a_spelling():
         "acme/SnappyBundle"
     ]
     assert search("snapy").stderr == "no bundle matches\ndid you mean: snappy\n"
+
+
+def test_show_suggests_alternatives_for_the_chosen_version():
+    store("old/MenuBundle", archived=True)
+    store("new/MenuBundle")
+
+    def show(*options):
+        return CliRunner().invoke(main, ["show", "old/MenuBundle", *options]).stdout
+
+    assert "Alternatives:   new/MenuBundle (suggestions" in show()
+    assert json.loads(show("--json"))["alternatives"] == ["new/MenuBundle"]
+    assert json.loads(show("--json", "--symfony", "5.4"))["alternatives"] == []

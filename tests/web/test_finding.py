@@ -52,6 +52,18 @@ def test_a_spelling_is_suggested_from_what_the_visitor_may_see(client):
 
 
 @embedded_only
+def test_an_abandoned_bundle_has_the_alternatives_that_the_visitor_may_see(client):
+    store("old/MenuBundle", archived=True)
+    store("new/MenuBundle")
+    store("secret/MenuBundle", public=False)
+    page = client.get("/bundles/old/MenuBundle?symfony=7.4")
+    assert "Suggested alternatives for Symfony 7.4: new/MenuBundle. Check" in text_of(page)
+    assert "Suggested" not in client.get("/bundles/old/MenuBundle?symfony=5.4").text
+    assert client.get("/api/bundles/old/MenuBundle").json["alternatives"] == ["new/MenuBundle"]
+    assert "secret/MenuBundle" in client.get("/bundles/old/MenuBundle", auth=OPERATOR).text
+
+
+@embedded_only
 def test_an_empty_result_advises_only_what_was_set(client):
     store("acme/MenuBundle")
     assert "Symfony version." not in text_of(client.get("/search?q=nothing"))

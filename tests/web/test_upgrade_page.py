@@ -39,6 +39,14 @@ def test_a_blocker_and_an_advisory_are_explained(client, world):
     assert "It leaves out what is blocked: acme/menu-bundle." in text_of(page)
 
 
+def test_a_blocked_bundle_gets_the_alternatives_that_the_visitor_may_see(client, world):
+    files = application(world)
+    for owner in ("acme", "other", "secret"):
+        store(f"{owner}/MenuBundle", public=owner != "secret")
+    del world.packagist.releases["acme/menu-bundle"]["2.0.0"]
+    assert "Suggested alternatives for Symfony 7.4: other/MenuBundle. Check" in text_of(plan(client, files))
+
+
 def test_a_file_is_offered_only_where_it_changes_and_reaches_the_version(client, world):
     files = application(world)
     offered = [to for to in ("6.4", "7.4", "8.0") if "Download composer.json" in plan(client, files, to).text]

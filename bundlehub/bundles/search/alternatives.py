@@ -14,6 +14,7 @@ from ...models.bundles import lookups
 from ...models.bundles.bundle import ACTIVE, Bundle
 from ...models.bundles.embeddings import Embedding
 from ...models.bundles.listing import Listing
+from ...models.bundles.references import split_folder
 from ...models.bundles.search import DESCRIPTION, descriptions, having
 from ...models.bundles.words import COMMON, FILLER, subject_of
 from ...models.rows import load_rows
@@ -76,7 +77,7 @@ def _likeness(bundle: Bundle, visible: set[int], pools: list[set[int]]) -> dict[
 
 def _subject(bundle: Bundle) -> dict[Forms, float]:
     """The words that say what it does. Its vendor's name, as in SonataCore and SonataMedia, is not one."""
-    owner = bundle.name.rpartition("/")[0].rpartition("/")[2]
+    owner = split_folder(bundle.name)[0].rpartition("/")[0].rpartition("/")[2]
     initials = "".join(filter(str.isupper, owner)).lower()
     vendors = (owner.lower(), initials, (bundle.package or "").partition("/")[0])
     left_out = COMMON | FILLER | set(subject_of(owner).split())

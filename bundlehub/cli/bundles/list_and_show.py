@@ -51,10 +51,11 @@ def list_command(status: tuple[str, ...], limit: int | None, as_json: bool, **fi
 
 @click.command("show")
 @click.argument("ref")
+@click.option("--symfony", type=SymfonyVersion(), help="Suggest only alternatives that declare this version.")
 @json_option
-def show_command(ref: str, as_json: bool) -> None:
+def show_command(ref: str, symfony: str | None, as_json: bool) -> None:
     """--json adds the README and every tag and commit."""
-    bundle = read_bundle(lookups.must_find(ref, get_settings()))
+    bundle = read_bundle(lookups.must_find(ref, get_settings()), symfony)
     (print_json if as_json else print_bundle)(bundle.as_json())
 
 
@@ -71,8 +72,10 @@ def print_bundle(bundle: dict[str, Any]) -> None:
     print_line()
     counts = [f"{bundle[key]} {key}" for key in ("stars", "forks", "watchers") if bundle[key] is not None]
     replacement = bundle["replacement"] and f"replaced by {bundle['replacement']}"
+    alternatives = ", ".join(bundle["alternatives"])
     facts = {
         "Status": ": ".join(filter(None, (bundle["status"], bundle["reason"] or replacement))),
+        "Alternatives": alternatives and f"{alternatives} (suggestions; check that they fit)",
         "Package": bundle["package"],
         "Entries": ", ".join(bundle["entries"]),
         "Latest": bundle["latest"],

@@ -96,9 +96,10 @@ def subject_of(name: str) -> str:
 
 
 def whole_name(text: str) -> str:
-    """One word for every spelling of a name, and none for a phrase."""
+    """One word for every spelling of a name, and none for a phrase. Only a path's last two parts count."""
     text = _plain(bare(text))
-    return "" if " " in text else "".join(_WORD.findall(text)).casefold()[: 2 * MAX_WORD]
+    name = "/".join(text.rstrip("/").split("/")[-2:])
+    return "" if " " in text else "".join(_WORD.findall(name)).casefold()[: 2 * MAX_WORD]
 
 
 def _minor(major: str, minor: str | None, *, named: bool) -> str | None:

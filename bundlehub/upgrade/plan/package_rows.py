@@ -26,6 +26,7 @@ class Row:
     and `bundle` is its name in the index. `advisories` are those against the installed or the planned
     release, and `refused` means that Composer's policy blocks the planned one. `blocked_by` names the
     blockers that a blocked package requires, and `needs_release` means that it would be blocked without them.
+    `alternatives` are suggestions for a blocked package: bundles of the index that seem to do its job.
     """
 
     package: str
@@ -44,6 +45,7 @@ class Row:
     refused: bool = False
     blocked_by: list[str] = field(default_factory=list)
     needs_release: bool = False
+    alternatives: list[str] = field(default_factory=list)
 
     @property
     def has_warning(self) -> bool:

@@ -33,6 +33,9 @@ class Sources(Protocol):
 
     def notes(self) -> Iterable[str]: ...
 
+    def alternatives(self, package: str, symfony: str, /) -> list[str]:
+        """The names of maintained bundles that seem to do the same job."""
+
 
 def make_plan(application: Application, composer_json: bytes | None, goal: Goal, sources: Sources) -> Plan:
     present = explain_lock(application, sources.merged_files(), goal.deadline)
@@ -44,6 +47,12 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
     constraints = {PHP if name in PHP_NAMES else name: text for name, text in changes.constraints.items()}
     rows = [
         replace(row, constraint=constraints.get(row.package), reason=one_line(row.reason, 2000) or "")
+        for row in rows
+    ]
+    rows = [
+        replace(row, alternatives=sources.alternatives(row.package, goal.target))
+        if row.verdict == "blocked" and row.package != PHP
+        else row
         for row in rows
     ]
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), row.package != PHP, not row.refused))

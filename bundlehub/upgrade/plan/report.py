@@ -146,6 +146,8 @@ def _cells(row: Row) -> Cells:
         notes.append(row.reason)
     else:
         notes += row.reason.split("; ")[1:]  # The first part only spells the verdict out.
+    if row.alternatives:
+        notes.append(f"suggested alternatives: {', '.join(row.alternatives)}")
     for fixed, word in ((False, "affected by"), (True, "fixes")):
         names = [each["cve"] or each["id"] for each in row.advisories if each["fixed"] == fixed]
         if not all(name in row.reason for name in names):

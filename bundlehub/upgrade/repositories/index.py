@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
+from ...bundles.read import find_alternatives
 from ...clock import now
 from ...composer.releases import Release
 from ...settings import Settings
@@ -25,6 +26,11 @@ class Index:
         """The index's facts about those of these packages that are listed bundles and not forks."""
         bundles = listed_as(names, public_only=self._public_only)
         return {name: facts_of(bundle) for name, bundle in bundles.items() if not bundle.fork}
+
+    def alternatives(self, package: str, symfony: str) -> list[str]:
+        self._deadline.check()
+        found = find_alternatives(package, symfony=symfony, public_only=self._public_only)
+        return [bundle.name for bundle in found]
 
     def entry(self, url: str | None, locked: Release | None, *, by_name: bool = False) -> Entry:
         self._deadline.check()

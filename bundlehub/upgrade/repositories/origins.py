@@ -82,6 +82,9 @@ class Origins:
             found[name] = package if package.releases else self._missing(name, package)
         return found
 
+    def alternatives(self, package: str, symfony: str) -> list[str]:
+        return self._index.alternatives(package, symfony) if self._settings.has_database else []
+
     def merged_files(self) -> list[str]:
         return list(filter(self._may_matter, self._application.merges))
 

@@ -7,12 +7,11 @@ from flask import Response, abort, g, render_template, request, url_for
 
 from ...bundles import records
 from ...bundles.hosts.registry import webhook_senders
-from ...bundles.read import find_bundles
+from ...bundles.read import facts_of, find_bundles
 from ...bundles.records import BundleSummary
 from ...clock import now
 from ...models.bundles.bundle import ABANDONED, Bundle
 from ...models.bundles.listing import SORTS
-from ...models.bundles.lookups import in_full
 from ...models.bundles.site_queries import slug_of
 from ...scoring.standing import is_dormant
 from ..guards import visible_bundle
@@ -37,6 +36,7 @@ _FOR_ANYONE = {"name", "status", "package", "description", "homepage", "stars", 
 _FOR_ANYONE |= {"open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"}
 _FOR_ANYONE |= {"replacement", "latest", "score", "score_details", "owner", "branch", "head", "symfony"}
 _FOR_ANYONE |= {"readme_path", "readme", "commits", "tags", "advisories", "dependents", "last_success"}
+_FOR_ANYONE |= {"alternatives"}
 _NAME = {
     "name": "name",
     "in": "path",
@@ -68,7 +68,7 @@ def bundles() -> dict[str, Any]:
 
 
 def bundle(slug: str) -> dict[str, Any]:
-    facts = in_full(visible_bundle(slug) or abort(404))
+    facts = facts_of(visible_bundle(slug) or abort(404), public_only=not g.sees_private)
     return facts if g.operator else {key: facts[key] for key in facts if key in _FOR_ANYONE}
 
 

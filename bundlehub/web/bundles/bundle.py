@@ -26,7 +26,8 @@ def page(slug: str) -> ResponseReturnValue:
     found, symfony = visible_bundle(slug) or abort(404), read_symfony()
     if slug != (current := site_queries.slug_of(found.name)) and visible_bundle(current) == found:
         return redirect(url_for(".page", slug=current, symfony=symfony))
-    bundle, upstream = read_bundle(found), web_pages_of(found, get_settings())
+    bundle = read_bundle(found, symfony, public_only=not g.sees_private)
+    upstream = web_pages_of(found, get_settings())
     install = installation(bundle, symfony)
     return render_template(
         "bundle.html",

@@ -1,6 +1,6 @@
 import pytest
 
-from bundlehub.bundles.read import find_alternatives
+from bundlehub import find_alternatives
 from tests.support.repos import days_ago
 from tests.support.search import index
 

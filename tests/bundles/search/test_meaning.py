@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from bundlehub.bundles.read import find_alternatives
+from bundlehub import find_alternatives
 from bundlehub.bundles.search.by_meaning import embedding_of
 from bundlehub.bundles.search.model import get_model, is_installed, load_model
 from bundlehub.errors import SettingsError
@@ -55,7 +55,7 @@ def test_a_bundle_without_a_vector_and_an_exact_name_are_found_by_words(embed):
 
 def test_meaning_confirms_an_alternative_that_words_alone_leave_in_doubt(embed):
     old = ("egeloen/IvoryCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])
-    new = ("FriendsOfSymfony/FOSCKEditorBundle", "", "Provides a CKEditor form field", ["ckeditor"])
+    new = ("FriendsOfSymfony/FOSCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])
     for number in range(20):  # Among two bundles, no word is rare.
         index(f"acme/Other{number}", description="Provides an integration of a form field")
     for store, expected in ((index, []), (embed, [new[0]])):

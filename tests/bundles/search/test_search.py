@@ -85,7 +85,12 @@ def test_a_maintained_bundle_stands_above_a_dead_one_unless_that_is_named():
     good = index("acme/SnappyBundle", description="Makes a PDF, and replaces acme/PdfBundle")
     Bundle.update(score=50).where(Bundle.id == good.id).execute()
     assert names("pdf") == ["acme/SnappyBundle", "acme/PdfBundle"]
-    for words in ("acme/PdfBundle", "pdfbundle", "packagist.org/packages/acme/pdf-bundle"):
+    for words in (
+        "acme/PdfBundle",
+        "pdfbundle",
+        "git.example.org/acme/PdfBundle",
+        "packagist.org/packages/acme/pdf-bundle",
+    ):
         assert names(words) == ["acme/PdfBundle", "acme/SnappyBundle"], words
 
 

@@ -64,6 +64,7 @@ class Application:
             merged_files=lambda: application.merges,
             obstacles=lambda needs_details: [],
             notes=list,
+            alternatives=lambda package, symfony: [],
         )
         return make_plan(application, manifest, goal, sources)
 
