@@ -17,6 +17,7 @@ NAMES = (
     "night",
     "stock",
     "events",
+    "replay",
     "snapshot",
     "latency",
     "idle",

@@ -19,11 +19,12 @@ from ..errors import BadReference, IndexingFailed, LimitExceeded, SettingsError
 from ..models.bundles import identity, lookups
 from ..models.bundles.references import Reference, parse_reference
 from ..models.bundles.runs import Run
-from ..models.queues.events import DECLARED, EventBatch
+from ..models.queues.events import DECLARED, REPLAYING, EventBatch, Subscription
 from ..models.queues.failures import Failure
 from ..models.rows import assign
 from ..runtime.app import app
 from ..runtime.events.event import NAMES, Event, read_events
+from ..runtime.events.replay import next_batch
 from ..runtime.events.subscribers import subscribers
 from ..scoring.registry import RULES
 from ..settings import Settings, key_hint
@@ -92,9 +93,12 @@ class Sandbox:
             self.events += read_events(batch.events)
             batch.advance(batch.size)
         for actor in subscribers():
-            if batch := EventBatch.oldest(actor.actor_name):
-                batch.advance(batch.done + 1)
-                actor.fn(read_events(batch.events)[batch.done])
+            if actor.actor_name in REPLAYING:
+                Subscription.enrol(actor.actor_name)
+            if batch := next_batch(actor.actor_name):
+                if batch.size:
+                    batch.advance(batch.done + 1)
+                    actor.fn(read_events(batch.events)[batch.done])
                 return True
         return False
 

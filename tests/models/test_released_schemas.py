@@ -1,6 +1,8 @@
 """What each released version stored still opens, whole."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -56,6 +58,19 @@ def test_an_old_database_gets_the_schema_of_a_new_one(restored, configure, tmp_p
     with servers.new_database() as url:
         configure(database_url=url)
         assert migrated == shape()
+
+
+@only_the_second
+@embedded_only
+def test_a_users_view_and_index_outlast_the_rebuilding_of_their_table(restored):
+    with closing(sqlite3.connect(get_settings().embedded_database)) as theirs:
+        theirs.execute("CREATE VIEW names AS SELECT id, name FROM bundlehub_bundle ORDER BY id")
+        theirs.execute("CREATE INDEX by_forks ON bundlehub_bundle (forks)")
+        names = theirs.execute("SELECT * FROM names").fetchall()
+
+    assert engine().execute_sql("SELECT * FROM names").fetchall() == names != []
+    assert "by_forks" in [index.name for index in engine().get_indexes("bundlehub_bundle")]
+    assert engine().execute_sql("PRAGMA foreign_keys").fetchone() == (1,)
 
 
 @only_the_first

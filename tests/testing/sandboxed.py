@@ -259,3 +259,15 @@ def test_a_sandbox_takes_its_folder_as_text(tmp_path):
     with sandbox(str(tmp_path), locations={"paris": ["wh_1"]}) as hub:
         hub.publish(KEY, {"sku": "A", "quantity": 1})
         assert bundlehub.get_stock("A").count() == 1
+
+
+def test_a_subscriber_with_replay_gets_the_rows_that_exist_and_then_the_changes(hub):
+    hub.publish(KEY, {"sku": "A", "quantity": 1})
+    heard = []
+
+    @bundlehub.on("stock.changed", replay=True)
+    def mirror(event):
+        heard.append((event.data["before"], event.data["after"]))
+
+    hub.publish(KEY, {"sku": "A", "quantity": 2})
+    assert heard == [(None, 1), (1, 2)]

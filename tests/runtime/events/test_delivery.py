@@ -101,6 +101,33 @@ def test_events_wait_for_a_subscriber_that_is_away_until_it_is_forgotten(hub, wa
 
 
 @embedded_only
+def test_subscribers_and_handlers_that_hang_hold_up_neither_stock_nor_another_subscriber(hub, warehouse):
+    subscribe(
+        hub,
+        """
+        def hang(*arguments):
+            with open("hanging", "a") as notes:
+                notes.write("1\\n")
+            time.sleep(300)
+
+        for number in range(10):
+            bundlehub.on("stock.changed", actor_name=f"slow{number}")(hang)
+        bundlehub.on("stock.changed", actor_name="quick")(lambda event: note("seen", event))
+        """,
+    )
+    locations = [f"wh_{number}" for number in range(9)]
+    orders = {"per": "location", "handler": "reactions:hang"}
+    warehouse.configure(*locations, builders={"inventory": None, "orders": orders})
+    hub.worker("reactions", threads=1)
+    warehouse.send_all((warehouse.key(each, "orders"), {}) for each in locations)
+    warehouse.drain()
+    warehouse.lines("hanging", 10 + 8)  # Every subscriber, and every thread of the handler's builder.
+
+    warehouse.send(warehouse.key(), {"sku": "A", "quantity": 1})
+    assert warehouse.lines("seen", 2)[1]["sku"] == "A"
+
+
+@embedded_only
 def test_an_event_that_kills_its_worker_is_set_aside_and_the_others_go_on(hub, warehouse):
     warehouse.configure("wh_1")
     subscribe(
