@@ -1,5 +1,6 @@
 """Pages of the messages that wait for the operator, with only the start of each body."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -32,11 +33,13 @@ class Previews:
     query: Any
 
     @classmethod
-    def of_failures(cls, text: str = "") -> "Previews":
-        """The failures whose queue or reason contains this text, newest first."""
+    def of_failures(cls, text: str = "", ids: Collection[int] | None = None) -> "Previews":
+        """Those of these failures, or of all, whose queue or reason contains the text. Newest come first."""
         query = Failure.select(
             Failure.id, Failure.failed_at, Failure.queue, Failure.reason, Failure.traceback
         )
+        if ids is not None:
+            query = query.where(Failure.id.in_(list(ids)))
         if text := Failure.reason.db_value(text):
             query = query.where(Failure.queue.contains(text) | Failure.reason.contains(text))
         return cls(query.order_by(Failure.id.desc()))

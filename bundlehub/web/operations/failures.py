@@ -3,6 +3,7 @@
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ...models.queues.causes import causes
 from ...models.queues.failures import Failure
 from ...models.queues.previews import Previews
 from ..paging import LARGEST_ID, page_of, read_number
@@ -11,14 +12,19 @@ routes = Blueprint("failures", __name__)
 
 PER_PAGE = 25
 MOST_AT_ONCE = 500  # What one request gets through in a few seconds.
+MOST_GROUPED, MOST_CAUSES = 20_000, 20  # The page groups only the newest failures, to stay quick.
 
 
 @routes.get("/failures")
 def page() -> str:
-    found = Previews.of_failures(_text() or "")
+    found = _shown()
+    groups = [] if _text() or _cause() else causes(MOST_GROUPED)
+    groups.sort(key=lambda cause: -len(cause.ids))
     return render_template(
         "operations/failures.html",
         text=_text(),
+        cause=_cause(),
+        causes=groups[:MOST_CAUSES] if groups and groups[0].is_flood else [],
         page=page_of(found, PER_PAGE),
         newest=found[0:1],
         most_at_once=MOST_AT_ONCE,
@@ -46,15 +52,27 @@ def retry() -> ResponseReturnValue:
 def drop() -> ResponseReturnValue:
     ids = _chosen()
     if ids and "confirmed" not in request.form:
-        return render_template("operations/confirm.html", number=len(ids), back=url_for(".page", q=_text()))
+        return render_template(
+            "operations/confirm.html", number=len(ids), back=url_for(".page", q=_text(), cause=_cause())
+        )
     return _back(dropped=len(Failure.drop_many(ids)))
 
 
 def _chosen() -> list[int]:
     """Those that were ticked, or all that the filter showed."""
     if "up_to" in request.form:
-        return Previews.of_failures(_text() or "").ids(read_number("up_to", 1, LARGEST_ID), MOST_AT_ONCE)
+        return _shown().ids(read_number("up_to", 1, LARGEST_ID), MOST_AT_ONCE)
     return [id for id in request.form.getlist("id", type=int) if 0 < id <= LARGEST_ID][:MOST_AT_ONCE]
+
+
+def _shown() -> Previews:
+    key = _cause()
+    ids = [id for cause in causes(MOST_GROUPED) if cause.key == key for id in cause.ids] if key else None
+    return Previews.of_failures(_text() or "", ids)
+
+
+def _cause() -> str | None:
+    return request.values.get("cause") or None
 
 
 def _text() -> str | None:
@@ -62,4 +80,4 @@ def _text() -> str | None:
 
 
 def _back(*, retried: int | None = None, dropped: int | None = None) -> ResponseReturnValue:
-    return redirect(url_for(".page", q=_text(), retried=retried, dropped=dropped), 303)
+    return redirect(url_for(".page", q=_text(), cause=_cause(), retried=retried, dropped=dropped), 303)
