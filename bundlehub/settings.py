@@ -80,6 +80,7 @@ class Web(Section, frozen=True):
     api_token: str | None = None
     adds_per_hour: Count = 10
     plans_per_hour: Count = 20
+    sends_per_minute: Count = 6000
     hosts: tuple[str, ...] = ()
     proxies: Annotated[int, Meta(ge=0)] = 0
 
@@ -125,6 +126,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     location_aliases: Any = None
     channels: Any = None
     builders: Any = None
+    senders: Any = None
     movement_days: Amount = 30
 
     @property
@@ -145,6 +147,13 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
         """Where a top-level key is given, and so where a person has to change it."""
         return self.origins.get(key) or str(self.file)
 
+    def sender_tokens(self) -> dict[str, str]:
+        """The token of each sender whose `token_env` is set in the environment."""
+        senders = self.senders if isinstance(self.senders, dict) else {}
+        variables = {name: each.get("token_env") for name, each in senders.items() if isinstance(each, dict)}
+        tokens = {name: os.environ.get(str(each), "").strip() for name, each in variables.items() if each}
+        return {name: token for name, token in tokens.items() if token}
+
     def secrets(self) -> Iterator[str]:
         """Every token and password, so that they can be masked in logs and errors."""
         tokens = (self.github_token, self.sources.mastodon_token, self.sources.x_token, self.web.api_token)
@@ -152,6 +161,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
         urls = (self.database_url, *(self.broker_url or "").split(";"))
         passwords = (urlsplit(url).password for url in urls if url)
         yield from filter(None, (host.token for host in self.git_hosts.values()))
+        yield from self.sender_tokens().values()
         yield from filter(None, (*tokens, *web, *passwords))
 
 

@@ -14,6 +14,9 @@ from msgspec import Struct
 from ..errors import SettingsError
 from .topics import Route, unrouted_queue
 
+#: AMQP's `app_id` is kept among a delivery's headers under this name, so that it survives being sent again.
+APP_ID = "app-id"
+
 
 class Delivery(Struct, gc=False):
     """One message on the exchange. A worker holds tens of thousands, so they skip the garbage collector."""

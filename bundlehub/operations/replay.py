@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import dramatiq
 from dramatiq.errors import DecodeError
@@ -13,7 +14,7 @@ from ..models.queues.failures import Failure
 from ..runtime.app import app
 from ..runtime.events import outboxes
 from ..runtime.retry import Tries
-from ..stock.queues.publishing import as_retry
+from ..stock.queues.publishing import as_retry, is_shared, retry_shared
 from ..stock.queues.topology import topology_of
 
 BATCH_ROWS, BATCH_BYTES = 1000, 4 * 1024 * 1024
@@ -38,19 +39,23 @@ def _queue_again(failures: list[Failure]) -> dict[int, str]:
     Stock messages and events can fail by the thousand, so they are written in bulk. Each failure is dropped
     as soon as it is queued. Otherwise a later error would leave it to be queued a second time.
     """
-    by_queue, events, others = defaultdict(list), [], []
+    topology = topology_of(app.settings)
+    by_queue, shared, events, others = defaultdict(list), [], [], []
     for failure in failures:
-        if failure.kind == "location":
+        if failure.kind == "location" and is_shared(failure):
+            shared.append(failure)
+        elif failure.kind == "location":
             by_queue[failure.queue].append(failure)
         elif failure.kind == "event":
             events.append(failure)
         else:
             others.append(failure)
     for queue, its_own in by_queue.items():
-        topology_of(app.settings).exchange.put(list(map(as_retry, its_own)), queue)
+        topology.exchange.put(list(map(as_retry, its_own)), queue)
         Failure.drop_as_read(its_own)
+    refused = _each(partial(retry_shared, topology), shared)
     with transaction():
-        refused = _each(outboxes.replay, events)
+        refused |= _each(outboxes.replay, events)
     return refused | _each(_start_again, others)
 
 

@@ -3,14 +3,14 @@
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Annotated, Any, NoReturn
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from ..brokers.topics import Route, unrouted_queue
-from ..errors import SettingsError
+from ..errors import BadInput, SettingsError
 from ..settings import Settings, key_hint
 from .messages.location_names import NOWHERE, Places
 from .messages.mapping import Mapping, with_lists
@@ -23,6 +23,9 @@ _QUEUE = re.compile(r"(?!amq\.)[A-Za-z_][A-Za-z0-9_.-]{0,199}")
 _WORD = r"(?:[A-Za-z0-9_-]+|\*|#)"
 _BINDING = re.compile(rf"(?=.{{1,255}}$){_WORD}(?:\.{_WORD})*")
 _HANDLER = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+
+M = TypeVar("M", bound=Mapping)
 
 
 class Builder(Mapping, frozen=True, kw_only=True):
@@ -48,6 +51,22 @@ class Queue(Route):
     #: The bindings that it shares with the other places of its builder, present or future.
     shared: tuple[str, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()
+    #: The mapping that each named sender has for its type.
+    senders: dict[str, Mapping] = field(default_factory=dict, hash=False)
+
+    @property
+    def has_adapter(self) -> bool:
+        return any(mapping.adapter for mapping in (self.builder, *self.senders.values()))
+
+    def mapping_of(self, sender: str | None) -> tuple[str, Mapping]:
+        """Return the mapping for a sender's messages, after its place in the settings."""
+        if sender is None:
+            return f"builders.{self.type}", self.builder
+        if sender not in self.senders:
+            raise BadInput(
+                f"it is from {sender[:64]!r}, but the settings have no senders.{sender[:64]}.{self.type}"
+            )
+        return f"senders.{sender}.{self.type}", self.senders[sender]
 
     @property
     def place(self) -> str:
@@ -73,13 +92,16 @@ def build_layout(settings: Settings) -> dict[str, Queue]:
     )
     queues: dict[str, Queue] = {}
     actors: dict[str, Queue] = {}
-    for kind, builder in _builders(settings.builders):
+    builders = dict(_builders(settings.builders))
+    senders = _senders(settings.senders, builders)
+    for kind, builder in builders.items():
         if builder.exchange == settings.exchange:
             _refuse(f"builders.{kind}.exchange", "every queue is bound to this one already; remove the line")
         for place in places[builder.per]:
             queue = _queue(
                 kind, builder, place, aliases if builder.per == "location" and not builder.handler else ()
             )
+            queue = replace(queue, senders=senders[kind]) if senders[kind] else queue
             _check_free(queue, settings, queues.get(queue.queue), actors.get(queue.actor))
             queues[queue.queue] = actors[queue.actor] = queue
     return queues
@@ -89,14 +111,9 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
     builders = dict.fromkeys(BUILT_IN) if given is None else given
     for kind, options in _mapping(builders, "builders", "inventory: {per: location}").items():
         here = f"builders.{_name(kind, 'builders')}"
-        options = _mapping(options, here, "per: location")
-        for key in options.keys() - Builder.__struct_fields__:
-            _refuse(here, f"unknown key {key!r}; {key_hint(key, Builder.__struct_fields__)}")
-        try:
-            values = with_lists(options)
-            builder = msgspec.convert({"per": BUILT_IN.get(kind, ""), **values}, Builder, strict=False)
-        except msgspec.ValidationError as error:
-            _refuse(here, str(error))
+        builder = _convert(
+            _mapping(options, here, "per: location"), Builder, here, per=BUILT_IN.get(kind, "")
+        )
         if kind not in BUILT_IN and not builder.handler:
             close = difflib.get_close_matches(kind.lower(), BUILT_IN, n=1)
             other = f", or did you mean {close[0]!r}?" if close else ""
@@ -108,6 +125,37 @@ def _builders(given: Any) -> Iterator[tuple[str, Builder]]:
         _check_function(builder.handler, f"{here}.handler")
         _check_mapping(kind, builder, builder, here)
         yield kind, builder
+
+
+def _senders(given: Any, builders: dict[str, Builder]) -> dict[str, dict[str, Mapping]]:
+    """Return, for each type, the mappings by their senders' names."""
+    found: dict[str, dict[str, Mapping]] = {kind: {} for kind in builders}
+    for name, types in _mapping(given, "senders", "till: {inventory: {ignore: [merchant]}}").items():
+        if not _NAME.fullmatch(str(name)):
+            _refuse("senders", f"{name!r} cannot be a name; use up to 64 of a-z, A-Z, 0-9, _ and -")
+        types = dict(_mapping(types, f"senders.{name}", "inventory: {ignore: [merchant]}"))
+        if not _VARIABLE.fullmatch(str(types.pop("token_env", None) or "NONE")):
+            _refuse(f"senders.{name}.token_env", "write a variable's name in capitals, and not a token")
+        if not types:
+            _refuse(f"senders.{name}", "name the types that it sends, such as `inventory:`")
+        for kind, options in types.items():
+            here = f"senders.{name}.{kind}"
+            if kind not in builders:
+                _refuse(
+                    f"senders.{name}", f"unknown key {kind!r}; {key_hint(kind, [*builders, 'token_env'])}"
+                )
+            found[kind][name] = _convert(_mapping(options, here, "ignore: [merchant]"), Mapping, here)
+            _check_mapping(kind, builders[kind], found[kind][name], here)
+    return found
+
+
+def _convert(options: dict[str, Any], kind: type[M], here: str, **defaults: Any) -> M:
+    for key in options.keys() - kind.__struct_fields__:
+        _refuse(here, f"unknown key {key!r}; {key_hint(key, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(defaults | with_lists(options), kind, strict=False)
+    except msgspec.ValidationError as error:
+        _refuse(here, str(error))
 
 
 def _check_function(function: str, here: str) -> None:
@@ -134,7 +182,7 @@ def _aliases(given: Any, locations: list[str]) -> tuple[tuple[str, str], ...]:
     return tuple(aliases)
 
 
-def _queue(kind: str, builder: Builder, place: dict[str, str], aliases: tuple[tuple[str, str], ...]) -> Queue:
+def _queue(kind: str, builder: Builder, place: dict[str, Any], aliases: tuple[tuple[str, str], ...]) -> Queue:
     here, words = f"builders.{kind}", {"type": kind, **place}
     name = _fill(builder.queue or TEMPLATES[builder.per], words, f"{here}.queue")
     if not (_QUEUE.fullmatch(name) and _BINDING.fullmatch(name)):

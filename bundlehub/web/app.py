@@ -51,6 +51,8 @@ def create_app(is_operator: RoleCheck | None = None, is_colleague: RoleCheck | N
         add_pages(app)
     else:
         app.get("/")(stock_home)
+    largest_message = int(settings.limits.message_kb * 1024) + 1
+    app.config["LARGEST_BODY"] = max(app.config["LARGEST_BODY"], largest_message)
     app.register_error_handler(HTTPException, _refusal)
     app.register_error_handler(BadInput, lambda error: _refusal(BadRequest(str(error))))
     app.register_error_handler(DatabaseUnavailable, _outage)

@@ -56,7 +56,7 @@ def test_the_document_is_valid_and_describes_every_route(client):
         if rule.endpoint.startswith(("api.", "webhook.")):
             choices = re.search(r"<any\((.*)\):\w+>", rule.rule)
             for choice in choices[1].split(", ") if choices else [""]:
-                routes.add(re.sub("<.*>", choice or "{name}", rule.rule))
+                routes.add(re.sub("<.*>", choice or "{name}", rule.rule.replace("<key>", "{key}")))
     assert routes == set(document["paths"])
 
 

@@ -14,7 +14,7 @@ from dramatiq.errors import ConnectionFailed
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from ...redaction import explain
-from ..exchange import Delivery, Receiver
+from ..exchange import APP_ID, Delivery, Receiver
 from .admin import NOT_FOUND, QueueKind, delivery_count
 from .connection import Connection
 
@@ -170,6 +170,8 @@ class RabbitReceiver(Receiver):
         if headers and not method.exchange and "routing-key" in headers:
             key, given = headers["routing-key"], headers.get("stamp", "")
             stamp = int(given) if given.isdecimal() and len(given) <= 17 else None
+        if properties.app_id:
+            headers = {**(headers or {}), APP_ID: _text(properties.app_id)}
         if method.delivery_tag != self.last_tag + 1:
             log.error("%s: pika discarded a message whose headers nest more than 32 deep", self.queue)
         self.last_tag = method.delivery_tag

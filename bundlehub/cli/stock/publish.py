@@ -21,8 +21,9 @@ from ...settings import get_settings
 from ...stock.files.importing import Destination, Options, Shipment, handler_bodies
 from ...stock.files.row_checks import EMPTY
 from ...stock.messages.update_types import FIELDS
+from ...stock.queues.headers import headers_of
 from ...stock.queues.intake import Intake
-from ...stock.queues.publishing import publish, send
+from ...stock.queues.publishing import publish, queues_for, send
 from ...stock.queues.topology import topology_of
 from ..output import complain, json_option, note, print_json, print_line
 from .rows import print_rows
@@ -48,6 +49,7 @@ def _lists(context: click.Context, option: click.Parameter, values: tuple[str, .
 @click.argument("routing_key")
 @click.argument("body", metavar="[JSON]", required=False)
 @click.option("--file", type=click.File("rb"), help="CSV, XLSX or JSON; - is standard input.")
+@click.option("--sender", metavar="NAME", help="Read it with this sender's mapping from the settings.")
 @click.option(
     "--column",
     "columns",
@@ -109,11 +111,13 @@ def publish_command(
     if (body is None) == (file is None):
         raise click.UsageError("give either JSON or --file")
     to, options = Destination(topology_of(get_settings()), routing_key), Options(**given)
+    if options.sender is not None:
+        queues_for(to.topology, routing_key, options.sender)
     left_out = 0
     # Ask for the consumers before sending. An error here afterwards would look as if publishing had failed.
     states = [] if dry_run else to.topology.queue_states([queue.queue for queue in to.homes])
-    if file is None and not (dry_run or to.is_type or any(given.values())):
-        count = _send_body(to, os.fsencode(body or ""))
+    if file is None and not (dry_run or to.is_type or any((given | {"sender": None}).values())):
+        count = _send_body(to, os.fsencode(body or ""), options.sender)
     else:
         with tempfile.TemporaryDirectory() as folder, open(Path(folder, "bodies"), "w+b") as spool:
             # Work on a copy: a pipe cannot be read twice, and a file may change between two readings.
@@ -126,7 +130,11 @@ def publish_command(
                     f"{file.name if file else 'the body'}: {error}. Nothing was published."
                 ) from None
             if isinstance(checked, list):
-                send(to.topology, [Delivery(routing_key, each, uuid.uuid4().hex) for each in checked])
+                headers = headers_of(options.sender)
+                send(
+                    to.topology,
+                    [Delivery(routing_key, each, uuid.uuid4().hex, headers=headers) for each in checked],
+                )
                 count = len(checked)
             elif dry_run:
                 _dry_run(checked, as_json)
@@ -144,15 +152,15 @@ def publish_command(
         print_line(f"Published {count:,} {'update' if count == 1 else 'updates'} to {routing_key}.")
 
 
-def _send_body(to: Destination, data: bytes) -> int:
+def _send_body(to: Destination, data: bytes, sender: str | None) -> int:
     """Check the body as each receiving queue would, send it unchanged, and return its number of updates."""
-    delivery = Delivery(to.key, data, "the message_id to come")
+    delivery = Delivery(to.key, data, "the message_id to come", headers=headers_of(sender))
     counts = [
         len(Intake(to.topology, queue).read(delivery, stamp_now()).updates) for queue in to.queues.values()
     ]
     if not counts:
         to.topology.reader.json(data)
-    publish(to.key, data)
+    publish(to.key, data, sender=sender)
     return max(counts, default=1)
 
 
@@ -160,8 +168,10 @@ def _check(
     to: Destination, path: Path, options: Options, spool: IO[bytes], dry_run: bool
 ) -> Shipment | list[bytes]:
     if not to.intake:
-        if dry_run or options != Options(encoding=options.encoding, sheet=options.sheet):
-            raise BadInput(f"{to.key} goes to a handler, so only --encoding and --sheet apply")
+        if dry_run or options != Options(
+            sender=options.sender, encoding=options.encoding, sheet=options.sheet
+        ):
+            raise BadInput(f"{to.key} goes to a handler, so only --sender, --encoding and --sheet apply")
         return handler_bodies(to.topology, path, options)
     shipment = Shipment(to, path, options, spool)
     try:

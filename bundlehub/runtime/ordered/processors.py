@@ -187,10 +187,17 @@ def _call_for_each(adapter: UserFunction, batch: Batch, skipped: Container[int])
 
 
 def set_aside(
-    queue: str, delivery: Delivery, stamp: int, reason: str, error: BaseException | None = None
+    queue: str,
+    delivery: Delivery,
+    stamp: int,
+    reason: str,
+    error: BaseException | None = None,
+    *,
+    is_shared: bool = False,
 ) -> None:
+    """`is_shared` says that other queues set the same message aside, each with a stamp of its own."""
     Failure.record(
-        key=f"{queue} {digest(delivery).hex()} {'' if delivery.message_id else stamp}",
+        key=f"{queue} {digest(delivery).hex()} {'' if delivery.message_id or is_shared else stamp}",
         kind="location",
         queue=queue,
         reason=reason,

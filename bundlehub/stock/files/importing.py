@@ -25,6 +25,7 @@ from ..messages.bodies import at_line
 from ..messages.location_names import NOWHERE, Places
 from ..messages.questions import option_of
 from ..messages.row_format import find_columns
+from ..queues.headers import headers_of
 from ..queues.intake import Intake
 from ..queues.publishing import send, takers
 from ..queues.topology import Topology
@@ -43,6 +44,7 @@ MESSAGE_OVERHEAD = 1000  # What a message costs beyond its body, in bytes.
 class Options:
     """The options of `publish --file`."""
 
+    sender: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     ignore: Sequence[str] = ()
@@ -103,7 +105,8 @@ class Destination:
             return []
         city, _, location = place.partition(".")
         where: dict[str, Any] = {"city": city, "location": location} if location else {"channel": place}
-        return [Queue(self.key, (), "", kind, sibling.builder if sibling else Builder(), **where)]
+        builder, senders = (sibling.builder, sibling.senders) if sibling else (Builder(), {})
+        return [Queue(self.key, (), "", kind, builder, **where, senders=senders)]
 
 
 class Shipment:
@@ -112,6 +115,7 @@ class Shipment:
     def __init__(self, to: Destination, path: Path, options: Options, spool: IO[bytes]) -> None:
         assert to.intake
         self.to, self.intake, self.started = to, to.intake, stamp_now()
+        self.sender = options.sender
         self.file = _open(to, to.intake, path, options)
         keys = [queue.queue for queue in to.queues.values()] if to.is_type else [to.key]
         goes_to_handler = any(queue.builder.handler for key in keys for queue in takers(to.topology, key))
@@ -140,7 +144,7 @@ class Shipment:
 
     def send(self) -> None:
         """If this raises, `sent` has the parcels that the broker confirmed."""
-        name, headers = uuid.uuid4().hex, {"sent": str(self.started)}
+        name, headers = uuid.uuid4().hex, {"sent": str(self.started), **headers_of(self.sender)}
         numbers = count(1)
         for place, bodies in groupby(self.packer.bodies(), lambda each: each[0].place):
             key = self.to.key_of(place)
@@ -186,7 +190,7 @@ def handler_bodies(topology: Topology, path: Path, options: Options) -> list[byt
 
 
 def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Import:
-    form, depth = intake.form, to.topology.settings.limits.json_depth
+    form, depth = intake.form_of(options.sender), to.topology.settings.limits.json_depth
     for key, mistake in options.as_mapping().mistakes(form.kind):
         raise BadInput(f"{option_of(key)}: {mistake}")
     aliases = {
@@ -205,7 +209,9 @@ def _open(to: Destination, intake: Intake, path: Path, options: Options) -> Impo
     export = None
     if is_adapted:
         try:
-            bodies = intake.adapt(Delivery(to.key, path.read_bytes()), stamp_now())
+            bodies = intake.adapt(
+                Delivery(to.key, path.read_bytes(), headers=headers_of(options.sender)), stamp_now()
+            )
         except BadInput as error:
             raise BadInput(f"{error}; --no-adapter reads a file as JSON or a table") from None
         source = Documents(lambda: enumerate(bodies, 1), "item")

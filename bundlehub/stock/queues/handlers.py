@@ -7,12 +7,14 @@ from datetime import datetime
 from functools import reduce
 from typing import Any
 
-from ...clock import now
+from ...brokers.exchange import Delivery
+from ...clock import now, to_moment
 from ...errors import SettingsError
 from ...redaction import explain
 from ...runtime.app import import_user_module
 from ...settings import Settings
 from ..layout import Queue
+from .headers import sender_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,35 +29,47 @@ class Origin:
     location: str | None = None
     channel: str | None = None
     arrived: datetime = field(default_factory=now)
+    sender: str | None = None
 
     @classmethod
-    def of(cls, queue: Queue, routing_key: str, message_id: str, arrived: datetime) -> "Origin":
-        place = {name: getattr(queue, name) for name in ("queue", "type", "city", "location", "channel")}
-        return cls(id=message_id, routing_key=routing_key, arrived=arrived, **place)
+    def of(cls, queue: Queue, delivery: Delivery, stamp: int) -> "Origin":
+        return cls(
+            id=delivery.message_id or f"{queue.queue}:{stamp}",
+            routing_key=delivery.routing_key,
+            arrived=to_moment(stamp),
+            sender=sender_of(delivery, queue),
+            **{name: getattr(queue, name) for name in ("queue", "type", "city", "location", "channel")},
+        )
 
 
-def load_handler(queue: Queue, settings: Settings) -> Callable[[Any, Origin], Any]:
-    """Import the queue's handler, or else its adapter."""
-    name = queue.builder.handler or queue.builder.adapter
-    here = f"builders.{queue.type}.{'handler' if queue.builder.handler else 'adapter'}"
+def load_function(name: str, here: str, settings: Settings) -> Callable[[Any, Origin], Any]:
+    """Import a handler or an adapter. `here` is its place in the settings."""
     module, _, path = name.partition(":")
     try:
-        handler: Any = reduce(getattr, path.split("."), import_user_module(module, settings))
+        function: Any = reduce(getattr, path.split("."), import_user_module(module, settings))
     except (Exception, SystemExit) as error:
         fix = "correct the name, or put the module beside the settings file"
         raise SettingsError(f"{here}: cannot import {name} ({explain(error)}); {fix}") from None
-    return handler
+    return function
 
 
-def check_handler(queue: Queue, settings: Settings) -> None:
-    handler = load_handler(queue, settings)
+def check_functions(queue: Queue, settings: Settings) -> None:
+    """Raise SettingsError unless the queue's handler and all its adapters can be called."""
+    if queue.builder.handler:
+        _check(queue.builder.handler, f"builders.{queue.type}.handler", settings, is_handler=True)
+    for here, mapping in map(queue.mapping_of, (None, *queue.senders)):
+        if mapping.adapter:
+            _check(mapping.adapter, f"{here}.adapter", settings, is_handler=False)
+
+
+def _check(name: str, here: str, settings: Settings, *, is_handler: bool) -> None:
+    function = load_function(name, here, settings)
     try:
-        inspect.signature(handler).bind(None, None)
-        if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
+        inspect.signature(function).bind(None, None)
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError
-        if queue.builder.handler and inspect.isgeneratorfunction(handler):
+        if is_handler and inspect.isgeneratorfunction(function):
             raise TypeError
     except (TypeError, ValueError):
-        key, first = ("handler", "body") if queue.builder.handler else ("adapter", "data")
-        problem = f"{getattr(queue.builder, key)} must be a plain function that takes ({first}, origin)"
-        raise SettingsError(f"builders.{queue.type}.{key}: {problem}") from None
+        problem = f"{name} must be a plain function that takes ({'body' if is_handler else 'data'}, origin)"
+        raise SettingsError(f"{here}: {problem}") from None

@@ -8,7 +8,7 @@ from typing import Any
 import dramatiq
 
 from ...brokers.exchange import Delivery
-from ...clock import stamp_now, to_moment
+from ...clock import stamp_now
 from ...errors import SettingsError
 from ...models.sql import place_lock
 from ...runtime.app import app
@@ -18,7 +18,7 @@ from ...runtime.ordered.user_code import Runner
 from ...runtime.retry import Policy
 from ..layout import Queue
 from ..messages.bodies import to_body
-from .handlers import Origin, check_handler, load_handler
+from .handlers import Origin, check_functions, load_function
 from .intake import Intake
 from .publishing import send
 from .storing import store, store_now
@@ -53,7 +53,7 @@ class LocationActor(OrderedActor):
             intake = Intake(topology_of(app.settings), queue)
             # An adapter only converts data, so another try would fail in the same way.
             runner = Runner(queue.queue, self, Policy(*time_limit, max_retries=0, passing_tries=0))
-            adapter = UserFunction(intake.prepare, runner) if builder.adapter else None
+            adapter = UserFunction(intake.prepare, runner) if queue.has_adapter else None
             return BatchProcessor(partial(store, intake), place_lock(queue.type, queue.place), self, adapter)
         policy = Policy(
             *time_limit,
@@ -91,14 +91,11 @@ def declare_actors(queues: dict[str, Queue]) -> None:
 def check_layout(queues: dict[str, Queue]) -> None:
     """Raise SettingsError unless a worker could serve these queues, and declare their actors."""
     importlib.invalidate_caches()
-    for queue in {
-        queue.type: queue for queue in queues.values() if queue.builder.handler or queue.builder.adapter
-    }.values():
-        check_handler(queue, app.settings)
+    for queue in {queue.type: queue for queue in queues.values()}.values():
+        check_functions(queue, app.settings)
     declare_actors(queues)
 
 
 def _handle(queue: Queue, delivery: Delivery, stamp: int) -> Any:
-    message_id = delivery.message_id or f"{queue.queue}:{stamp}"
-    origin = Origin.of(queue, delivery.routing_key, message_id, to_moment(stamp))
-    return load_handler(queue, app.settings)(topology_of(app.settings).reader.json(delivery.body), origin)
+    handler = load_function(queue.builder.handler, f"builders.{queue.type}.handler", app.settings)
+    return handler(topology_of(app.settings).reader.json(delivery.body), Origin.of(queue, delivery, stamp))

@@ -24,8 +24,9 @@ from ...redaction import explain
 from ...runtime.ordered.journal import digest
 from ...runtime.ordered.processors import set_aside
 from ..layout import Queue
-from ..messages.bodies import CHECKED
+from ..messages.bodies import CHECKED, Unplaced
 from .events import watcher
+from .headers import REFUSED_BY_ALL
 from .intake import Intake
 from .topology import Topology
 
@@ -49,6 +50,9 @@ def store(
         for i in piece:
             try:
                 message = _read(intake, deliveries[i], stamps[i], adapted[i] if adapted else None)
+            except Unplaced as error:
+                _set_aside_once(queue, deliveries[i], stamps[i], explain(error))
+                continue
             except Lasting as error:
                 refused[i] = explain(error)
                 continue
@@ -68,7 +72,7 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
     """Apply one message without its queue. A refusal is raised. `force` accepts any snapshot."""
     queue = intake.queue
     # An adapter may be slow, so it runs before any lock is taken.
-    adapted = intake.prepare(delivery, delivery.stamp or stamp_now()) if queue.builder.adapter else None
+    adapted = intake.prepare(delivery, delivery.stamp or stamp_now()) if queue.has_adapter else None
     with transaction():
         stamp = QueueLog.stamp_one(queue.queue)
         lock_place(queue.type, queue.place)
@@ -126,6 +130,12 @@ def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] |
     if delivery.message_id and (message.snapshot or any(type(each) is not Move for each in message.updates)):
         message.receipt = blake2b(intake.queue.queue.encode() + digest(delivery), digest_size=16).hexdigest()
     return message
+
+
+def _set_aside_once(queue: Queue, delivery: Delivery, stamp: int, reason: str) -> None:
+    """All queues with this routing key refuse the message. They share one failure, listed under the key."""
+    marked = replace(delivery, headers={**(delivery.headers or {}), REFUSED_BY_ALL: queue.type})
+    set_aside(delivery.routing_key, marked, stamp, reason, is_shared=True)
 
 
 def _set_rows_aside(

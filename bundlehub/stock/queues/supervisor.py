@@ -143,7 +143,7 @@ class Supervisor(Companion):
             if name not in self.consumers and (not self.only or name in self.only):
                 actor: Any = self.broker.get_actor(queue.actor)
                 # A builder with user code has its own threads, so that slow code holds up no other builder.
-                has_user_code = queue.builder.handler or queue.builder.adapter
+                has_user_code = queue.builder.handler or queue.has_adapter
                 pool = self._pool(queue.type, USER_CODE_THREADS) if has_user_code else self._pool()
                 self.consumers[name] = Consumer(name, actor.processor(), self.exchange, pool)
                 self.served[name] = queue

@@ -17,7 +17,7 @@ from ..messages.bodies import Reader
 from ..messages.location_names import Places
 
 #: The settings that a running worker takes up when the file changes.
-RELOADED = ("locations", "location_aliases", "channels", "builders")
+RELOADED = ("locations", "location_aliases", "channels", "builders", "senders")
 # A binding to a foreign exchange is recorded as "KEY from EXCHANGE".
 _FROM = " from "
 

@@ -8,6 +8,7 @@ from flask import request
 from ...halves import parts_of
 from ...settings import get_settings
 from . import describing as describe
+from . import senders
 from .schemas import (
     TEXT,
     record,
@@ -22,6 +23,7 @@ def document() -> dict[str, Any]:
         schemas |= half.schemas()
     schemes = {
         "token": {"type": "http", "scheme": "bearer", "description": "The setting web.api_token."},
+        "sender": {"type": "http", "scheme": "bearer", "description": "The token in a sender's token_env."},
         "operator": {
             "type": "http",
             "scheme": "basic",
@@ -32,7 +34,7 @@ def document() -> dict[str, Any]:
         "openapi": "3.1.0",
         "info": {"title": "bundlehub", "version": version("bundlehub")},
         "servers": [{"url": request.script_root or "/"}],
-        "paths": paths | _service_paths(),
+        "paths": paths | senders.paths() | _service_paths(),
         "components": {"schemas": schemas, "securitySchemes": schemes},
     }
 

@@ -8,11 +8,15 @@ from ...settings import get_settings
 from ..guards import same_secret
 
 
-def require_token() -> None:
+def bearer_token() -> str:
     # Read by hand, since werkzeug takes a token with "=" inside it for a list of parameters.
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def require_token() -> None:
     token = get_settings().web.api_token
-    if not (token and scheme.lower() == "bearer" and same_secret(given.strip(), token)):
+    if not (token and same_secret(bearer_token(), token)):
         raise Unauthorized(
             "Send the setting web.api_token as `Authorization: Bearer TOKEN`.",
             www_authenticate=WWWAuthenticate("bearer"),
