@@ -22,6 +22,7 @@ from .queues.arrivals import Arrival, Binding, QueueLog, Receipt
 from .queues.events import EventBatch, Subscription
 from .queues.failures import Failure, Redelivery
 from .queues.unrouted import Kept, Redirect
+from .stock.feeds import Feed
 from .stock.levels import Stock
 from .stock.movements import Movement
 from .stock.place import Place
@@ -40,7 +41,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
     *(StageResult, StageProgress, Embedding),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
-    *(QueueLog, Arrival, Receipt, Binding, Kept, Redirect),
+    *(QueueLog, Feed, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),
 ]
 

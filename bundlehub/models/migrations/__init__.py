@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from ...errors import SettingsError
-from ..engines import Engine
+from ..engines import VERSION_TABLE, Engine
 from . import (
     advisories,
     applied_until,
     embeddings,
     events_and_rules,
+    feeds,
     installation,
     lease_holders,
     monorepos,
@@ -43,9 +44,8 @@ STEPS: list[Callable[[Engine], None]] = [
     unique_ids.migrate,
     embeddings.migrate,
     price_terms.migrate,
+    feeds.migrate,
 ]
-
-_TABLE = "bundlehub_schema"
 
 
 def migrate(database: Engine) -> None:
@@ -60,8 +60,8 @@ def migrate(database: Engine) -> None:
 
             create_tables(database)
             create_views(database)
-            database.execute_sql(f"CREATE TABLE {_TABLE} (version INTEGER NOT NULL)")
-            database.execute_sql(f"INSERT INTO {_TABLE} VALUES ({current})")
+            database.execute_sql(f"CREATE TABLE {VERSION_TABLE} (version INTEGER NOT NULL)")
+            database.execute_sql(f"INSERT INTO {VERSION_TABLE} VALUES ({current})")
         elif version > current:
             raise SettingsError(
                 f"the database has schema version {version} and this bundlehub knows {current}; upgrade it"
@@ -70,10 +70,10 @@ def migrate(database: Engine) -> None:
             with views_set_aside(database):
                 for step in STEPS[version - 1 :]:
                     step(database)
-            database.execute_sql(f"UPDATE {_TABLE} SET version = {current}")
+            database.execute_sql(f"UPDATE {VERSION_TABLE} SET version = {current}")
 
 
 def _version(database: Engine) -> int | None:
-    if not database.table_exists(_TABLE):
+    if not database.table_exists(VERSION_TABLE):
         return None
-    return int(database.execute_sql(f"SELECT version FROM {_TABLE}").fetchall()[0][0])
+    return int(database.execute_sql(f"SELECT version FROM {VERSION_TABLE}").fetchall()[0][0])

@@ -37,6 +37,7 @@ class PlaceContext:
 
     def __init__(self, kind: str, place: str, watch: Watch = None, *, is_rehearsal: bool = False) -> None:
         self.kind, self.place, self.watch, self.is_rehearsal = kind, place, watch, is_rehearsal
+        self.has_applied = False  # Whether an update was applied, even one that changed nothing.
 
     @cached_property
     def marks(self) -> PlaceMarks:

@@ -221,5 +221,6 @@ def _apply(
                 f"{HELD} {lacking:,} of the {in_stock:,} SKUs in stock, as a cut-off export would;"
                 f" if it is right, run: bundlehub location accept-snapshot {context.place}"
             )
+    context.has_applied = True
     context.marks.swept_at = max(context.marks.swept_at, stamp)
     context.save_marks()

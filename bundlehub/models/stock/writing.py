@@ -92,6 +92,7 @@ def _apply_together(context: PlaceContext, messages: dict[int, Message]) -> Refu
         with engine().savepoint() if atomic else nullcontext() as savepoint:
             found = _apply_each(context, messages, updates)
             if not (spoiled := atomic & found.keys()):
+                context.has_applied |= len(updates) > sum(map(len, found.values()))
                 return refusals | found
             assert savepoint
             savepoint.rollback()

@@ -16,6 +16,7 @@ STOCK_EVENTS = ("stock.changed", "stock.out", "stock.back")
 NAMES = (
     *STOCK_EVENTS,
     *("price.changed", "product.changed"),
+    *("location.silent", "location.resumed"),
     *("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed"),
     *("bundle.released", "bundle.advisory"),
 )
