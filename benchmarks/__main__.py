@@ -19,6 +19,7 @@ NAMES = (
     "events",
     "replay",
     "snapshot",
+    "shop",
     "latency",
     "idle",
     "commands",

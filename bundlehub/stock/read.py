@@ -78,7 +78,7 @@ class _Totals(Rows[Total]):
         return ((sku, list(rows)) for sku, rows in groupby(super()._scan(after, None), itemgetter(0)))
 
 
-class _PricesInForce(Rows[Price]):
+class PricesInForce(Rows[Price]):
     def __init__(self, selection: Selection) -> None:
         super().__init__(PRICES, selection, _price)
         self._key_length = 3  # The SKU, the place and the currency.
@@ -91,6 +91,14 @@ class _PricesInForce(Rows[Price]):
             yield max(first, *others, key=lambda row: rank(Terms(*row[2:_PRICE]))) if others else first
 
 
+def stock_rows(selection: Selection) -> Rows[Stock]:
+    return Rows(STOCK, selection, _stock)
+
+
+def product_rows(selection: Selection) -> Rows[Product]:
+    return Rows(PRODUCTS, selection, _product)
+
+
 def get_stock(
     sku: Names = None, *, city: Names = None, location: Names = None, sku_prefix: str | None = None
 ) -> Rows[Stock]:
@@ -99,7 +107,7 @@ def get_stock(
     `location` is a location's name in any city, or `CITY.LOCATION`. Like `city`, it may be a list. A name
     that is no place raises `BadInput`.
     """
-    return Rows(STOCK, _select(sku, sku_prefix, city, location), _stock)
+    return stock_rows(_select(sku, sku_prefix, city, location))
 
 
 def get_totals(
@@ -131,7 +139,7 @@ def get_prices(
     if (units := read_number(str(quantity), "quantity")) <= 0:
         raise BadInput(f"quantity must be more than 0, not {quote(units)}")
     purchase = Purchase(_stamp(at), units, "" if price_list is None else str(price_list).strip())
-    return _PricesInForce(_select(sku, sku_prefix, city, location, channel, currency, purchase=purchase))
+    return PricesInForce(_select(sku, sku_prefix, city, location, channel, currency, purchase=purchase))
 
 
 def stored_prices(
@@ -157,7 +165,7 @@ def get_products(
     sku_prefix: str | None = None,
 ) -> Rows[Product]:
     """The catalog entries: a row for each SKU and place."""
-    return Rows(PRODUCTS, _select(sku, sku_prefix, city, location, channel), _product)
+    return product_rows(_select(sku, sku_prefix, city, location, channel))
 
 
 def _select(

@@ -6,10 +6,11 @@ from typing import Any
 from ..models.queues.events import Happening
 from ..models.stock.changes import Change
 from ..models.stock.level_arithmetic import plain
+from ..models.stock.reads import Selection
 from ..runtime.events.event import Event
 from ..runtime.events.replay import Table
 from .queues.events import as_events
-from .read import get_prices, get_products, get_stock
+from .read import PricesInForce, product_rows, stock_rows
 from .records import Price, Product, Stock
 
 ROWS_PER_PAGE = 500
@@ -19,12 +20,14 @@ EventPage = tuple[Iterable[Happening], str | None]
 
 
 def _stock_page(cursor: str | None) -> EventPage:
-    page = get_stock().page(ROWS_PER_PAGE, cursor)
+    page = stock_rows(Selection()).page(ROWS_PER_PAGE, cursor)
     return as_events(Change("inventory", _key(row), None, row.quantity) for row in page.rows), page.next
 
 
 def _price_page(cursor: str | None) -> EventPage:
-    page = get_prices().page(ROWS_PER_PAGE, cursor)
+    # The clock may be ahead of the events. If we gave a price that was never announced, and it ended before
+    # it was, no event would take it back.
+    page = PricesInForce(Selection(only_announced=True)).page(ROWS_PER_PAGE, cursor)
     changes = (
         Change("pricing", _key(row) | {"currency": row.currency}, None, f"{row.price:f}") for row in page.rows
     )
@@ -32,13 +35,13 @@ def _price_page(cursor: str | None) -> EventPage:
 
 
 def _product_page(cursor: str | None) -> EventPage:
-    page = get_products().page(PRODUCTS_PER_PAGE, cursor)
+    page = product_rows(Selection()).page(PRODUCTS_PER_PAGE, cursor)
     return as_events(Change("catalog", _key(row), None, _fields(row)) for row in page.rows), page.next
 
 
 def _correct_stock(event: Event) -> Iterator[Happening]:
     data = event.data
-    row = get_stock(data["sku"], location=_place(data)["location"]).first()
+    row = stock_rows(_row_of(data)).first()
     quantity = plain(row.quantity) if row else None
     if quantity != data["after"]:
         yield _unchanged("stock.changed", data, quantity)
@@ -48,14 +51,14 @@ def _correct_stock(event: Event) -> Iterator[Happening]:
 
 def _correct_price(event: Event) -> Iterator[Happening]:
     data = event.data
-    row = get_prices(data["sku"], currency=data["currency"], **_place(data)).first()
+    row = PricesInForce(_row_of(data, currencies=(data["currency"],), only_announced=True)).first()
     if (row.price if row else None) != data["after"]:
         yield _unchanged(event.name, data, f"{row.price:f}" if row else None)
 
 
 def _correct_product(event: Event) -> Iterator[Happening]:
     data = event.data
-    row = get_products(data["sku"], **_place(data)).first()
+    row = product_rows(_row_of(data)).first()
     fields, told = _fields(row) if row else None, data["after"]
     if fields is not None and told is not None:
         is_outdated = any(fields.get(name) != value for name, value in told.items())
@@ -74,11 +77,11 @@ def _key(row: Stock | Price | Product) -> dict[str, str]:
     return {name: value for name in names if (value := getattr(row, name)) is not None}
 
 
-def _place(data: Mapping[str, Any]) -> dict[str, str]:
-    """The arguments that select an event's place. A builder that is `per: once` has the empty channel."""
+def _row_of(data: Mapping[str, Any], **more: Any) -> Selection:
+    """Select an event's row, whose place may be gone. A builder that is `per: once` has the empty channel."""
     if "city" in data:
-        return {"location": f"{data['city']}.{data['location']}"}
-    return {"channel": data.get("channel", "")}
+        return Selection((data["sku"],), locations=(f"{data['city']}.{data['location']}",), **more)
+    return Selection((data["sku"],), channels=(data.get("channel", ""),), **more)
 
 
 def _fields(row: Product) -> dict[str, Any]:

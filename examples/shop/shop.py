@@ -33,7 +33,7 @@ app = FastAPI()
 def articles() -> dict[str, Decimal]:
     """How many there are of each article that is on show, in one query for all of them."""
     hidden = {sku for (sku,) in query("SELECT sku FROM hidden")}
-    return {total.sku: total.quantity for total in bundlehub.get_totals(ARTICLES.keys() - hidden)}
+    return {total.sku: total.available for total in bundlehub.get_totals(ARTICLES.keys() - hidden)}
 
 
 @app.get("/articles/{sku}")
@@ -46,10 +46,10 @@ def availability(sku: str) -> list[bundlehub.Stock]:
 
 @bundlehub.on("stock.out", "stock.back")
 def show_or_hide(event: bundlehub.Event) -> None:
-    """The event is about one warehouse, so the total decides. That also makes a repeat harmless."""
+    """The event is about one warehouse, so all of them decide. That also makes a repeat harmless."""
     sku = event.data["sku"]
     total = bundlehub.get_totals(sku).first()
-    if total and total.quantity > 0:
+    if total and total.available:
         query("DELETE FROM hidden WHERE sku = ?", sku)
     elif sku in ARTICLES and query("INSERT OR IGNORE INTO hidden VALUES (?) RETURNING sku", sku):
         tell_purchasing.send(sku)

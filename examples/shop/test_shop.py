@@ -21,3 +21,7 @@ def test_an_article_is_hidden_only_while_no_warehouse_has_it(
 
     hub.publish("inventory.san_jose.wh_1", {"sku": "MUG", "change": 10, "id": "delivery-1"})
     assert shop.articles() == {"MUG": 10}
+
+    hub.publish("inventory.san_jose.wh_2", {"sku": "MUG", "quantity": 1})
+    hub.publish("inventory.san_jose.wh_2", {"sku": "MUG", "change": -12, "id": "order-3"})
+    assert shop.articles() == {"MUG": 10}  # One warehouse's shortage takes nothing from the other's shelf.

@@ -56,6 +56,7 @@ class Selection:
     currencies: tuple[str, ...] | None = None
     price_lists: tuple[str, ...] | None = None
     purchase: Purchase | None = None
+    only_announced: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,8 @@ class TableScanner:
             yield Price.currency.in_([each.upper() for each in selection.currencies])
         if selection.price_lists is not None:
             yield Price.price_list.in_(selection.price_lists)
+        if selection.only_announced:
+            yield Price.announced == 1
         if selection.purchase:
             yield from selection.purchase.conditions()
 

@@ -12,6 +12,7 @@ from bundlehub.models.stock.rename import merge
 from bundlehub.models.stock.shared_copies import Shared
 from bundlehub.models.stock.sku_search import find_skus
 from bundlehub.models.stock.writing import rehearse
+from bundlehub.stock import replay
 from bundlehub.stock.queues import storing
 from tests.support.depot import Depot, at, delivery
 from tests.support.price_clock import PriceClock
@@ -119,6 +120,19 @@ def test_a_promotion_is_announced_once_when_it_begins_and_when_it_ends(depot, cl
         clock.go_to(f"2031-01-{day}T00:00:00Z")
 
     assert clock.prices_told() == [(None, "12.50"), ("12.50", "9.90"), ("9.90", "12.50")]
+
+
+@embedded_only
+def test_a_replay_gives_the_announced_price_which_later_events_build_on(depot, clock):
+    def replayed():
+        return [data["after"] for table in replay.TABLES for _, data in table.page(None)[0]]
+
+    depot.send(price("12.50"), price("9.90", **PROMOTION), price("8", price_list="gold"), key=KEY)
+    depot.send({"sku": "A", "name": "Mug"}, {"sku": "A", "deleted": True}, key="catalog.web")
+    clock.go_to("2031-01-05T00:00:00Z", worker_runs=False)
+    assert (replayed(), in_force()) == (["12.50"], ["9.90"])
+    clock.go_to("2031-01-05T00:00:10Z")
+    assert replayed() == ["9.90"]
 
 
 def test_ended_prices_are_forgotten_and_no_late_message_brings_one_back(depot, clock):
