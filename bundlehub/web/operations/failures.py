@@ -40,7 +40,7 @@ def body(id: int) -> Response:
 @routes.post("/failures/retry")
 def retry() -> ResponseReturnValue:
     from ... import actors  # noqa: F401 - importing them declares their queues, on the host's broker
-    from ...operations.replay import replay
+    from ...operations.retrying import replay
 
     done, refused = replay(Failure.oldest_first(_chosen()))
     if problems := [f"Failure {id}: {reason}." for id, reason in refused.items()]:

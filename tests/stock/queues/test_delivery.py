@@ -283,7 +283,7 @@ def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehous
     worker.stop()
 
     hub.python("""
-        from bundlehub.operations.replay import replay
+        from bundlehub.operations.retrying import replay
         from bundlehub.models.queues.failures import Failure
         failure = Failure.get()
         replay([failure])

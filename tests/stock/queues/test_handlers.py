@@ -36,7 +36,7 @@ def test_a_failing_handler_is_retried_in_place_then_set_aside_and_replayed_under
 
     hub.write("mended", "")
     hub.python("""
-        from bundlehub.operations.replay import replay
+        from bundlehub.operations.retrying import replay
         from bundlehub.models.queues.failures import Failure
         replay([next(Failure.oldest_first())])
     """)
