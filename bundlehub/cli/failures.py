@@ -94,9 +94,9 @@ def show(id: int) -> None:
 def retry(ids: tuple[int, ...], like: int | None, as_json: bool) -> None:
     """Queue these failures again, or all of them, for a worker to try."""
     from .. import actors  # noqa: F401 - listing failures needs none, but sending them does
-    from ..operations.retrying import replay
+    from ..operations.retrying import retry_failures
 
-    done, refused = replay(chain.from_iterable(map(Failure.oldest_first, _selections(ids, like))))
+    done, refused = retry_failures(chain.from_iterable(map(Failure.oldest_first, _selections(ids, like))))
     _report("retried", ids, done, refused, as_json)
 
 

@@ -20,7 +20,7 @@ from ..stock.queues.topology import topology_of
 BATCH_ROWS, BATCH_BYTES = 1000, 4 * 1024 * 1024
 
 
-def replay(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
+def retry_failures(failures: Iterable[Failure]) -> tuple[list[int], dict[int, str]]:
     """Queue the work again and drop the failures. What fails again is set aside again.
 
     Returns the ids of those that were queued, and the reason for each that cannot be.
@@ -55,7 +55,7 @@ def _queue_again(failures: list[Failure]) -> dict[int, str]:
         Failure.drop_as_read(its_own)
     refused = _each(partial(retry_shared, topology), shared)
     with transaction():
-        refused |= _each(outboxes.replay, events)
+        refused |= _each(outboxes.retry_failure, events)
     return refused | _each(_start_again, others)
 
 
@@ -83,7 +83,7 @@ def _start_again(failure: Failure) -> None:
     else:
         from ..bundles.pipeline import add_update_remove
 
-        add_update_remove.replay(failure)
+        add_update_remove.retry_failure(failure)
 
 
 def _send_again(failure: Failure) -> None:

@@ -122,7 +122,7 @@ def open_all(*, force: bool = False, before: datetime | None = None) -> str:
     return since.isoformat()
 
 
-def replay(failure: Failure) -> None:
+def retry_failure(failure: Failure) -> None:
     """Retry a failure. The new run repeats only the stages that have not succeeded."""
     if failure.kind == "bundle":
         refresh([failure.details["bundle"]])

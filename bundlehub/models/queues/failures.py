@@ -18,7 +18,7 @@ class Failure(Model):
 
     id = BigSerial()
     key = Text(unique=True)  # Setting the same work aside twice leaves one row.
-    kind = Text()  # Says how to replay it.
+    kind = Text()  # Says how to retry it.
     subject = Text(null=True, index=True)
     queue = Text()
     reason = Text()

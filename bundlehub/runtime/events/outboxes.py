@@ -128,7 +128,7 @@ class _EventCalls(Calls):
         return _bodies(self.batch)
 
 
-def replay(failure: Failure) -> None:
+def retry_failure(failure: Failure) -> None:
     """Queue a failed event for its subscriber again, behind those that wait. It keeps its id.
 
     Later events may have outdated it, so a correction follows.

@@ -40,9 +40,9 @@ def body(id: int) -> Response:
 @routes.post("/failures/retry")
 def retry() -> ResponseReturnValue:
     from ... import actors  # noqa: F401 - importing them declares their queues, on the host's broker
-    from ...operations.retrying import replay
+    from ...operations.retrying import retry_failures
 
-    done, refused = replay(Failure.oldest_first(_chosen()))
+    done, refused = retry_failures(Failure.oldest_first(_chosen()))
     if problems := [f"Failure {id}: {reason}." for id, reason in refused.items()]:
         abort(409, " ".join([f"Queued again: {len(done)}. Not queued: {len(problems)}.", *problems[:10]]))
     return _back(retried=len(done))

@@ -218,7 +218,7 @@ def test_a_failed_event_that_is_retried_after_a_later_one_is_corrected(mirror):
     stock_up(PLACE, A=5)
     mirror.worker(lambda event: 1 / 0).deliver_some()
     stock_up(PLACE, A=0)
-    outboxes.replay(Failure.get())
+    outboxes.retry_failure(Failure.get())
 
     mirror.catch_up()
     assert [event.name for event in mirror.events] == ["stock.out", "stock.back", "stock.out"]

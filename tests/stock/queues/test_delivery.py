@@ -283,11 +283,11 @@ def test_a_replay_keeps_its_arrival_and_reaches_only_its_own_queue(hub, warehous
     worker.stop()
 
     hub.python("""
-        from bundlehub.operations.retrying import replay
+        from bundlehub.operations.retrying import retry_failures
         from bundlehub.models.queues.failures import Failure
         failure = Failure.get()
-        replay([failure])
-        replay([failure])
+        retry_failures([failure])
+        retry_failures([failure])
     """)
     assert warehouse.state(f"audit.{warehouse.city}").depth == 3
     hub.worker()

@@ -36,9 +36,9 @@ def test_a_failing_handler_is_retried_in_place_then_set_aside_and_replayed_under
 
     hub.write("mended", "")
     hub.python("""
-        from bundlehub.operations.retrying import replay
+        from bundlehub.operations.retrying import retry_failures
         from bundlehub.models.queues.failures import Failure
-        replay([next(Failure.oldest_first())])
+        retry_failures([next(Failure.oldest_first())])
     """)
     assert warehouse.lines("orders.jsonl", 6)[5] == lines[0] == lines[2]
 
