@@ -125,10 +125,7 @@ class Exchange(ABC):
 
     @abstractmethod
     def publish(self, deliveries: Sequence[Delivery], routes: Sequence[Route]) -> None:
-        """Return once the deliveries are on disk. `routes` are the queues that should exist to take them.
-
-        With no deliveries it only prepares the routes, which costs less for many at once than for each alone.
-        """
+        """Return once the deliveries are on disk. `routes` are the queues that should exist to take them."""
 
     @abstractmethod
     def put(self, deliveries: Sequence[Delivery], queue: str) -> None:

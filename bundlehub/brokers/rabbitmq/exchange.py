@@ -107,7 +107,7 @@ class RabbitExchange(Exchange):
         return self.connections[-1]
 
     def _send(self, deliveries: Sequence[Delivery], routes: Sequence[Route], queue: str | None) -> None:
-        for start in range(0, len(deliveries) or 1, DELIVERIES_PER_COMMIT):
+        for start in range(0, len(deliveries), DELIVERIES_PER_COMMIT):
             part = deliveries[start : start + DELIVERIES_PER_COMMIT]
             self._with_session(partial(_Session.send, deliveries=part, routes=routes, queue=queue))
 

@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, groupby
+from itertools import count
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -146,14 +146,14 @@ class Shipment:
         """If this raises, `sent` has the parcels that the broker confirmed."""
         name, headers = uuid.uuid4().hex, {"sent": str(self.started), **headers_of(self.sender)}
         numbers = count(1)
-        for place, bodies in groupby(self.packer.bodies(), lambda each: each[0].place):
-            key = self.to.key_of(place)
-            for chunk in chunks_by_size(bodies, lambda each: len(each[1]) + MESSAGE_OVERHEAD, BYTES_PER_SEND):
-                deliveries = [
-                    Delivery(key, body, f"{name}-{next(numbers)}", headers=headers) for _, body in chunk
-                ]
-                send(self.to.topology, deliveries)
-                self.sent += (parcel for parcel, _ in chunk)
+        bodies = self.packer.bodies()
+        for chunk in chunks_by_size(bodies, lambda each: len(each[1]) + MESSAGE_OVERHEAD, BYTES_PER_SEND):
+            deliveries = [
+                Delivery(self.to.key_of(parcel.place), body, f"{name}-{next(numbers)}", headers=headers)
+                for parcel, body in chunk
+            ]
+            send(self.to.topology, deliveries)
+            self.sent += (parcel for parcel, _ in chunk)
 
     def rehearse(self, watch: Callable[[list[Change]], None]) -> Iterator[str]:
         """Make a dry run. `watch` gets the changes, and the reasons for any refusals are yielded."""
