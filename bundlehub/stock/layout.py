@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 import msgspec
 from msgspec import Meta
 
-from ..brokers.topics import Route, unrouted_queue
+from ..brokers.topics import OWNERS, Route, unrouted_queue
 from ..errors import BadInput, SettingsError
 from ..settings import Settings, key_hint
 from .messages.location_names import NOWHERE, Places
@@ -17,6 +17,8 @@ from .messages.mapping import Mapping, with_lists
 
 BUILT_IN = {"inventory": "location", "pricing": "location", "catalog": "channel"}
 TEMPLATES = {"location": "{type}.{city}.{location}", "channel": "{type}.{channel}", "once": "{type}"}
+#: Our own queues in the namespace. The names below them, such as `pipeline.bulk`, are ours too.
+OUR_QUEUES = ("requests", "pipeline", "backlog", "discovery", "events")
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _QUEUE = re.compile(r"(?!amq\.)[A-Za-z_][A-Za-z0-9_.-]{0,199}")
@@ -37,6 +39,7 @@ class Builder(Mapping, frozen=True, kw_only=True):
     handler: str = ""
     max_retries: Annotated[int, Meta(ge=0)] = 5
     time_limit: Annotated[float, Meta(gt=0, le=900)] = 60
+    expect_every: Annotated[float, Meta(gt=0)] | None = None
     exchange: Annotated[str, Meta(pattern=r"^[\w.:-]{0,255}$")] = ""
 
 
@@ -78,6 +81,8 @@ def build_layout(settings: Settings) -> dict[str, Queue]:
     """Every queue by name. A mistake raises SettingsError with its place and its fix."""
     if not _QUEUE.fullmatch(settings.exchange):
         _refuse("exchange", f"{settings.exchange!r} cannot be a name; use letters, digits, _ - and dots")
+    if f"{settings.exchange}.".startswith(f"{OWNERS}."):
+        _refuse("exchange", f"the name {settings.exchange!r} is taken by bundlehub; choose another")
     places: dict[str, list[dict[str, str]]] = {
         "location": [
             {"city": _name(city, "locations"), "location": location}
@@ -104,6 +109,9 @@ def build_layout(settings: Settings) -> dict[str, Queue]:
             queue = replace(queue, senders=senders[kind]) if senders[kind] else queue
             _check_free(queue, settings, queues.get(queue.queue), actors.get(queue.actor))
             queues[queue.queue] = actors[queue.actor] = queue
+    for name, queue in queues.items():  # An adopted queue is locked by a queue of this name.
+        if name.endswith(".lock") and name.removesuffix(".lock") in queues:
+            _refuse(f"builders.{queue.type}", f"the name {name!r} is taken by bundlehub; choose another")
     return queues
 
 
@@ -216,7 +224,7 @@ def _check_free(queue: Queue, settings: Settings, same_name: Queue | None, same_
         _refuse(
             here, f"{_title(same_actor)} and {_title(queue)} both make the actor {queue.actor}; rename one"
         )
-    ours = rf"{settings.namespace}\.(requests|pipeline|backlog|discovery)(\..*)?|.*\.[DX]Q"
+    ours = rf"({settings.namespace}\.({'|'.join(OUR_QUEUES)})|{re.escape(OWNERS)})(\..*)?|.*\.[DX]Q"
     if re.fullmatch(ours, queue.queue) or queue.queue == unrouted_queue(settings.exchange):
         _refuse(here, f"the queue name {queue.queue!r} is taken by bundlehub or Dramatiq; choose another")
 

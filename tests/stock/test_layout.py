@@ -2,6 +2,7 @@ import pytest
 
 from bundlehub.brokers.topics import matches
 from bundlehub.errors import SettingsError
+from bundlehub.runtime.events.subscribers import EVENTS
 from bundlehub.settings import load_settings
 from bundlehub.stock.layout import build_layout
 from tests.support.hub import PIPELINE_QUEUES
@@ -59,8 +60,11 @@ def test_a_builder_names_its_queue_and_adds_bindings(layout):
         ("builders: {pricing: {per: once, queue: '1st'}}", "cannot be a queue"),
         *(
             (f"builders: {{pricing: {{per: once, queue: bundlehub.{name}}}}}", "is taken")
-            for name in PIPELINE_QUEUES
+            for name in (*PIPELINE_QUEUES, EVENTS.name, "unrouted", "owners.a", "requests.DQ")
         ),
+        ("builders: {pricing: {per: once}, catalog: {per: once, queue: pricing.lock}}", "is taken"),
+        ("exchange: bundlehub.owners", "is taken"),
+        ("builders: {inventory: {expect_every: 0}}", "builders.inventory: .*expect_every"),
         ("builders: {pricing: {per: once, bindings: ['a.b*']}}", "cannot be a binding"),
         ("channels: [a, b]\nbuilders: {catalog: {queue: all}}", "both make the queue 'all'"),
     ],
