@@ -15,6 +15,7 @@ from ..runtime.periodic import MORE_TO_DO
 from ..stock.queues.declaring import Declarer
 from ..stock.queues.events import watcher
 from ..stock.queues.location_actor import LocationActor, check_layout, declare_actors
+from ..stock.queues.silence import announce_silence
 from ..stock.queues.storing import inherit_shared, report_stalled_snapshots
 from ..stock.queues.supervisor import Supervisor
 from ..stock.queues.topology import topology_of
@@ -58,6 +59,13 @@ def clear_away_parts() -> None:
     Kept.drop_markers(moment - HOUR)
     report_stalled_snapshots(topology_of(app.settings), moment - HOUR)
     Part.forget(moment - int(app.settings.movement_days * DAY))
+
+
+@app.periodic()
+def notice_silence() -> None:
+    """Tell subscribers of the locations that have missed `expect_every`, and of those that are back."""
+    if queues := topology_of(app.settings).queues:
+        announce_silence(queues.values())
 
 
 @app.periodic()

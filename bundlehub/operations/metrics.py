@@ -42,8 +42,8 @@ def _shared_gauges(found: dict[str, Any]) -> Iterator[GaugeMetricFamily]:
 
 
 def _stock_gauges(found: dict[str, Any]) -> Iterator[GaugeMetricFamily]:
-    ages = {row["queue"]: _age(row["last_message"]) for row in found["locations"]}
-    yield _gauge("location_age_seconds", "Since a location queue's last message", "queue", ages)
+    ages = {row["queue"]: _age(row["last_update"]) for row in found["locations"]}
+    yield _gauge("location_age_seconds", "Since a location queue's last applied update", "queue", ages)
     kept = _by(found["unrouted"], "routing_key", "messages")
     yield _gauge("kept_messages", "Messages whose routing key has no queue", "routing_key", kept)
 

@@ -12,6 +12,7 @@ from bundlehub.models.bundles.git_data import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
 from bundlehub.models.engines import Sqlite
+from bundlehub.runtime.events.event import NAMES
 from bundlehub.settings import get_settings
 from tests.support import servers
 from tests.support.servers import embedded_only
@@ -93,6 +94,8 @@ def test_commands_and_functions_answer_as_the_release_did(restored, world, confi
     old = SECOND.answers(restored, world.git.host)
 
     for command, answer in old["commands"].items():
+        for row in answer if command == "subscribers" else ():
+            assert set(row.pop("events")) <= set(NAMES)  # A pattern such as `#` takes new events too.
         assert as_far_as(answer, restored.json(*command.split(), status=None)) == answer, command
     for function, rows in old["lists"].items():
         assert as_far_as(rows, [plain(row) for row in getattr(bundlehub, function)()]) == rows, function

@@ -148,7 +148,9 @@ def test_gauges_tell_what_status_knows(hub, start_site, configure):
     found = wait_for(gauges)
     assert (found["healthy"], found["failures"], found["bundles active"]) == (0, 1, 1)
     assert found["queue_depth pricing.paris.wh_1"] == 0
-    assert found["location_age_seconds inventory.paris.wh_1"] < 600
+    assert found["location_age_seconds inventory.paris.wh_1"] == float("inf")  # Its message was broken.
     assert found["location_age_seconds pricing.paris.wh_1"] == float("inf")
+    publish("inventory.paris.wh_1", {"sku": "A", "quantity": 1})
+    wait_for(lambda: gauges()["location_age_seconds inventory.paris.wh_1"] < 600)
     assert 3600 <= found["stalest_bundle_age_seconds"] < 4200
     assert requests.get(address).status_code == 401

@@ -3,12 +3,15 @@
 from typing import Any
 
 from ...brokers.exchange import Taken
+from ...clock import to_moment
 from ...models.bundles.lookups import iso
 from ...models.queues.arrivals import QueueLog
 from ...models.queues.unrouted import Kept
+from ...models.stock.feeds import Feed
 from ...runtime.app import app
 from ...settings import Settings
 from ...stock.queues.declaring import Declarer
+from ...stock.queues.silence import is_silent
 from ...stock.queues.topology import topology_of
 from .wording import first_few
 
@@ -25,14 +28,12 @@ def _ownership(problems: list[str], settings: Settings) -> dict[str, Any]:
 
 
 def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
-    last, unrouted = QueueLog.last_messages(), Kept.summary()
-    if unrouted:
+    if unrouted := Kept.summary():
         keys = first_few([each["routing_key"] for each in unrouted])
         problems.append(f"messages are kept for routing keys that have no queue: {keys}")
     if retired := [state.queue for state in topology_of(settings).retired_queues() if state.depth]:
         names = first_few(retired)
         problems.append(f"messages wait in queues that left the settings: {names}; see: bundlehub queues")
-    rows = [{"queue": queue, "last_message": iso(last.get(queue))} for queue in topology_of(settings).queues]
     if left_over := topology_of(settings).left_over():
         names = first_few([f"{binding} to {queue}" for queue, binding in left_over])
         problems.append(
@@ -40,7 +41,25 @@ def _locations(problems: list[str], settings: Settings) -> dict[str, Any]:
             " once every worker and publisher has the newest settings, run: bundlehub queues --prune"
         )
     extra = [{"queue": queue, "binding": binding} for queue, binding in left_over]
-    return {"locations": rows, "unrouted": unrouted, "left_over": extra}
+    return {"unrouted": unrouted, "left_over": extra}
 
 
-CHECKS = (_ownership, _locations)
+def _feeds(problems: list[str], settings: Settings) -> dict[str, Any]:
+    messages, updates = QueueLog.last_messages(), Feed.last_updates()
+    rows = [
+        {
+            "queue": name,
+            "last_message": iso(messages.get(name)),
+            "last_update": iso(to_moment(updates[name])) if name in updates else None,
+            "silent": is_silent(queue, updates),
+        }
+        for name, queue in topology_of(settings).queues.items()
+    ]
+    if silent := [f"{row['queue']} ({row['last_update'] or 'never'})" for row in rows if row["silent"]]:
+        problems.append(
+            f"the last applied update is older than expect_every for {first_few(silent)}; see to the senders"
+        )
+    return {"locations": rows}
+
+
+CHECKS = (_ownership, _feeds, _locations)

@@ -21,6 +21,7 @@ from ..messages.bodies import to_body
 from .handlers import Origin, check_functions, load_function
 from .intake import Intake
 from .publishing import send
+from .silence import note_handled
 from .storing import store, store_now
 from .topology import topology_of
 
@@ -98,4 +99,6 @@ def check_layout(queues: dict[str, Queue]) -> None:
 
 def _handle(queue: Queue, delivery: Delivery, stamp: int) -> Any:
     handler = load_function(queue.builder.handler, f"builders.{queue.type}.handler", app.settings)
-    return handler(topology_of(app.settings).reader.json(delivery.body), Origin.of(queue, delivery, stamp))
+    result = handler(topology_of(app.settings).reader.json(delivery.body), Origin.of(queue, delivery, stamp))
+    note_handled(queue)
+    return result

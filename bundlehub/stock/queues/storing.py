@@ -14,6 +14,7 @@ from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
 from ...models.sql import lock_place
 from ...models.stock.decimals import encode
+from ...models.stock.feeds import Feed
 from ...models.stock.place import PlaceContext
 from ...models.stock.prices_and_products import VALUE_TABLES
 from ...models.stock.shared_copies import inherit
@@ -65,6 +66,8 @@ def store(
                 refused[i] = reasons[None]
             else:
                 _set_rows_aside(intake, deliveries[i], stamps[i], reasons)
+    if context.has_applied:
+        Feed.note_update(queue.queue)
     return refused
 
 
@@ -79,10 +82,11 @@ def store_now(intake: Intake, delivery: Delivery, *, force: bool = False) -> Non
         message = _read(intake, delivery, delivery.stamp or stamp, adapted)
         if message.snapshot and force:
             message.snapshot.forced = True
-        for reasons in apply(
-            PlaceContext(queue.type, queue.place, watcher(queue.type)), {0: message}
-        ).values():
+        context = PlaceContext(queue.type, queue.place, watcher(queue.type))
+        for reasons in apply(context, {0: message}).values():
             raise BadInput(next(iter(reasons.values())))
+        if context.has_applied:
+            Feed.note_update(queue.queue)
 
 
 def inherit_shared(queues: Iterable[Queue], seconds: float) -> None:
