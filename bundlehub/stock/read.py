@@ -21,6 +21,7 @@ from ..models.stock.level_arithmetic import plain
 from ..models.stock.newest_value import GONE
 from ..models.stock.price_rules import AMOUNT, describe, rank
 from ..models.stock.reads import PRICES, PRODUCTS, STOCK, Purchase, Selection, TableScanner
+from ..models.stock.skus import composed
 from ..models.stock.updates import Terms
 from ..settings import get_settings
 from .messages.values import quote, read_number
@@ -177,9 +178,10 @@ def _select(
     currency: Names = None,
     **of_prices: Any,
 ) -> Selection:
+    skus = as_tuple(sku)
     return Selection(
-        as_tuple(sku),
-        sku_prefix,
+        skus and tuple(map(composed, skus)),
+        sku_prefix and composed(sku_prefix),
         known_places("city", city),
         known_places("location", location),
         known_places("channel", channel),

@@ -7,6 +7,7 @@ from ..engines import VERSION_TABLE, Engine
 from . import (
     advisories,
     applied_until,
+    composed_skus,
     embeddings,
     events_and_rules,
     feeds,
@@ -45,6 +46,7 @@ STEPS: list[Callable[[Engine], None]] = [
     embeddings.migrate,
     price_terms.migrate,
     feeds.migrate,
+    composed_skus.migrate,
 ]
 
 

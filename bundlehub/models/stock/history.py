@@ -22,6 +22,7 @@ from .level_arithmetic import CUT, ZERO, Level, plain
 from .levels import Levels, Stock
 from .movements import Movement
 from .place import PlaceContext
+from .skus import composed
 
 _MOVEMENT, _COUNT = 0, 1  # A count includes movements with the same stamp, so it sorts after them.
 READS = 5
@@ -60,6 +61,7 @@ def history(sku: str, places: Collection[str] | None = None) -> Iterator[dict[st
 def read_history(
     sku: str, places: Collection[str] | None = None, *, newest_first: bool = False
 ) -> Iterator[History]:
+    sku = composed(sku)
     try:
         with closing(sqlite3.connect("", isolation_level=None)) as file:
             file.execute("CREATE TABLE entry (place, stamp, kind, id, change, quantity)")

@@ -9,12 +9,14 @@ import peewee
 
 from ..sql import on_postgres
 from .reads import PRICES, PRODUCTS, STOCK, Purchase, Selection
+from .skus import composed
 
 _END_OF_ALPHABETS = 0x1F000  # No later character has a letter case.
 
 
 def find_skus(text: str, limit: int) -> list[str]:
     """Return the known SKUs that contain the text, ignoring letter case. An exact match comes first."""
+    text = composed(text)
     found: set[str] = set()
     everything, for_sale = Selection(), Selection(purchase=Purchase())
     for table, selection in ((STOCK, everything), (PRICES, for_sale), (PRODUCTS, everything)):

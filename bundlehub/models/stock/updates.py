@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from ...clock import NEVER
+from .skus import composed
 
 #: A price's `valid_from` if it has no dates at all, and if it has only an end. Both are before any start.
 UNDATED, NO_START = -2, -1
@@ -30,6 +31,10 @@ class Update(_Reorderable):
     sku: str
     at: int | None
     stamp: int
+
+    def __post_init__(self) -> None:
+        if not self.sku.isascii():
+            self.sku = composed(self.sku)
 
 
 class Count(Update):
