@@ -120,7 +120,7 @@ class Spelling:
         if self.date_format:
             formats = [self.date_format]
         else:
-            text = re.sub(r"(?i)\s*(UTC|GMT)$", "Z", text)
+            text = re.sub(r"(?i)(?<!\s)\s*(UTC|GMT)$", "Z", text)
             with suppress(ValueError):
                 return datetime.fromisoformat(_year_first(text, self.day_first).upper())
             text, formats = text.replace(",", ""), _NAMED_DATES

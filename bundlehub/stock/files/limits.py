@@ -6,6 +6,10 @@ from ...settings import MB
 MOST_COLUMNS = 5000
 LONGEST_CELL = 128 * 1024  # The same as the csv module's.
 LONGEST_ROW = MB
+LONGEST_COLUMN_NAME = 500  # A handler gets it again with every row.
+# Each row costs time for each column, even if it ends early. A few missing cells in a row do not count.
+MOST_MISSING_CELLS = 20_000_000
+FEW_MISSING_CELLS = 100
 
 # A JSON object is read into memory whole, where a value takes about 100 bytes.
 LONGEST_JSON = 16 * MB

@@ -13,6 +13,7 @@ from ...errors import BadInput, Lasting, LimitExceeded
 from ..messages.row_format import RowFormat, Shape
 from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
 from .delimited import SEPARATORS, Lines, csv_cells, is_report, report_cells
+from .limits import FEW_MISSING_CELLS, LONGEST_COLUMN_NAME, MOST_MISSING_CELLS, too_many
 from .sheet_rows import SheetRow, Use
 
 TITLE_ROWS = 20
@@ -39,6 +40,8 @@ class Table:
     def __post_init__(self) -> None:
         names = [name for name in self.header if name]
         for name, times in Counter(names).items():
+            if len(name) > LONGEST_COLUMN_NAME:
+                raise too_many("characters", LONGEST_COLUMN_NAME, "the name of a column")
             if times > 1:
                 raise BadInput(f"it has two columns called {name!r}; keep one")
         self.shape = self.form.shape(tuple(names)) if self.form else Shape()
@@ -61,7 +64,12 @@ class Table:
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         header, width = self.header, len(self.header)
         unnamed = [i for i, name in enumerate(header) if i and not name]
+        missing = 0
         for line, cells in islice(self.cells(), self.skip + 1, None):
+            if width - len(cells) > FEW_MISSING_CELLS:
+                missing += width - len(cells)
+                if missing > MOST_MISSING_CELLS:
+                    raise too_many("missing cells; delete its empty columns", MOST_MISSING_CELLS)
             if cells == header:
                 continue
             if type(cells) is SheetRow:

@@ -25,6 +25,7 @@ from .values import Missing, quote, read_key, read_time
 #: applies to it.
 CHECKED = b'{"bundlehub":1,'
 MOST_PARTS = 100_000
+MOST_COPIED_FIELDS = 5_000_000
 _ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
 _INNER_OBJECT = re.compile(rb":\s*\{")
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
@@ -259,6 +260,11 @@ def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
     if envelope.get("counted") not in ("opening", "closing"):
         envelope.pop("counted", None)
     common, shape = form.flat({name: beside[name] for name in beside if name.lower() not in envelope})
+    if len(common) * len(items) > MOST_COPIED_FIELDS:
+        raise LimitExceeded(
+            f'the {len(common):,} fields beside "items" apply to each of {len(items):,} items, which makes'
+            f" more than {MOST_COPIED_FIELDS:,}; send fewer of either"
+        )
     envelope |= {"at": form.ours(common, shape).get("at"), "common": common}
     return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
 

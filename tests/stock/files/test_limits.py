@@ -1,5 +1,6 @@
 """Small files that would take much time or memory, read by a process that is allowed little of either."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,10 @@ def files():
     yield "sku,quantity\nA,1" + "," * 30 * MB, "line 2 has more than 1,048,576 characters"
     yield "sku,quantity" + "," * 100_000, "more than 5,000 columns"
     yield "sku,quantity\nA,1" + ',"\n"' * MB, "the row at line 2 has more than"
+    yield f"sku,quantity,at\nA,1,a{' ' * 120_000}b", "line 2: at:"
+    yield f"sku,quantity,{'x' * 100_000}\nA,1,1", "the name of a column has more than"
+    yield "sku,quantity" + "," * 4900 + "".join(f"\n{n},1" for n in range(20_000)), "missing cells"
+    yield json.dumps({**dict.fromkeys(range(8000)), "items": [{}] * 50_000}), 'fields beside "items"'
     yield xlsx(ONE_ROW + '<row r="2000000000"/>'), "more than 1,048,576 rows"
     yield xlsx(ONE_ROW + "".join(f'<row r="{n}"><c r="XFD{n}"/></row>' for n in range(3, 5003))), "1 read"
     yield xlsx(ONE_ROW + '<row><c r="XFD3"><v>1</v></c></row>'), "more than 5,000 columns"
