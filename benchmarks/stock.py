@@ -2,10 +2,29 @@
 
 import time
 
+import yaml
+
 from .consumers import LOCATIONS, Bundlehub, Celery, Consumer, Dramatiq, checked_rate, movements
 from .harness import medians, wait_for
 from .peers.storing import SCHEMA
 from .report import versus
+
+
+class Mapped(Bundlehub):
+    """The same movements as an ERP writes them: four mapped fields, a warehouse and four ignored fields."""
+
+    FIELDS = {"sku": "ItemCode", "change": "Delta", "id": "DocEntry", "at": "PostedAt"}
+    IGNORED = {"Company": "ACME", "DocType": "goods movement", "UserSign": 17, "Terminal": "T-04"}
+
+    def __init__(self):
+        super().__init__()
+        settings = yaml.safe_load((path := self.folder / "bundlehub.yml").read_text())
+        settings["builders"]["inventory"] |= {"fields": self.FIELDS, "ignore": list(self.IGNORED)}
+        path.write_text(yaml.safe_dump(settings))
+
+    def letter(self, location, body):
+        theirs = {self.FIELDS[name]: value for name, value in body.items()}
+        return super().letter(location, theirs | {"Warehouse": f"wh_{location}"} | self.IGNORED)
 
 
 class BarePika(Bundlehub):
@@ -61,7 +80,7 @@ def measure(kind, messages, label):
 def run(options):
     messages = movements(options.size(100_000, 10_000))
     # The peers take a transaction for each message, at one pace throughout, so a part shows their rate.
-    work = {Bundlehub: messages, BarePika: messages, BatchingPika: messages}
+    work = {Bundlehub: messages, Mapped: messages, BarePika: messages, BatchingPika: messages}
     work |= dict.fromkeys((Dramatiq, Celery), messages[: len(messages) // 5])
     best = {}
     for kind, own in work.items():
@@ -72,3 +91,5 @@ def run(options):
     for kind, target in ((Dramatiq, 5), (Celery, 5), (BatchingPika, 0.8), (BarePika, 1 / 3)):
         peer = f"{NAMES.get(kind, kind.__name__)} ({best[kind]})"
         yield versus(title, rates[Bundlehub], peer, rates[kind], "a second", at_least=target)
+    title = f"The same with an ERP's field names, {best[Mapped]}"
+    yield versus(title, rates[Mapped], "our own form", rates[Bundlehub], "a second", at_least=0.8)

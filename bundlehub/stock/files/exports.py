@@ -15,7 +15,7 @@ from .cells import Quirks
 class Export:
     name: str
     kind: str
-    #: The columns that together mark a table as this export.
+    #: The columns that together mark a table as this export. `|` stands between alternatives.
     marks: tuple[str, ...]
     #: For each of our fields, the titles that versions of the system give its column. The first found counts.
     columns: dict[str, tuple[str, ...]]
@@ -23,7 +23,8 @@ class Export:
     quirks: Quirks = Quirks()
 
     def matches(self, header: Sequence[str]) -> bool:
-        return set(map(simplify, self.marks)) <= set(map(simplify, header))
+        titles = set(map(simplify, header))
+        return all(titles.intersection(map(simplify, mark.split("|"))) for mark in self.marks)
 
     def mapping_for(self, header: Sequence[str], users: Mapping) -> Mapping:
         """Combine it with the user's mapping, whose choice of a column wins if the table has that column."""
@@ -89,7 +90,7 @@ EXPORTS = (
     Export(
         "Odoo's locations report",
         "inventory",
-        marks=("Location", "Product", "Reserved Quantity"),
+        marks=("Location", "Product", "On Hand Quantity|Inventoried Quantity|Reserved Quantity"),
         columns={
             "sku": ("Product",),
             "quantity": ("On Hand Quantity", "Quantity", "Inventoried Quantity"),
