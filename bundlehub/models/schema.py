@@ -3,6 +3,7 @@
 import peewee
 
 from .bundles.advisories import Advisory
+from .bundles.applications import AbandonedPackage, Application, Exposure, LockedPackage
 from .bundles.bundle import Alias, Bundle, Finding, Owner
 from .bundles.embeddings import Embedding
 from .bundles.fulltext import create_index
@@ -40,6 +41,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
     *(StageResult, StageProgress, Embedding),
+    *(Application, LockedPackage, Exposure, AbandonedPackage),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Feed, Arrival, Receipt, Binding, Kept, Redirect),
     *(Stock, Movement, Price, Product, Place, Part, Shared, SharedCopyCursor),

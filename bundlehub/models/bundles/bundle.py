@@ -68,6 +68,8 @@ class Bundle(Model):
     public = peewee.BooleanField(default=False)
     status = Text(default=PENDING)
     added_at = Moment(default=now)
+    # True if we follow its composer.lock, and False if the user has told us not to.
+    is_application = peewee.BooleanField(null=True)
 
     # A bundle in a monorepo is an entry of its own, whose parent is the row of the repository.
     parent = peewee.ForeignKeyField("self", null=True, on_delete="CASCADE")

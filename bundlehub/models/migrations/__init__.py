@@ -6,6 +6,7 @@ from ...errors import SettingsError
 from ..engines import VERSION_TABLE, Engine
 from . import (
     advisories,
+    applications,
     applied_until,
     composed_skus,
     embeddings,
@@ -47,6 +48,7 @@ STEPS: list[Callable[[Engine], None]] = [
     price_terms.migrate,
     feeds.migrate,
     composed_skus.migrate,
+    applications.migrate,
 ]
 
 
