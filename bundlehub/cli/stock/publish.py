@@ -190,6 +190,8 @@ def _check(
         note(f"Ignoring {', '.join(ignored)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
     for reason, number in file.left_out.items():
         note(f"Left out {number:,} of its rows, which {reason}.")
+    if file.snapshot and file.has_undated:
+        note("With no time, a repeat of the last snapshot changes nothing; --at makes it a new count.")
     if file.snapshot and file.left_out[EMPTY] and file.form.mapping.skip_empty:
         note("A snapshot counts a SKU as zero if its only row is left out.")
     return shipment
