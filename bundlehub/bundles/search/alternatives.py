@@ -51,7 +51,7 @@ def alternatives_to(bundle: Bundle, symfony: str | None, *, public_only: bool) -
 
 def _likeness(bundle: Bundle, visible: set[int], pools: list[set[int]]) -> dict[int, float]:
     """From 0 to 1, for those that are enough like the bundle, among each pool's likeliest."""
-    holders = cache(lambda word: having(DESCRIPTION, word) & visible)
+    holders = cache(lambda word: visible.intersection(having(DESCRIPTION, word)))
 
     def weighted(each: Bundle) -> dict[Forms, float]:
         return {word: n * rarity(len(holders(word)), len(visible)) for word, n in _subject(each).items()}

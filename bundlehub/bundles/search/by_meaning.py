@@ -52,7 +52,8 @@ class MeaningMatches:
         return set(self._ids[self._cosines >= cosine].tolist())
 
     def cosines(self, ids: Sequence[int]) -> list[float | None]:
-        known = self._cosines.tolist()
+        """From 0 to 1 for each bundle, or None for one that has no vector."""
+        known = self._cosines.clip(0).tolist()
         return [None if row is None else known[row] for row in map(self._rows.get, ids)]
 
 

@@ -1,10 +1,8 @@
 """How well bundles match the words of a query: rare words count for more, and so do prominent ones."""
 
 import math
-from collections.abc import Iterator, Sequence
-from collections.abc import Set as AbstractSet
-from functools import reduce
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse, pairwise, repeat
 
 from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, NAME, SUBJECT, having
 from .english import forms, loose_forms
@@ -23,46 +21,51 @@ OTHER_FORM = 0.95  # What is left of a prominent word's worth where only its ste
 
 
 class WordMatches:
-    """The bundles that have each word. Only those `among` have a say, even in how rare a word is."""
+    """The bundles that have each word.
 
-    def __init__(self, words: Sequence[str], among: AbstractSet[int]) -> None:
-        self._among = among
+    Only those `among` have a say in how rare a word is. The caller leaves the others out of its results.
+    """
+
+    def __init__(self, words: Sequence[str], among: set[int]) -> None:
         self.featuring: set[int] = set()  # Any of the words is in their names, keywords or descriptions.
         self.mentioning_often: set[int] = set()
-        self._worth = {word: self._look_up(word, compounds) for word, compounds in _with_neighbours(words)}
-        first, *others = sorted(self._worth.values(), key=len)
-        self.having_all = reduce(lambda ids, worth: worth.keys() & ids, others, set(first))
+        self._worth = [self._look_up(word, compounds) for word, compounds in _with_neighbours(words)]
+        counts = [sum(map(among.__contains__, worth)) for worth in self._worth]
+        self._weights = [rarity(count, len(among)) for count in counts]
         #: The words that no bundle has.
-        self.unknown = [word for word in words if not self._worth[word]]
+        self.unknown = [word for word, count in zip(words, counts, strict=True) if not count]
 
-    def having_any(self, ids: AbstractSet[int]) -> set[int]:
-        return {id for worth in self._worth.values() for id in worth.keys() & ids}
+    def having_all(self) -> set[int]:
+        ids: Iterable[int] = min(self._worth, key=len)
+        for worth in self._worth:
+            ids = filter(worth.__contains__, ids)
+        return set(ids)
+
+    def having_any(self, ids: set[int]) -> set[int]:
+        return {id for worth in self._worth for id in worth.keys() & ids}
 
     def relevance(self, ids: Sequence[int]) -> list[float]:
         """From 0 to 1 for each bundle. It is 1 where all the words are in the name."""
-        weights = [rarity(len(worth), len(self._among)) for worth in self._worth.values()]
         totals = [0.0] * len(ids)
-        for weight, worth in zip(weights, self._worth.values(), strict=True):
-            share = weight / sum(weights)
-            totals = [total + share * worth.get(id, 0) for id, total in zip(ids, totals, strict=True)]
+        for weight, worth in zip(self._weights, self._worth, strict=True):
+            share, values = weight / sum(self._weights), map(worth.get, ids, repeat(0.0))
+            totals = [total + share * value for total, value in zip(totals, values, strict=True)]
         return totals
 
     def _look_up(self, word: str, compounds: list[str]) -> dict[int, float]:
         sure = [*forms(word), *compounds]
-        loosely = [*sure, *loose_forms(word)]
         # "Customer" and "custom" share a stem, so the word as it was typed is worth a little more.
-        as_typed = having(DESCRIPTION, [word, f"{word}s", *compounds])
+        as_typed = set(having(DESCRIPTION, [word, f"{word}s", *compounds]))
         worth: dict[int, float] = {}
         for level, loose, value in reversed(PROMINENCE):
-            ids = having(level, loosely if loose else sure) & self._among
-            if not ids:
+            if not (ids := having(level, [*sure, *loose_forms(word)] if loose else sure)):
                 break  # Each row holds all the bundles of the rows above it.
-            worth |= dict.fromkeys(ids, value)
+            worth.update(zip(ids, repeat(value)))
             if level == SUBJECT:
-                self.mentioning_often |= ids
+                self.mentioning_often.update(ids)
             elif not loose:
-                self.featuring |= ids
-                worth |= dict.fromkeys(ids - as_typed, value * OTHER_FORM)
+                self.featuring.update(ids)
+                worth.update(zip(filterfalse(as_typed.__contains__, ids), repeat(value * OTHER_FORM)))
         return worth
 
 

@@ -34,27 +34,27 @@ def rank(query: str, listing: Listing) -> Ranking | None:
     visible = set(ids) if listing == unfiltered else unfiltered.id_set()
     by_words, model = WordMatches(words, visible), get_model(get_settings())
     by_meaning = MeaningMatches(bare(query), model) if model else None
-    named = having(WHOLE_NAME, [name]) & visible if (name := whole_name(query)) else set()
+    named = visible.intersection(having(WHOLE_NAME, [name])) if (name := whole_name(query)) else set()
     spelling = None if named else respell(words, by_words.unknown, visible)
     found = named | _worth_showing(by_words, by_meaning)
     if listing.sort != "best":
         return Ranking([id for id in listing.ids() if id in found], spelling)
 
     rows = [row for row, id in enumerate(ids) if id in found]
-    relevances = _relevance([ids[row] for row in rows], by_words, by_meaning)
+    # Stable sorts by plain numbers are much quicker than one sort by tuples. Each outweighs those before it.
+    rows.sort(key=ids.__getitem__)
+    rows.sort(key=stars.__getitem__, reverse=True)
+    shown = [ids[row] for row in rows]
     merits = [
-        (ids[row] in named, _merit(relevance, scores[row] or 0), stars[row] or 0, -ids[row])
-        for row, relevance in zip(rows, relevances, strict=True)
+        relevance * (1 - SCORE_SHARE * (1 - scores[row] / 100))
+        for row, relevance in zip(rows, _relevance(shown, by_words, by_meaning), strict=True)
     ]
-    return Ranking([-merit[-1] for merit in sorted(merits, reverse=True)], spelling)
-
-
-def _merit(relevance: float, score: int) -> float:
-    return relevance * (1 - SCORE_SHARE * (1 - score / 100))
+    ranked = [shown[place] for place in sorted(range(len(shown)), key=merits.__getitem__, reverse=True)]
+    return Ranking(sorted(ranked, key=named.__contains__, reverse=True) if named else ranked, spelling)
 
 
 def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> set[int]:
-    found = by_words.featuring | by_words.having_all
+    found = by_words.featuring | by_words.having_all()
     doubtful = list(by_words.mentioning_often - found)
     found |= {
         id for id, n in zip(doubtful, by_words.relevance(doubtful), strict=True) if n >= LEAST_RELEVANCE
@@ -69,6 +69,6 @@ def _relevance(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches
     if by_meaning is None:
         return by_words.relevance(ids)
     return [
-        value if cosine is None else MEANING_SHARE * max(cosine, 0) + (1 - MEANING_SHARE) * value
+        value if cosine is None else MEANING_SHARE * cosine + (1 - MEANING_SHARE) * value
         for value, cosine in zip(by_words.relevance(ids), by_meaning.cosines(ids), strict=True)
     ]

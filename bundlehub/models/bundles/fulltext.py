@@ -6,6 +6,8 @@ Terms hold only letters and digits, and neither database parses or stems them, s
 import json
 from collections.abc import Iterable, Sequence
 
+from msgspec.json import decode
+
 from ..database import engine
 from ..engines import Engine, Sqlite
 
@@ -38,7 +40,7 @@ def drop(id: int) -> None:
     engine().execute_sql(f"DELETE FROM {_TABLE} WHERE rowid = {engine().param}", (id,))
 
 
-def matching(terms: Sequence[str]) -> set[int]:
+def matching(terms: Sequence[str]) -> list[int]:
     """The ids that have any of the terms. A term that ends in * is a prefix."""
     # One JSON array is read several times as fast as thousands of rows.
     if isinstance(engine(), Sqlite):
@@ -48,7 +50,7 @@ def matching(terms: Sequence[str]) -> set[int]:
         # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
         sql = f"SELECT json_agg(rowid)::text FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery)"
         query = " | ".join(terms).replace("*", ":*")
-    return set(json.loads(engine().execute_sql(sql, [query]).fetchall()[0][0] or "[]"))
+    return decode(engine().execute_sql(sql, [query]).fetchall()[0][0] or "[]", type=list[int])
 
 
 def existing(terms: Iterable[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Lists of bundles: which ones, and in what order."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,6 +8,7 @@ from operator import or_
 from typing import Any
 
 import peewee
+from msgspec.json import decode
 
 from ...clock import now
 from ...scoring.standing import is_dormant
@@ -55,9 +55,10 @@ class Listing:
             if not is_dormant(moment(committed), symfony.split(), today)
         }
 
-    def standings(self) -> list[list[Any]]:
+    def standings(self) -> list[list[int]]:
         """Three lists in one arbitrary order: the bundles' ids, their scores and their stars."""
-        return _columns(self._query().order_by(), Bundle.id, Bundle.score, Bundle.stars)
+        numbers = (peewee.fn.coalesce(each, 0) for each in (Bundle.score, Bundle.stars))
+        return _columns(self._query().order_by(), Bundle.id, *numbers)
 
     def summaries(self, ids: Sequence[int]) -> list[Any]:
         """The columns of _SUMMARY for those that have not since been removed or hidden, in this order."""
@@ -106,4 +107,4 @@ def _columns(query: Any, *columns: Any) -> list[list[Any]]:
     """Each column of numbers as one list. JSON arrays are read several times as fast as thousands of rows."""
     array = peewee.fn.json_group_array if isinstance(engine(), Sqlite) else peewee.fn.json_agg
     (row,) = fetch(query.select(*(array(each).cast("text") for each in columns)))
-    return [json.loads(text or "[]") for text in row]
+    return [decode(text or "[]") for text in row]

@@ -34,7 +34,7 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
         assign(bundle, indexed=_digest(bundle))
 
 
-def having(level: int, words: Sequence[str]) -> set[int]:
+def having(level: int, words: Sequence[str]) -> list[int]:
     """The ids of the bundles that have any of the words at this level. A word that ends in * is a prefix."""
     prefixes = {word[:-1] for word in words if word.endswith("*")}
     # The database would read the bundles of "service*" again after those of "servic*".
