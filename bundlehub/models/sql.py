@@ -76,14 +76,27 @@ def lookup(table: str, columns: str, condition: str, *given: str) -> str:
     return f"SELECT {columns} FROM {rows(*given)} given CROSS JOIN {table} t WHERE {where}"
 
 
-def upsert(table: str, keys: Sequence[str], values: Sequence[str]) -> str:
-    """A statement that stores rows. Parameters: the place, then the rows."""
-    names = [name.rstrip("#") for name in (*keys, *values)]
-    updates = ", ".join(f"{name} = excluded.{name}" for name in names[len(keys) :])
+def upsert(table: str, keys: Sequence[str], values: Sequence[str], alike: Sequence[str] = ()) -> str:
+    """A statement that stores rows.
+
+    Parameters: the place, a value for each column that is `alike` in all rows, then the rows without those.
+    """
+    varying = [name for name in (*keys, *values) if name not in alike]
+    once = "".join(f" CAST(? AS {'BIGINT' if name.endswith('#') else 'TEXT'})," for name in alike)
+    updates = ", ".join(f"{name} = excluded.{name}" for name in values)
     return (
-        f"INSERT INTO {table} (place, {', '.join(names)}) SELECT ?, * FROM {rows(*keys, *values)} given"
-        f" WHERE true ON CONFLICT (place, {', '.join(names[: len(keys)])}) DO UPDATE SET {updates}"
-    )
+        f"INSERT INTO {table} (place, {', '.join([*alike, *varying])}) SELECT ?,{once} *"
+        f" FROM {rows(*varying)} given WHERE true"
+        f" ON CONFLICT (place, {', '.join(keys)}) DO UPDATE SET {updates}"
+    ).replace("#", "")
+
+
+def store_wide(table: str, keys: Sequence[str], values: Sequence[str], place: str, data: list[Any]) -> None:
+    """Store rows in which most columns are usually alike. Each such column is sent only once."""
+    columns = dict(zip((*keys, *values), zip(*data, strict=True), strict=True))
+    alike = {name: c[0] for name, c in columns.items() if name != keys[0] and c.count(c[0]) == len(c)}
+    varying = list(zip(*(column for name, column in columns.items() if name not in alike), strict=True))
+    run(upsert(table, keys, values, list(alike)), place, *alike.values(), varying)
 
 
 def delete(table: str, keys: Sequence[str]) -> str:

@@ -83,6 +83,12 @@ def test_prices_products_and_bundles_are_as_described(ask):
     store("acme/FooBundle")
     store("acme/SecretBundle", public=False, tags={"v1.0.0": "^5.4"})
 
+    gold = {"price_list": "gold", "min_quantity": 12, "valid_from": "2020-01-01T00:00:00Z"}
+    put("pricing.paris.wh_1", {"sku": "A", "price": "8.50", "currency": "EUR", **gold})
+    assert (
+        ask("/api/prices?price_list=gold&quantity=12&at=2021-01-01T00:00Z").json["rows"][0]["price"] == "8.50"
+    )
+    assert [row["price"] for row in ask("/api/prices?quantity=12").json["rows"]] == ["12.50"]
     assert ask("/api/prices?currency=EUR").json["rows"][0]["price"] == "12.50"
     assert ask("/api/products?channel=web").json["rows"][0]["images"] == ["a.jpg"]
     (listed,) = ask("/api/bundles", headers={}).json["bundles"]

@@ -15,12 +15,16 @@ def create_views(database: Engine) -> None:
         else:
             database.execute_sql(f"DROP VIEW IF EXISTS {name}")
             database.execute_sql(f"CREATE VIEW {name} AS {query}")
-    # Statistics on expressions came with PostgreSQL 14. Without them the views are only slower.
-    if is_postgres and database.connection().info.server_version >= 140000:
+    for name, definition in _statistics(database):
+        database.execute_sql(f"CREATE STATISTICS {name} ON {definition}")
+
+
+def _statistics(database: Engine) -> Iterator[tuple[str, str]]:
+    """Statistics on expressions came with PostgreSQL 14. Without them the views are only slower."""
+    if isinstance(database, Postgres) and database.connection().info.server_version >= 140000:
         for table, expressions in STATISTICS.items():
             for number, expression in enumerate(expressions):
-                database.execute_sql(f"DROP STATISTICS IF EXISTS {table}_{number}")
-                database.execute_sql(f"CREATE STATISTICS {table}_{number} ON ({expression}) FROM {table}")
+                yield f"{table}_{number}", f"({expression}) FROM {table}"
 
 
 @contextmanager
@@ -36,6 +40,8 @@ def views_set_aside(database: Engine) -> Iterator[None]:
 @contextmanager
 def _emptied(database: Engine) -> Iterator[None]:
     """PostgreSQL would drop users' views and grants with our view, so it becomes a row of typed nulls."""
+    for name, _ in _statistics(database):
+        database.execute_sql(f"DROP STATISTICS IF EXISTS {name}")
     for name in views(postgres=True):
         columns = database.execute_sql(
             "SELECT concat_ws(' ', 'NULL::' || format_type(atttypid, atttypmod),"
@@ -53,14 +59,13 @@ def _emptied(database: Engine) -> Iterator[None]:
 
 @contextmanager
 def _dropped(database: Engine) -> Iterator[None]:
-    """SQLite checks every view when a table is altered, so we drop them all and then put them back."""
+    """SQLite checks every view and trigger when a table is altered, so we drop them and put them back."""
     found = database.execute_sql(
-        "SELECT type, name, sql FROM sqlite_master WHERE tbl_name COLLATE NOCASE IN"
-        " (SELECT name FROM sqlite_master WHERE type = 'view') ORDER BY type DESC"
+        "SELECT type, name, sql FROM sqlite_master"
+        " WHERE type = 'view' OR (type = 'trigger' AND name NOT GLOB 'bundlehub_*') ORDER BY type"
     ).fetchall()
     for kind, name, _ in found:
-        if kind == "view":
-            database.execute_sql('DROP VIEW "{}"'.format(name.replace('"', '""')))
+        database.execute_sql('DROP {} "{}"'.format(kind, name.replace('"', '""')))
     yield
-    for _, _, statement in found:
+    for _, _, statement in sorted(found, key=lambda each: each[0] != "view"):
         database.execute_sql(statement)

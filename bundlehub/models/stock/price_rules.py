@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ...clock import to_moment
-from .newest_value import GONE, Value, Values, newest
+from .newest_value import GONE, NewValues, Value, ValueKey, Values, newest
 from .updates import NO_START, UNDATED, PriceUpdate, Terms, Update, get_terms
 
 #: When an ended price is forgotten, one row with this `valid_from` keeps its stamp, for all the forgotten
@@ -41,6 +41,20 @@ def is_general(terms: Terms) -> bool:
 
 def applies_at(terms: Terms, text: str, moment: int) -> bool:
     return text != GONE and terms.valid_from <= moment and not _has_ended(text, moment)
+
+
+def general_in_force(values: NewValues, now: int) -> set[ValueKey]:
+    """The keys of the general prices that are in force, one at most for each SKU and currency."""
+    best: dict[tuple[str, str], ValueKey] = {}
+    for key, value in values.items():
+        terms = _general_terms(key[1])
+        if terms is None or value is None or value.text == GONE:
+            continue
+        if terms.valid_from == UNDATED or applies_at(terms, value.text, now):
+            rival = best.setdefault((key[0], terms.currency), key)
+            if rival is not key and rank(terms) > rank(terms_of(rival[1])):
+                best[key[0], terms.currency] = key
+    return set(best.values())
 
 
 def next_change(terms: Terms, text: str, now: int) -> int | None:
@@ -79,9 +93,9 @@ def offer(old: Values, updates: Sequence[PriceUpdate], now: int) -> tuple[Values
     return new, refused
 
 
-def forget(old: Values, ended: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Value | None]:
+def forget(old: Values, ended: Sequence[ValueKey]) -> NewValues:
     """Return the changes that remove these ended prices, and keep the newest of their stamps."""
-    new: dict[tuple[str, str], Value | None] = {}
+    new: dict[ValueKey, Value | None] = {}
     for sku, name in ended:
         key = sku, _forgotten_name(name)
         earlier = new.get(key) or old.get(key)
@@ -121,8 +135,10 @@ def text_of(price: str, details: tuple[Any, ...]) -> str:
 
 def amount_of(text: str) -> tuple[Any, ...]:
     """The values of the columns in `AMOUNT`."""
+    if " " not in text:
+        return (text, *_USUAL_DETAILS)
     price, _, details = text.partition(" ")
-    return price, *(_details(details) if details else _USUAL_DETAILS)
+    return price, *_details(details)
 
 
 def describe(columns: dict[str, Any]) -> dict[str, Any]:
@@ -138,12 +154,17 @@ _READABLE: dict[str, Any] = {"min_quantity": Decimal, "valid_from": to_moment, "
 
 
 @lru_cache(maxsize=4096)
+def _general_terms(name: str) -> Terms | None:
+    return terms if is_general(terms := terms_of(name)) else None
+
+
+@lru_cache(maxsize=4096)
 def _details(text: str) -> tuple[Any, ...]:
     return tuple((_DEFAULTS | json.loads(text)).values())
 
 
 def _valid_to(text: str) -> int | None:
-    stamp: int | None = amount_of(text)[_VALID_TO] if " " in text else None
+    stamp: int | None = amount_of(text)[_VALID_TO]
     return stamp
 
 

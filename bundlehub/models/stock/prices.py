@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ...clock import stamp_now
 from ..database import Model
 from ..fields import Text
-from ..sql import Key, delete, lookup, place_json, run, upsert
+from ..sql import Key, delete, lookup, place_json, run, store_wide
 from . import price_rules as rules
 from .changes import Change
-from .newest_value import GONE, NewValues, Value, ValueKey, Values
+from .newest_value import GONE, NewValues, Value, Values
 from .place import PlaceContext
 from .price_rules import AMOUNT, amount_of, name_of, terms_of, text_of
 from .updates import UNDATED, PriceUpdate, Terms
@@ -83,23 +83,29 @@ class Price(Model):
     def write(cls, context: PlaceContext, old: Values, new: NewValues) -> None:
         """Store the new values, and announce what is now in force. `old` must hold whole families."""
         now = stamp_now()
-        new = _with_announcements(old, new, now)
+        in_force = rules.general_in_force({**old, **new}, now)
+        # A price that begins or ends changes the mark of another, which is then written too.
+        displaced = {key: v for key, v in old.items() if key not in new and v.announced != (key in in_force)}
+        new = {**new, **displaced}
         rows, removed = [], []
-        for (sku, name), value in new.items():
-            terms = terms_of(name)
-            if value is None:
-                removed.append((sku, *terms))
+        for key, v in new.items():
+            terms = terms_of(key[1])
+            if v is None:
+                removed.append((key[0], *terms))
                 continue
-            state = value.stamp, value.corrected, int(value.inherited), int(value.announced)
             times = _NO_TIMES
             if terms.valid_from > UNDATED:
-                times = rules.next_change(terms, value.text, now), rules.ended_at(terms, value.text, now)
-            rows.append((sku, *terms, *amount_of(value.text), *state, *times))
+                times = rules.next_change(terms, v.text, now), rules.ended_at(terms, v.text, now)
+            state = v.stamp, v.corrected, 1 if v.inherited else 0, 1 if key in in_force else 0
+            rows.append(key[:1] + terms + amount_of(v.text) + state + times)
         if rows:
-            run(upsert("bundlehub_price", _KEYS, _VALUES), context.place, rows)
+            store_wide("bundlehub_price", _KEYS, _VALUES, context.place, rows)
         if removed:
             run(delete("bundlehub_price", _KEYS), context.place, removed)
-        cls.report(context, old, new)
+        if context.watch:
+            cls.report(
+                context, old, {key: v and replace(v, announced=key in in_force) for key, v in new.items()}
+            )
 
     @staticmethod
     def report(context: PlaceContext, old: Values, new: NewValues) -> None:
@@ -148,23 +154,6 @@ def _read(place: str, wanted: list[Any], *by: str) -> Values:
         )
         for row in run(query, wanted, place)
     }
-
-
-def _with_announcements(old: Values, new: NewValues, now: int) -> dict[ValueKey, Value | None]:
-    """Add to the changes whatever it takes to mark, in each currency, the general price in force."""
-    stored = {**old, **new}
-    best: dict[tuple[str, str], Terms] = {}
-    for (sku, name), value in stored.items():
-        if value and rules.is_general(terms := terms_of(name)) and rules.applies_at(terms, value.text, now):
-            rival = best.get((sku, terms.currency))
-            if rival is None or rules.rank(terms) > rules.rank(rival):
-                best[sku, terms.currency] = terms
-    in_force = {(sku, name_of(terms)) for (sku, _), terms in best.items()}
-    changes = dict(new)
-    for key, value in stored.items():
-        if value and value.announced != (key in in_force):
-            changes[key] = replace(value, announced=not value.announced)
-    return changes
 
 
 def _announced_differences(old: Values, new: NewValues) -> Iterator[_Difference]:

@@ -67,7 +67,8 @@ class Product(Model):
                 texts = dict.fromkeys([*sorted(names[sku] - {ALL_FIELDS}), ALL_FIELDS], GONE)
             else:
                 texts = {name: encode(value).decode() for name, value in update.fields.items()}
-            if len(known := names[sku] | texts.keys()) - (ALL_FIELDS in known) > MOST_FIELDS:
+            known = names[sku].union(texts)
+            if len(known) - (ALL_FIELDS in known) > MOST_FIELDS:
                 refused[i] = f"{sku!r} would have more than {MOST_FIELDS} fields"
                 continue
             names[sku], deletion = known, values.get((sku, ALL_FIELDS))

@@ -4,7 +4,6 @@ To add a field, list it in its type at the end of this file, and read it in that
 mappings, files and the command line then know it.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -76,7 +75,7 @@ def _price(given: Given, zone: ZoneInfo | None, counted: str | None, default_id:
     currency = read_key(given.get("currency"), "currency")
     if price is not None and price < 0:
         raise BadInput(f'"price" is negative: {price}')
-    if not re.fullmatch("[A-Za-z]{3}", currency):
+    if not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
         raise BadInput(f'"currency" must be a three-letter code such as USD, not {quote(currency)}')
     update = PriceUpdate(sku, at, at or 0, None if price is None else price.copy_abs(), currency.upper())
     if "price_list" in given:

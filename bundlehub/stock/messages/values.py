@@ -15,6 +15,7 @@ from ...models.stock.decimals import DIGITS, EXACT
 _LARGEST = 10**DIGITS
 _KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_PLAIN_NUMBER = re.compile(rf"[0-9]{{1,{DIGITS}}}(?:\.[0-9]{{1,{DIGITS}}})?")
 # Seconds, milliseconds, microseconds or nanoseconds since 1970. No date is written with so many digits.
 EPOCH = re.compile(r"([0-9]{10})((?:[0-9]{3}){0,3})(?:\.([0-9]+))?")
 # .NET and OData write milliseconds since 1970 in UTC. An offset after them only names the sender's zone.
@@ -55,6 +56,8 @@ def read_key(value: Any, name: str) -> str:
 
 def read_number(value: Any, name: str) -> Decimal:
     if type(value) is int and -_LARGEST < value < _LARGEST:
+        return Decimal(value)
+    if type(value) is str and _PLAIN_NUMBER.fullmatch(value):  # Most prices, which need no further check.
         return Decimal(value)
     if value is None or value == "":
         raise Missing(f'the body lacks "{name}"', name)

@@ -16,10 +16,10 @@ from ...models.sql import lock_place
 from ...models.stock.decimals import encode
 from ...models.stock.feeds import Feed
 from ...models.stock.place import PlaceContext
-from ...models.stock.prices_and_products import VALUE_TABLES
 from ...models.stock.shared_copies import inherit
 from ...models.stock.snapshots import Part
 from ...models.stock.updates import Message, Move
+from ...models.stock.value_tables import VALUE_TABLES
 from ...models.stock.writing import apply
 from ...redaction import explain
 from ...runtime.ordered.journal import digest

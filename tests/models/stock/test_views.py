@@ -81,12 +81,20 @@ def test_a_migration_may_change_any_column_under_a_users_view(database, monkeypa
     engine().execute_sql('CREATE VIEW "cheap ones" AS SELECT * FROM offers WHERE price < 20')
     if database == "servers":
         engine().execute_sql("GRANT SELECT ON bundlehub_current_stock TO PUBLIC")
+    else:
+        engine().execute_sql("CREATE TABLE orders (sku, price)")
+        engine().execute_sql(
+            "CREATE TRIGGER priced AFTER INSERT ON orders"
+            " BEGIN UPDATE orders SET price = (SELECT price FROM offers); END"
+        )
     monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, step])
     migrations.migrate(engine())
 
     expected = {"sku": "A", "quantity": Decimal("0.3"), "price": Decimal("12.5"), "name": None}
     assert select('SELECT * FROM "cheap ones"') == [expected]
     if database == "servers":
-        assert select("SELECT has_table_privilege('public', 'bundlehub_current_stock', 'select') AS may")[0][
-            "may"
-        ]
+        may_read = "SELECT has_table_privilege('public', 'bundlehub_current_stock', 'select') AS may"
+        assert select(may_read) == [{"may": True}]
+    else:
+        engine().execute_sql("INSERT INTO orders (sku) VALUES ('A')")
+        assert select("SELECT price FROM orders") == [{"price": Decimal("12.5")}]
