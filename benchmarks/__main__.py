@@ -27,6 +27,7 @@ NAMES = (
     "memory",
     "listings",
     "tenfold",
+    "growth",
     "scaling",
     "backlog",
     "requests",

@@ -29,7 +29,7 @@ def measure(hub, what, command, least_bytes=0):
 def multiply(hub, table, count, **changed):
     """Fill a table that has one row with copies of it. In the SQL of `changed`, n numbers them."""
     columns = [column[0] for column in hub.database.execute(f"SELECT * FROM {table}").description]
-    columns = [name for name in columns if name != "id"]
+    columns = [name for name in columns if name != "id" or name in changed]
     numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
     values = ", ".join(changed.get(name, name) for name in columns)
     hub.sql(f"{numbers} INSERT INTO {table} ({', '.join(columns)}) SELECT {values} FROM {table}, numbers")

@@ -1,14 +1,20 @@
 """RabbitMQ as it is run elsewhere: with limits, consumer timeouts, and an earlier version's labels."""
 
+import json
+import re
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from pika import spec
 
+from bundlehub import get_stock, publish
 from bundlehub.brokers.exchange import Delivery, Refused
 from bundlehub.brokers.rabbitmq.admin import Admin
 from bundlehub.brokers.rabbitmq.exchange import RabbitExchange
 from bundlehub.brokers.topics import OWNERS, Route
+from tests.faults.servers import RabbitMQ, missing_programs
 from tests.support import servers
 from tests.support.amqp_proxy import AmqpProxy
 from tests.support.hub import wait_for
@@ -165,3 +171,31 @@ def test_a_queue_past_the_limit_is_named_and_the_others_are_declared(host):
     exchange.publish([Delivery(second.queue, b"1")], [second])
     with pytest.raises(Refused, match="queue limit in vhost"):
         exchange.publish([Delivery(first.queue, b"1")], [first])
+
+
+@pytest.mark.long
+@servers.embedded_only
+def test_a_worker_serves_what_it_can_on_a_server_with_real_limits(hub, configure):
+    if missing := missing_programs():
+        servers.skip_or_fail(f"{missing} are not installed")
+    locations = [f"wh_{number}" for number in range(40)]
+    with tempfile.TemporaryDirectory() as folder, closing(RabbitMQ(Path(folder, "rabbitmq"))) as server:
+        Path(folder).chmod(0o711)
+        server.configure("channel_max = 16")
+        server.start()
+        configure(broker_url=server.url())
+        hub.write_settings(locations={"paris": locations}, builders={"inventory": {}})
+        hub.worker().stop()
+        with server.connect() as connection:
+            admin = Admin(connection)
+            queues = 40 + sum(map(admin.has_queue, [*hub.queues, "bundlehub.unrouted"]))
+        server.run("rabbitmqctl", "set_vhost_limits", json.dumps({"max-queues": queues + 1}))
+        hub.write_settings(locations={"paris": [*locations, "last", "extra"]}, builders={"inventory": {}})
+
+        assert "queue limit in vhost" in hub.run("queues", status=1).stderr
+        hub.worker()
+        for location in (*locations, "last"):
+            publish(f"inventory.paris.{location}", {"sku": "A", "quantity": 1})
+        wait_for(lambda: get_stock("A").count() == 41)
+        problems = "".join(hub.json("status", status=1)["problems"])
+        assert re.search("RabbitMQ refuses: .*inventory.paris.extra.*queue limit in vhost", problems)

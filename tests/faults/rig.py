@@ -220,7 +220,7 @@ class Rig(ExitStack):
                 connection.channel().queue_declare(queue, durable=True, arguments=arguments)
         self.broker_urls = [self.rabbitmq.url(proxy.port) for proxy in self.broker_proxies]
         return {
-            "broker_url": ";".join(self.broker_urls),
+            "broker_url": ";".join(f"{url}?channel_max=8" for url in self.broker_urls),
             "database_url": database[-1].url(self.database_proxy.port),
             "queue_type": servers.queue_type,
         }
