@@ -16,6 +16,7 @@ from dramatiq.errors import BrokerConnectionError
 from ...brokers.exchange import Delivery
 from ...clock import stamp_now, to_moment
 from ...errors import BadInput, DatabaseUnavailable, LimitExceeded
+from ...models.stock.decimals import encode
 from ...models.stock.level_arithmetic import plain
 from ...settings import get_settings
 from ...stock.files.importing import Destination, Options, Shipment, handler_bodies
@@ -25,6 +26,7 @@ from ...stock.queues.headers import headers_of
 from ...stock.queues.intake import Intake
 from ...stock.queues.publishing import publish, queues_for, send
 from ...stock.queues.topology import topology_of
+from ...stock.records import OPTIONAL_PRICE_FIELDS
 from ..output import complain, json_option, note, print_json, print_line
 from .rows import print_rows
 
@@ -216,12 +218,12 @@ def _dry_run(shipment: Shipment, as_json: bool) -> None:
     """Print what would change. It goes to disk first, so that a slow pager keeps no database lock."""
     with tempfile.TemporaryFile() as spool:
         reasons = list(shipment.rehearse(lambda changes: pickle.dump(changes, spool)))
-        print_rows(_differences(spool), _DIFFERENCES, as_json, "Nothing would change.")
+        print_rows(_differences(spool, as_json), _DIFFERENCES, as_json, "Nothing would change.")
     for reason in reasons:
         note(f"Would be set aside: {reason}")
 
 
-def _differences(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
+def _differences(spool: IO[bytes], as_json: bool) -> Iterator[dict[str, Any]]:
     end = spool.tell()
     spool.seek(0)
     while spool.tell() < end:
@@ -229,4 +231,9 @@ def _differences(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
             values = {"before": change.before, "after": change.after}
             if change.kind == "inventory":
                 values = {name: None if value is None else plain(value) for name, value in values.items()}
-            yield change.key | values
+            key = change.key
+            if conditions := {name: key[name] for name in OPTIONAL_PRICE_FIELDS if name in key}:
+                key = (
+                    key if as_json else key | {"currency": f"{key['currency']} {encode(conditions).decode()}"}
+                )
+            yield key | values
