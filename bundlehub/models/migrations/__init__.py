@@ -16,6 +16,7 @@ from . import (
     lease_holders,
     monorepos,
     price_terms,
+    repeats,
     replays,
     run_depth,
     services,
@@ -49,6 +50,7 @@ STEPS: list[Callable[[Engine], None]] = [
     feeds.migrate,
     composed_skus.migrate,
     applications.migrate,
+    repeats.migrate,
 ]
 
 

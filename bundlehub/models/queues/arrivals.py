@@ -8,7 +8,7 @@ import peewee
 from ...clock import stamp_now, to_moment
 from ..database import Model, transaction
 from ..engines import lock_id
-from ..fields import Bytes
+from ..fields import Bytes, Text
 from ..rows import tuples
 from ..sql import Key, on_postgres, rows, run
 
@@ -134,17 +134,19 @@ class Receipt(Model):
 
     key = Key(primary_key=True)
     stamp = peewee.BigIntegerField(index=True)
+    reading = Text(default="")  # See `Message.reading`. It is empty if that is unknown.
 
     @classmethod
-    def first_stamps(cls, stamps: Mapping[str, int]) -> dict[str, int]:
-        return dict(
-            run(
-                f"INSERT INTO bundlehub_receipt (key, stamp) SELECT * FROM {rows('digest', 'stamp#')} given"
-                " WHERE true ON CONFLICT (key) DO UPDATE SET stamp = bundlehub_receipt.stamp"
-                " RETURNING key, stamp",
-                list(stamps.items()),
-            )
+    def firsts(cls, given: Mapping[str, tuple[int, str]]) -> dict[str, tuple[int, str]]:
+        """Store each new key's stamp and reading, and return those that all the keys have."""
+        found = run(
+            "INSERT INTO bundlehub_receipt (key, stamp, reading)"
+            f" SELECT * FROM {rows('digest', 'stamp#', 'reading')} given"
+            " WHERE true ON CONFLICT (key) DO UPDATE SET stamp = bundlehub_receipt.stamp"
+            " RETURNING key, stamp, reading",
+            [(key, *first) for key, first in given.items()],
         )
+        return {key: (stamp, reading) for key, stamp, reading in found}
 
     @classmethod
     def forget(cls, before: int, limit: int) -> int:

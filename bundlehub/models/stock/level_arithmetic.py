@@ -2,6 +2,7 @@
 
 from collections import deque
 from decimal import Decimal
+from hashlib import blake2b
 
 from msgspec import Struct
 
@@ -36,6 +37,7 @@ class Level(Struct, gc=False):
     undated_at: int = NEVER  # The stamp of the latest update that had no `at`.
     listed: int = 0  # Identifies the last snapshot that had this SKU.
     counts: str = ""
+    count_marks: str = ""  # The `repeat_mark` of each count with the stamp `counted_at`, with spaces between.
 
     @property
     def quantity(self) -> Decimal:
@@ -85,6 +87,7 @@ class Level(Struct, gc=False):
                 self._remember(count.stamp, count.quantity, COUNTS_KEPT)
             self.moved = ZERO if included is self.moved else EXACT.subtract(self.moved, included)
             self.counted, self.counted_at, self.baseline = count.quantity, count.stamp, ZERO
+            self.count_marks = count.sent_as and repeat_mark(count, plain(count.quantity))
 
     def fold(self, stamp: int, change: Decimal) -> None:
         if stamp > self.counted_at:
@@ -100,7 +103,12 @@ class Level(Struct, gc=False):
     def _correct(self, count: Count) -> None:
         """Of two counts with the same stamp, the later arrival wins, unless it repeats an earlier one."""
         earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
-        if count.quantity != self.counted and count.quantity not in earlier:
+        if mark := repeat_mark(count, plain(count.quantity)):
+            is_repeat = mark in (marks := self.count_marks.split())
+            self.count_marks = " ".join(marks if is_repeat else [*marks, mark][-CORRECTIONS_KEPT:])
+        else:
+            is_repeat = count.quantity in earlier
+        if count.quantity != self.counted and not is_repeat:
             if not earlier:
                 self._remember(count.stamp, self.counted, CORRECTIONS_KEPT)
             self._remember(count.stamp, count.quantity, CORRECTIONS_KEPT)
@@ -110,6 +118,11 @@ class Level(Struct, gc=False):
         self.counts = f"{self.counts} {stamp}:{quantity}"
         if (extra := self.counts.count(":") - most) > 0:
             self.counts = f"{CUT} {self.counts.split(' ', extra + 1)[-1]}"
+
+
+def repeat_mark(update: Update, value: object) -> str:
+    """A digest that an update shares only with its own repeats. It is empty if the update has no id."""
+    return update.sent_as and blake2b(f"{update.sent_as} {value}".encode(), digest_size=6).hexdigest()
 
 
 def plain(number: Decimal) -> int | Decimal:

@@ -19,7 +19,7 @@ from .place import PlaceContext
 ROWS_PER_PAGE = 2000
 _LEVEL = (
     *("counted", "moved", "baseline"),
-    *("counted_at#", "moved_at#", "folded_until#", "undated_at#", "listed#", "counts"),
+    *("counted_at#", "moved_at#", "folded_until#", "undated_at#", "listed#", "counts", "count_marks"),
 )
 _COLUMNS = ", ".join(f"t.{name.rstrip('#')}" for name in ("sku", *_LEVEL))
 
@@ -38,6 +38,7 @@ class Stock(Model):
     undated_at = peewee.BigIntegerField(default=NEVER)
     listed = peewee.BigIntegerField(default=0)
     counts = Text(default="")
+    count_marks = Text(default="", constraints=[peewee.SQL("DEFAULT ''")])
 
     class Meta:
         primary_key = peewee.CompositeKey("sku", "place")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from hashlib import blake2b
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from .level_arithmetic import CORRECTIONS_KEPT
+from .level_arithmetic import CORRECTIONS_KEPT, repeat_mark
 from .undated import follow
 from .updates import Update
 
@@ -19,7 +20,8 @@ ALL_FIELDS = ""
 class Value(Struct, frozen=True, gc=False):
     stamp: int
     text: str
-    #: Digests of the earlier values with the same stamp that this one replaced, with spaces between.
+    #: Digests of the earlier values with the same stamp that this one replaced, and the `repeat_mark` of each
+    #: update with that stamp, with spaces between.
     corrected: str = ""
     #: Whether it was copied from a shared message that was sent before this place existed.
     inherited: bool = False
@@ -36,17 +38,17 @@ NewValues = Mapping[ValueKey, Value | None]
 
 def newest(old: Value | None, update: Update, text: str) -> Value:
     """Of two values with the same stamp, the later arrival wins, unless it repeats an earlier one."""
-    if old is None:
-        return Value(update.stamp, text)
-    if old.inherited and update.at is None:
-        return Value(update.stamp, text)
+    mark = repeat_mark(update, text)
+    if old is None or (old.inherited and update.at is None):
+        return Value(update.stamp, text, mark)
     follow(update, old.stamp)
-    if update.stamp > old.stamp:
-        return Value(update.stamp, text)
-    if update.stamp < old.stamp or text == old.text or _digest(text) in old.corrected.split():
+    if update.stamp != old.stamp:
+        return Value(update.stamp, text, mark) if update.stamp > old.stamp else old
+    known = old.corrected.split()
+    if (mark in known) if mark else (text == old.text or _digest(text) in known):
         return old
-    corrected = [*old.corrected.split(), _digest(old.text)][-CORRECTIONS_KEPT:]
-    return Value(update.stamp, text, " ".join(corrected))
+    corrected = " ".join(filter(None, [*known, mark, _digest(old.text)][-2 * CORRECTIONS_KEPT :]))
+    return replace(old, corrected=corrected) if text == old.text else Value(update.stamp, text, corrected)
 
 
 def _digest(text: str) -> str:

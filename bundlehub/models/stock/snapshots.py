@@ -6,14 +6,14 @@ sees all of the snapshot or none of it.
 
 import logging
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from hashlib import blake2b
 
 import msgspec
 import peewee
 
-from ...clock import NEVER, stamp_now
+from ...clock import stamp_now
 from ...errors import BadInput
 from ..database import Model, engine, transaction
 from ..fields import Text
@@ -56,6 +56,8 @@ class Part(Model):
     counts = Text(null=True)
     received = peewee.BigIntegerField()
     reported = peewee.SmallIntegerField()
+    #: In the first part to arrive of a snapshot with no time: JSON with the result of `_later_stamps`.
+    later_stamps = Text(null=True)
 
     class Meta:
         primary_key = peewee.CompositeKey("place", "snapshot", "part")
@@ -97,11 +99,11 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
     counts = [(count.sku, count.quantity) for count in message.updates]
     stamp = message.stamp if snapshot.at is None else snapshot.at
     if snapshot.parts == 1:
-        _apply_unless_repeated(context, message, lambda: [counts], stamp, message.reorder_until)
+        _apply_unless_repeated(context, message, lambda: [counts], stamp, _later_stamps(context, message))
         return
     key = f"{snapshot.at} {snapshot.parts} {snapshot.name}"
     these = (Part.place == context.place) & (Part.snapshot == key)
-    if _keep(context.place, key, message, counts, stamp):
+    if _keep(context, key, message, counts, stamp):
         found, first = (
             Part.select(peewee.fn.count(Part.part), peewee.fn.min(Part.stamp))
             .where(these)
@@ -112,8 +114,9 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
             def parts() -> Iterator[Counts]:
                 return (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
 
-            _apply_unless_repeated(context, message, parts, first, NEVER)
-            Part.update(counts=None).where(these).execute()
+            later = Part.select(Part.later_stamps).where(these, Part.later_stamps.is_null(False)).scalar()
+            _apply_unless_repeated(context, message, parts, first, msgspec.json.decode(later or "{}"))
+            Part.update(counts=None, later_stamps=None).where(these).execute()
 
 
 def held_snapshot(queue: str) -> Failure | None:
@@ -132,9 +135,29 @@ def skus_in_stock(place: str, before: int) -> int:
     return int(Stock.select().where(Stock.place == place, older, in_stock).count())
 
 
-def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) -> bool:
+def _later_stamps(context: PlaceContext, message: Message) -> dict[str, int]:
+    """Order a snapshot with no time after the updates that came before it in the queue.
+
+    Return the stamps of the SKUs for which that is later than the snapshot's own. This is done as its first
+    part arrives, because an update that comes between two parts is newer than the snapshot.
+    """
+    assert message.snapshot
+    stamp, until, stamps = message.stamp, message.reorder_until, {}
+    if message.snapshot.at is not None or until < stamp:
+        return {}
+    is_newer = (Stock.counted_at >= stamp) | (Stock.moved_at >= stamp) | (Stock.undated_at >= stamp)
+    for skus in sku_pages([context.place], is_newer):
+        levels = Levels(context, skus)
+        for sku, level in levels.items():
+            level.order(count := Count(sku, None, stamp, ZERO, reorder_until=until))
+            stamps[sku] = count.stamp
+        levels.store()
+    return stamps
+
+
+def _keep(context: PlaceContext, key: str, message: Message, counts: Counts, stamp: int) -> bool:
     """Store a part. Return False if it only repeats a known part, so that there is nothing new to apply."""
-    snapshot = message.snapshot
+    snapshot, place = message.snapshot, context.place
     assert snapshot
     text = msgspec.json.encode(counts)
     digest = blake2b(text, digest_size=16).hexdigest()
@@ -142,6 +165,8 @@ def _keep(place: str, key: str, message: Message, counts: Counts, stamp: int) ->
     known = Part.select(Part.digest, Part.counts.is_null()).filter(**this).tuples().first()
     if known is None:
         about = {"parts": snapshot.parts, "name": snapshot.name, "at": snapshot.at, "stamp": stamp}
+        if not Part.select().where(Part.place == place, Part.snapshot == key).exists():
+            about["later_stamps"] = msgspec.json.encode(_later_stamps(context, message)).decode()
         Part.insert(
             **this, **about, digest=digest, counts=text.decode(), received=stamp_now(), reported=0
         ).execute()
@@ -161,7 +186,7 @@ def _apply_unless_repeated(
     message: Message,
     parts: Callable[[], Iterable[Counts]],
     stamp: int,
-    reorder_until: int,
+    later: Mapping[str, int],
 ) -> None:
     """A file with no time that is imported again is no new count, so it must not undo the movements since."""
     snapshot, digest = message.snapshot, None
@@ -171,11 +196,13 @@ def _apply_unless_repeated(
         for counts in parts():
             hashed.update(msgspec.json.encode(counts))
         digest = hashed.hexdigest()
+    # Each part has an id of its own, so only that of a whole snapshot can show a repeat.
+    sent_as = message.updates[0].sent_as if message.updates and snapshot.parts == 1 else ""
     last = (Part.place == context.place) & (Part.snapshot == LAST_IMPORT)
     if digest and Part.update(received=stamp_now()).where(last, Part.digest == digest).execute():
         log.info("%s: a file repeats the last snapshot and has no time, so it changes nothing", context.place)
         return
-    _apply(context, snapshot, parts(), stamp, reorder_until)
+    _apply(context, snapshot, parts(), stamp, later, sent_as)
     Part.delete().where(last).execute()
     if digest:
         about = {"part": 1, "parts": 1, "name": "", "stamp": stamp, "received": stamp_now(), "reported": 1}
@@ -183,10 +210,14 @@ def _apply_unless_repeated(
 
 
 def _apply(
-    context: PlaceContext, snapshot: Snapshot, parts: Iterable[Counts], stamp: int, reorder_until: int
+    context: PlaceContext,
+    snapshot: Snapshot,
+    parts: Iterable[Counts],
+    stamp: int,
+    later: Mapping[str, int],
+    sent_as: str,
 ) -> None:
     mark, at = secrets.randbits(62) + 1, snapshot.at
-    reorder_until = NEVER if at is not None else reorder_until
 
     def count(counts: Counts) -> tuple[Levels, dict[str, Decimal]]:
         """Apply the counts. Return their levels, and the earlier stock of the SKUs that had any."""
@@ -198,7 +229,7 @@ def _apply(
             if level.listed == mark:
                 raise BadInput(f"the snapshot counts {sku!r} in two of its parts")
             level.listed = mark
-            updates[i] = update = Count(sku, at, stamp, quantity, reorder_until=reorder_until)
+            updates[i] = update = Count(sku, at, later.get(sku, stamp), quantity, sent_as=sent_as)
             level.order(update)
         for i, reason in count_levels(levels, updates).items():
             raise BadInput(f"{counts[i][0]}: {reason}")
@@ -211,7 +242,7 @@ def _apply(
             listed += len(counts)
             in_stock += len(count(counts)[1])
         for skus in sku_pages(
-            [context.place], (Stock.listed != mark) & (Stock.counted_at <= max(stamp, reorder_until))
+            [context.place], (Stock.listed != mark) & (Stock.counted_at <= max([stamp, *later.values()]))
         ):
             levels, before = count([(sku, ZERO) for sku in skus])
             in_stock += len(before)

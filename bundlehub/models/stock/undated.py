@@ -5,6 +5,8 @@ from .updates import Message, Update
 
 # AMQP's timestamp has whole seconds, and the clocks of two senders always differ a little.
 TIMESTAMP_SLACK = 2 * SECOND
+# A count that is stamped ahead hides all that happens until then, so a clock may be only this fast.
+CLOCK_TOLERANCE = 5 * 60 * SECOND
 # A closing count is stamped at the end of its day, so a stored stamp can lie about a day in the future.
 FURTHEST_AHEAD = 2 * DAY
 

@@ -19,6 +19,8 @@ UNDATED, NO_START = -2, -1
 
 class _Reorderable(Struct, kw_only=True, gc=False):
     reorder_until: int = NEVER
+    #: The id under which it was sent, if any. Of two updates with the same time, this tells a repeat.
+    sent_as: str = ""
 
 
 class Update(_Reorderable):
@@ -102,6 +104,8 @@ class Message(Struct, gc=False):
     timestamp: int | None = None
     #: The key by which we recognise it if it is published again.
     receipt: str | None = None
+    #: A digest of what it was read as. The same bytes mean something else once a mapping is corrected.
+    reading: str = ""
     #: The stamp for those of its updates that have no `at`.
     stamp: int = 0
     reorder_until: int = NEVER

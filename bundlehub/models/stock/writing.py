@@ -68,10 +68,7 @@ def _stamp(context: PlaceContext, messages: Mapping[int, Message]) -> Mapping[in
     undated = [i for i, message in messages.items() if message.is_undated]
     if not undated:
         return messages
-    receipts = {i: receipt for i in undated if (receipt := messages[i].receipt)}
-    arrivals = {key: messages[i].arrival for i, key in reversed(receipts.items())}
-    firsts = Receipt.first_stamps(arrivals) if arrivals else {}
-    repeats = {i for i, key in receipts.items() if firsts[key] != messages[i].arrival}
+    repeats = _find_repeats({i: messages[i] for i in undated if messages[i].receipt})
     last_undated_arrival = context.marks.last_undated_arrival
     for i in undated:
         if i not in repeats:
@@ -80,6 +77,25 @@ def _stamp(context: PlaceContext, messages: Mapping[int, Message]) -> Mapping[in
         context.marks.last_undated_arrival = last_undated_arrival
         context.save_marks()
     return {i: message for i, message in messages.items() if i not in repeats}
+
+
+def _find_repeats(messages: Mapping[int, Message]) -> set[int]:
+    """Return the indexes of those that came before. One that is now read differently corrects its first."""
+    given = {each.receipt or "": (each.arrival, each.reading) for each in reversed(list(messages.values()))}
+    firsts, repeats = Receipt.firsts(given) if given else {}, set()
+    for i, message in messages.items():
+        arrival, reading = firsts[key := message.receipt or ""]
+        if arrival == message.arrival:
+            continue
+        if reading in ("", message.reading):
+            repeats.add(i)
+            continue
+        # It takes the time of the first, so that the movements since then still apply.
+        message.arrival, message.sent, message.timestamp = arrival, None, None
+        message.replayed = message.retried = True
+        firsts[key] = arrival, message.reading
+        Receipt.update(reading=message.reading).where(Receipt.key == key).execute()
+    return repeats
 
 
 def _apply_together(context: PlaceContext, messages: dict[int, Message]) -> RefusedUpdates:

@@ -62,7 +62,10 @@ def _stock(given: Given, zone: ZoneInfo | None, counted: str | None, default_id:
     if at is not None:
         at = read_time(at, zone, counted if change is None else "noon")
     if change is None:
-        return Count(sku, at, at or 0, read_number(quantity, "quantity"))
+        count = Count(sku, at, at or 0, read_number(quantity, "quantity"))
+        if at is not None and type(name := given.get("id")) in (str, int):
+            count.sent_as = ascii(str(name))
+        return count
     if (name := given.get("id")) is None and not (name := default_id):
         raise Missing('the movement lacks "id", so a repeat of it could not be told from a new one', "id")
     return Move(sku, at, at or 0, read_number(change, "change"), read_key(name, "id"))

@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ...clock import DAY, HOUR, stamp_now, to_moment, to_stamp
+from ...clock import DAY, stamp_now, to_moment, to_stamp
 from ...errors import BadInput, LimitExceeded
 from ...models.stock.decimals import DIGITS, EXACT
+from ...models.stock.undated import CLOCK_TOLERANCE
 
 _LARGEST = 10**DIGITS
 _KEY = re.compile("[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")
@@ -94,8 +95,8 @@ def read_time(value: Any, zone: ZoneInfo | None, part_of_day: str | None) -> int
 @lru_cache(maxsize=4096)  # Safe to cache: a past time stays past, and errors are not cached.
 def _past_stamp(text: str, zone: ZoneInfo | None, part_of_day: str | None) -> int:
     earliest, stamp = stamps_of(text, zone, part_of_day)
-    if earliest > stamp_now() + HOUR:
-        raise BadInput(f'"at" is more than an hour ahead: {quote(text)}; check its clock and zone')
+    if earliest > stamp_now() + CLOCK_TOLERANCE:
+        raise BadInput(f'"at" is more than 5 minutes ahead: {quote(text)}; check its clock and zone')
     if stamp < 0:
         raise BadInput(f'"at" is before 1970: {quote(text)}; leave it out if the time is unknown')
     return stamp

@@ -120,6 +120,11 @@ def report_stalled_snapshots(topology: Topology, before: int) -> None:
 def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] | None = None) -> Message:
     message = intake.read(delivery, stamp, adapted)
     message.arrival, message.replayed = stamp, delivery.stamp is not None
+    # The rows of a file get new message ids with each import, so those say nothing about repeats.
+    if delivery.message_id and message.atomic:
+        for update in message.updates:
+            if update.at is not None and not update.sent_as and type(update) is not Move:
+                update.sent_as = delivery.message_id
     if not message.is_undated:
         return message
     headers = delivery.headers or {}
@@ -133,6 +138,9 @@ def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] |
     # Movements need no receipt, because their own ids show a repeat.
     if delivery.message_id and (message.snapshot or any(type(each) is not Move for each in message.updates)):
         message.receipt = blake2b(intake.queue.queue.encode() + digest(delivery), digest_size=16).hexdigest()
+        message.reading = (
+            blake2b(encode(message.updates), digest_size=8).hexdigest() if message.atomic else ""
+        )
     return message
 
 

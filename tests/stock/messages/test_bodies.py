@@ -41,7 +41,7 @@ def read(depot, body, kind="inventory", message_id=None):
         ("inventory", '{"sku": "A", "quantity": 1, "change": 1}', "both"),
         ("inventory", '{"sku": "A", "change": 1}', 'lacks "id"'),
         ("inventory", '{"sku": "A", "quantity": 1, "at": "2020-01-01T08:00"}', "no zone"),
-        ("inventory", '{"sku": "A", "quantity": 1, "at": "9999-01-01T08:00Z"}', "an hour ahead"),
+        ("inventory", '{"sku": "A", "quantity": 1, "at": "9999-01-01T08:00Z"}', "5 minutes ahead"),
         ("inventory", '{"sku": "A", "quantity": 1, "at": 16000}', "must be a time"),
         ("inventory", '{"sku": "A", "quantity": 1, "at": "2020-01-01"}', "opening or closing"),
         ("inventory", '{"sku": "A", "quantity": 1, "snapshot": true}', 'under "items"'),
