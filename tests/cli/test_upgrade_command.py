@@ -202,8 +202,9 @@ def test_a_library_whose_tags_do_not_fit_is_blocked_unless_a_branch_may_be_taken
 @embedded_only
 def test_a_package_in_a_monorepo_is_not_judged_by_the_roots_tags(world, locked, check):
     repo = world.repository("acme/mono")
-    repo.commit({"composer.json": json.dumps({"name": "acme/mono"})})
-    repo.tag("v1.0.0")
+    # At the locked version, the root happens to need just what the package does.
+    release(repo, "acme/mono", "v1.0.0", "^6.4", type="library")
+    release(repo, "acme/mono", "v2.0.0", "^7.0", type="library")
     row = check([locked("Foo", url=f"{world.git.url}/acme/mono.git")], status=1)["foo"]
     assert row["verdict"] == "unknown" and "holds the package acme/mono" in row["reason"]
 
@@ -282,13 +283,6 @@ def test_a_blocked_bundle_that_is_gone_still_fails_the_gate(hub, world, locked, 
     assert verdicts(check([locked("Foo")], status=1)) == {"foo": ("blocked", None)}
     Bundle.update(status="gone").execute()
     assert verdicts(check([locked("Foo")], "--no-fetch", status=1)) == {"foo": ("unknown", None)}
-
-
-@embedded_only
-def test_a_renamed_package_is_found_by_its_source(world, locked, check):
-    release(world.bundle("acme/FooBundle", symfony="^6.4"), "acme/new-bundle", "v1.2.0", "^7.0")
-    row = check([locked("Foo")])["foo"]
-    assert row["version"] == "v1.2.0" and "now holds the package acme/new-bundle" in row["reason"]
 
 
 @embedded_only

@@ -9,7 +9,6 @@ from typing import Any
 from peewee import chunked
 
 from ...clock import now
-from ...composer.links import is_platform
 from ...composer.releases import Release
 from ...composer.versions import branch_version, parse_version
 from ...errors import BadReference
@@ -102,13 +101,10 @@ class Entry:
             note = None if failed else "it is judged by the lock file alone"
             return PackageInfo(own, doubt=self._absence(trouble), unavailable=failed, note=note)
 
+        if locked and self.other_name:  # Composer gives every tag the name that the default branch has.
+            return self.disowned()
+
         notes, doubt = [], None
-        if locked and self.other_name:
-            # A renamed package has the locked release among its tags, and the root of a monorepo does not.
-            same = (each for each in self._releases if each.normalised == locked.normalised)
-            if not any(_needs(each) == _needs(locked) for each in same):
-                return self.disowned()
-            notes.append(f"{bundle} now holds the package {self.other_name}")
         if (
             locked
             and locked.is_branch
@@ -184,10 +180,6 @@ class Entry:
 def facts_of(bundle: Bundle) -> dict[str, Any]:
     """What the index adds to a package."""
     return {"bundle": bundle.name, "abandoned": bundle.status == ABANDONED, "replacement": bundle.replacement}
-
-
-def _needs(release: Release) -> dict[str, str]:
-    return {name: text for name, text in release.links.require.items() if not is_platform(name)}
 
 
 def _obstacle(source: Reference | None, settings: Settings) -> str | None:
