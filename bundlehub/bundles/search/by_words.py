@@ -36,8 +36,9 @@ class WordMatches:
         self.unknown = [word for word, count in zip(words, counts, strict=True) if not count]
 
     def having_all(self) -> set[int]:
-        ids: Iterable[int] = min(self._worth, key=len)
-        for worth in self._worth:
+        rarest, *others = sorted(self._worth, key=len)
+        ids: Iterable[int] = rarest
+        for worth in others:
             ids = filter(worth.__contains__, ids)
         return set(ids)
 
