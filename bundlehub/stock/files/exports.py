@@ -21,6 +21,8 @@ class Export:
     columns: dict[str, tuple[str, ...]]
     mapping: Mapping
     quirks: Quirks = Quirks()
+    #: Columns that a user fills in to change the stock. We ask about those, unless the quantity's is named.
+    edits: tuple[str, ...] = ()
 
     def matches(self, header: Sequence[str]) -> bool:
         titles = set(map(simplify, header))
@@ -37,6 +39,7 @@ class Export:
             if found and not find_columns(fields.get(our, ""), header):
                 fields[our] = found[0]
         unused = Mapping(ignore=tuple(title for titles in self.columns.values() for title in titles))
+        unused |= Mapping(ignore=self.edits if "quantity" in users.fields else ())
         return replace(self.mapping | unused | users, fields=fields)
 
 
@@ -63,12 +66,13 @@ EXPORTS = (
                     "HS Code",
                     "COO",
                     "Bin name",
-                    "On hand (new)",
+                    *(f"Variant Packed {size}" for size in ("Length", "Width", "Height", "Dimension Unit")),
                 ),
                 *(f"{state}{more}" for state in _SHOPIFY_STATES for more in ("", " (not editable)")),
             )
         ),
         quirks=Quirks(zero="not stocked", text_mark="'"),
+        edits=("On hand (new)",),
     ),
     Export(
         "Shopify's product export",

@@ -10,7 +10,8 @@ from typing import Any
 from ...clock import NEVER
 from ...errors import BadInput, Lasting
 from ...models.stock.updates import Count, Move, Update
-from ..messages.bodies import at_line, elsewhere, names_no_place, unwrap
+from ..messages.bodies import at_line, elsewhere, names_no_place
+from ..messages.envelopes import unwrap
 from ..messages.location_names import NOWHERE
 from ..messages.questions import Questions
 from ..messages.row_format import RowFormat, Shape

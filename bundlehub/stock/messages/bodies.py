@@ -13,20 +13,18 @@ import msgspec
 from ...errors import BadInput, Lasting, LimitExceeded
 from ...jsontext import load_json
 from ...models.stock.decimals import encode
-from ...models.stock.updates import Count, Message, Snapshot, Update
+from ...models.stock.updates import Message, Update
 from ...settings import Settings
+from .envelopes import read_snapshot, unwrap
 from .location_names import NOWHERE, no_such_place
 from .questions import Questions, declaration
 from .row_format import Row, RowFormat, Shape
 from .same_sku import Clashes, Sums, row_key
-from .values import Missing, quote, read_key, read_time
+from .values import Missing
 
 #: A body that `publish` made from a file starts with this. It already uses our field names, so no mapping
 #: applies to it.
 CHECKED = b'{"bundlehub":1,'
-MOST_PARTS = 100_000
-MOST_COPIED_FIELDS = 5_000_000
-_ENVELOPE = ("snapshot", "part", "parts", "force", "counted")
 _INNER_OBJECT = re.compile(rb":\s*\{")
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
 
@@ -86,20 +84,36 @@ def read_message(
 
     Rows for other places are skipped if it came by a `shared` binding, or if it was `also_sent_to` them.
     """
-    if type(body) is dict and (shape := form.shape(tuple(body))).is_simple:
-        # This gives what the general way would, for the commonest messages, in a fraction of the time.
-        name = body[shape.places[0]] if shape.places else None
-        is_unplaced = not (shape.places or (shared and "location" in form.fields))
-        if is_unplaced or (type(name) is str and form.places.whole(name) == place):
-            given = form.without_units(form.ours(body, shape))
-            try:
-                update = form.update(
-                    form.with_constants(given) if form.mapping.constants else given, message_id
-                )
-                return Message((update,), shared=shared if is_unplaced else None)
-            except Missing:
-                pass  # The general way says how to supply it.
+    if type(body) is dict and (message := _read_simple(form, body, place, message_id, shared)):
+        return message
     return _Reading(form, place, message_id, shared, also_sent_to).read(body)
+
+
+def _read_simple(
+    form: RowFormat, body: Row, place: str, message_id: str | None, shared: str | None
+) -> Message | None:
+    """Read a single update that raises no question, several times faster than `_Reading` does.
+
+    Return None for any other body.
+    """
+    row, shape = form.flat(body)
+    if not shape.is_simple or (shape.only and form.passes_over(row, shape)):
+        return None
+    if shape.places:
+        named = form.places.whole(name) if type(name := row[shape.places[0]]) is str else None
+        if named != place:
+            return Message([]) if shared and named else None
+        shared = None
+    elif shared and "location" in form.fields:
+        return None
+    if shape.units and form.undeclared_units(row, shape):
+        return None
+    given = form.without_units(form.ours(row, shape))
+    try:
+        update = form.update(form.with_constants(given) if form.mapping.constants else given, message_id)
+    except Missing:
+        return None
+    return Message((update,), shared=shared)
 
 
 @dataclass
@@ -125,7 +139,10 @@ class _Reading:
         is_passed_over = bool(items and not updates and envelope.get("parts", 1) == 1)
         if not (updates or is_passed_over) and (common := envelope.get("common")):
             shape = self.form.shape(tuple(common))
-            is_passed_over = self.form.passes_over(common, shape) or not self._is_here(common, shape)
+            is_passed_over = self.form.passes_over(common, shape)
+            if self.shared and not (is_passed_over or items):
+                _require_place(self.form, common, shape, 0)
+            is_passed_over = is_passed_over or not self._is_here(common, shape)
             if not is_passed_over:
                 self.questions.note("", common, shape)
         if self.questions:
@@ -139,7 +156,7 @@ class _Reading:
             )
         if is_passed_over:
             return Message([])
-        snapshot = _snapshot(self.form, envelope, updates, {update.at for update in updates})
+        snapshot = read_snapshot(self.form, envelope, updates, {update.at for update in updates})
         return Message(updates, snapshot, shared=self.shared if self.is_for_all else None)
 
     def wanted(self, items: list[Any], is_list: bool) -> Iterator[tuple[int, Row, Shape]]:
@@ -233,67 +250,8 @@ def read_checked(form: RowFormat, body: dict[str, Any]) -> Message:
     if not (isinstance(items, list) and all(type(item) is dict for item in items)):
         raise BadInput('the body lacks "items", a list of objects')
     updates = [form.update(item) for item in items]
-    snapshot = None if "sku" in body else _snapshot(form, body, updates, set())
+    snapshot = None if "sku" in body else read_snapshot(form, body, updates, set())
     return Message(updates, snapshot, atomic=False)
-
-
-def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
-    """Split a body into its envelope and its rows. Fields beside `items` are copied into each row."""
-    if isinstance(body, list):
-        return {}, body
-    if not isinstance(body, dict):
-        raise BadInput('the body must be a JSON object, such as {"sku": "A-1", ...}, or a list of them')
-    body, shape = form.flat(body)
-    items = body[shape.items[0]] if shape.items else None
-    if isinstance(items, dict) and "items" in form.fields:
-        items = [items]
-    if not isinstance(items, list) or (form.kind == "catalog" and "sku" in shape.ours):
-        marks = [name for name, simple, _ in shape.others if simple == "snapshot" and form.kind != "catalog"]
-        if any(body[name] for name in marks):
-            raise BadInput('a snapshot lists its counts under "items"')
-        return {}, [{name: body[name] for name in body if name not in marks} if marks else body]
-    beside = _beside_items(form, body, shape.items[0])
-    said = {name.lower(): value for name, value in beside.items()}
-    envelope = {
-        name: said[name] for name in _ENVELOPE if name in said and ("snapshot" in said or name == "counted")
-    }
-    if envelope.get("counted") not in ("opening", "closing"):
-        envelope.pop("counted", None)
-    common, shape = form.flat({name: beside[name] for name in beside if name.lower() not in envelope})
-    if len(common) * len(items) > MOST_COPIED_FIELDS:
-        raise LimitExceeded(
-            f'the {len(common):,} fields beside "items" apply to each of {len(items):,} items, which makes'
-            f" more than {MOST_COPIED_FIELDS:,}; send fewer of either"
-        )
-    envelope |= {"at": form.ours(common, shape).get("at"), "common": common}
-    return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
-
-
-def _beside_items(form: RowFormat, body: Row, items: str) -> Row:
-    """Beside `data.counts`, `data.shop` is `shop` unless the mapping has its path."""
-    beside = {name: value for name, value in body.items() if name != items}
-    if prefix := items[: items.rfind(".") + 1]:
-        for name in [name for name in beside if name.startswith(prefix) and not form.mentions(name)]:
-            beside[name.removeprefix(prefix)] = beside.pop(name)
-    return beside
-
-
-def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    """Add the common fields to an item. Its own fields win, even under a synonym such as `qty`."""
-    if shape.ours and (both := shape.ours.keys() & form.shape(tuple(item)).ours.keys()):
-        beaten = {names[0] for our in both if len(names := shape.ours[our]) == 1 and our not in form.fields}
-        common = {name: value for name, value in common.items() if name not in beaten}
-    return common | item
-
-
-def join_bodies(form: RowFormat, bodies: list[Any]) -> Any:
-    """Join all the bodies that an adapter yielded into one."""
-    if len(bodies) == 1:
-        return bodies[0]
-    unwrapped = [unwrap(form, body) for body in bodies]
-    if any(envelope.get("snapshot") or "counted" in envelope for envelope, _ in unwrapped):
-        raise BadInput('a body with "snapshot" or "counted" must be the only one that the adapter yields')
-    return [item for _, items in unwrapped for item in items]
 
 
 def at_line(where: str, error: Exception | str) -> BadInput:
@@ -315,29 +273,3 @@ def names_no_place(form: RowFormat) -> BadInput:
 
 def _item(number: int) -> str:
     return f"item {number}" if number else ""
-
-
-def _snapshot(
-    form: RowFormat, envelope: dict[str, Any], updates: list[Update], times: set[int | None]
-) -> Snapshot | None:
-    name = envelope.get("snapshot")
-    if name is None or name is False:
-        return None
-    if str(name).lower() in ("", "0", "false", "no", "n"):
-        raise BadInput(f'"snapshot" must be true, false or a name, not {quote(name)}')
-    if form.kind != "inventory" or any(type(update) is not Count for update in updates):
-        raise BadInput("a snapshot holds only counts")
-    if envelope.get("at") is not None:
-        times.add(read_time(envelope["at"], form.zone, form.counted))
-    if len(times) > 1:
-        raise BadInput('a snapshot has one time, but its counts have several; put one "at" beside "items"')
-    part, parts = envelope.get("part", 1), envelope.get("parts", 1)
-    if not (type(part) is type(parts) is int and 1 <= part <= parts <= MOST_PARTS) or (
-        ("part" in envelope) != ("parts" in envelope)
-    ):
-        raise BadInput(f'"part" and "parts" go together, as whole numbers from 1 to {MOST_PARTS:,}')
-    at = times.pop() if times else None
-    if parts > 1 and name is True and at is None:
-        raise BadInput('the parts of a snapshot need one "at", or one name as "snapshot", to belong together')
-    name = "" if name is True else read_key(name, "snapshot")
-    return Snapshot(at, name, part, parts, envelope.get("force") is True)

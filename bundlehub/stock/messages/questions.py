@@ -11,7 +11,7 @@ from ...models.stock.updates import Count, Move, Update
 from .mapping import Mapping
 from .row_format import Row, RowFormat, Shape
 from .update_types import HARMLESS_IN_A_MOVEMENT
-from .values import Missing, is_empty, quote, simplify
+from .values import Missing, is_empty, quote
 
 SAMPLES, MOST_FIELDS, VALUES_COMPARED = 3, 100, 100_000
 _OPTIONS = {"fields": "--column", "constants": "--constant", "units": "--unit"}
@@ -82,9 +82,8 @@ class Questions:
                 continue
             if not (type(update) is Move and simple in HARMLESS_IN_A_MOVEMENT):
                 found.append((self.samples, name, value))
-        for name in shape.units:
-            if not is_empty(value := row.get(name)) and simplify(str(value)) not in form.units:
-                found.append((self.units, name, value))
+        if shape.units:
+            found += [(self.units, name, row[name]) for name in form.undeclared_units(row, shape)]
         for name in shape.places if type(update) is Count else ():
             if name not in shape.summed and form.places.is_within_one(row.get(name)):
                 found.append((self.shelves, name, row[name]))

@@ -54,7 +54,7 @@ class Shape:
     renames: list[tuple[str, str]] | None = None
     #: Whether every name is ours as it stands.
     is_plain: bool = False
-    #: Whether the names alone show that the row is one update, with nothing to ask about.
+    #: Whether the names alone show that the row is one update, with no unknown field.
     is_simple: bool = False
 
 
@@ -153,8 +153,14 @@ class RowFormat:
             elif unit and simplify(unit) in self.units:
                 given = given | {name: number}
             elif unit:
-                raise BadInput(f"{name} is {quote(text)}, but {unit!r} is not among the declared units")
+                problem = f"{unit!r} is not among the declared units (`units`, --unit)"
+                raise BadInput(f"{name} is {quote(text)}, but {problem}")
         return given
+
+    def undeclared_units(self, row: Row, shape: Shape) -> list[str]:
+        """The fields that give a unit in which stock is not known to be kept."""
+        names = (name for name in shape.units if not is_empty(row.get(name)))
+        return [name for name in names if simplify(str(row[name])) not in self.units]
 
     def with_constants(self, given: Given) -> Given:
         for name, value in self.mapping.constants.items():
@@ -218,7 +224,7 @@ class RowFormat:
             shape.renames = [(our, found[0]) for our, found in shape.ours.items()]
         shape.is_plain = all(shape.ours.get(name) == [name] for name in names) and "city" not in names
         shape.is_simple = not (
-            any((shape.unknown, shape.units, shape.only, shape.nested, shape.items, shape.places[1:]))
+            any((shape.unknown, shape.items, shape.places[1:], *(not there for _, there, _ in shape.only)))
             or any(("city" in shape.ours, "location" in mapping.constants, mapping.skip_empty))
             or find_columns("snapshot", names)
         )

@@ -13,7 +13,8 @@ from ...jsontext import load_json
 from ...models.stock.updates import Message
 from ...redaction import explain
 from ..layout import Queue
-from ..messages.bodies import CHECKED, join_bodies, read_checked, read_message, to_body
+from ..messages.bodies import CHECKED, read_checked, read_message, to_body
+from ..messages.envelopes import join_bodies
 from ..messages.location_names import Places
 from ..messages.row_format import RowFormat
 from .handlers import Origin, load_function

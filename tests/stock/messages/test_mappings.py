@@ -66,7 +66,7 @@ def test_a_cloud_event_with_nested_fields_is_read_and_the_rest_of_its_objects_is
     event["data"] = {"shop": "wh_1", "counts": counts}
     for shop in ("shop", "data.shop"):
         depot = mapped(fields=fields | {"location": shop}, only={"type": "counted"}, sum_over="lot")
-        assert depot.read(event).updates == depot.read(counted(0, 3) | {"type": "counted"}).updates
+        assert depot.read(event).updates == [*depot.read(counted(0, 3) | {"type": "counted"}).updates]
     counts[0]["article"]["size"] = "XL"
     assert "'article.size' ('XL')" in refusal(depot, event)
     assert quantities(mapped(fields=fields, ignore=["type", "article"], sum_over="lot").read(event)) == {
