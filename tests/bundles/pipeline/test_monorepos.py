@@ -162,3 +162,33 @@ def test_a_stages_paths_start_at_the_folder(box):
     assert (view.read_file("README.md"), view.list_files()) == ("# b", ["README.md", "composer.json"])
     with view.checkout() as folder:
         assert sorted(path.name for path in folder.iterdir()) == view.list_files()
+
+
+@pytest.mark.long
+def test_adds_and_removals_from_many_processes_make_each_entry_once(hub, world, repo):
+    world.list_on_packagist("acme/a-bundle", NAME)
+    spellings = [NAME, A, "ACME/Mono", f"{world.git.url}/{NAME}/tree/main/packages/b", "acme/a-bundle"]
+    hub.worker(processes=2)
+
+    def race(*lines):
+        start = "from bundlehub.actors import clone, score, update_bundle"
+        racers = [hub.start("-c", f"{start}\nfor each in {spellings}: {line}") for line in lines]
+        assert [racer.popen.wait(120) for racer in racers] == [0] * len(racers)
+        hub.run("add", *spellings)
+        hub.wait_until_idle()
+
+    race("update_bundle.send(each)", "(clone.message(each) | score.message()).run()")
+    assert sorted(each.name for each in Bundle.select()) == [NAME, A, B]
+    assert (statuses(), hub.json("failures")) == ({NAME: "monorepo", A: "active", B: "active"}, [])
+
+    hub.run("update", NAME, "--force", "--no-wait")
+    remove(Bundle.get(name=B))
+    hub.wait_until_idle()
+    assert statuses() == {NAME: "monorepo", A: "active", B: "removed"}
+
+    world.github.rename(NAME, "other/name")
+    spellings.append("other/name")
+    race("update_bundle.send(each)", "update_bundle.send(each, force=True)")
+    names = ["other/name", "other/name:packages/a", "other/name:packages/b"]
+    assert sorted(each.name for each in Bundle.select()) == names
+    assert (list(map(statuses().get, names)), hub.json("failures")) == (["monorepo", "active", "active"], [])
