@@ -57,7 +57,12 @@ def package_of(entry: Bundle) -> str:
 
 
 def split_reason(entry: Bundle) -> str | None:
-    """Why an entry is not listed, if Packagist gives its package to another repository."""
+    """Why an entry is not listed, if Packagist gives its package to another repository.
+
+    Anybody may register a name there, so that never counts against a private repository.
+    """
+    if not entry.public:
+        return None
     package = load_named(Package, package_of(entry))
     if package is None or not package.repository:
         return None
