@@ -11,6 +11,10 @@ from . import errors as errors
 if TYPE_CHECKING:
     from .actors import source as source
     from .actors import stage as stage
+    from .bundles.applications.read import Application as Application
+    from .bundles.applications.read import PackageUse as PackageUse
+    from .bundles.applications.read import find_applications as find_applications
+    from .bundles.applications.read import find_uses as find_uses
     from .bundles.read import find_alternatives as find_alternatives
     from .bundles.read import find_bundles as find_bundles
     from .bundles.read import get_bundle as get_bundle
@@ -47,6 +51,7 @@ _NAMES = {
     "runtime.events.subscribers": ("on",),
     "stock.queues.handlers": ("Origin",),
     "stock.queues.publishing": ("publish",),
+    "bundles.applications.read": ("Application", "PackageUse", "find_applications", "find_uses"),
     "bundles.read": ("find_alternatives", "find_bundles", "get_bundle"),
     "bundles.records": ("Bundle", "BundleSummary", "Commit", "Tag"),
     "bundles.view": ("BundleView", "open_bundle"),

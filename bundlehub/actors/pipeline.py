@@ -13,6 +13,7 @@ from ..bundles.pipeline import (
     missing_repository,
     packagist_facts,
 )
+from ..bundles.pipeline.applications import LockReading
 from ..bundles.pipeline.decorators import built_in
 from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.stages import stage_named
@@ -86,18 +87,20 @@ def metadata(job: Job) -> None:
 
 @built_in()
 def contents(job: Job) -> None:
-    """Read the README and composer.json, and decide whether this is a bundle."""
+    """Read the README and composer.json, and decide whether this is a bundle. Read an application's lock."""
     found = job.repository.contents(job.refs.head, job.bundle.folder)
     manifest, broken, rejection = is_bundle.judge(job, found)
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.
     is_library = rejection and manifest and manifest.name and not found.application
     tags = job.repository.history(job.refs.as_fetched, job.bundle.folder) if is_library else None
+    lock = LockReading(job, found, manifest, rejection)
     with job.finishing() as run:
         record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
         run.record_folders(is_bundle.bundle_folders(job, found))
         run.bundle.judge(rejection)
         if tags:
             record_history(run.bundle, tags)
+        lock.record(run)
         if broken:
             run.complain(f"contents: {broken}")
         if rejection:

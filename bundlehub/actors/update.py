@@ -6,6 +6,8 @@ from datetime import datetime
 from ..bundles.pipeline import add_update_remove, batches, github_metadata, packagist_facts
 from ..bundles.pipeline.request_actor import RequestActor
 from ..bundles.pipeline.run_queues import BACKLOG, DISCOVERY, REQUESTS, URGENT, enqueue_runs
+from ..errors import BundlehubError
+from ..models.bundles.applications import Application
 from ..models.bundles.references import parse_reference
 from ..models.bundles.runs import Run, Ticket
 from ..runtime.app import app
@@ -33,11 +35,22 @@ def fan_out(since: str, ask_packagist: bool = False) -> None:
     """Send the bulk runs that were requested from this time on, a batch at a time."""
     if ask_packagist:  # A night has its source for that.
         packagist_facts.refresh_all(app.settings)
+    if Application.select().exists():
+        try:
+            check_applications()
+        except BundlehubError:
+            check_applications.send()  # It is retried by itself, and holds up no refresh.
     if not app.settings.github_token:
         github_metadata.describe_stalest(
             time.time() + add_update_remove.ALLOWANCE_SECONDS, app.settings, idle=False
         )
     enqueue_runs(Run.opened_in_bulk_since(datetime.fromisoformat(since)))
+
+
+@app.actor(DISCOVERY)
+def check_applications() -> None:
+    """Ask Packagist for advisories and abandoned packages, which may concern an unchanged application."""
+    packagist_facts.refresh_for_applications(app.settings, force=True)
 
 
 def begin(tickets: list[Ticket]) -> None:

@@ -1,11 +1,14 @@
-"""Makes events from the bundles that exist, for a replay or a correction."""
+"""Makes events from the bundles and applications that exist, for a replay or a correction."""
 
 from collections.abc import Iterable, Iterator
 
 from ..models.bundles import lookups
+from ..models.bundles.applications import Application
 from ..models.bundles.bundle import REMOVED, Bundle
 from ..models.bundles.change_events import as_if_new, summaries_after
+from ..models.bundles.exposures import matches, once_each
 from ..models.queues.events import Happening
+from ..models.rows import tuples
 from ..runtime.events.event import Event
 from ..runtime.events.replay import Table
 from ..settings import get_settings
@@ -30,4 +33,12 @@ def _correct(event: Event) -> Iterator[Happening]:
         yield from ((name, {**data, "before": data["after"]}) for name, data in present.items())
 
 
-TABLES = (Table("bundle", _page, _correct),)
+def _exposures(cursor: str | None) -> tuple[Iterable[Happening], str | None]:
+    query = Application.select(Application.bundle).where(Application.bundle > int(cursor or 0))
+    ids = [id for (id,) in tuples(query.order_by(Application.bundle).limit(ROWS_PER_PAGE))]
+    events = [match.as_event() for match in once_each(matches(ids)).values()]
+    return events, str(ids[-1]) if len(ids) == ROWS_PER_PAGE else None
+
+
+# An exposure is news, like a release, so it needs no correction.
+TABLES = (Table("bundle", _page, _correct), Table("application", _exposures, lambda event: ()))

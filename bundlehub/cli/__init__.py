@@ -22,6 +22,7 @@ BUNDLE_COMMANDS = {
     "show": ("bundles.list_and_show", "Show one bundle, by repository or package name."),
     "search": ("bundles.search", "Search the catalogue."),
     "rules": ("extensions", "List the rules of the score, or retire one of yours."),
+    "apps": ("bundles.apps", "List, add or remove the applications that are followed."),
     "upgrade": ("bundles.upgrade", "Plan an application's upgrade to a Symfony version."),
     "discover": ("bundles.nightly", "Find new bundles."),
     "schedule": ("bundles.nightly", "Run the nightly job, on its timetable or once now."),

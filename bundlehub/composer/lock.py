@@ -28,12 +28,16 @@ class Lock:
     def was_written_for(self, manifest: dict[str, Any]) -> bool | None:
         """Whether its `content-hash` is that of this composer.json. None if it has no such hash."""
         written = str(self.fields.get("content-hash"))
-        hashed = {key: manifest[key] for key in _HASHED.split() if key in manifest}
-        if (platform := dig(manifest, "config", "platform")) is not None:
-            hashed["config"] = {"platform": platform}
-        text = json.dumps(_as_in_php(dict(sorted(hashed.items()))), separators=(",", ":")).replace("/", "\\/")
-        digest = md5(text.encode(), usedforsecurity=False).hexdigest()
-        return written == digest if re.fullmatch("[0-9a-f]{32}", written) else None
+        return written == content_hash(manifest) if re.fullmatch("[0-9a-f]{32}", written) else None
+
+
+def content_hash(manifest: dict[str, Any]) -> str:
+    """What Composer writes into a lock file, to recognise the composer.json that it was made for."""
+    hashed = {key: manifest[key] for key in _HASHED.split() if key in manifest}
+    if (platform := dig(manifest, "config", "platform")) is not None:
+        hashed["config"] = {"platform": platform}
+    text = json.dumps(_as_in_php(dict(sorted(hashed.items()))), separators=(",", ":")).replace("/", "\\/")
+    return md5(text.encode(), usedforsecurity=False).hexdigest()
 
 
 def read_lock(data: bytes, max_depth: int) -> Lock:

@@ -47,12 +47,13 @@ class _Names(msgspec.Struct):
 def packages(settings: Settings) -> Iterator[PackagistEntry]:
     """Every package of a bundle's type that names a repository. Packagist lists one type at a time."""
     for kind in sorted(BUNDLE_TYPES, key=lambda kind: (kind != "symfony-bundle", kind)):
-        yield from _packages_of(kind, settings)
+        yield from of_type(kind, settings)
 
 
-def _packages_of(kind: str, settings: Settings) -> Iterator[PackagistEntry]:
+def of_type(kind: str | None, settings: Settings) -> Iterator[PackagistEntry]:
+    """The packages of one type, or with None those of every type."""
     url = f"{settings.packagist_url}/packages/list.json"
-    query = {"type": kind, "fields[]": ["repository", "abandoned"]}
+    query = ({"type": kind} if kind else {}) | {"fields[]": ["repository", "abandoned"]}
     # The list is received whole first, as the server would not wait while the finds are stored.
     with SpooledTemporaryFile(4 * MB) as file:
         reply = get("Packagist", url, settings, query, max_mb=LIST_MB, into=file)

@@ -2,6 +2,7 @@
 
 from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput
+from ...models.bundles.applications import forget_lock_file
 from ...models.bundles.bundle import LISTED
 from ...models.bundles.fetched import Contents
 from ...models.bundles.git_data import record_nothing
@@ -40,6 +41,7 @@ def bundle_folders(job: Job, contents: Contents) -> dict[str, str]:
 def record_empty(job: Job) -> None:
     with job.finishing() as run:
         record_nothing(run.bundle)
+        forget_lock_file(run.bundle_id)
         run.record_folders({})
         run.bundle.judge("the repository is empty")
         assign(run, marks={})

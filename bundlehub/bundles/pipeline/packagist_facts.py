@@ -10,7 +10,9 @@ from ...clock import now
 from ...errors import BadReference, BundlehubError, DatabaseUnavailable
 from ...models.bundles import monorepos
 from ...models.bundles.advisories import Advisory
+from ...models.bundles.applications import AbandonedPackage
 from ...models.bundles.bundle import Bundle
+from ...models.bundles.exposures import announce_exposures
 from ...models.bundles.fetched import PackagistEntry
 from ...models.bundles.packages import Package
 from ...models.bundles.references import parse_public_reference
@@ -18,6 +20,7 @@ from ...models.bundles.runs import Depth, Run
 from ...models.bundles.scores import rescore
 from ...models.bundles.service_health import calling
 from ...models.database import transaction
+from ...models.leases import Lease
 from ...models.queues.failures import Failure
 from ...models.rows import load_named
 from ...redaction import explain
@@ -32,6 +35,8 @@ from .stages import stage_named
 
 SOURCE = "packagist"
 FAILURE = f"source:{SOURCE}"
+# While these leases are held, a new lock file is judged by what we have from Packagist already.
+ADVISORIES_ARE_FRESH, ABANDONMENT_IS_FRESH = "packagist:advisories", "packagist:abandoned"
 
 
 def record_packages(found: Sequence[PackagistEntry], settings: Settings) -> None:
@@ -48,7 +53,31 @@ def record_packages(found: Sequence[PackagistEntry], settings: Settings) -> None
 def refresh_advisories(settings: Settings) -> None:
     asked_at, since = now(), Advisory.known_until()
     if (found := changed_since(since, settings)) is not None:
-        rescore(Advisory.store(found, asked_at, whole=since is None), settings.weights)
+        with transaction():
+            changed = Advisory.store(found, asked_at, whole=since is None)
+            announce_exposures()
+        rescore(changed, settings.weights)
+
+
+def refresh_for_applications(settings: Settings, *, force: bool) -> None:
+    """Take up the advisories and abandonment of all packages. Neither request names any package."""
+    for lease, seconds, refresh in (
+        (ADVISORIES_ARE_FRESH, 600, refresh_advisories),
+        (ABANDONMENT_IS_FRESH, 24 * 3600, _refresh_abandonment),
+    ):
+        if Lease.take(lease, seconds) or force:
+            try:
+                with calling("Packagist"):
+                    refresh(settings)
+            except BaseException:
+                Lease.release(lease)
+                raise
+
+
+def _refresh_abandonment(settings: Settings) -> None:
+    AbandonedPackage.replace_all(
+        [each for each in packages.of_type(None, settings) if each.abandoned], settings
+    )
 
 
 def refresh_all(settings: Settings) -> None:
@@ -87,7 +116,9 @@ def refresh_package(job: Job) -> None:
     if known := name and load_named(Package, name):
         is_wanted = is_forced and known.listed_at < run.requested_at
     else:  # The name of a private package is none of Packagist's business.
-        is_wanted = bundle.public and not os.path.isabs(bundle.url) and (run.urgent or is_unread_entry)
+        is_wanted = (
+            bundle.is_open_to_visitors and not os.path.isabs(bundle.url) and (run.urgent or is_unread_entry)
+        )
     if not (name and is_wanted):
         return
     try:

@@ -35,7 +35,7 @@ def move(run: Run, reference: Reference) -> NoReturn:
 def follow_package_name(run: Run, settings: Settings) -> None:
     """For a name that GitHub does not know, `move` to the repository of the package of that name, if any."""
     bundle = run.bundle
-    if not _may_be_a_package_name(bundle):
+    if bundle.is_application or not _may_be_a_package_name(bundle):
         return
     name = bundle.name.lower()
     if (known := lookups.by_package(name)) and known.status in LISTED and not known.fork:

@@ -27,19 +27,22 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         serve = listen("127.0.0.1", port) if web else None
         # The actors bind to the settings when they are imported, so not before now.
         from ...actors import app
+        from ...bundles.applications.read import find_applications
         from ...bundles.read import find_bundles, read_bundle
         from ...models.bundles.lookups import must_find
         from ...models.stock.decimals import encode
         from ..bundles.add_update_remove import wait_for_bundles
+        from ..bundles.apps import print_applications
         from ..bundles.list_and_show import ROW_KEYS, print_bundle, print_bundles
-        from . import bundles, history, stock
+        from . import applications, bundles, history, stock
 
         with app.local_worker():
-            wait_for_bundles(bundles.add_samples(folder / "repositories"))
+            repositories = folder / "repositories"
+            wait_for_bundles(bundles.add_samples(repositories) + applications.add_applications(repositories))
             rows = stock.run()
             if serve:
                 history.invent_history()
-                note("the stars and the score history are made up")
+                note("the stars, the score history and the advisory are made up")
                 print_line(f"the operator's password: {get_settings().web.operator_password}")
                 serve()
                 return
@@ -48,7 +51,9 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
             for found in (find_bundles(), find_bundles(status="rejected"))
         )
         if as_json:
-            click.echo(encode({"bundles": listed, "rejected": rejected, "stock": rows}).decode())
+            followed = [each.as_json() for each in find_applications()]
+            shown = {"bundles": listed, "rejected": rejected, "applications": followed, "stock": rows}
+            click.echo(encode(shown).decode())
             return
         print_line("$ bundlehub list    # generated repositories, with made-up stars", bold=True)
         print_bundles(listed)
@@ -57,6 +62,9 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         print_line()
         print_line(f"$ bundlehub show {listed[0]['package']}", bold=True)
         print_bundle(read_bundle(must_find(listed[0]["name"], get_settings())).as_json())
+        print_line()
+        print_line("$ bundlehub apps    # with a made-up advisory", bold=True)
+        print_applications(find_applications())
         print_line()
         print_line("$ bundlehub stock    # after shuffled and repeated messages", bold=True)
         columns = ("sku", "city", "location", "quantity")

@@ -10,7 +10,7 @@ import peewee
 from ...clock import now
 from ...composer import advisories
 from ...composer.versions import parse_version
-from ..database import Model, transaction
+from ..database import Model, engine, transaction
 from ..fields import Json, Moment, Text
 from ..queues.events import record
 from ..rows import insert_rows, tuples
@@ -45,6 +45,7 @@ class Advisory(Model):
         """Store the advisories, and return the ids of the listed bundles whose advisories have changed."""
         fresh = {(package, each.id): each.to_json() for package in found for each in found[package]}
         with transaction():
+            engine().lock("advisories")
             known = {(row.package, row.id): row.facts for row in cls.select()}
             changed = {key[0] for key, facts in fresh.items() if known.get(key) != facts}
             if whole and fresh:  # An empty list is probably a fault, so it deletes nothing.
@@ -76,9 +77,9 @@ class Advisory(Model):
         return [bundle.id for bundle in bundles]
 
     @classmethod
-    def of(cls, bundles: Sequence[Bundle]) -> dict[int, list[dict[str, Any]]]:
-        """Each bundle's advisories, newest first, by the bundle's id."""
-        names = [bundle.package for bundle in bundles if bundle.package]
+    def by_package(cls, packages: Iterable[str]) -> dict[str, list[advisories.PublishedAdvisory]]:
+        """Each package's advisories, newest first. Any other name gives an empty list."""
+        names = list(packages)
         by_package = defaultdict(list)
         for package, facts in (
             tuples(cls.select(cls.package, cls.facts).where(cls.package.in_(names))) if names else ()
@@ -86,6 +87,12 @@ class Advisory(Model):
             by_package[package].append(advisories.PublishedAdvisory(**facts))
         for known in by_package.values():
             known.sort(key=lambda each: (each.reported_at or "", each.id), reverse=True)
+        return by_package
+
+    @classmethod
+    def of(cls, bundles: Sequence[Bundle]) -> dict[int, list[dict[str, Any]]]:
+        """Each bundle's advisories, by the bundle's id."""
+        by_package = cls.by_package(bundle.package for bundle in bundles if bundle.package)
         return {
             bundle.id: [_shown(each, bundle) for each in by_package[bundle.package]] for bundle in bundles
         }

@@ -1,14 +1,17 @@
 """What we keep of each followed application: its two Composer files, and the packages that it locks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import peewee
 
-from ..database import Model
+from ...settings import Settings
+from ..database import Model, engine, transaction
 from ..fields import Bytes, Json, Moment, Text
-from ..rows import load_named, tuples
-from .bundle import GONE, Bundle
+from ..rows import insert_rows, load_named, tuples
+from .bundle import GONE, PENDING, Bundle
+from .fetched import PackagistEntry
+from .packages import repository_key
 
 
 class Application(Model):
@@ -63,6 +66,33 @@ class AbandonedPackage(Model):
     name = Text(primary_key=True)
     repository = Text()  # An alias's key, whether or not we index that repository.
     replacement = Text(null=True)
+
+    @classmethod
+    def replace_all(cls, packages: Sequence[PackagistEntry], settings: Settings) -> None:
+        rows = [
+            {
+                "name": each.name.lower(),
+                "repository": repository_key(each, settings),
+                "replacement": each.replacement,
+            }
+            for each in packages
+        ]
+        with transaction():
+            engine().lock("abandoned packages")
+            cls.delete().execute()
+            insert_rows(cls, rows, "DO NOTHING")
+
+
+def forget_lock_file(bundle_id: int) -> None:
+    for model in (Application, LockedPackage):
+        model.delete().where(model.bundle == bundle_id).execute()
+
+
+def without_lock_file() -> list[str]:
+    """The names of the followed repositories that have no composer.lock at present."""
+    query = Bundle.select(Bundle.name).where(Bundle.is_application, Bundle.status.not_in((GONE, PENDING)))
+    query = query.where(Bundle.id.not_in(Application.select(Application.bundle)))
+    return sorted(name for (name,) in tuples(query))
 
 
 class StoredFiles(NamedTuple):

@@ -135,6 +135,16 @@ class Bundle(Model):
         """
         return cls.symfony != peewee.fn.replace(cls.symfony, f" {minor} ", "")
 
+    @classmethod
+    def is_no_mere_application(cls) -> Any:
+        """The condition that leaves out the applications which are not also listed as bundles."""
+        return cls.is_application.is_null() | ~cls.is_application | cls.status.in_(LISTED)
+
+    @property
+    def is_open_to_visitors(self) -> bool:
+        """An application is private even if its repository is public, unless it is a bundle too."""
+        return bool(self.public and (not self.is_application or self.status in LISTED))
+
     def __str__(self) -> str:
         return str(self.name)
 
@@ -214,7 +224,8 @@ class Bundle(Model):
     @property
     def may_be_hidden(self) -> bool:
         """Whether it is private, so that "not found" may only mean that we have lost access."""
-        return self.status in (*LISTED, MONOREPO) and not self.public
+        is_followed = self.is_application and self.status == REJECTED
+        return bool(self.status in (*LISTED, MONOREPO) or is_followed) and not self.public
 
 
 class Alias(Model):

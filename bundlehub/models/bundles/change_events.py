@@ -32,7 +32,7 @@ def announce_releases(bundle: Any, new_tags: Callable[[], Iterable[str]]) -> Non
 
 def summaries_after(model: Any, id: int, limit: int) -> list[Any]:
     """The bundles that follow this id, with the columns that events have."""
-    query = model.select(model.id, *(getattr(model, name) for name in _SUMMARY))
+    query = model.select(model.id, model.is_application, *(getattr(model, name) for name in _SUMMARY))
     return list(query.where(model.id > id).order_by(model.id).limit(limit))
 
 
@@ -69,4 +69,4 @@ def _summary(bundle: Any) -> dict[str, Any]:
 
 
 def _about(bundle: Any) -> dict[str, Any]:
-    return {"name": bundle.name, "public": bundle.public}
+    return {"name": bundle.name, "public": bundle.is_open_to_visitors}

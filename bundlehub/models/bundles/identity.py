@@ -13,6 +13,7 @@ from ...settings import Settings
 from ..database import engine, transaction
 from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples
 from . import fulltext
+from .applications import Exposure, forget_lock_file
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .change_events import announce_status
 from .embeddings import Embedding
@@ -25,6 +26,7 @@ from .scores import ScorePoint
 from .stage_results import StageProgress, StageResult
 
 BY_HAND = "hand"
+ORGANISATIONS = "organisations"  # The one source whose repositories are the user's own.
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Registered:
     ids: dict[str, int] = field(default_factory=dict)  # By the reference's key.
     new: list[int] = field(default_factory=list)
     # Bundles that were matched by an old name, or that are gone. Another repository may have that name now.
+    # Also those that may be applications, now that they turn out to be in one of the user's organisations.
     doubtful: list[int] = field(default_factory=list)
 
 
@@ -70,6 +73,8 @@ def register(references: Sequence[Reference], source: str) -> Registered:
         for reference, id in zip(new, _create(new, trusted=source == BY_HAND), strict=True):
             found.ids[reference.key] = id
             found.new.append(id)
+        if source == ORGANISATIONS:
+            found.doubtful += _newly_ours([id for id in found.ids.values() if id not in found.new])
         _record_findings(found.ids.values(), source)
         if source == BY_HAND:
             _restore_entries(references, found.ids)
@@ -168,8 +173,24 @@ def remove(bundle: Bundle) -> None:
         for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
             model.delete().where(model.bundle == bundle.id).execute()
         Embedding.delete_by_id(bundle.id)
+        forget_lock_file(bundle.id)
+        Exposure.delete().where(Exposure.bundle == bundle.id).execute()
         fulltext.drop(bundle.id)
         _remove_entries(bundle)
+
+
+def _newly_ours(ids: list[int]) -> list[int]:
+    """Have those read again that were rejected before an organisation listed them, and return their ids."""
+    ours = Finding.select(Finding.bundle).where(Finding.source == ORGANISATIONS, Finding.bundle.in_(ids))
+    runs = Run.with_bundles(Run.among(ids) & Run.bundle.not_in(ours), lock=True)
+    return _read_again([run for run in runs if run.bundle.rejection])
+
+
+def _read_again(runs: list[Run]) -> list[int]:
+    for run in runs:
+        run.invalidate("contents")
+    save_all(runs)
+    return [run.bundle_id for run in runs]
 
 
 def _remove_entries(repository: Bundle) -> None:
@@ -240,8 +261,15 @@ def _absorb(target: Bundle, double: Bundle) -> None:
     later = max(target, double, key=lambda each: each.added_at)
     by_hand = later.trusted and later.status != REMOVED
     Alias.update(bundle=target.id).where(Alias.bundle == double.id).execute()
-    for finding in Finding.select().where(Finding.bundle == double.id):
+    for finding in list(Finding.select().where(Finding.bundle == double.id)):
+        if finding.source == ORGANISATIONS:
+            _newly_ours([target.id])
         _record_findings([target.id], finding.source)
+    if double.is_application:
+        assign(target, is_application=True)
+        _read_again(Run.with_bundles(Run.among([target.id]), lock=True))
+        told = tuples(Exposure.select(Exposure.advisory).where(Exposure.bundle == double.id))
+        insert_rows(Exposure, [{"bundle": target.id, "advisory": id} for (id,) in told], "DO NOTHING")
     Run(bundle=double.id).forget_failures()
     if double.score is not None and double.name != target.name:
         announce_status(double, REMOVED)

@@ -73,6 +73,8 @@ class Listing:
 
     def _shown(self, query: Any, ids: Sequence[int] | None = None) -> Any:
         query = query.where(Bundle.status.in_(self.statuses))
+        if not set(self.statuses) <= set(LISTED):
+            query = query.where(Bundle.is_no_mere_application())
         if ids is not None:
             query = query.where(Bundle.id.in_(ids))
         return query.where(Bundle.public) if self.public_only else query

@@ -133,6 +133,7 @@ def stalest_undescribed(*, idle: bool) -> Run | None:
 
 def counts() -> dict[str, int]:
     query = Bundle.select(Bundle.status, fn.count(Bundle.id)).where(Bundle.status != REMOVED)
+    query = query.where(Bundle.is_no_mere_application())
     return dict(tuples(query.group_by(Bundle.status).order_by(Bundle.status)))
 
 
@@ -149,7 +150,7 @@ def tally(since: datetime) -> dict[str, int]:
 def in_full(bundle: Bundle) -> dict[str, Any]:
     """The bundle as `show --json` prints it."""
     plain = ["name", "url", "status", "package", "description", "homepage", "stars", "forks", "watchers"]
-    plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork", "public"]
+    plain += ["open_issues", "downloads", "license", "topics", "keywords", "archived", "fork"]
     plain += ["replacement", "latest", "score", "score_details", "extras", "trend", "dependents"]
     readme = Readme.get_or_none(Readme.bundle == bundle.id)
     refs = KnownRefs.select(KnownRefs.branch, KnownRefs.head).where(KnownRefs.bundle == bundle.id).first()
@@ -157,6 +158,7 @@ def in_full(bundle: Bundle) -> dict[str, Any]:
     findings = Finding.select().where(Finding.bundle == bundle.repository_id).order_by(Finding.found_at)
     return {
         **{name: getattr(bundle, name) for name in plain},
+        "public": bundle.is_open_to_visitors,
         "added_at": iso(bundle.added_at),
         "last_commit_at": iso(bundle.last_commit_at),
         "reason": bundle.rejection,

@@ -86,10 +86,15 @@ class Package(Model):
         return _bundles([], [self.repository])
 
 
-def _values(package: fetched.PackagistEntry, settings: Settings) -> dict[str, object]:
-    repository = ""
+def repository_key(package: fetched.PackagistEntry, settings: Settings) -> str:
+    """Empty if its repository's address cannot be read."""
     with suppress(BadReference):
-        repository = parse_remote_reference(package.repository, settings).key
+        return parse_remote_reference(package.repository, settings).key
+    return ""
+
+
+def _values(package: fetched.PackagistEntry, settings: Settings) -> dict[str, object]:
+    repository = repository_key(package, settings)
     return {"repository": repository, "abandoned": package.abandoned, "replacement": package.replacement}
 
 

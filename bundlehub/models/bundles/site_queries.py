@@ -27,6 +27,14 @@ def by_slug(slug: str, *, public_only: bool) -> Bundle | None:
     return next((bundle for way in ways for bundle in way.limit(1)), None)
 
 
+def application_id(slug: str) -> int | None:
+    """The id of a followed repository, by `slug_of` its name or an old name. It is not for visitors."""
+    followed = Bundle.select(Bundle.id).where(_known(public_only=False), Bundle.is_application)
+    by_name = followed.where(Bundle.name == slug.removeprefix("-"))
+    id: int | None = followed.where(Bundle.id.in_(_named(slug))).scalar() or by_name.scalar()
+    return id
+
+
 def run_of(key: str, *, public_only: bool) -> Run | None:
     """The run of the repository with this alias, whether or not it is listed yet."""
     named = Bundle.id.in_(Alias.select(Alias.bundle).where(Alias.key == key))
@@ -76,4 +84,4 @@ def _named(slug: str) -> Any:
 
 def _known(public_only: bool) -> Any:
     kept = Bundle.status != REMOVED
-    return kept & Bundle.public if public_only else kept
+    return kept & Bundle.public & Bundle.is_no_mere_application() if public_only else kept

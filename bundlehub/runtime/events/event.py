@@ -19,11 +19,12 @@ NAMES = (
     *("location.silent", "location.resumed"),
     *("bundle.added", "bundle.changed", "bundle.scored", "bundle.status_changed"),
     *("bundle.released", "bundle.advisory"),
+    "application.exposed",
 )
 #: The events that a new row makes, and so those that a replay has.
 REPLAYABLE = frozenset(
     ("stock.changed", "stock.back", "price.changed", "product.changed")
-    + ("bundle.added", "bundle.scored", "bundle.status_changed")
+    + ("bundle.added", "bundle.scored", "bundle.status_changed", "application.exposed")
 )
 _OF_NUMBERS = frozenset((*STOCK_EVENTS, "price.changed"))
 

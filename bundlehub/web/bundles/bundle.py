@@ -6,6 +6,7 @@ import re
 from flask import Blueprint, abort, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from ...bundles.applications.read import find_uses
 from ...bundles.hosts.registry import web_pages_of
 from ...bundles.read import read_bundle
 from ...clock import now
@@ -29,6 +30,8 @@ def page(slug: str) -> ResponseReturnValue:
     bundle = read_bundle(found, symfony, public_only=not g.sees_private)
     upstream = web_pages_of(found, get_settings())
     install = installation(bundle, symfony)
+    # A private bundle is still used under its name when a stranger has that name on Packagist.
+    package = found.package or (None if found.public else found.composer_name)
     return render_template(
         "bundle.html",
         bundle=bundle,
@@ -37,6 +40,7 @@ def page(slug: str) -> ResponseReturnValue:
         install=install,
         advisories=advisories_of(bundle, install.release),
         owner=found.owner_name,
+        uses=find_uses(package) if g.sees_private and package else [],
         upstream=upstream,
         replacement_url=bundle.replacement and replacement_url(bundle.replacement, symfony),
         readme=bundle.readme

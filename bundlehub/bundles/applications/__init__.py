@@ -1,0 +1,1 @@
+"""Applications: the repositories whose composer.lock we follow."""
