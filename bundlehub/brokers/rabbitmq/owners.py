@@ -74,22 +74,22 @@ class Owners:
     def claiming(self, queue: str) -> Iterator[bool]:
         """Yield whether the queue is ours. If so, the block creates it, and thereby makes the claim valid."""
         claims, is_ours = self._look_up(queue)
-        if not self.channel or (claims and not is_ours and self.admin.has_queue(queue)):
+        if not self.channel:
             yield not self.is_anothers(queue)
-            return
-        if not is_ours and self.admin.declare_label(queue, self.owner, LIMIT_REACHED) == DIFFERS:
+        elif is_ours or (claims and self.admin.has_queue(queue)):
+            yield is_ours
+        elif self.admin.declare_label(queue, self.owner, LIMIT_REACHED) == DIFFERS:
             yield False
-            return
-        try:
-            if not is_ours:
+        else:
+            try:
                 claims, is_ours = self._look_up(queue)  # Another may have written before we set the label.
                 if not is_ours and not (claims and self.admin.has_queue(queue)):
                     self._write(queue, claims)
                     is_ours = True
-            yield is_ours
-        finally:
-            if self.admin.connection.is_open:
-                self.admin.remove_label(queue)
+                yield is_ours
+            finally:
+                if self.admin.connection.is_open:
+                    self.admin.remove_label(queue)
 
     def take_over(self, queue: str) -> None:
         self.admin.remove_label(queue)
