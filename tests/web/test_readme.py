@@ -95,6 +95,33 @@ def test_bare_urls_become_links_but_file_names_and_code_do_not():
     assert addresses(render(text)) == ["https://x.example/a_b_c?d=1", "http://y.example/e"]
 
 
+def test_an_address_that_starts_with_www_is_a_link():
+    text = "See www.example.org. (www.example.org/a_b?c=1) awww.example.org www. `www.code.example`"
+    assert addresses(render(text)) == ["http://www.example.org", "http://www.example.org/a_b?c=1"]
+    assert ">www.example.org</a>." in render(text)
+
+
+@pytest.mark.parametrize(
+    ("headings", "link", "reached"),
+    [
+        (["⚙️ Setup"], "%EF%B8%8F-setup", "⚙️ Setup"),
+        (["⚙️ Setup"], "-setup", "⚙️ Setup"),
+        (["🚀 Setup"], "\ufe0f-setup", "🚀 Setup"),
+        (["⚙️ Setup", "🚀 Setup"], "-setup", "🚀 Setup"),
+        (["👩‍💻 Code"], "%E2%80%8D-code", "👩‍💻 Code"),
+        (["हिन्दी"], "हिन्दी", "हिन्दी"),
+        (["Menu", "Top"], "top", "Top"),
+    ],
+)
+def test_a_link_reaches_its_heading_with_or_without_an_emojis_invisible_parts(headings, link, reached):
+    html = render("".join(f"## {heading}\n" for heading in headings) + f"[a](#{link})")
+    assert f'id="{addresses(html)[0][1:]}">{reached}<' in html
+
+
+def test_links_to_the_top_lead_to_the_start_of_the_readme():
+    assert addresses(render("[a](#top) [b](#README) [c](#readme-ov-file) [d](#)")) == ["#readme"] * 4
+
+
 def test_sphinx_directives_and_roles_keep_their_content():
     text = """
 Title

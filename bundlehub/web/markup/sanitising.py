@@ -9,6 +9,9 @@ import nh3
 from .highlighting import CLASS_PREFIX
 
 ID_PREFIX = "readme-"  # No id of the page around it starts so.
+_README_CARD = "readme"  # The id of the page's section that holds the README.
+_TOPS = {f"{ID_PREFIX}{name}" for name in ("", "top", "readme", "readme-ov-file")}
+_INVISIBLE = re.compile("[\ufe0e\ufe0f\u200d]")  # Parts of an emoji, which links are written with or without.
 
 _TAGS = """
     a abbr aside b blockquote br caption cite code dd del details div dl dt em figcaption figure
@@ -40,14 +43,29 @@ def sanitised(html: str, path: str, files: str | None, raw: str | None) -> str:
         html,
         tags=set(_TAGS.split()),
         attributes=_ATTRIBUTES,
-        attribute_filter=partial(_attribute, path, files, raw),
+        attribute_filter=partial(_attribute, _targets(html), path, files, raw),
         url_schemes={"http", "https", "mailto"},
         link_rel="nofollow ugc noopener noreferrer",
         set_tag_attribute_values=_FORCED,
     )
 
 
-def _attribute(path: str, files: str | None, raw: str | None, tag: str, name: str, value: str) -> str | None:
+def _targets(html: str) -> dict[str, str]:
+    """The id that each link within the README leads to. The README's own ids come before any stand-in."""
+    ids = []
+
+    def collect(tag: str, name: str, value: str) -> None:
+        if name in ("id", "name"):
+            ids.append(_anchor(value))
+
+    nh3.clean(html, tags=set(_TAGS.split()), attributes=_ATTRIBUTES, attribute_filter=collect)
+    visible = {_INVISIBLE.sub("", id): id for id in reversed(ids)}
+    return dict.fromkeys(_TOPS, _README_CARD) | visible | {id: id for id in ids}
+
+
+def _attribute(
+    targets: dict[str, str], path: str, files: str | None, raw: str | None, tag: str, name: str, value: str
+) -> str | None:
     if name == "class":
         return " ".join(filter(_CLASS.fullmatch, value.split())) or None
     if name in ("id", "name"):
@@ -56,7 +74,8 @@ def _attribute(path: str, files: str | None, raw: str | None, tag: str, name: st
         return value
     value = value.strip()
     if name == "href" and value.startswith("#"):
-        return f"#{_anchor(unquote(value[1:]))}" if value[1:] else "#"
+        anchor = _anchor(unquote(value[1:]))
+        return f"#{targets.get(anchor) or targets.get(_INVISIBLE.sub('', anchor), anchor)}"
     try:
         url = _resolved(value, path, files if name == "href" else raw)
     except ValueError:
