@@ -1,4 +1,4 @@
-"""What the site remembers of its visitors, for all its processes: what its rate limits count."""
+"""What the site remembers of its visitors, for all its processes: rate limits and the outcomes of forms."""
 
 import uuid
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from .leases import Lease
 from .rows import tuples
 
 Uses = dict[str, datetime]  # What an allowance was used for, and until when that counts.
+LONGEST_TEXT = 600  # It is stored in a key, and PostgreSQL limits those to about 2,700 bytes.
 
 
 def spent_until(allowance: str, limit: int, counted: Callable[[Uses], Uses] = dict) -> datetime | None:
@@ -36,3 +37,12 @@ def spend(
 
 def give_back(allowance: str, use: str) -> None:
     Lease.release(f"{allowance}#{use}")
+
+
+def remember(key: str, text: str, seconds: float) -> None:
+    Lease.renew(f"{key}#{text[:LONGEST_TEXT]}", seconds)
+
+
+def recall(key: str) -> str | None:
+    name = Lease.select(Lease.name).where(Lease.name.startswith(f"{key}#"), Lease.until > now()).scalar()
+    return None if name is None else str(name).partition("#")[2]

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from flask import request, url_for
+from flask import request
 
 from ..composer.symfony import parse_minor
 from ..errors import BadInput
@@ -22,6 +22,7 @@ class Page:
     total: int
     number: int
     size: int
+    path: str | None = None  # The list's address, if it is shown in reply to a form that has another.
 
     @property
     def last(self) -> int:
@@ -33,7 +34,7 @@ class Page:
             return None
         # Not through url_for, which would obey arguments such as `_scheme`.
         query = urlencode({**request.args.to_dict(), "page": number})
-        return f"{url_for(request.endpoint or '', **(request.view_args or {}))}?{query}"
+        return f"{self.path or request.script_root + quote(request.path)}?{query}"
 
 
 def read_symfony() -> str | None:

@@ -1,5 +1,7 @@
 import json
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -9,6 +11,7 @@ from bundlehub.clock import now
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.queues.unrouted import Kept
+from bundlehub.web.operations import failures
 from tests.support.servers import embedded_only
 from tests.support.shelves import put, stock_up
 from tests.web.samples import PASSWORD, post, store, text_of
@@ -84,9 +87,27 @@ def test_dropping_asks_first_and_spares_what_the_operator_has_not_seen(operator)
     fail(3, "wh_1")
     path = "/operations/failures/drop?q=wh_1"
     assert "Drop 2 messages?" in post(operator, path, up_to=up_to).text and Failure.total() == 4
-    assert post(operator, path).location.endswith("dropped=0")
+    assert "No message was chosen" in operator.get(post(operator, path).location).text
     post(operator, path, up_to=up_to, confirmed="yes")
     assert [failure.key for failure in Failure.oldest_first()] == ["1", "3"]
+
+
+def test_a_double_click_acts_once_and_its_notice_is_shown_once(operator, monkeypatch):
+    def send(form_id):
+        return operator.post("/operations/failures/drop", data=form | {"form_id": form_id})
+
+    drop_many = Failure.drop_many
+    monkeypatch.setattr(Failure, "drop_many", lambda ids: (drop_many(ids), time.sleep(0.1))[0])
+    monkeypatch.setattr(failures, "MOST_AT_ONCE", 2)
+    for number in range(5):
+        fail(number)
+    form = {"token": operator.get_cookie("bundlehub_token").value, "up_to": 99, "confirmed": "yes"}
+    with ThreadPoolExecutor() as pool:
+        _, second = pool.map(send, ["one page"] * 2)
+    assert "2 messages dropped." in operator.get(second.location).text and Failure.total() == 3
+    assert 'role="status"' not in operator.get(second.location).text
+    send("the page loaded anew")
+    assert Failure.total() == 1
 
 
 def test_kept_messages_can_be_read_and_dropped(operator):
@@ -98,6 +119,9 @@ def test_kept_messages_can_be_read_and_dropped(operator):
         "sku": "A" * 500
     }
     assert 'list="keys" value=""' in operator.get("/operations/kept?key=inventory.sf.wh_4").text
+    typo = post(operator, "/operations/kept/move?key=inventory.sf.wh1", to="typo")
+    assert typo.status_code == 400 and 'list="keys" value="typo"' in typo.text
+    assert "typo has no queue either; the field below suggests the keys." in typo.text
     assert "Drop 2 messages?" in post(operator, "/operations/kept/drop?key=inventory.sf.wh1").text
     post(operator, "/operations/kept/drop?key=inventory.sf.wh1", confirmed="yes")
     assert [each["routing_key"] for each in Kept.summary()] == ["inventory.sf.wh_4"]

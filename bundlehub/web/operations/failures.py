@@ -1,18 +1,21 @@
 """Reads, retries and drops what was set aside."""
 
-from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask import Blueprint, Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ...models.queues.causes import causes
 from ...models.queues.failures import Failure
 from ...models.queues.previews import Previews
 from ..paging import LARGEST_ID, page_of, read_number
+from .outcomes import Notice, carry_out, counted
 
 routes = Blueprint("failures", __name__)
 
 PER_PAGE = 25
 MOST_AT_ONCE = 500  # What one request gets through in a few seconds.
 MOST_GROUPED, MOST_CAUSES = 20_000, 20  # The page groups only the newest failures, to stay quick.
+MOST_REASONS = 3
+NONE_TICKED = Notice("fair", "No message was chosen. Tick some first.")
 
 
 @routes.get("/failures")
@@ -39,23 +42,35 @@ def body(id: int) -> Response:
 
 @routes.post("/failures/retry")
 def retry() -> ResponseReturnValue:
+    return carry_out(_retry, then=_list())
+
+
+def _retry() -> Notice:
     from ... import actors  # noqa: F401 - importing them declares their queues, on the host's broker
     from ...operations.retrying import retry_failures
 
+    if not _any_ticked():
+        return NONE_TICKED
     done, refused = retry_failures(Failure.oldest_first(_chosen()))
     if problems := [f"Failure {id}: {reason}." for id, reason in refused.items()]:
-        abort(409, " ".join([f"Queued again: {len(done)}. Not queued: {len(problems)}.", *problems[:10]]))
-    return _back(retried=len(done))
+        numbers = f"Queued again: {len(done)}. Not queued: {len(problems)}."
+        return Notice("poor", " ".join([numbers, *problems[:MOST_REASONS]]))
+    return counted(len(done), "queued again")
 
 
 @routes.post("/failures/drop")
 def drop() -> ResponseReturnValue:
-    ids = _chosen()
-    if ids and "confirmed" not in request.form:
-        return render_template(
-            "operations/confirm.html", number=len(ids), back=url_for(".page", q=_text(), cause=_cause())
-        )
-    return _back(dropped=len(Failure.drop_many(ids)))
+    if "confirmed" not in request.form and (ids := _chosen()):
+        return render_template("operations/confirm.html", number=len(ids), back=_list())
+    return carry_out(_drop, then=_list())
+
+
+def _drop() -> Notice:
+    return counted(len(Failure.drop_many(_chosen())), "dropped") if _any_ticked() else NONE_TICKED
+
+
+def _any_ticked() -> bool:
+    return "id" in request.form or "up_to" in request.form
 
 
 def _chosen() -> list[int]:
@@ -79,5 +94,5 @@ def _text() -> str | None:
     return request.values.get("q", "").strip() or None
 
 
-def _back(*, retried: int | None = None, dropped: int | None = None) -> ResponseReturnValue:
-    return redirect(url_for(".page", q=_text(), cause=_cause(), retried=retried, dropped=dropped), 303)
+def _list() -> str:
+    return url_for(".page", q=_text(), cause=_cause())

@@ -1,14 +1,17 @@
 """Reads, moves and drops the messages that are kept because their routing key has no queue."""
 
 import re
+from dataclasses import replace
 
-from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask import Blueprint, Response, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from ...errors import BadInput
 from ...models.queues.previews import Previews
 from ...models.queues.unrouted import Kept
 from ...settings import get_settings
 from ..paging import LARGEST_ID, page_of
+from .outcomes import carry_out, counted
 
 routes = Blueprint("kept", __name__)
 
@@ -16,7 +19,7 @@ PER_PAGE = 25
 
 
 @routes.get("/kept")
-def page() -> str:
+def page(problem: str | None = None) -> str:
     from ...stock.queues.topology import topology_of
     from ...stock.queues.unrouted import keys_to_move_to
 
@@ -25,9 +28,10 @@ def page() -> str:
     return render_template(
         "operations/kept.html",
         key=key,
-        page=page_of(found, PER_PAGE),
+        page=replace(page_of(found, PER_PAGE), path=url_for(".page")),
         keys=keys,
-        likely=next((each for each in keys if _letters(each) == _letters(key)), ""),
+        to=request.form.get("to") or next((each for each in keys if _letters(each) == _letters(key)), ""),
+        problem=problem,
     )
 
 
@@ -41,8 +45,11 @@ def body(id: int) -> Response:
 def move() -> ResponseReturnValue:
     from ...stock.queues.unrouted import move_kept
 
-    moved = move_kept(_key(), request.form.get("to", "").strip())
-    return redirect(url_for("operations.overview.page", moved=moved), 303)
+    to = request.form.get("to", "").strip()
+    try:
+        return carry_out(lambda: counted(move_kept(_key(), to), "moved"), then=_overview())
+    except BadInput as error:
+        return page(str(error).replace("`bundlehub queues` lists", "the field below suggests")), 400
 
 
 @routes.post("/kept/drop")
@@ -50,7 +57,11 @@ def drop() -> ResponseReturnValue:
     if "confirmed" not in request.form:
         number, back = Previews.of_kept(_key()).count(), url_for(".page", key=_key())
         return render_template("operations/confirm.html", number=number, back=back, growing=True)
-    return redirect(url_for("operations.overview.page", dropped=Kept.drop(_key())), 303)
+    return carry_out(lambda: counted(Kept.drop(_key()), "dropped"), then=_overview())
+
+
+def _overview() -> str:
+    return url_for("operations.overview.page")
 
 
 def _letters(key: str) -> str:
