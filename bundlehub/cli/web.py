@@ -4,6 +4,7 @@ import logging
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import click
 
@@ -40,12 +41,15 @@ def listen(host: str, port: int) -> Callable[[], None]:
         from waitress.server import create_server
 
         from ..web import create_app
+        from ..web.oversized import let_the_site_refuse
     except ModuleNotFoundError:
         raise SettingsError("the site needs the extra: install bundlehub[web]") from None
     site = create_app()
+    sockets: dict[int, Any] = {}
     try:
         server = create_server(
             site,
+            map=sockets,
             host=host,
             port=port,
             threads=THREADS,
@@ -59,6 +63,7 @@ def listen(host: str, port: int) -> Callable[[], None]:
         )
     except (OSError, ValueError) as error:
         raise SettingsError(f"cannot listen on {host}:{port}: {error}; choose another with --port") from None
+    let_the_site_refuse(sockets.values())
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request has to wait.
 
     def serve() -> None:

@@ -14,6 +14,7 @@ from ..models import visits
 from ..models.leases import Lease
 from ..settings import get_settings
 from . import forms
+from .chosen_symfony import home_address
 from .guards import client, same_secret, too_many
 
 routes = Blueprint("access", __name__)
@@ -52,7 +53,7 @@ def require_operator() -> ResponseReturnValue | None:
     if OPERATOR not in passwords():
         abort(404)
     if "text/html" in request.accept_mimetypes.values():
-        return redirect(url_for("access.form", next=here()), 303)
+        return redirect(url_for("access.form", next=here() or "/operations"), 303)
     if until := visits.spent_until(f"guess {client()}", GUESSES):
         raise too_many("Too many wrong passwords.", until)
     challenge = WWWAuthenticate("basic", {"realm": "bundlehub operator", "charset": "UTF-8"})
@@ -69,21 +70,23 @@ def here() -> str | None:
 
 @routes.get("/sign-in")
 def form() -> str:
-    return _form()
+    return _form() if passwords() else abort(404)
 
 
 @routes.post("/sign-in")
 def sign_in() -> ResponseReturnValue:
+    if not passwords():
+        abort(404)
     if until := visits.spent_until(f"guess {client()}", GUESSES):
         raise too_many("Too many wrong passwords.", until)
     if not (role := _role_of(request.form.get("password", ""))):
-        return _form("That password is wrong."), 403
+        abort(403, "That password is wrong.")
     _end_session()
     token = secrets.token_urlsafe()
     Lease.renew(_session_name(token, role), SESSION_SECONDS)
     back = request.form.get("next", "")
     ours = re.fullmatch(r"/(?![/\\])[!-~]*", back)  # Anything else could lead to another site.
-    response = redirect(request.script_root + (back if ours else "/"), 303)
+    response = redirect(request.script_root + back if ours else home_address(), 303)
     forms.set_cookie(response, COOKIE, f"{role}.{token}", SESSION_SECONDS)
     return response
 
@@ -91,15 +94,17 @@ def sign_in() -> ResponseReturnValue:
 @routes.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
     _end_session()
-    response = redirect(f"{request.script_root}/", 303)
+    response = redirect(home_address(), 303)
     forms.set_cookie(response, COOKIE, "", 0)
     return response
 
 
 def _form(problem: str | None = None) -> str:
-    if not passwords():
-        abort(404)
-    return render_template("sign_in.html", problem=problem, back=request.values.get("next", ""))
+    back = request.args.get("next") or forms.typed("next")
+    return render_template("sign_in.html", problem=problem, back=back)
+
+
+forms.SHOWN_AGAIN["access.sign_in"] = _form
 
 
 def _session_role() -> str | None:

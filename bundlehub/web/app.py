@@ -13,7 +13,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from ..errors import BadInput, DatabaseUnavailable
 from ..redaction import explain, redact_record
 from ..settings import MB, get_settings
-from . import access, api, forms, guards, operations, wording
+from . import access, api, chosen_symfony, forms, guards, operations, wording
 from .stock_home import stock_home
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,9 @@ def create_app(is_operator: RoleCheck | None = None, is_colleague: RoleCheck | N
     app.jinja_env.filters.update(wording.FILTERS)
     app.jinja_env.globals.update(passwords=access.passwords, here=access.here, form_token=forms.token)
     app.jinja_env.globals.update(symfony_versions=wording.symfony_versions, halves=settings.halves)
+    app.jinja_env.globals.update(chosen_symfony=chosen_symfony.chosen_symfony)
+    app.jinja_env.globals.update(home_address=chosen_symfony.home_address)
+    app.url_defaults(chosen_symfony.add_to_address)
     for step in (guards.admit, _without_trailing_slash, access.identify):
         app.before_request(step)
     app.after_request(guards.protect)
@@ -78,6 +81,8 @@ def _outage(error: Exception) -> ResponseReturnValue:
 def _refusal(error: HTTPException) -> ResponseReturnValue:
     if request.path.startswith(("/api/", "/webhooks/", "/health", "/metrics")):
         response = jsonify(error=error.description)
+    elif error.code != 404 and (form := forms.SHOWN_AGAIN.get(request.endpoint or "")):
+        response = Response(form(error.description))
     else:
         response = Response(render_template("error.html", error=error))
     headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]

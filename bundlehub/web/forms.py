@@ -1,13 +1,18 @@
-"""Keeps other sites from posting to this one in a visitor's name."""
+"""Keeps other sites from posting in a visitor's name, and shows a refused form again."""
 
 import secrets
+from collections.abc import Callable
 
 from flask import abort, g, request
 from werkzeug import Response
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from .guards import same_secret
 
 COOKIE = "bundlehub_token"
+
+#: By the endpoint that takes a form: the function that renders the form again, with a refusal's text.
+SHOWN_AGAIN: dict[str, Callable[[str | None], str]] = {}
 
 
 def token() -> str:
@@ -25,7 +30,15 @@ def send_token(response: Response) -> Response:
 
 def check() -> None:
     if request.method == "POST" and not _comes_from_our_form():
-        abort(403, "That did not come from this site's form. Open the form again, with cookies allowed.")
+        abort(403, "That did not come from this site's form. Allow cookies, and send the form again.")
+
+
+def typed(name: str) -> str:
+    """What was sent in a field, to fill it in again. A form that was too large has not been read."""
+    try:
+        return request.form.get(name, "")
+    except RequestEntityTooLarge:
+        return ""
 
 
 def set_cookie(response: Response, name: str, value: str, seconds: int | None = None) -> None:

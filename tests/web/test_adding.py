@@ -18,11 +18,50 @@ pytestmark = embedded_only
         ("KnpMenuBundle", "Write it in two parts"),
         ("https://github.com/KnpLabs", "Write it in two parts"),
         ("https://other.example/a/b", "takes no repositories from other.example"),
+        ("composer require a/b c/d:^2", "names 2 packages"),
+        ("composer require --dev", "Write it in two parts"),
     ],
 )
 def test_a_refused_name_gets_its_own_cause_and_stays_in_the_field(client, text, advice):
     response = post(client, "/add", repository=text)
     assert response.status_code == 400 and advice in response.text and f'value="{text}"' in response.text
+
+
+def test_what_is_pasted_around_a_package_name_is_left_out(client, monkeypatch):
+    queued = []
+    monkeypatch.setattr(adding, "_queue", lambda reference: queued.append(reference.as_text))
+    pasted = dict.fromkeys(
+        [
+            "composer require --dev acme/menu.js:^2.0",
+            "$ php composer.phar req 'acme/menu.js:^2.0 || ^3.0' -W",
+            'symfony composer --no-cache require acme/menu.js "~2.0"',
+            "composer require acme/menu.js=dev-feature/tabs",
+            "acme/menu.js:^2.0",
+            '"acme/menu.js": "2.*",',
+            "https://packagist.org/packages/acme/menu.js#2.5.0",
+            " www.packagist.org/packages/acme/menu.js/stats?query=menu",
+            "https://packagist.org/packages/acme/menu.js.json",
+        ],
+        "acme/menu.js",
+    ) | {"acme/mono:2fa/Bundle": "acme/mono:2fa/Bundle"}
+    for text in pasted:
+        assert post(client, "/add", repository=text).status_code == 303, text
+    assert queued == list(pasted.values())
+
+
+def test_a_double_click_on_the_last_allowed_add_is_not_refused(client, configure, monkeypatch):
+    monkeypatch.setattr(adding, "_queue", lambda reference: None)
+    configure(web_adds_per_hour=1)
+    assert [post(client, "/add", repository=f"acme/{name}").status_code for name in "AAB"] == [303, 303, 429]
+
+
+@pytest.mark.parametrize(
+    ("path", "field"), [("/add", "repository"), ("/sign-in", "next"), ("/upgrade", "php")]
+)
+def test_a_form_whose_cookie_has_gone_is_shown_again_as_it_was(client, path, field):
+    page = client.post(path, data={field: "typed"})
+    assert page.status_code == 403 and "send the form again" in page.text
+    assert f'name="{field}" value="typed"' in page.text
 
 
 def test_typos_and_private_names_do_not_use_up_the_limit_which_says_when_it_ends(

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bundlehub.models.queues.unrouted import Kept
+from bundlehub.web.bundles.webhook import LARGEST_BODY
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only, skip_or_fail
 from tests.support.warehouse import Warehouse
@@ -40,6 +41,7 @@ README = f"""# main
 """
 
 
+DOUBLE_CLICK = "button => { button.click(); setTimeout(() => button.click(), 25) }"
 PHONE = {"width": 360, "height": 700}
 # Whether the page, or any table on it, has more to its right than is shown.
 OVERFLOWS = (
@@ -78,6 +80,11 @@ def follow(page, role, name):
     with page.expect_navigation():
         page.get_by_role(role, name=name, exact=True).click()
     assert not page.evaluate(OVERFLOWS), page.url
+
+
+def choose(page, symfony):
+    page.locator(".menu summary").click()
+    follow(page, "button", symfony)
 
 
 def sign_in(page, password=PASSWORD):
@@ -120,9 +127,9 @@ def test_add_find_and_read_a_bundle_by_keyboard_without_javascript(world, start_
     tab_to(page, page.get_by_role("searchbox"))
     with page.expect_navigation():
         page.keyboard.type("menu\n")
-    tab_to(page, page.get_by_label("Symfony version"))
-    page.keyboard.type("Symfony 6.4")
-    press("button", "Search")
+    tab_to(page, page.locator(".menu summary"))
+    page.keyboard.press("Enter")
+    press("button", "6.4")
     expect(page.get_by_text("1 bundle with a release for Symfony 6.4")).to_be_visible()
     press("link", "MenuBundle")
     manual = f"{world.git.url}/acme/MenuBundle/blob/main/docs/index.md"
@@ -140,9 +147,8 @@ def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
     store("acme/FreshBundle", tags={"v1.0.0": "^5.4"}, idle=0)
     store("acme/NewBundle", stars=3000)
     page = visit(start_site(), "/updated", viewport={"width": 1280, "height": 800})
-    page.get_by_label("Symfony version").select_option("5.4")
-    follow(page, "button", "Search")
-    expect(page.locator("[aria-current]")).to_have_text("Recently updated")
+    choose(page, "5.4")
+    expect(page.locator("[aria-current=page]")).to_have_text("Recently updated")
     expect(page.locator(".bundles h2")).to_have_text(["acme/FreshBundle", "acme/PaginatorBundle"])
 
     page.get_by_role("searchbox").fill("pagniator symfony 5.4")
@@ -160,12 +166,23 @@ def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
     page.get_by_role("link", name="Go", exact=True).click()
     expect(page.locator(".readme :target")).to_have_text("End")
 
+    for path in ("/search",):
+        page.goto(f"{path}?symfony=7.4")
+        choose(page, "5.4")
+        page.go_back()
+        expect(page.locator(".menu summary")).to_have_text("Symfony 7.4")
 
-def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, visit):
+
+def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, visit, tmp_path):
     files = application(world)
     store("acme/MenuBundle")
     page = visit(start_site(), viewport=PHONE, java_script_enabled=False)
     follow(page, "link", "Plan an upgrade")
+    with (archive := tmp_path / "shop.zip").open("wb") as file:
+        file.truncate(LARGEST_BODY + 1)  # The server itself takes no more.
+    page.get_by_label("composer.lock").set_input_files(archive)
+    follow(page, "button", "Make the plan")
+    expect(page.get_by_role("alert")).to_contain_text("8 MB")
     for name, data in files.items():
         upload = {"name": f"composer.{name}", "mimeType": "application/json", "buffer": data}
         page.get_by_label(upload["name"]).set_input_files(upload)
@@ -192,6 +209,8 @@ def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
     wait_for(Kept.summary)
     sign_in(page)
 
+    follow(page, "link", "Overview")
+    follow(page, "link", "see the failures")
     page.get_by_label(f"Failure {first.id}").check()
     follow(page, "button", "Retry")
     expect(page.get_by_role("status")).to_have_text("1 message queued again.")
@@ -202,7 +221,8 @@ def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
 
     follow(page, "link", "Overview")
     follow(page, "link", warehouse.key("wh1"))
-    follow(page, "button", "Move them")
+    page.get_by_role("button", name="Move them").evaluate(DOUBLE_CLICK)
+    expect(page.get_by_role("status")).to_have_text("1 message moved.")
     wait_for(lambda: warehouse.stock() == {sku: 7})
     follow(page, "link", "wh_1")
     follow(page, "link", sku)

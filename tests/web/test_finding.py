@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.servers import embedded_only
@@ -89,3 +91,15 @@ def test_a_page_past_the_end_is_the_last_one(client):
 @embedded_only
 def test_a_trailing_slash_is_dropped(client, path, location):
     assert client.get(path).location == location
+
+
+@embedded_only
+def test_the_chosen_version_stays_in_every_link_and_form_but_not_in_the_badge(client):
+    store("acme/PaginatorBundle", tags=PAGINATOR)
+    bundle = "/bundles/acme/PaginatorBundle"
+    for path in (bundle, "/", "/owners/acme", "/add", "/upgrade", "/sign-in", "/nothing"):
+        page = client.get(f"{path}?symfony=5.4").text
+        addresses = re.findall(r'(?:<a[^>]* href|method="post" action)="(/(?!api/|feed)[^"]*)', page)
+        assert addresses and [each for each in addresses if "symfony=5.4" not in each] == [], path
+        assert 'name="symfony" value="5.4"' in re.search('role="search".*?</form>', page, re.S)[0]
+    assert 'value="5.4" selected' in client.get("/upgrade?symfony=5.4").text

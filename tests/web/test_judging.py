@@ -67,12 +67,10 @@ def test_a_replacement_leads_to_its_page_or_else_to_packagist(client):
         assert f'<a href="{address}" rel="nofollow">{name}</a>' in client.get(f"/bundles/{old.name}").text
 
 
-def test_each_reason_shows_the_most_that_its_rule_gives(client):
+def test_each_reason_names_its_rule_and_the_most_that_it_gives(client):
     bundle = store("acme/MenuBundle", idle=212)
     page = text_of(client.get("/bundles/acme/MenuBundle"))
-    assert all(
-        f"{each['points']} of {each['most']} {each['reason']}" in page for each in bundle.score_details
-    )
+    assert all("{points} of {most} {rule}: {reason}".format(**each) in page for each in bundle.score_details)
     assert "ago" not in page.partition("Score: ")[2].partition("Latest commits")[0]
 
 

@@ -70,7 +70,8 @@ def test_bad_files_get_their_cause_and_do_not_use_up_the_limit(client, world, co
         response = plan(client, given)
         assert response.status_code == 400 and cause in response.text.partition('role="alert"')[2][:300]
     assert "is no Symfony version" in plan(client, files, to="seven").text
-    assert plan(client, {"lock": b" " * upgrade.LARGEST_UPLOAD}).status_code == 413
+    large = plan(client, {"lock": b" " * upgrade.LARGEST_UPLOAD, "json": b"{}"}, to="8.0")
+    assert large.status_code == 413 and "8 MB" in large.text and 'value="8.0" selected' in large.text
     assert client.post("/upgrade").status_code == 403
     assert plan(client, {"lock": files["lock"] + b" " * 600_000}).status_code == 200
     refused = plan(client, files)

@@ -1,10 +1,9 @@
 """Lets a visitor add a bundle."""
 
-import re
 import time
 from datetime import datetime
 
-from flask import Blueprint, g, redirect, render_template, request, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ...clock import in_seconds
@@ -12,6 +11,7 @@ from ...errors import BadReference
 from ...models import visits
 from ...models.bundles import site_queries
 from ...models.bundles.references import (
+    MAX_LENGTH,
     Reference,
     host_of,
     parse_public_reference,
@@ -21,6 +21,7 @@ from ...models.bundles.references import (
 from ...settings import get_settings
 from .. import forms
 from ..guards import client, too_many
+from .pasted import names_in
 from .progress import LOOKING_SECONDS
 
 routes = Blueprint("adding", __name__)
@@ -28,7 +29,6 @@ routes.before_request(forms.check)
 
 HOUR = 3600
 TRIES_PER_ADD = 5
-_AROUND_A_PACKAGE = re.compile(r"^\s*(composer require\s|(https?://)?packagist\.org/packages/)")
 
 
 @routes.get("/add")
@@ -38,14 +38,15 @@ def form() -> str:
 
 @routes.post("/add")
 def add() -> ResponseReturnValue:
-    text = _AROUND_A_PACKAGE.sub("", request.form.get("repository", ""))
+    text, *others = names_in(request.form.get("repository", "").strip()[: MAX_LENGTH + 1])
+    if others:
+        abort(400, f"That names {len(others) + 1} packages. Add one at a time.")
     try:
         reference = parse_public_reference(text, get_settings())
     except BadReference:
-        return _form(text, _fault(text)), 400
+        abort(400, _fault(text))
     if not g.operator and (until := _spend(reference)):
-        error = too_many("You have added as many bundles as one visitor may in an hour.", until)
-        return _form(text, error.description), 429, error.get_headers()
+        raise too_many("You have added as many bundles as one visitor may in an hour.", until)
     _queue(reference)
     return redirect(url_for("progress.page", repository=reference.as_text, since=int(time.time())), 303)
 
@@ -68,8 +69,13 @@ def _spend(reference: Reference) -> datetime | None:
     """
     adds = get_settings().web.adds_per_hour
     added, tried = f"add {client()}", f"try {client()}"
-    until = visits.spent_until(added, adds, _not_typos) or visits.spend(tried, adds * TRIES_PER_ADD, HOUR)
-    return until or visits.spend(added, adds, HOUR, reference.key, _not_typos)
+
+    def others(uses: visits.Uses) -> visits.Uses:
+        """Without this name, or the second half of a double click would be refused at the limit."""
+        return _not_typos({key: until for key, until in uses.items() if key != reference.key})
+
+    until = visits.spent_until(added, adds, others) or visits.spend(tried, adds * TRIES_PER_ADD, HOUR)
+    return until or visits.spend(added, adds, HOUR, reference.key, others)
 
 
 def _not_typos(uses: visits.Uses) -> visits.Uses:
@@ -88,7 +94,11 @@ def _queue(reference: Reference) -> None:
         add_update_remove.refresh(list(found.ids.values()))
 
 
-def _form(text: str = "", problem: str | None = None) -> str:
+def _form(problem: str | None = None) -> str:
     settings = get_settings()
     hosts = dict.fromkeys((host_of(settings.github_url), *settings.allowed_hosts))
-    return render_template("add.html", text=without_credentials(text[:500]), problem=problem, hosts=hosts)
+    text = without_credentials(forms.typed("repository")[:MAX_LENGTH])
+    return render_template("add.html", text=text, problem=problem, hosts=hosts)
+
+
+forms.SHOWN_AGAIN["adding.add"] = _form

@@ -4,11 +4,12 @@ import base64
 import threading
 import uuid
 from collections import defaultdict
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from flask import Blueprint, g, render_template, request
+from flask import Blueprint, abort, current_app, g, render_template, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
+from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable
 
 from ...clock import now
 from ...composer.symfony import is_long_term, parse_minor, released
@@ -16,6 +17,7 @@ from ...errors import BadInput, LimitExceeded
 from ...models import visits
 from ...settings import MB, get_settings
 from .. import forms
+from ..chosen_symfony import chosen_symfony
 from ..guards import client, too_many, visible_bundle
 from .bundle import replacement_url
 
@@ -37,24 +39,27 @@ def form() -> str:
 
 @routes.post("/upgrade")
 def plan() -> ResponseReturnValue:
-    request.max_content_length = LARGEST_UPLOAD
-    try:
-        forms.check()
-    except RequestEntityTooLarge:
-        raise RequestEntityTooLarge(f"The files may have {LARGEST_UPLOAD // MB} MB together.") from None
-    lock, composer_json = (
-        request.files[name].read() if name in request.files else b"" for name in ("lock", "json")
-    )
+    lock, composer_json = _uploaded()
     if not lock:
-        return _form("Choose your application's composer.lock."), 400
+        abort(400, "Choose your application's composer.lock.")
     if not _planners.acquire(blocking=False):
-        return _refused(
-            ServiceUnavailable("Other plans are being made. Try again in a moment.", retry_after=SECONDS)
-        )
+        raise ServiceUnavailable("Other plans are being made. Try again in a moment.", retry_after=SECONDS)
     try:
         return _planned(lock, composer_json or None)
     finally:
         _planners.release()
+
+
+def _uploaded() -> list[bytes]:
+    # Whatever the server has taken in is parsed, so that a refused form keeps the versions that were chosen.
+    request.max_content_length = current_app.config["LARGEST_BODY"]
+    with suppress(RequestEntityTooLarge):
+        forms.check()
+        files = [request.files.get(name) for name in ("lock", "json")]
+        contents = [file.read(LARGEST_UPLOAD + 1) if file else b"" for file in files]
+        if sum(map(len, contents)) <= LARGEST_UPLOAD:
+            return contents
+    raise RequestEntityTooLarge(f"The files may have {LARGEST_UPLOAD // MB} MB together.")
 
 
 def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
@@ -62,15 +67,16 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
 
     settings, allowance, use = get_settings(), f"plan {client()}", uuid.uuid4().hex
     if not g.operator and (until := visits.spend(allowance, settings.web.plans_per_hour, HOUR, use)):
-        return _refused(too_many("You have made as many plans as one visitor may in an hour.", until))
+        raise too_many("You have made as many plans as one visitor may in an hour.", until)
     try:
         target, php = parse_minor(request.form.get("to", "")), request.form.get("php", "").strip() or None
         found = plan_upgrade(lock, composer_json, target, settings, php=php, visitor=True, seconds=SECONDS)
-    except BadInput as error:
+    except BadInput:
         visits.give_back(allowance, use)
-        return _form(str(error)), 400
+        raise
     except LimitExceeded as error:
-        return _form(str(error)), 422
+        abort(422, str(error))
+    g.symfony = found.target
     return render_template(
         "plan.html",
         plan=found,
@@ -101,12 +107,10 @@ def _grouped(plan: "Plan") -> dict[str, list["Row"]]:
     return groups
 
 
-def _refused(error: HTTPException) -> ResponseReturnValue:
-    return _form(error.description), error.code or 500, error.get_headers()
-
-
 def _form(problem: str | None = None) -> str:
-    target = request.form.get("to") or next(filter(is_long_term, reversed(released(now().date()))))
-    return render_template(
-        "upgrade.html", problem=problem, target=target[:10], php=request.form.get("php", "")
-    )
+    newest_long_term = next(filter(is_long_term, reversed(released(now().date()))))
+    target = forms.typed("to") or chosen_symfony() or newest_long_term
+    return render_template("upgrade.html", problem=problem, target=target[:10], php=forms.typed("php"))
+
+
+forms.SHOWN_AGAIN["upgrade.plan"] = _form
