@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from ...composer.application import PHP_NAMES
@@ -26,7 +27,7 @@ class LinkRule(NamedTuple):
 class Formula:
     def __init__(self, pool: Pool, circles: Iterable[set[str]] = ()) -> None:
         """`circles` are groups of packages that must not be installed only because they need each other."""
-        self.pool, self.application = pool, pool.application
+        self.pool, self.application, self.circles = pool, pool.application, list(circles)
         self.php = php_of(pool)
         self.releases = {**pool.releases, PHP: self.php.candidates}
         self.clauses: list[list[int]] = []
@@ -50,7 +51,7 @@ class Formula:
         self._replacements()
         self._direct_requirements()
         self._links()
-        for circle in circles:
+        for circle in self.circles:
             self._needs_an_outside_reason(circle)
 
     def variable(self) -> int:
@@ -131,8 +132,11 @@ class Formula:
 
     def _links(self) -> None:
         askers: dict[str, list[int]] = defaultdict(list)
-        for release, chosen in self.chosen.items():
+        # Most releases have the links of the one before, so such a run of releases shares its clauses.
+        for _, run in groupby(self.chosen, key=self._what_it_asks):
             self._check_limits()
+            release, *others = run
+            chosen = self._any_of([release, *others]) if others else self.chosen[release]
             for name, text in self.requirements_of(release):
                 if met := self._met.get((name, text)) or self._is_met(name, text):
                     self.clauses.append([-self.rules[LinkRule(release.name, "require", name)], -chosen, met])
@@ -144,6 +148,16 @@ class Formula:
             self.unasked[name] = self.variable()
             direct = [self.present[name]] if name in self.present else []
             self.clauses.append([-self.installed[name], self.unasked[name], *direct, *askers[name]])
+
+    def _what_it_asks(self, release: Release) -> object:
+        if only := self.pool.dead_ends.get(release):
+            return release.name, only, release.links.require[only]
+        return release.name, release.links
+
+    def _any_of(self, releases: list[Release]) -> int:
+        variable, chosen = self.variable(), [self.chosen[each] for each in releases]
+        self.clauses += [[-variable, *chosen], *([-each, variable] for each in chosen)]
+        return variable
 
     def _needs_an_outside_reason(self, circle: set[str]) -> None:
         members = sorted(circle & self.unasked.keys())
@@ -180,7 +194,7 @@ class Formula:
                 if self._platform_has(name, text):
                     self.clauses.append([-self.rules[rule], -chosen])
             elif name in release.links.replace or name in release.links.provide:
-                others = (each for each in self._opponents(name, text) if each is not release)
+                others = (each for each in self._opponents(name, text) if each.name != release.name)
                 self.clauses += [[-self.rules[rule], -chosen, -self.chosen[each]] for each in others]
             elif name in self.releases or name in self._stand_ins:
                 if (name, text) not in self._hit:
