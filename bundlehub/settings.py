@@ -110,6 +110,7 @@ class Settings(Section, frozen=True, kw_only=True, eq=False):
     git_hosts: dict[str, GitHost] = {}
     packagist_url: str = "https://packagist.org"
     composer_repositories: tuple[str, ...] = ()
+    own_packages: tuple[str, ...] = ()
     contact: str | None = None
     allowed_hosts: tuple[str, ...] = PUBLIC_HOSTS
     weights: dict[str, Annotated[float, Meta(ge=0)]] = {}

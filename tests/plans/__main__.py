@@ -1,7 +1,8 @@
-"""The long checks of the upgrade plan against real Composer. Both exit with 1 if it disagrees."""
+"""The long checks of the upgrade plan against real Composer. Each exits with 1 if it disagrees."""
 
 import os
 import sys
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ from bundlehub.settings import get_settings
 from tests.support.composer_repository import ComposerRepository
 from tests.support.http import serve
 
-from . import applications, universes
+from . import applications, estates, universes
 
 main = click.Group(help=__doc__)
 
@@ -63,6 +64,22 @@ def check_random(first, last):
             solved, faults = universes.disagreements(seed, repository, settings, scratch)
             wrong, complete = wrong + report(faults, f"seed {seed}"), complete + solved
     print(f"{last - first + 1} universes, {complete} with a complete plan, {wrong} disagreements")
+    sys.exit(bool(wrong))
+
+
+@main.command("estates")
+@click.argument("first", type=int)
+@click.argument("last", type=int)
+def check_estates(first, last):
+    """Make one plan for each random company's applications, with the seeds from FIRST to LAST."""
+    repository, wrong, seen = ComposerRepository(), 0, Counter()
+    with installation(repository) as (settings, scratch):
+        for seed in range(first, last + 1):
+            plan, faults = estates.disagreements(seed, repository, settings, scratch)
+            wrong += report(faults, f"seed {seed}")
+            seen.update(each.state for each in plan.applications)
+            seen.update("releases in a circle" if each.circle else "other releases" for each in plan.releases)
+    print(f"{last - first + 1} estates, {wrong} disagreements: {dict(sorted(seen.items()))}")
     sys.exit(bool(wrong))
 
 

@@ -34,6 +34,10 @@ class ComposerRepository(FakeService):
         self._changed()
         return {**entry, "notification-url": "https://packagist.org/downloads/"}
 
+    def withdraw(self, name, version):
+        del self.releases[name][version]
+        self._changed()
+
     def advise(self, name, id, affected, updated=None, **fields):
         usual = {
             "title": f"A flaw in {name}",

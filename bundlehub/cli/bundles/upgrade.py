@@ -1,4 +1,4 @@
-"""`upgrade`. It imports the actors only if it has a fork or a private package to fetch."""
+"""`upgrade`, for one application or for many."""
 
 import gc
 import shutil
@@ -6,23 +6,18 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ...composer.lock import MAX_BYTES
 from ...errors import BadInput, LimitExceeded
 from ...settings import get_settings
-from ...upgrade import plan_upgrade
+from ...upgrade import JointPlan, followed_applications, plan_upgrade, plan_upgrades
 from ...upgrade.plan.package_rows import VERDICTS
 from ...upgrade.plan.report import FAILING, WARNINGS, Plan
 from ..output import complain, json_option, note, print_json, print_line, print_table
-
-if TYPE_CHECKING:
-    from ...upgrade.repositories.indexed_releases import Entry
-
-MAX_FETCHES = 300
-SOURCE = "a lock file"
+from .upgrade_files import applications_at, find_files, read_file, refuse_link
+from .upgrade_forks import fetching_once
 
 
 def _split(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -31,8 +26,9 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
 
 @click.command("upgrade")
 @click.argument(
-    "path", metavar="[FOLDER or LOCK]", default="composer.lock", type=click.Path(exists=True, allow_dash=True)
+    "paths", metavar="[FOLDER or LOCK]...", nargs=-1, type=click.Path(exists=True, allow_dash=True)
 )
+@click.option("--all", "everything", is_flag=True, help="Make one plan for all followed applications.")
 @click.option("--to", "target", required=True, metavar="X.Y", help="The Symfony version to go to.")
 @click.option("--php", metavar="X.Y", help="Plan for this PHP, instead of the lowest that will do.")
 @click.option(
@@ -58,28 +54,44 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
 )
 @click.option("--no-dev", is_flag=True, help="Neither list nor fail for development packages.")
 @click.option("--no-fetch", is_flag=True, help="Answer from the cache and the index as they are.")
-@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request or a report.")
 @json_option
 def upgrade_command(
-    path: str,
+    paths: tuple[str, ...],
+    everything: bool,
     write: str | None,
+    no_dev: bool,
+    no_fetch: bool,
     fail_on: list[str],
     ignore: list[str],
     markdown: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Finds the fewest changes to composer.json, and exits with 1 if the plan is not complete."""
+    """Finds the fewest changes to composer.json, and exits with 1 if the plan is not complete.
+
+    For several applications, it says which can move, and in which order to release your own packages.
+    """
+    is_joint = everything or len(paths) > 1
+    if everything and paths:
+        raise click.UsageError("give --all or folders, not both")
+    if is_joint and (write or "-" in paths):
+        raise click.UsageError(f"{'--write' if write else 'standard input'} is for one application")
     if markdown and as_json:
         raise click.UsageError("give --json or --markdown, not both")
     if wrong := [word for word in fail_on or [""] if word not in (*VERDICTS, *WARNINGS, "none")]:
         raise click.UsageError(
             f"--fail-on takes {', '.join((*VERDICTS, *WARNINGS))} or none, not {wrong[0]!r}"
         )
+    options |= {"settings": get_settings(), "dev": not no_dev, "offline": no_fetch, "fetch": fetching_once()}
     # Planning makes little garbage, yet collecting would take a tenth of its time.
     gc.set_threshold(1_000_000)
+    plan: Plan | JointPlan
     try:
-        plan = _plan(path, write, **options)
+        if is_joint:
+            plan = plan_upgrades(followed_applications() if everything else applications_at(paths), **options)
+        else:
+            plan = _plan(paths[0] if paths else "composer.lock", write, **options)
     except (BadInput, LimitExceeded) as error:
         complain(str(error))
         sys.exit(2)  # Exit code 1 is reserved for a plan that is not complete.
@@ -87,56 +99,30 @@ def upgrade_command(
     if markdown:
         for line in plan.markdown().splitlines():
             print_line(line)
+    elif isinstance(plan, JointPlan):
+        _print_joint(plan, as_json)
     else:
-        if as_json:
-            print_json([asdict(row) for row in plan.rows])
-        else:
-            _print(plan)
-        for line in (plan.summary, *plan.notes) if plan.obstacles else (*plan.notes, plan.summary):
-            note(line)
-    if write and plan.composer_json and plan.left_out:
+        _print(plan, as_json)
+    gc.freeze()  # This skips the garbage collection at exit.
+    if isinstance(plan, JointPlan):
+        _exit_on_errors(plan)
+    elif write and plan.composer_json and plan.left_out:
         note(f"{write} leaves out what is blocked: {', '.join(plan.left_out)}.")
     elif write and plan.composer_json and not plan.complete:
         note(f"{write} holds a plan that is not complete, so Composer may refuse it.")
-    gc.freeze()  # This skips the garbage collection at exit.
     sys.exit(1 if plan.failures(fail_on, ignore) else 0)
 
 
-def _plan(
-    path: str,
-    write: str | None,
-    target: str,
-    php: str | None,
-    root: Path | None,
-    no_dev: bool,
-    no_fetch: bool,
-) -> Plan:
-    lock = Path(path, "composer.lock") if Path(path).is_dir() else Path(path)
-    # Composer names the lock file after the manifest, whatever that is called.
-    beside = [] if path == "-" else [lock.with_suffix(".json"), lock.with_name("composer.json")]
-    manifest = next((each for each in beside if each != lock and each.is_file()), None)
+def _plan(path: str, write: str | None, **options: Any) -> Plan:
+    lock, manifest = find_files(path)
     if write and not manifest:
         raise BadInput("--write needs the composer.json beside the lock file")
     if write and Path(write).resolve() == lock.resolve():
         raise BadInput("--write gives a composer.json, and would overwrite the lock file")
-    # A lock file by another name, such as /dev/stdin, is the user's own choice.
-    named = (lock if lock.suffix == ".lock" else None, manifest, Path(write) if write else None)
-    for file in filter(None, named):
-        # In an untrusted checkout, a symlink could make us read or overwrite any file on this machine.
-        if file.resolve().parent != file.parent.resolve():
-            raise BadInput(f"{file} is a link out of its folder; name a copy, or the file itself")
-    files = _read("-" if path == "-" else lock), _read(manifest) if manifest else None
-    plan = plan_upgrade(
-        *files,
-        target,
-        get_settings(),
-        folder=lock.parent,
-        root=root,
-        php=php,
-        dev=not no_dev,
-        offline=no_fetch,
-        fetch=_fetch,
-    )
+    if write:
+        refuse_link(Path(write))
+    files = read_file(lock), read_file(manifest) if manifest else None
+    plan = plan_upgrade(*files, folder=lock.parent, **options)
     if write and plan.composer_json:
         _write(write, plan.composer_json)
     return plan
@@ -158,43 +144,34 @@ def _write(name: str, content: bytes) -> None:
         raise BadInput(f"cannot write {name}: {error.strerror}") from None
 
 
-def _read(path: Path | str) -> bytes:
-    try:
-        with click.open_file(str(path), "rb") as file:
-            return bytes(file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-
-
-def _fetch(entries: list["Entry"]) -> None:
-    if len(entries) > MAX_FETCHES:
-        raise LimitExceeded(f"the lock file needs more than {MAX_FETCHES} bundles fetched; use --no-fetch")
-    from ...bundles.pipeline import add_update_remove
-    from ...models.bundles import lookups
-    from .add_update_remove import wait_for_bundles
-    from .progress import check_setup
-
-    check_setup()
-    known = {entry.bundle.id: lookups.key_of(entry.bundle) for entry in entries if entry.bundle}
-    new = [entry.source for entry in entries if entry.source and not entry.bundle]
-    # Unlike `add`, `admit` trusts no address and leaves removed bundles out.
-    admitted = add_update_remove.admit(new, SOURCE, urgent=True)
-    # A normal run skips a repository that is not a bundle, even if its tags are unread, so force these.
-    unread = {
-        entry.bundle.id
-        for entry in entries
-        if entry.bundle and entry.bundle.rejection and not entry.has_releases
-    }
-    add_update_remove.refresh(known.keys() - unread)
-    add_update_remove.refresh(unread, force=True)
-    wait_for_bundles([*known.values(), *admitted.ids])
-
-
-def _print(plan: Plan) -> None:
-    if plan.rows:
+def _print(plan: Plan, as_json: bool) -> None:
+    if as_json:
+        print_json([asdict(row) for row in plan.rows])
+    elif plan.rows:
         print_table(*plan.table())
-    if plan.commands:
+    if plan.commands and not as_json:
         print_line()
         print_line("To carry it out:", bold=True)
         for command in plan.commands:
             print_line(command)
+    for line in (plan.summary, *plan.notes) if plan.obstacles else (*plan.notes, plan.summary):
+        note(line)
+
+
+def _print_joint(plan: JointPlan, as_json: bool) -> None:
+    if as_json:
+        print_json(plan.to_json())
+    else:
+        for title, headers, lines in plan.tables():
+            print_line(title, bold=True)
+            print_table(headers, lines)
+            print_line()
+    for line in (*plan.notes, plan.summary):
+        note(line)
+
+
+def _exit_on_errors(plan: JointPlan) -> None:
+    if unplanned := [each for each in plan.applications if each.error]:
+        for application in unplanned:
+            complain(f"{application.name}: {application.error}")
+        sys.exit(2)

@@ -18,7 +18,10 @@ _PHP = re.compile(r"(?:php ?|v)?(\d{1,2})\.(\d{1,2})(?:\.(?:(\d{1,3})|[x*]))?", 
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self._end = time.monotonic() + seconds
+        self.restart()
+
+    def restart(self) -> None:
+        self._end = time.monotonic() + self.seconds
 
     @property
     def left(self) -> float:
@@ -48,6 +51,7 @@ class Goal:
     deadline: Deadline
     php: tuple[int, ...] | None = None  # A minor or a patch, where PHP is fixed.
     dev: bool = True  # Whether packages for development count as much as the others.
+    suggestions: bool = True  # Whether rows get their `newest` and `alternatives`.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What a plan says of each package."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from ...composer.application import reachable
@@ -63,15 +65,20 @@ def rows_of(choice: Choice, doubts: dict[str, str]) -> list[Row]:
     `doubts` says of some packages why their place in the lock file is not explained.
     """
     pool, application = choice.formula.pool, choice.formula.application
-    with solving(choice.formula) as solver:
-        blocked = blockers(choice, solver)  # This goes first, since `newest` narrows the solver.
-        beneath = reachable(list(blocked), application.locked) - choice.releases.keys() - blocked.keys()
-        bundles = (name for name in sorted(beneath) if _is_bundle(pool, application.locked[name]))
-        waiting = fitting_releases(choice, solver, bundles)
+    blocked: dict[str, Blocker] = {}
+    waiting: dict[str, Release] = {}
+    with ExitStack() as stack:
+        # Loading a solver takes a fifth of a plan's time, and some plans have no question for it.
+        solver = cache(lambda: stack.enter_context(solving(choice.formula)))
+        if len(choice.present) < len(application.requirements):
+            blocked = blockers(choice, solver())  # This goes first, since `newest` narrows the solver.
+            beneath = reachable(list(blocked), application.locked) - choice.releases.keys() - blocked.keys()
+            bundles = (name for name in sorted(beneath) if _is_bundle(pool, application.locked[name]))
+            waiting = fitting_releases(choice, solver(), bundles)
         names = dict.fromkeys((*application.locked, *application.requirements, *choice.releases, *blocked))
         found = (_row(choice, name, blocked.get(name), waiting.get(name), doubts.get(name)) for name in names)
         rows = list(filter(None, found))
-        highest = newest(choice, solver, [row.package for row in rows])
+        highest = newest(choice, solver(), [row.package for row in rows]) if pool.goal.suggestions else {}
     rows = [
         replace(row, newest=highest[row.package].version) if row.package in highest else row for row in rows
     ]

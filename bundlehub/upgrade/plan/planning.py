@@ -38,9 +38,13 @@ class Sources(Protocol):
 
 
 def make_plan(application: Application, composer_json: bytes | None, goal: Goal, sources: Sources) -> Plan:
+    return plan_of(choose(Pool(application, goal, sources.lookup)), composer_json, sources)
+
+
+def plan_of(choice: Choice, composer_json: bytes | None, sources: Sources) -> Plan:
+    pool = choice.formula.pool
+    application, goal = pool.application, pool.goal
     present = explain_lock(application, sources.merged_files(), goal.deadline)
-    pool = Pool(application, goal, sources.lookup)
-    choice = choose(pool)
     rows = rows_of(choice, present.doubts)
     removed = [row.package for row in rows if row.verdict == "blocked" and row.direct and row.package != PHP]
     changes = Changes.of(choice, removed)
@@ -51,7 +55,7 @@ def make_plan(application: Application, composer_json: bytes | None, goal: Goal,
     ]
     rows = [
         replace(row, alternatives=sources.alternatives(row.package, goal.target))
-        if row.verdict == "blocked" and row.package != PHP
+        if goal.suggestions and row.verdict == "blocked" and row.package != PHP
         else row
         for row in rows
     ]

@@ -48,6 +48,13 @@ class Pool:
         self._load(stuck)
         self._fill()
 
+    def suppose(self, releases: Iterable[Release]) -> None:
+        """Add releases that nobody has made yet."""
+        for release in releases:
+            package = self.packages[release.name]
+            self.packages[release.name] = replace(package, releases=[*package.releases, release])
+        self._fill()
+
     def is_step_back(self, release: Release) -> bool:
         locked = self.application.locked.get(release.name)
         return locked is not None and release.name not in self.held and release.is_older_than(locked)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ...composer.application import ROOT
+from ..wording import Cells, counted, escaped, markdown_table
 from .package_rows import VERDICTS, Row
 from .php import PHP
 
@@ -14,9 +15,6 @@ HEADERS = ("Package", "Installed", "Verdict", "Move to", "Constraint", "Notes")
 FAILING = ("blocked", "unknown", "refused")
 # `--fail-on` accepts these too, although they are not verdicts.
 WARNINGS = ("refused", "abandoned", "advisory")
-
-Cells = tuple[str | None, ...]
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#@$!]|(?<=\w):(?=//)|(?<=www)\.")
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class Plan:
         """The headline. It starts with an obstacle if there is one, since all else may follow from that."""
         cause = "".join(f"{_capitalised(row.reason)}. " for row in self.obstacles[:1])
         state = "complete" if self.complete else "not complete"
-        changes = _counted(self.changes, "change")
+        changes = counted(self.changes, "change")
         headline = f"{cause}The plan for Symfony {self.target} is {state}, with {changes} to composer.json."
         if not (packages := self.rows[len(self.obstacles) :]):
             return headline
@@ -82,7 +80,7 @@ class Plan:
         counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
         if refused := sum(row.refused for row in packages):
             counts += f"; Composer refuses {refused} of them"
-        return f"{headline} It lists {_counted(len(packages), 'package')}: {counts}."
+        return f"{headline} It lists {counted(len(packages), 'package')}: {counts}."
 
     def table(self) -> tuple[tuple[str, ...], list[Cells]]:
         """Symfony's own packages share a line where they share a verdict and have nothing to warn of."""
@@ -94,21 +92,16 @@ class Plan:
 
     def markdown(self) -> str:
         headers, lines = self.table()
-        table = [
-            headers,
-            ["---"] * len(headers),
-            *([_escaped(cell or "") for cell in line] for line in lines),
-        ]
-        parts = [f"## Upgrade to Symfony {self.target}", _escaped(self.summary)]
-        parts += ["\n".join(f"| {' | '.join(map(str, line))} |" for line in table)] if lines else []
+        parts = [f"## Upgrade to Symfony {self.target}", escaped(self.summary)]
+        parts += [markdown_table(headers, lines)] if lines else []
         advisories = [
-            f"- {_escaped(row.package)}: {_advisory(advisory)}"
+            f"- {escaped(row.package)}: {_advisory(advisory)}"
             for row in self.rows
             for advisory in row.advisories
         ]
         parts += ["### Advisories", "\n".join(advisories)] if advisories else []
         parts += ["### Commands", "\n".join(["```sh", *self.commands, "```"])] if self.commands else []
-        return "\n\n".join([*parts, *map(_escaped, self.notes)]) + "\n"
+        return "\n\n".join([*parts, *map(escaped, self.notes)]) + "\n"
 
     def _together(self, rows: list[Row]) -> Cells:
         first = rows[0]
@@ -128,10 +121,6 @@ class Plan:
 
 def _capitalised(text: str) -> str:
     return text if text.startswith(ROOT) else text[:1].upper() + text[1:]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"
 
 
 def _cells(row: Row) -> Cells:
@@ -157,13 +146,8 @@ def _cells(row: Row) -> Cells:
 
 
 def _advisory(advisory: dict[str, str]) -> str:
-    name = _escaped(advisory["cve"] or advisory["id"])
+    name = escaped(advisory["cve"] or advisory["id"])
     link = re.sub(r"[\s<>\\]", lambda match: f"%{ord(match[0]):02X}", advisory["link"] or "")
-    facts = [_escaped(advisory[key]) for key in ("title", "severity") if advisory[key]]
+    facts = [escaped(advisory[key]) for key in ("title", "severity") if advisory[key]]
     state = "the plan fixes it" if advisory["fixed"] else "**still open**"
     return ", ".join([f"[{name}](<{link}>)" if link else name, *facts, state])
-
-
-def _escaped(text: str) -> str:
-    """Escape Markdown, since names, versions and titles are untrusted."""
-    return _MARKUP.sub(lambda match: f"\\{match[0]}", " ".join(text.split()))

@@ -48,6 +48,11 @@ class Solver(RC2):
             if not self.holds(literal):
                 self._solution = []
 
+    def rule_out(self, literals: Iterable[int]) -> None:
+        """Restrict to the solutions in which these do not all hold."""
+        self.oracle.add_clause([-literal for literal in literals])
+        self._solution = []
+
     def prefer(self, wishes: Iterable[list[int]]) -> None:
         """Restrict to the solutions that fulfil the most wishes.
 

@@ -1,6 +1,6 @@
 """The releases and advisories of packages in one Composer repository, in every layout that Composer reads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 
 from ...bundles.packagist import advisories
 from ...composer.advisories import PublishedAdvisory, advisories_in
-from ...composer.constraints import NOTHING, parse_constraint
+from ...composer.constraints import NOTHING, Constraint, parse_constraint
 from ...composer.links import Links, is_package_name
 from ...composer.manifest import dig, objects_in
 from ...composer.releases import Release
@@ -39,8 +39,18 @@ class _Root:
     hashes: dict[str, Any]  # For `providers-url`: the hash in the name of each package's file.
 
 
+@dataclass(frozen=True)
+class _File:
+    """What one of a package's own files says of it."""
+
+    releases: list[Release]
+    advisories: list[PublishedAdvisory]
+    malware: list[Constraint]
+    lists_it: bool
+
+
 class ComposerRepository:
-    """A Composer repository. One instance serves one plan, and downloads no file twice."""
+    """A Composer repository. One instance serves plans that are made together, and reads no file twice."""
 
     def __init__(self, files: Downloads) -> None:
         self.files = files
@@ -48,7 +58,9 @@ class ComposerRepository:
         self.details_fault: str | None = None  # Why the API could not add to the advisories in the files.
         is_file = ".json" in urlsplit(files.url).path
         self._url = files.url if is_file else f"{files.url}/packages.json"
-        self._read: dict[str, dict[str, Any] | None] = {}
+        self._api_is_down = False
+        self._read: dict[str, _File] = {}
+        self._packages: dict[tuple[str, bool], PackageInfo] = {}  # By name, and whether it has its branches.
         self._advisories: dict[str, list[PublishedAdvisory]] = {}
 
     def probe(self) -> None:
@@ -62,12 +74,15 @@ class ComposerRepository:
         [root] = self.files.each(lambda _: self._root, [None])
         if isinstance(root, BundlehubError):
             return dict.fromkeys(wanted, self._unread(root))
-        packages = self.files.each(lambda name: self._package(root, name, wanted[name]), wanted)
-        found = dict(zip(wanted, packages, strict=True))
+        new = [each for each in wanted.items() if each not in self._packages]
+        read = dict(zip(new, self.files.each(lambda each: self._package(root, *each), new), strict=True))
+        self._packages |= {each: package for each, package in read.items() if not package.unavailable}
+        found = {each[0]: read.get(each) or self._packages[each] for each in wanted.items()}
         self._ask_for_advisories(root, found)
         for name, package in found.items():
-            by_id = {each.id: each for each in (*package.advisories, *self._advisories.get(name, ()))}
-            found[name] = replace(package, advisories=list(by_id.values()))
+            if known := self._advisories.get(name):
+                by_id = {each.id: each for each in (*package.advisories, *known)}
+                found[name] = replace(package, advisories=list(by_id.values()))
         return found
 
     @cached_property
@@ -115,31 +130,37 @@ class ComposerRepository:
         return [self._absolute(address)] if template else []
 
     def _package(self, root: _Root, name: str, branches: bool) -> PackageInfo:
-        entries, known = list(root.inline.get(name, ())), list[PublishedAdvisory]()
-        flagged, is_listed = list[dict[str, Any]](), False
         try:
-            for url in self._files_of(root, name, branches):
-                content = self._read[url] = self._read[url] if url in self._read else self.files.read(url)
-                entries += _entries(dig(content, "packages", name), content)
-                known += advisories_in(dig(content, "security-advisories"))
-                flagged += objects_in(dig(content, "filter", "malware"))
-                # The file of a package with only branches is empty, and still hides later repositories.
-                is_listed |= "metadata-url" in root.fields and dig(content, "packages", name) is not None
+            files = [self._file(url, name) for url in self._files_of(root, name, branches)]
         except BundlehubError as error:
             return self._unread(error)
-        found = {
-            release.normalised: release for entry in entries[::-1] if (release := Release.of(name, entry))
-        }
+        releases = _releases(name, root.inline.get(name, ()))
+        releases += [release for file in files for release in file.releases]
+        found = {release.normalised: release for release in releases[::-1]}
+        # The file of a package with only branches is empty, and still hides later repositories.
+        is_listed = "metadata-url" in root.fields and any(file.lists_it for file in files)
         latest = max(found.values(), key=lambda each: (each.is_stable, each.key), default=None)
         abandoned, replacement = latest.abandonment if latest else (False, None)
         return PackageInfo(
             list(found.values()),
-            known,
-            [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged],
+            [advisory for file in files for advisory in file.advisories],
+            [versions for file in files for versions in file.malware],
             source=self.files.name if found or is_listed else None,
             abandoned=abandoned,
             replacement=replacement,
         )
+
+    def _file(self, url: str, name: str) -> _File:
+        if (key := f"{url}#{name}") not in self._read:
+            content = self.files.read(url)
+            listed, flagged = dig(content, "packages", name), objects_in(dig(content, "filter", "malware"))
+            self._read[key] = _File(
+                _releases(name, _entries(listed, content)),
+                list(advisories_in(dig(content, "security-advisories"))),
+                [parse_constraint(str(each.get("constraint"))) or NOTHING for each in flagged],
+                lists_it=listed is not None,
+            )
+        return self._read[key]
 
     def _unread(self, error: BundlehubError) -> PackageInfo:
         self.outage = explain(error)
@@ -162,7 +183,7 @@ class ComposerRepository:
             url = self._url
             try:
                 url = self._absolute(named or advisories.PATH)
-                if not (self.files.offline or self.outage or self.details_fault):
+                if not (self.files.offline or self.outage or self._api_is_down):
                     reply = self.files.get(url, {"packages[]": some})
                     answer = advisories.by_package(reply) if named or reply.status != 404 else {}
             except BundlehubError as error:
@@ -179,6 +200,7 @@ class ComposerRepository:
                     missed(self.files.not_cached())
 
         def missed(error: BundlehubError) -> None:
+            self._api_is_down = True
             cause = f"the security advisories could not be read: {explain(error)}"
             if named and not in_files:  # Composer has no other way to learn of them.
                 self.outage = self.outage or cause
@@ -207,6 +229,10 @@ def _may_have(root: _Root, name: str) -> bool:
 
 def _mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _releases(name: str, entries: Iterable[dict[str, Any]]) -> list[Release]:
+    return [release for entry in entries if (release := Release.of(name, entry))]
 
 
 def _entries(listed: Any, file: Any) -> Iterator[dict[str, Any]]:

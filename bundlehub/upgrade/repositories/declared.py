@@ -78,6 +78,18 @@ class Declared:
     def names_source_of(self, locked: Release) -> bool:
         return any(each.type == "vcs" and self._supplied(each, locked) for each in self._others)
 
+    def first_with(self, name: str) -> DeclaredRepository | None:
+        """The first repository that is known to have releases of this package."""
+        holders = (each for each, held in self._held.items() if held.get(name, _NOTHING).releases)
+        possible = [each for each in holders if self._may_hold(each, name)]
+        return min(possible, key=self._application.repositories.index, default=None)
+
+    def is_private_server(self, repository: DeclaredRepository) -> bool:
+        """Whether it is one of `composer_repositories`, and no mirror that serves Symfony itself as well."""
+        symfony = [name for name in self._application.locked if name.startswith("symfony/")]
+        is_mirror = symfony and all(self._held[repository].get(name, _NOTHING).releases for name in symfony)
+        return repository in self._private and not is_mirror
+
     def unused_sources(self) -> list[DeclaredRepository]:
         """The `vcs` repositories from which the lock file takes nothing."""
         locked = self._application.locked.values()

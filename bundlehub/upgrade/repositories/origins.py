@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +85,28 @@ class Origins:
 
     def alternatives(self, package: str, symfony: str) -> list[str]:
         return self._index.alternatives(package, symfony) if self._settings.has_database else []
+
+    def why_ours(self, release: Release) -> str | None:
+        """The fact that makes this release's package one of our own, or None if it is someone else's."""
+        name, settings = release.name, self._settings
+        if settings.own_packages:
+            is_listed = any(fnmatchcase(name, pattern.lower()) for pattern in settings.own_packages)
+            return "it is in own_packages" if is_listed else None
+        repository, locked = self._declared.first_with(name), self._application.locked.get(name)
+        kind = repository.type if repository else None
+        if kind == "path" or (locked and locked.is_from_a_path):
+            return "it comes from a path repository"
+        if kind == "vcs" or (kind != "package" and name in self._elsewhere):
+            return "it comes straight from its git repository"
+        if repository and self._declared.is_private_server(repository):
+            return "it comes from one of composer_repositories"
+        if settings.sources.organisations and (source := source_of(release.source_url, settings)):
+            from ...bundles.hosts.organisations import is_in_an_organisation  # It loads every host's client.
+
+            return (
+                "its source is in sources.organisations" if is_in_an_organisation(source, settings) else None
+            )
+        return None
 
     def merged_files(self) -> list[str]:
         return list(filter(self._may_matter, self._application.merges))

@@ -41,6 +41,11 @@ class Servers:
             return self.packagist
         return self._by_address.get(address_of(declared.url)) if declared.type == "composer" else None
 
+    def forget_outages(self) -> None:
+        """Start the next application's plan, which may need none of the files that could not be read."""
+        for server in self._by_address.values():
+            server.outage = None
+
     def outages(self, *, needs_details: bool) -> list[Row]:
         """With `needs_details`, an advisory's CVE or severity may decide the plan."""
         return [
