@@ -8,7 +8,7 @@ import pytest
 from bundlehub import get_prices, get_products
 from bundlehub.errors import BadInput
 from bundlehub.models.stock.prices import Price
-from bundlehub.models.stock.rename import merge
+from bundlehub.models.stock.rename import merge, rename
 from bundlehub.models.stock.shared_copies import Shared
 from bundlehub.models.stock.sku_search import find_skus
 from bundlehub.models.stock.writing import rehearse
@@ -166,6 +166,17 @@ def test_updates_without_a_time_delete_and_restore_in_their_order(depot):
     depot.send(mug, gone, key="catalog.web")
     assert (get_products().count(), find_skus("A", 9)) == (0, [])
     depot.send(mug, gone, {"sku": "A", "colour": "red"}, key="catalog.web")
+    assert [(row.name, row.attributes) for row in get_products()] == [(None, {"colour": "red"})]
+
+
+@embedded_only
+def test_a_deletion_under_the_old_name_removes_older_fields_under_the_new_one(depot):
+    depot.configure(builders={"catalog": {"per": "location"}})
+    depot.send({"sku": "A", "deleted": True, "at": at(2)}, key="catalog.paris.wh_3")
+    fields = [{"sku": "A", "name": "Mug", "at": at(1)}, {"sku": "A", "colour": "red", "at": at(3)}]
+    depot.send(*fields, key="catalog.paris.wh_1")
+    rename("paris.wh_3", "paris.wh_1", lambda kind: None)
+
     assert [(row.name, row.attributes) for row in get_products()] == [(None, {"colour": "red"})]
 
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from dramatiq.errors import ConnectionFailed
 
-from bundlehub import get_stock, publish
+from bundlehub import get_prices, get_stock, publish
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.cli import main
 from bundlehub.errors import BadInput, SettingsError
@@ -67,6 +67,19 @@ def post(depot):
         return client.post(f"/api/senders/{sender}/{key}", data=data, headers=headers)
 
     return post
+
+
+@embedded_only
+def test_prices_are_dated_and_ended_over_http(depot, post):
+    depot.configure(
+        senders={"till": {"token_env": "TILL_TOKEN", "pricing": {"constants": {"currency": "EUR"}}}}
+    )
+    promotion = {"sku": "A", "price": "9.90", "valid_from": "2999-01-04", "valid_to": "2999-01-10"}
+    for body in ([{"sku": "A", "price": "12.50"}, promotion], {"sku": "A", "price": None}):
+        assert post("pricing.paris.wh_1", body).status_code == 202
+
+    assert depot.work() == [] and not get_prices()
+    assert str(get_prices(at="2999-01-10").first().price) == "9.90"
 
 
 @embedded_only
