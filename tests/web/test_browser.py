@@ -166,7 +166,7 @@ def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
     page.get_by_role("link", name="Go", exact=True).click()
     expect(page.locator(".readme :target")).to_have_text("End")
 
-    for path in ("/search",):
+    for path in ("/bundles/acme/PaginatorBundle", "/search"):
         page.goto(f"{path}?symfony=7.4")
         choose(page, "5.4")
         page.go_back()
@@ -194,7 +194,7 @@ def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, v
     required = json.loads(download.value.path().read_text())["require"]
     assert required == {"acme/menu-bundle": "^2.0", "symfony/config": "7.4.*"}
     follow(page, "link", "acme/menu-bundle")
-    expect(page.get_by_label("Symfony version")).to_have_value("7.4")
+    expect(page.locator(".menu summary")).to_have_text("Symfony 7.4")
 
 
 def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):

@@ -102,4 +102,5 @@ def test_the_chosen_version_stays_in_every_link_and_form_but_not_in_the_badge(cl
         addresses = re.findall(r'(?:<a[^>]* href|method="post" action)="(/(?!api/|feed)[^"]*)', page)
         assert addresses and [each for each in addresses if "symfony=5.4" not in each] == [], path
         assert 'name="symfony" value="5.4"' in re.search('role="search".*?</form>', page, re.S)[0]
+    assert f"(http://localhost{bundle})" in client.get(f"{bundle}?symfony=5.4").text
     assert 'value="5.4" selected' in client.get("/upgrade?symfony=5.4").text
