@@ -114,7 +114,8 @@ def refresh_package(job: Job) -> None:
         return
     name = monorepos.package_of(bundle) if bundle.folder else bundle.package
     if known := name and load_named(Package, name):
-        is_wanted = is_forced and known.listed_at < run.requested_at
+        is_outdated = is_forced and known.listed_at < run.requested_at
+        is_wanted = is_outdated or (bundle.folder and monorepos.lacks_its_split(bundle))
     else:  # The name of a private package is none of Packagist's business.
         is_wanted = (
             bundle.is_open_to_visitors and not os.path.isabs(bundle.url) and (run.urgent or is_unread_entry)

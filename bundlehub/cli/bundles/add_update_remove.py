@@ -11,7 +11,7 @@ from ...bundles.pipeline.stages import stages
 from ...clock import now
 from ...errors import BadInput, BadReference
 from ...models.bundles import lookups, monorepos
-from ...models.bundles.bundle import GONE, LISTED, MONOREPO, REJECTED, Alias, Bundle
+from ...models.bundles.bundle import GONE, LISTED, MONOREPO, REJECTED, REMOVED, Alias, Bundle
 from ...models.bundles.references import Reference, is_checkout, note_on_credentials, parse_reference
 from ...models.bundles.runs import Run, is_worth_waiting_for
 from ...models.bundles.stage_results import StageResult
@@ -146,6 +146,8 @@ def _finish(references: list[Reference], refused: list[str], no_wait: bool, as_j
         wait_for_bundles(keys)
     runs = lookups.runs_by_key(keys)
     shown = runs if no_wait else [each for run in runs for each in _runs_to_show(run, references, refused)]
+    if not no_wait:
+        shown += _splits_of(shown)
     results = [_result(run, no_wait) for run in shown]
     if not no_wait:
         add_update_remove.drop_reported_typos(runs)
@@ -175,6 +177,15 @@ def _runs_to_show(run: Run, references: list[Reference], refused: list[str]) -> 
             ids.update(entry.id for entry in monorepos.entries_of(repository))
             own = [run] if repository.status != MONOREPO or not ids else []
     return [*([run] if run.trouble else own), *Run.with_bundles(Run.among(ids))]
+
+
+def _splits_of(shown: list[Run]) -> list[Run]:
+    """Wait for the repositories that are listed in place of these entries, and return the runs to add."""
+    keys = list(filter(None, (monorepos.split_key(run.bundle) for run in shown)))
+    wait_for_bundles(keys)
+    ids = {run.bundle_id for run in shown}
+    splits = lookups.runs_by_key(keys)
+    return [run for run in splits if run.bundle_id not in ids and run.bundle.status != REMOVED]
 
 
 def _result(run: Run, no_wait: bool) -> dict[str, Any]:

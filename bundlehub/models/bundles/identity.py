@@ -19,7 +19,7 @@ from .change_events import announce_status
 from .embeddings import Embedding
 from .fetched import GitHubRepository
 from .git_data import Commit, KnownRefs, Readme, Tag
-from .monorepos import holding
+from .monorepos import entry_of_package, holding
 from .references import Reference, github_key, github_reference
 from .runs import Run
 from .scores import ScorePoint
@@ -168,7 +168,8 @@ def remove(bundle: Bundle) -> None:
         announce_status(run.bundle, REMOVED)
         blank_run = defaults(Run, but=("bundle",)) | {"number": run.number + 1}
         Run.update(blank_run).where(Run.bundle == bundle.id).execute()
-        blank_bundle = defaults(Bundle, but=(*identity, "parent", "folder")) | {"status": REMOVED}
+        of_an_entry = ("parent", "folder", "composer_name") if bundle.folder else ()
+        blank_bundle = defaults(Bundle, but=(*identity, *of_an_entry)) | {"status": REMOVED}
         Bundle.update(blank_bundle).where(Bundle.id == bundle.id).execute()
         for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
             model.delete().where(model.bundle == bundle.id).execute()
@@ -200,12 +201,20 @@ def _remove_entries(repository: Bundle) -> None:
 
 def _restore_entries(references: Sequence[Reference], ids: dict[str, int]) -> None:
     """Forget that the entries which these references name were removed. Their repository makes them anew."""
-    removed = list(Bundle.select().where(Bundle.parent.in_(list(ids.values())), Bundle.status == REMOVED))
-    for entry in removed:
-        folders = [each.folder for each in references if ids[each.key] == entry.parent_id]
-        if any(not folder or holding(folder, [entry]) for folder in folders):
+    removed = Bundle.select().where(Bundle.parent.in_(list(ids.values())), Bundle.status == REMOVED)
+    for entry in list(removed):
+        if any(_names(each, entry) for each in references if ids[each.key] == entry.parent_id):
             Bundle.delete_by_id(entry.id)
     _update_entries(set(ids.values()))
+
+
+def _names(reference: Reference, entry: Bundle) -> bool:
+    """Whether a reference to an entry's repository means the entry's folder, its package, or all entries."""
+    if reference.folder:
+        return bool(holding(reference.folder, [entry]))
+    name, repository = reference.name.lower(), entry.parent
+    named = None if name == repository.name.lower() else entry_of_package(repository, name)
+    return named is None or bool(named.id == entry.id)
 
 
 def _update_entries(ids: set[int]) -> None:
@@ -284,6 +293,8 @@ def _absorb(target: Bundle, double: Bundle) -> None:
     elif double.status == REMOVED and not by_hand:
         remove(target)
         assign(target, status=REMOVED)
+    elif by_hand and (entry := entry_of_package(target, double.name.lower())) and entry.status == REMOVED:
+        Bundle.delete_by_id(entry.id)  # It was added by its package's name, so its repository makes it anew.
 
 
 def _record_findings(ids: Iterable[int], source: str) -> None:

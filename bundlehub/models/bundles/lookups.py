@@ -14,7 +14,7 @@ from ..rows import tuples
 from .advisories import Advisory
 from .bundle import GONE, LISTED, REJECTED, REMOVED, Alias, Bundle, Finding
 from .git_data import Commit, KnownRefs, Readme, Tag, written
-from .monorepos import entries_of, entry_of_package, meant_by
+from .monorepos import entries_of, meant_by, meant_by_package
 from .packages import Package
 from .references import Reference, parse_reference, split_folder, without_credentials
 from .runs import BEGIN, Run
@@ -63,7 +63,7 @@ def by_package(name: str) -> Bundle | None:
     """Find the bundle that Packagist names for a package. If it names none, prefer an original to a fork."""
     if package := Package.get_or_none(Package.name == name.lower()):
         repository = by_key(package.repository)
-        return repository and (entry_of_package(repository, package.name) or repository)
+        return repository and meant_by_package(package.name, repository)
     claimants = Bundle.select().where(Bundle.package == name.lower())
     order = (Bundle.status.not_in(LISTED), Bundle.fork, Bundle.stars.desc(nulls="last"), Bundle.id)
     bundle: Bundle | None = claimants.order_by(*order).first()

@@ -19,15 +19,26 @@ def entries_of(repository: Bundle) -> list[Bundle]:
 
 
 def entry_of_package(repository: Bundle, package: str) -> Bundle | None:
+    """The entry that has this package, or else one that had it until it went away or was removed."""
     if package == repository.composer_name and not repository.rejection:
         return None
-    return next((each for each in entries_of(repository) if repository.folders[each.folder] == package), None)
+    folders, entries = repository.folders, Bundle.select().where(Bundle.parent == repository.id)
+    found = [each for each in entries if folders.get(each.folder, each.composer_name) == package]
+    return min(
+        found, key=lambda each: (each.folder not in folders, each.status == REMOVED, each.id), default=None
+    )
+
+
+def meant_by_package(package: str, repository: Bundle) -> Bundle | None:
+    """The name of an entry's package never stands for the whole repository, even once that is removed."""
+    entry = entry_of_package(repository, package)
+    return None if entry and entry.status == REMOVED else entry or repository
 
 
 def meant_by(reference: Reference, repository: Bundle) -> Bundle | None:
     """The entry that a reference picks from its repository, or else the repository itself.
 
-    None means that the repository is a monorepo with no bundle in that folder.
+    None means that the repository is a monorepo with no bundle in that folder, or that the entry is removed.
     """
     if reference.folder:
         entries = list(Bundle.select().where(Bundle.parent == repository.id))
@@ -36,7 +47,7 @@ def meant_by(reference: Reference, repository: Bundle) -> Bundle | None:
         return None if repository.folders else repository
     # Adding a package by its name makes that name an alias of the repository.
     is_alias = reference.name.lower() != repository.name.lower()
-    return (entry_of_package(repository, reference.name.lower()) if is_alias else None) or repository
+    return meant_by_package(reference.name.lower(), repository) if is_alias else repository
 
 
 def holding(path: str, entries: list[Bundle]) -> Bundle | None:
@@ -74,6 +85,18 @@ def split_reason(entry: Bundle) -> str | None:
 
 def is_split(entry: Bundle) -> bool:
     return bool(entry.rejection and entry.rejection.startswith(_SPLIT))
+
+
+def split_key(entry: Bundle) -> str | None:
+    """The key of the repository that is listed in place of an entry, if there is one."""
+    package = load_named(Package, package_of(entry)) if is_split(entry) else None
+    return package.repository if package else None
+
+
+def lacks_its_split(entry: Bundle) -> bool:
+    """Whether Packagist gives an entry's package to a repository that the catalogue has never had."""
+    package = load_named(Package, package_of(entry)) if split_reason(entry) else None
+    return bool(package and not load_named(Alias, package.repository))
 
 
 def has_outdated_verdict(entry: Bundle) -> bool:

@@ -15,7 +15,7 @@ from ...errors import BadReference
 from ...models.bundles import lookups
 from ...models.bundles.bundle import ABANDONED, GONE, LISTED, NO_BUNDLE, Bundle
 from ...models.bundles.git_data import KnownRefs, Tag, written
-from ...models.bundles.monorepos import entry_of_package
+from ...models.bundles.monorepos import meant_by_package
 from ...models.bundles.references import Reference, parse_public_reference, source_of
 from ...models.bundles.runs import Run
 from ...settings import Settings
@@ -55,7 +55,7 @@ class Entry:
         source = source_of(url, settings)
         bundle = lookups.by_key(source.key) if source else None
         if bundle and locked:
-            bundle = entry_of_package(bundle, locked.name) or bundle
+            bundle = meant_by_package(locked.name, bundle) or bundle
         if bundle is None and locked and by_name:
             named = listed_as([locked.name], public_only=public_only).get(locked.name)
             bundle = named if named and named.trusted and not named.fork else None

@@ -79,15 +79,16 @@ def test_a_folders_page_or_package_adds_that_bundle_and_a_wrong_one_fails(hub, w
 
 
 @embedded_only
-def test_a_split_repository_is_the_entry_whenever_packagist_tells_of_it(hub, world, repo):
+@pytest.mark.parametrize("command", [("discover", "--source", "packagist"), ("update", "--all")])
+def test_a_split_repository_is_the_entry_whenever_packagist_tells_of_it(hub, world, repo, command):
     for letter in "ab":
         world.bundle(f"acme/{letter}", package=f"acme/{letter}-bundle")
     world.list_on_packagist("acme/a-bundle", "acme/a")
-    hub.run("add", NAME)
-    assert (statuses()[A], statuses()[B], "acme/a" in statuses()) == ("rejected", "active", True)
+    added = {each["name"]: each["status"] for each in hub.json("add", NAME)}
+    assert added == {A: "rejected", B: "active", "acme/a": "active"}
 
     world.list_on_packagist("acme/b-bundle", "acme/b")
-    hub.run("discover", "--source", "packagist")
+    hub.run(*command)
     hub.wait_until_idle()
     assert sorted(each.name for each in bundlehub.find_bundles()) == ["acme/a", "acme/b"]
     assert bundlehub.get_bundle("acme/b-bundle").name == "acme/b"
@@ -135,6 +136,22 @@ def test_a_removed_entry_stays_out_until_it_is_added(box):
     assert set(statuses().values()) == {"removed"}
     box.index(A)
     assert statuses() == {NAME: "monorepo", A: "active", B: "removed"}
+
+
+@embedded_only
+def test_a_packages_name_means_its_entry_alone_even_when_that_is_removed_or_gone(hub, world, repo):
+    world.list_on_packagist("acme/a-bundle", NAME)
+    hub.run("add", NAME)
+    for _ in ("through Packagist", "through the alias that this leaves"):
+        hub.run("remove", "acme/a-bundle")
+        assert bundlehub.get_bundle("acme/a-bundle") is None
+        assert [each["name"] for each in hub.json("add", "acme/a-bundle")] == [A]
+
+    repo.commit(dict.fromkeys(package("a")))
+    hub.run("update", NAME)
+    hub.run("remove", "acme/a-bundle")
+    hub.run("remove", "acme/a-bundle", status=1)
+    assert statuses() == {NAME: "monorepo", A: "removed", B: "active"}
 
 
 def test_a_hand_made_pipeline_does_every_entry_or_the_one_that_it_names(box):
