@@ -188,7 +188,7 @@ def _check(
     file, kind = shipment.file, shipment.file.form.kind
     if file.export:
         note(f"Reading it as {file.export}.")
-    elif ignored := [name for name in file.ignored if name not in (*options.sum_over, *options.only)]:
+    elif ignored := [name for name in file.ignored if not file.form.mentions(name)]:
         note(f"Ignoring {', '.join(ignored)}; the fields of {kind} are {', '.join(FIELDS[kind])}.")
     for reason, number in file.left_out.items():
         note(f"Left out {number:,} of its rows, which {reason}.")
