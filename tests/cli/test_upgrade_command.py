@@ -11,7 +11,7 @@ from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from bundlehub.upgrade import plan_upgrade
 from tests.plans.judge import Judge
-from tests.support.composer import needs_composer
+from tests.support.composer import composer, needs_composer
 from tests.support.repos import composer_json, days_ago
 from tests.support.servers import embedded_only
 
@@ -197,6 +197,25 @@ def test_a_library_whose_tags_do_not_fit_is_blocked_unless_a_branch_may_be_taken
     for stability, verdict in (("stable", "blocked"), ("dev", "unknown")):
         hub.write("composer.json", json.dumps({**manifest, "minimum-stability": stability}))
         assert verdicts(check([], status=1)) == {"lib": (verdict, None)}
+
+
+@embedded_only
+@needs_composer
+def test_composer_agrees_that_a_library_from_git_blocks(hub, world, symfony):
+    release(world.repository("acme/lib"), "acme/lib", "v1.0.0", "^6.4", type="library")
+    repositories = [
+        {"type": "git", "url": f"{world.git.url}/acme/lib.git"},
+        {"type": "composer", "url": get_settings().packagist_url},
+    ]
+
+    def update(series):
+        manifest = {"require": {FRAMEWORK: series, "acme/lib": "^1.0"}, "repositories": repositories}
+        hub.write("composer.json", json.dumps(manifest))
+        return composer(hub.folder, "update", "--no-install", "--no-audit").returncode
+
+    assert update("6.4.*") == 0
+    [row, *_] = hub.json("upgrade", "--to", "7.4", "--fail-on", "blocked", status=1)
+    assert (row["package"], row["verdict"], update("7.4.*")) == ("acme/lib", "blocked", 2)
 
 
 @embedded_only
