@@ -15,7 +15,8 @@ def let_the_site_refuse(sockets: Iterable[object]) -> None:
 
 
 def _refusal(channel: Any, request: Any) -> Task:
-    if request.error.code != 413 or request.chunked:
+    # A route might accept a body of just the limit's size, and would then find it empty.
+    if request.error.code != 413 or request.content_length <= channel.adj.max_request_body_size:
         return ErrorTask(channel, request)
     # The site refuses it by its Content-Length. The body stays unread, so the connection cannot be reused.
     request.headers["CONNECTION"] = "close"
