@@ -79,6 +79,12 @@ def test_an_unused_repository_that_cannot_be_read_is_unknown(plan, folder, kind,
     assert plan([{"type": kind, "url": url, "only": ["other/*"]}]).complete
 
 
+def test_a_name_that_composer_json_keeps_from_packagist_is_not_sent_there(plan, repository):
+    found = plan([INLINE, {"type": "composer", "url": "https://repo.packagist.org", "exclude": ["a/*"]}])
+    assert failing(found) == {"a/b": "blocked"}
+    assert {each.path for each in repository.requests if "/p2/" in each.path} == {"/p2/symfony/config.json"}
+
+
 def test_an_empty_folder_of_archives_holds_nothing(plan, folder):
     (folder / "zips").mkdir()
     assert plan([{"type": "artifact", "url": "zips/"}]).complete

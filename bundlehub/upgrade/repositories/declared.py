@@ -68,7 +68,7 @@ class Declared:
             self._held[repository] |= self._servers[repository].packages(self._within([repository], wanted))
         ours = [each for each in self._servers if each not in self._private]
         # Where no other server is read, Packagist's releases are the best guess even if it is turned off.
-        self.listed |= self._packagist.packages(self._within(ours, wanted) if self._private else wanted)
+        self.listed |= self._packagist.packages(self._within(ours, wanted) if self._servers else wanted)
 
     def private_server_explains(self, locked: Release) -> bool:
         """Whether a private server has the package, or no other source of archives is left."""

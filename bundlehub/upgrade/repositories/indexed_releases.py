@@ -102,7 +102,8 @@ class Entry:
             return PackageInfo(own, doubt=self._absence(trouble), unavailable=failed, note=note)
 
         if locked and self.other_name:  # Composer gives every tag the name that the default branch has.
-            return self.disowned()
+            cause = f"its source {bundle} holds the package {self.other_name}, so its releases are not known"
+            return PackageInfo(own, doubt=cause, unavailable=True)
 
         notes, doubt = [], None
         if (
@@ -124,11 +125,6 @@ class Entry:
         facts = facts_of(bundle) if bundle.status in LISTED else {}
         note = "; ".join(notes) or None
         return PackageInfo(list(releases.values()), doubt=doubt, source=str(bundle), note=note, **facts)
-
-    def disowned(self) -> PackageInfo:
-        """The locked release alone, for a repository that holds another package."""
-        doubt = f"its source {self.bundle} holds the package {self.other_name}, so its releases are not known"
-        return PackageInfo([self.locked] if self.locked else [], doubt=doubt, unavailable=True)
 
     @cached_property
     def _tags(self) -> list[Tag]:

@@ -162,17 +162,7 @@ class Origins:
             return self._index.entry(locked[name].source_url, locked[name], by_name=by_name)
 
         found = self._index.packages(listed, entry, sure)
-        return {
-            name: self._as_composer_names_it(each, package)
-            for name, (each, package) in found.items()
-            if each.has_releases or name in sure
-        }
-
-    def _as_composer_names_it(self, entry: "Entry", package: PackageInfo) -> PackageInfo:
-        """Composer gives every tag of a `vcs` repository the name that its default branch has."""
-        if entry.locked and entry.other_name and self._declared.names_source_of(entry.locked):
-            return entry.disowned()
-        return package
+        return {name: package for name, (each, package) in found.items() if each.has_releases or name in sure}
 
     def _read_new_forks(self, unused: list[DeclaredRepository]) -> None:
         """A `vcs` repository that the lock file does not use yet may hold any package."""
