@@ -60,6 +60,10 @@ def is_long_term(minor: str) -> bool:
     return minor in ("2.3", "2.7", "2.8") if minor.startswith("2.") else minor.endswith(".4")
 
 
+def latest_long_term(today: date) -> str:
+    return next(filter(is_long_term, reversed(released(today))))
+
+
 def major_of(minor: str) -> int:
     return int(minor.partition(".")[0])
 

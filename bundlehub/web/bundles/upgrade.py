@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import RequestEntityTooLarge, ServiceUnavailable
 
 from ...clock import now
-from ...composer.symfony import is_long_term, parse_minor, released
+from ...composer.symfony import latest_long_term, parse_minor
 from ...errors import BadInput, LimitExceeded
 from ...models import visits
 from ...settings import MB, get_settings
@@ -108,8 +108,7 @@ def _grouped(plan: "Plan") -> dict[str, list["Row"]]:
 
 
 def _form(problem: str | None = None) -> str:
-    newest_long_term = next(filter(is_long_term, reversed(released(now().date()))))
-    target = forms.typed("to") or chosen_symfony() or newest_long_term
+    target = forms.typed("to") or chosen_symfony() or latest_long_term(now().date())
     return render_template("upgrade.html", problem=problem, target=target[:10], php=forms.typed("php"))
 
 
