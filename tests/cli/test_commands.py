@@ -28,7 +28,8 @@ def test_the_demo_needs_no_git_or_server_and_leaves_the_users_catalogue_alone(hu
     assert [row["name"] for row in shown["rejected"]] == ["example/slugger"]
     assert sorted(float(row["quantity"]) for row in shown["stock"]) == [5, 10, 30, 40]
     assert [path.name for path in tmp_path.iterdir()] == ["bundlehub.yml"]
-    assert "acme/MenuBundle" in hub.run("demo").stdout
+    printed = hub.run("demo").stdout
+    assert "acme/MenuBundle" in printed and "Wave 2 frees acme/shop" in printed
 
 
 @embedded_only

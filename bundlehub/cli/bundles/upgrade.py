@@ -162,12 +162,16 @@ def _print_joint(plan: JointPlan, as_json: bool) -> None:
     if as_json:
         print_json(plan.to_json())
     else:
-        for title, headers, lines in plan.tables():
-            print_line(title, bold=True)
-            print_table(headers, lines)
-            print_line()
+        print_tables(plan)
     for line in (*plan.notes, plan.summary):
         note(line)
+
+
+def print_tables(plan: JointPlan) -> None:
+    for title, headers, lines in plan.tables():
+        print_line(title, bold=True)
+        print_table(headers, lines)
+        print_line()
 
 
 def _exit_on_errors(plan: JointPlan) -> None:

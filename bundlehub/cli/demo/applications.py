@@ -15,7 +15,7 @@ from ...models.bundles.references import github_reference
 from ...models.database import transaction
 from ...models.leases import Lease
 from ...settings import get_settings
-from .bundles import SAMPLES
+from .composer_repository import FRAMEWORK, published
 
 FOR_EVER = 10 * 365 * 24 * 3600
 ADVISORY = PublishedAdvisory(
@@ -23,9 +23,17 @@ ADVISORY = PublishedAdvisory(
 )
 # Each has its PHP, how many majors its Symfony is behind, and the packages that it requires.
 APPLICATIONS = {
-    "acme/shop": ("8.2", 1, {"acme/menu-bundle": "3.2.0", "acme/pdf-bundle": "3.0.0"}),
-    "acme/intranet": ("8.1", 2, {"acme/user-bundle": "2.2.0", "example/slugger": "1.0.0"}),
-    "acme/blog": ("8.3", 1, {"acme/menu-bundle": "3.1.0", "example/slugger": "1.1.0"}),
+    "acme/shop": (
+        "8.2",
+        2,
+        {"acme/menu-bundle": "2.2.0", "acme/auth-bundle": "1.0.0", "acme/billing": "1.0.0"},
+    ),
+    "acme/intranet": ("8.1", 3, {"acme/user-bundle": "2.2.0", "example/slugger": "1.0.0"}),
+    "acme/blog": (
+        "8.3",
+        1,
+        {"acme/pdf-bundle": "3.0.0", "acme/menu-bundle": "3.1.0", "example/slugger": "1.1.0"},
+    ),
 }
 
 
@@ -38,7 +46,7 @@ def add_applications(folder: Path) -> list[str]:
     for name, (php, behind, packages) in APPLICATIONS.items():
         path = folder / f"{name}.git"
         symfony = f"{major_of(released(now().date())[-1]) - behind}.4.0"
-        RepositoryBuilder(path).commit(_files(name, php, {"symfony/framework-bundle": symfony, **packages}))
+        RepositoryBuilder(path).commit(_files(name, php, {FRAMEWORK: symfony, **packages}))
         references.append(github_reference(name, get_settings()).served_from(path))
     with transaction():
         ids = identity.register(references, identity.BY_HAND).ids
@@ -49,12 +57,17 @@ def add_applications(folder: Path) -> list[str]:
 
 def _files(name: str, php: str, packages: dict[str, str]) -> dict[str, str]:
     require = {"php": f">={php}"} | {package: f"^{version}" for package, version in packages.items()}
-    abandoned = {each.package: {"abandoned": each.replacement} for each in SAMPLES if each.replacement}
-    locked = [
-        {"name": package, "version": f"v{version}", **abandoned.get(package, {})}
-        for package, version in packages.items()
+    entries = published()
+    locked = [entries[package][version] for package, version in packages.items()]
+    for entry in locked:
+        needed = entry["require"].keys() - {"php", *(each["name"] for each in locked)}
+        locked += [entries[package]["1.0.0"] for package in sorted(needed)]
+    repositories = [
+        {"type": "composer", "url": get_settings().composer_repositories[0]},
+        {"packagist.org": False},
     ]
+    manifest = {"name": name, "type": "project", "require": require, "repositories": repositories}
     return {
-        "composer.json": json.dumps({"name": name, "type": "project", "require": require}, indent=4),
+        "composer.json": json.dumps(manifest, indent=4),
         "composer.lock": json.dumps({"packages": locked, "packages-dev": []}, indent=4),
     }

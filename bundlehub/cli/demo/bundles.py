@@ -75,6 +75,14 @@ class Sample:
     def package(self) -> str:
         return self.name.replace("Bundle", "-bundle").lower()
 
+    def dates(self) -> dict[str, datetime]:
+        """When each version was released, the oldest first."""
+        last = now() - timedelta(days=self.idle_days)
+        return {
+            f"{number // 3 + 1}.{number % 3}.0": last - timedelta(days=150 * (self.releases - 1 - number))
+            for number in range(self.releases)
+        }
+
 
 SAMPLES = (
     Sample("acme/MenuBundle", "Builds and renders navigation menus", 1400, 9),
@@ -111,16 +119,14 @@ def _build(repository: RepositoryBuilder, sample: Sample) -> None:
     files = {"README.md": readme, **(POLISH if sample.polished else {})}
     if sample.type != "library":
         files[f"src/{name}.php"] = BUNDLE_CLASS.format(name=name)
-    for number in range(sample.releases):
-        date = now() - timedelta(days=sample.idle_days + 150 * (sample.releases - 1 - number))
-        version = f"{number // 3 + 1}.{number % 3}.0"
-        files |= {"composer.json": _composer_json(sample, date), "CHANGELOG.md": f"## {version}\n"}
+    for version, date in sample.dates().items():
+        files |= {"composer.json": composer_json(sample, date), "CHANGELOG.md": f"## {version}\n"}
         repository.commit(files, "Follow the latest Symfony", date=date - timedelta(days=12))
         repository.commit({"VERSION": version}, f"Release {version}", date=date)
         repository.tag(f"v{version}", annotated=True, date=date)
 
 
-def _composer_json(sample: Sample, date: datetime) -> str:
+def composer_json(sample: Sample, date: datetime) -> str:
     major = major_of(released(date.date())[-1])
     manifest = {
         "name": sample.package,

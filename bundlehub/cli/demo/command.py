@@ -10,6 +10,8 @@ from pathlib import Path
 
 import click
 
+from ...clock import now
+from ...composer.symfony import latest_long_term
 from ...settings import get_settings
 from ..output import json_option, note, print_line, print_table
 from ..web import listen, port_option
@@ -31,9 +33,11 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         from ...bundles.read import find_bundles, read_bundle
         from ...models.bundles.lookups import must_find
         from ...models.stock.decimals import encode
+        from ...upgrade import followed_applications, plan_upgrades
         from ..bundles.add_update_remove import wait_for_bundles
         from ..bundles.apps import print_applications
         from ..bundles.list_and_show import ROW_KEYS, print_bundle, print_bundles
+        from ..bundles.upgrade import print_tables
         from . import applications, bundles, history, stock
 
         with app.local_worker():
@@ -66,6 +70,9 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
         print_line("$ bundlehub apps    # with a made-up advisory", bold=True)
         print_applications(find_applications())
         print_line()
+        target = latest_long_term(now().date())
+        print_line(f"$ bundlehub upgrade --all --to {target}", bold=True)
+        print_tables(plan_upgrades(followed_applications(), target, get_settings()))
         print_line("$ bundlehub stock    # after shuffled and repeated messages", bold=True)
         columns = ("sku", "city", "location", "quantity")
         print_table(("SKU", "City", "Location", ">Quantity"), ([row[c] for c in columns] for row in rows))
@@ -73,11 +80,16 @@ def demo_command(web: bool, port: int, as_json: bool) -> None:
 
 @contextmanager
 def _scratch_home() -> Iterator[Path]:
+    from . import composer_repository
     from .stock import SETTINGS
 
-    with tempfile.TemporaryDirectory(prefix="bundlehub-demo-", ignore_cleanup_errors=True) as name:
+    with (
+        tempfile.TemporaryDirectory(prefix="bundlehub-demo-", ignore_cleanup_errors=True) as name,
+        composer_repository.serving() as url,
+    ):
         folder = Path(name)
         settings = {**SETTINGS, "home": name, "web": {"operator_password": secrets.token_urlsafe(9)}}
+        settings |= {"composer_repositories": [url], "own_packages": ["acme/*"]}
         (folder / "bundlehub.yml").write_text(json.dumps(settings))  # JSON is YAML too.
         for variable in [
             each for each in os.environ if each.startswith("BUNDLEHUB_") or each == "GITHUB_TOKEN"
