@@ -102,6 +102,12 @@ def test_a_private_monorepos_names_stay_away_from_packagist_and_visitors(hub, wo
     assert world.packagist.requests == [] and bundlehub.find_bundles(public_only=True).count() == 0
     assert bundlehub.find_bundles().count() == 2
 
+    world.bundle("stranger/a", package="acme/a-bundle")
+    world.list_on_packagist("acme/a-bundle", "stranger/a")
+    hub.run("discover", "--source", "packagist")
+    hub.run("update", NAME, "--force")
+    assert statuses()[A] == "active"
+
 
 @embedded_only
 def test_what_an_earlier_release_stored_is_put_right_without_a_push(hub, world, repo, monkeypatch):
