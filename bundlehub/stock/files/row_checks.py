@@ -127,7 +127,7 @@ class Import:
                     given = form.with_constants(given)
                 if self.at is not None and given.get("at") is None:
                     given = given | {"at": self.at}
-                update = form.update(given)
+                update = form.type.read(given, form.zone, form.counted, None)
                 if type(update) is Count:
                     total += update.quantity
                 else:

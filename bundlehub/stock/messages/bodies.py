@@ -249,7 +249,8 @@ def read_checked(form: RowFormat, body: dict[str, Any]) -> Message:
     items = [body] if "sku" in body else body.get("items")
     if not (isinstance(items, list) and all(type(item) is dict for item in items)):
         raise BadInput('the body lacks "items", a list of objects')
-    updates = [form.update(item) for item in items]
+    read, zone, counted = form.type.read, form.zone, form.counted
+    updates = [read(item, zone, counted, None) for item in items]
     snapshot = None if "sku" in body else read_snapshot(form, body, updates, set())
     return Message(updates, snapshot, atomic=False)
 

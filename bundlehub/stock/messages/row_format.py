@@ -144,7 +144,7 @@ class RowFormat:
         """Take the unit or the currency off an amount such as `4 kg` or `$15.00`."""
         for name in self.type.amounts:
             text = given.get(name)
-            if type(text) is not str or (text[:1].isdigit() and text[-1].isdigit()):
+            if type(text) is not str or text.isdigit() or (text[:1].isdigit() and text[-1].isdigit()):
                 continue
             number, unit = split_amount(text)
             if unit and name == "price":

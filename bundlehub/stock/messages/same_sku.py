@@ -13,7 +13,7 @@ from .update_types import Given
 
 def row_key(place: str | None, update: Update, row: Row, shape: Shape) -> tuple[Any, ...]:
     """Rows with the same key may overwrite or hide each other."""
-    if type(update) is ProductUpdate:
+    if type(update) is ProductUpdate or (type(update) is Count and not shape.summed):
         return place, update.sku, update.at
     if shape.summed:
         return place, identity(update), *((name, str(row[name])) for name in shape.summed if name in row)
