@@ -113,7 +113,8 @@ def test_a_lock_and_an_advisory_that_are_stored_together_make_one_event(database
         exposures.announce_exposures([bundle.id])
         for worker in workers:
             worker.start()
-        workers[0].join(0.5)  # Time enough to finish without seeing this package, were it not made to wait.
+        for worker in workers:
+            worker.join(0.5)  # Time enough to finish without seeing this package, were it not made to wait.
     for worker in workers:
         worker.join()
     assert exposed() == [(SHOP, "twig/twig", "3.8.0", "NEW")]

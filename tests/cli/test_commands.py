@@ -26,6 +26,7 @@ def test_the_demo_needs_no_git_or_server_and_leaves_the_users_catalogue_alone(hu
 
     assert [row["status"] for row in shown["bundles"]] == ["active"] * 5 + ["abandoned"]
     assert [row["name"] for row in shown["rejected"]] == ["example/slugger"]
+    assert [len(row["advisories"]) for row in shown["applications"]] == [1, 1, 0]
     assert sorted(float(row["quantity"]) for row in shown["stock"]) == [5, 10, 30, 40]
     assert [path.name for path in tmp_path.iterdir()] == ["bundlehub.yml"]
     printed = hub.run("demo").stdout
