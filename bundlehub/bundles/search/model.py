@@ -40,14 +40,14 @@ class Model:
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         with weights.open("rb") as file:
             #: Vectors can be compared only if this is the same, wherever the files came from.
             self.key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MOST_TOKENS)
+        described = Tokenizer.from_file(tokenizer)
+        described.padding, described.truncation = None, Truncation(MOST_TOKENS)
+        self._tokenizer = described.compile()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
