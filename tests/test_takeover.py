@@ -76,7 +76,7 @@ def upgraded(hub, world, configure):
         modules=["mine"],
         locations={NAME: ["main", "unacked", "nudged", "kept"]},
         builders={
-            "inventory": {"per": "location"},
+            "inventory": {"per": "location", "ignore": ["more"]},  # The changelog asks for this.
             "orders": {"per": "once", "queue": f"orders.{NAME}", "handler": "mine:take"},
         },
         sources={"disabled": ["github", "packagist", "broken_list"]},

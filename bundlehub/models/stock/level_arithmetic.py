@@ -14,6 +14,7 @@ from .updates import Count, Move, Update
 ZERO = Decimal(0)
 COUNTS_KEPT = 10
 CORRECTIONS_KEPT = 100
+MARK_BYTES = 6
 #: `Level.counts` starts with this once the history before its first count has been forgotten.
 CUT = "~"
 
@@ -103,12 +104,13 @@ class Level(Struct, gc=False):
     def _correct(self, count: Count) -> None:
         """Of two counts with the same stamp, the later arrival wins, unless it repeats an earlier one."""
         earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
-        if mark := repeat_mark(count, plain(count.quantity)):
-            is_repeat = mark in (marks := self.count_marks.split())
-            self.count_marks = " ".join(marks if is_repeat else [*marks, mark][-CORRECTIONS_KEPT:])
-        else:
-            is_repeat = count.quantity in earlier
-        if count.quantity != self.counted and not is_repeat:
+        mark, marks = repeat_mark(count, plain(count.quantity)), self.count_marks.split()
+        # Ids can be compared only if the earlier counts had some too. Otherwise the quantity decides.
+        if mark in marks if mark and marks else count.quantity in (self.counted, *earlier):
+            return
+        if mark:
+            self.count_marks = " ".join([*marks, mark][-CORRECTIONS_KEPT:])
+        if count.quantity != self.counted:
             if not earlier:
                 self._remember(count.stamp, self.counted, CORRECTIONS_KEPT)
             self._remember(count.stamp, count.quantity, CORRECTIONS_KEPT)
@@ -122,7 +124,9 @@ class Level(Struct, gc=False):
 
 def repeat_mark(update: Update, value: object) -> str:
     """A digest that an update shares only with its own repeats. It is empty if the update has no id."""
-    return update.sent_as and blake2b(f"{update.sent_as} {value}".encode(), digest_size=6).hexdigest()
+    return (
+        update.sent_as and blake2b(f"{update.sent_as} {value}".encode(), digest_size=MARK_BYTES).hexdigest()
+    )
 
 
 def plain(number: Decimal) -> int | Decimal:

@@ -6,7 +6,7 @@ from hashlib import blake2b
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .level_arithmetic import CORRECTIONS_KEPT, repeat_mark
+from .level_arithmetic import CORRECTIONS_KEPT, MARK_BYTES, repeat_mark
 from .undated import follow
 from .updates import Update
 
@@ -45,7 +45,9 @@ def newest(old: Value | None, update: Update, text: str) -> Value:
     if update.stamp != old.stamp:
         return Value(update.stamp, text, mark) if update.stamp > old.stamp else old
     known = old.corrected.split()
-    if (mark in known) if mark else (text == old.text or _digest(text) in known):
+    # Ids can be compared only if the earlier updates had some too. Otherwise the value decides.
+    has_marks = any(len(each) == 2 * MARK_BYTES for each in known)
+    if (mark in known) if mark and has_marks else (text == old.text or _digest(text) in known):
         return old
     corrected = " ".join(filter(None, [*known, mark, _digest(old.text)][-2 * CORRECTIONS_KEPT :]))
     return replace(old, corrected=corrected) if text == old.text else Value(update.stamp, text, corrected)

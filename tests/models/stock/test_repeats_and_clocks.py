@@ -36,6 +36,14 @@ def test_among_updates_with_one_time_the_id_says_what_is_a_repeat(depot, sent, e
     assert (depot.prices(), depot.product()) == ({("A", "USD"): str(expected)}, {"size": expected})
 
 
+def test_where_no_id_was_stored_as_by_an_earlier_release_the_value_shows_a_repeat(depot):
+    for number, name in ((4, None), (6, None), (4, "a"), (6, "b"), (4, "a")):
+        depot.send(delivery(counted(0, number), message_id=name))
+        price = {"sku": "A", "price": number, "currency": "USD", "at": at(0)}
+        depot.send(delivery(price, PRICING, message_id=name), key=PRICING)
+    assert (depot.stock(), depot.prices()) == ({"A": 6}, {("A", "USD"): "6"})
+
+
 def test_a_message_that_is_sent_again_after_its_mapping_is_mended_corrects_the_first(depot):
     def send(column):
         depot.configure(builders={"inventory": {"fields": {"quantity": column}, "ignore": "*"}})
