@@ -82,6 +82,7 @@ class Import:
                 yield number, place, given, row
             else:
                 sums.add(self.unit, number, place, given, update)
+        self.questions.is_snapshot = self.snapshot
         # Entries for one product need not clash, so all of those are looked at.
         most = None if self.form.type.keeps_others else 20
         if repeated := {code for bucket in hashes for code in _repeated(bucket)[:most]}:

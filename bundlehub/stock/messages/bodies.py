@@ -133,6 +133,7 @@ class _Reading:
         if "counted" in envelope:
             self.form = self.form.counted_as(envelope["counted"])
         self.questions = Questions(self.form)
+        self.questions.is_snapshot = bool(envelope.get("snapshot"))
         rows = list(self.wanted(items, is_list=bool(envelope) or isinstance(body, list)))
         updates = self._updates(rows)
         # A snapshot that was meant for another place, or passed over, must not become an empty one here.

@@ -65,7 +65,7 @@ class Questions:
         #: The fields that tell two counts or prices of one SKU apart, and that therefore matter.
         self.telling: set[str] = set()
         self._first_values: dict[tuple[str, str], Any] = {}
-        self.has_undated = self.has_movements = False
+        self.has_undated = self.has_movements = self.is_snapshot = False
 
     def __bool__(self) -> bool:
         return self.where is not None
@@ -166,6 +166,8 @@ class Questions:
             return "object"
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
         topic = next((topic for topic, pattern in _SUGGESTIONS.items() if re.search(pattern, words)), None)
+        if topic == "page" and not self.is_snapshot:
+            topic = None
         if topic == "sum_over":
             return topic if form.kind == "inventory" else "only"
         if any(form.places.named(value) for value in values):
