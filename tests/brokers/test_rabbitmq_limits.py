@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -173,16 +173,44 @@ def test_a_queue_past_the_limit_is_named_and_the_others_are_declared(host):
         exchange.publish([Delivery(first.queue, b"1")], [first])
 
 
+@contextmanager
+def own_server(*configuration):
+    if missing := missing_programs():
+        servers.skip_or_fail(f"{missing} are not installed")
+    with tempfile.TemporaryDirectory() as folder, closing(RabbitMQ(Path(folder, "rabbitmq"))) as server:
+        Path(folder).chmod(0o711)
+        server.configure(*configuration)
+        server.start()
+        yield server
+
+
+@pytest.mark.long
+def test_owners_cause_no_dead_letters_and_hold_for_an_account_with_few_rights():
+    first, second = ([Route(queue, (queue,))] for queue in ("inventory.a", "inventory.b"))
+    with own_server() as server, server.connect() as connection:
+        server.run("rabbitmqctl", "set_policy", "dead", "^(?!dead$)", '{"dead-letter-exchange": "dead"}')
+        server.run("rabbitmqctl", "add_user", "shop", "guest")
+        server.run("rabbitmqctl", "set_permissions", "shop", *["^(shop|inventory)"] * 3)
+        channel = connection.channel()
+        channel.exchange_declare("dead", "fanout")
+        channel.queue_declare("dead", durable=True)
+        channel.queue_bind("dead", "dead")
+        staging, restricted = RabbitExchange(server.url(), "staging"), server.url().replace("guest:", "shop:")
+        shop, successor = RabbitExchange(restricted, "shop"), RabbitExchange(restricted, "shop2")
+
+        assert staging.declare(first).taken == staging.declare(first).taken == []
+        assert shop.declare(second).taken == shop.declare(second).taken == []
+        assert staging.declare(second).taken == successor.declare(second).taken == ["inventory.b"]
+        successor.take_over(["inventory.b"])
+        assert (shop.declare(second).taken, successor.declare(second).taken) == (["inventory.b"], [])
+        assert channel.queue_declare("dead", passive=True).method.message_count == 0
+
+
 @pytest.mark.long
 @servers.embedded_only
 def test_a_worker_serves_what_it_can_on_a_server_with_real_limits(hub, configure):
-    if missing := missing_programs():
-        servers.skip_or_fail(f"{missing} are not installed")
     locations = [f"wh_{number}" for number in range(40)]
-    with tempfile.TemporaryDirectory() as folder, closing(RabbitMQ(Path(folder, "rabbitmq"))) as server:
-        Path(folder).chmod(0o711)
-        server.configure("channel_max = 16")
-        server.start()
+    with own_server("channel_max = 16") as server:
         configure(broker_url=server.url())
         hub.write_settings(locations={"paris": locations}, builders={"inventory": {}})
         hub.worker().stop()

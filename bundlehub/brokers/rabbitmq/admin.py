@@ -94,9 +94,9 @@ class Admin:
     def has_label(self, queue: str) -> bool:
         return self.has_exchange(_label(queue))
 
-    def label(self, queue: str, owner: str) -> bool:
+    def label(self, queue: str, owner: str, *expected: int) -> bool:
         """Return False if the queue has another's label. An account that may not label it gets True."""
-        if code := self.declare_label(queue, owner):
+        if code := self.declare_label(queue, owner, *expected):
             return code != DIFFERS
         if self.refusal(lambda channel: channel.queue_bind(queue, _label(queue)), NOT_FOUND, ACCESS_REFUSED):
             self.remove_label(queue)  # A label that was never bound would never be deleted.

@@ -7,7 +7,7 @@ owner can be replaced without knowing its name. A claim on a queue that does not
 
 Two installations must not write the same number. So a writer first sets the queue's label (see `Admin`),
 which only one of them can do, and removes it afterwards. Version 0.3 left its labels in place, and to us they
-are claims that have yet to be written.
+are claims that have yet to be written. So does an account that has no rights to the record.
 """
 
 import uuid
@@ -22,8 +22,9 @@ from ..topics import OWNERS
 from .admin import ACCESS_REFUSED, DIFFERS, LIMIT_REACHED, Admin
 
 ANSWERS = f"{OWNERS}.answers"
-# A message counts as routed only if it reaches a queue. This one discards all that it gets.
-_DISCARDING = {"x-queue-type": "classic", "x-max-length": 0}
+# A message counts as routed only if it reaches a queue. This one rejects all that it gets. If it dropped
+# them instead, a policy could send them to the operator's queue of dead letters.
+_REJECTING = {"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"}
 
 
 def claim_keys(queue: str, number: int, owner: str) -> tuple[str, str]:
@@ -34,8 +35,9 @@ def claim_keys(queue: str, number: int, owner: str) -> tuple[str, str]:
 class Owners:
     """The record as one owner sees it. It has no channel if RabbitMQ does not let us read it."""
 
-    def __init__(self, admin: Admin, owner: str, channel: Any = None) -> None:
+    def __init__(self, admin: Admin, owner: str, channel: Any, obstacle: int | None) -> None:
         self.admin, self.owner, self.channel = admin, owner, channel
+        self.obstacle = obstacle  # The refusal that explains why it has no channel.
 
     @classmethod
     @contextmanager
@@ -49,15 +51,15 @@ class Owners:
         sink = f"{OWNERS}.{uuid.uuid4().hex}"
 
         def prepare(channel: Any) -> None:
-            channel.queue_declare(sink, exclusive=True, arguments=_DISCARDING)
+            channel.queue_declare(sink, exclusive=True, arguments=_REJECTING)
             channel.queue_bind(sink, ANSWERS)
 
         channel = None
         try:
-            if not (refusal or admin.refusal(prepare, ACCESS_REFUSED, LIMIT_REACHED)):
+            if not (obstacle := refusal or admin.refusal(prepare, ACCESS_REFUSED, LIMIT_REACHED)):
                 channel = admin.connection.channel()
                 channel.confirm_delivery()
-            yield cls(admin, owner, channel)
+            yield cls(admin, owner, channel, obstacle)
         finally:
             if channel and channel.is_open:
                 channel.close()
@@ -75,7 +77,9 @@ class Owners:
         """Yield whether the queue is ours. If so, the block creates it, and thereby makes the claim valid."""
         claims, is_ours = self._look_up(queue)
         if not self.channel:
-            yield not self.is_anothers(queue)
+            yield (is_ours := not self.is_anothers(queue))
+            if is_ours:
+                self._label_if_forbidden(queue)
         elif is_ours or (claims and self.admin.has_queue(queue)):
             yield is_ours
         elif self.admin.declare_label(queue, self.owner, LIMIT_REACHED) == DIFFERS:
@@ -96,6 +100,7 @@ class Owners:
         claims, is_ours = self._look_up(queue)
         if self.channel and not is_ours:
             self._write(queue, claims)
+        self._label_if_forbidden(queue)
 
     def forget(self, queue: str) -> None:
         """Remove our claim on a queue that was deleted."""
@@ -111,14 +116,17 @@ class Owners:
         return claims, claims > 0 and self._is_bound(claim_keys(queue, claims - 1, self.owner)[1])
 
     def _write(self, queue: str, number: int) -> None:
-        for key in reversed(
-            claim_keys(queue, number, self.owner)
-        ):  # No reader sees a claim without an owner.
+        # In this order, no reader sees a claim without an owner.
+        for key in reversed(claim_keys(queue, number, self.owner)):
             self.admin.channel.exchange_bind(ANSWERS, OWNERS, key)
+
+    def _label_if_forbidden(self, queue: str) -> None:
+        if self.obstacle == ACCESS_REFUSED:
+            self.admin.label(queue, self.owner, LIMIT_REACHED)
 
     def _is_bound(self, key: str) -> bool:
         try:
-            with suppress(NackError):  # A policy may make the queue reject what it would discard.
+            with suppress(NackError):
                 self.channel.basic_publish(OWNERS, key, b"", mandatory=True)
         except UnroutableError:
             return False
@@ -127,7 +135,7 @@ class Owners:
                 raise
             with suppress(ChannelClosedByBroker):
                 self.admin.connection.process_data_events(0)  # pika raises it once more here.
-            self.channel = None
+            self.channel, self.obstacle = None, ACCESS_REFUSED
             return False
         return True
 

@@ -38,7 +38,7 @@ class Routing:
         self.queue_arguments = [SINGLE_ACTIVE | each for each in choices]
         self.watched: set[str] = set()
         self.unwatchable: set[str] = set()
-        self.taken: set[str] = set()  # What we last knew, for times when the owners cannot be read.
+        self.taken: set[str] = set()  # What we last knew, for when a limit keeps us from the owners.
 
     def declare(self, admin: Admin, routes: Sequence[Route]) -> DeclareResult:
         self._declare_exchanges(admin)
@@ -92,7 +92,7 @@ class Routing:
         with Owners.opened(admin, self.name, queues) as owners:
             for queue in queues:
                 with owners.claiming(queue) as is_ours:
-                    if not is_ours or (queue in self.taken and not owners.channel):
+                    if not is_ours or (queue in self.taken and owners.obstacle == LIMIT_REACHED):
                         declared.taken.append(queue)
                     elif reason := self._create(admin, queue):
                         declared.refused[queue] = reason
