@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...errors import BadInput, Lasting, LimitExceeded
 from ..messages.row_format import RowFormat, Shape
+from ..messages.values import simplify
 from .cells import GROUP_HEADING, Exact, Spelling, identifier, listed
 from .delimited import SEPARATORS, Lines, csv_cells, is_report, report_cells
 from .limits import FEW_MISSING_CELLS, LONGEST_COLUMN_NAME, MOST_MISSING_CELLS, too_many
@@ -232,6 +233,9 @@ def _headers(cells: Cells, form: RowFormat | None) -> Iterator[_Header]:
 def _names_sku(header: list[str], form: RowFormat | None) -> bool:
     if form is None:
         return "sku" in map(str.lower, header)
-    return any("sku" in form.shape((name,)).ours for name in set(header)) or (
+    # Asking the mapping about each cell of a wide title would be slow.
+    synonyms = (name for name, our in form.type.synonyms.items() if our == "sku")
+    spellings = {"sku", simplify(form.fields.get("sku", "sku")), *synonyms}
+    return any("sku" in form.shape((name,)).ours for name in set(header) if simplify(name) in spellings) or (
         "+" in form.fields.get("sku", "") and "sku" in form.shape(tuple(dict.fromkeys(header))).ours
     )

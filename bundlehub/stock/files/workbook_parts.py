@@ -54,7 +54,9 @@ class Parts:
         unpacked = sum(member.file_size for member in members)
         if unpacked > LARGEST_UNPACKED:
             raise LimitExceeded(f"it unpacks to more than {LARGEST_UNPACKED // MB:,} MB; export it as CSV")
-        if unpacked > max(ALWAYS_UNPACKED, MOST_EXPANSION * self.packed):
+        # Each member answers for itself, so that a picture or other padding allows the XML no more.
+        allowed = sum(min(member.file_size, MOST_EXPANSION * member.compress_size) for member in members)
+        if unpacked > ALWAYS_UNPACKED + min(allowed, MOST_EXPANSION * self.packed):
             raise LimitExceeded(f"it unpacks to more than {MOST_EXPANSION} times its size; export it as CSV")
 
     def links(self, part: str) -> Iterator[tuple[str, str, str]]:

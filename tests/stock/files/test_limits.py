@@ -51,13 +51,16 @@ def files():
     yield f"sku,quantity,at\nA,1,a{' ' * 120_000}b", "line 2: at:"
     yield f"sku,quantity,{'x' * 100_000}\nA,1,1", "the name of a column has more than"
     yield "sku,quantity" + "," * 4900 + "".join(f"\n{n},1" for n in range(20_000)), "missing cells"
+    titles = (",".join(f"{n}a{i};{n}b{i}|{n}c{i}" for i in range(4900)) for n in range(19))
+    yield "\n".join([*titles, "sku,quantity", "A,1"]), "1 read"
     yield json.dumps({**dict.fromkeys(range(8000)), "items": [{}] * 50_000}), 'fields beside "items"'
     yield xlsx(ONE_ROW + '<row r="2000000000"/>'), "more than 1,048,576 rows"
     yield xlsx(ONE_ROW + "".join(f'<row r="{n}"><c r="XFD{n}"/></row>' for n in range(3, 5003))), "1 read"
     yield xlsx(ONE_ROW + '<row><c r="XFD3"><v>1</v></c></row>'), "more than 5,000 columns"
     yield xlsx(ONE_ROW, styles="<xf/>" * 4_000_000), "more than 100 times its size"
     yield xlsx(ONE_ROW, styles="<xf/>" * 110_000), "more than 100,000 styles"
-    yield xlsx(ONE_ROW, texts=f"<si><t>{'x' * 20 * MB}</t></si>", padding=padding), "a cell has more than"
+    yield xlsx(ONE_ROW, after="<a/>" * 5_000_000, padding=padding), "more than 100 times its size"
+    yield xlsx(ONE_ROW, texts=f"<si><t>{'x' * 2 * MB}</t></si>"), "a cell has more than"
     yield xlsx(ONE_ROW, texts=f"<si>{'<r><t>xxxxxxxx</t></r>' * 20_000}</si>"), "a cell has more than"
     yield xlsx(named + long_names, texts=f"<si><t>{'x' * 100_000}</t></si>"), "its cells hold more than"
     yield xlsx(ONE_ROW, after="<a>" * 100_000), "more than 64 levels"
