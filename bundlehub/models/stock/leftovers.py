@@ -18,12 +18,8 @@ class Leftover(NamedTuple):
 def take_waiting_parts(*conditions: Any) -> list[Leftover]:
     """Delete these parts of snapshots, unless they are applied already, and return them."""
     waiting = (Part.counts.is_null(False), *conditions)
-    leftovers = []
-    for part in Part.select().where(*waiting).order_by(Part.received).iterator():
-        at = None if part.at is None else to_moment(part.at)
-        body = {"snapshot": part.name or True, "at": at, "part": part.part, "parts": part.parts}
-        body["items"] = [{"sku": sku, "quantity": quantity} for sku, quantity in part.read()]
-        leftovers.append(Leftover(encode(body), part.stamp, part.received))
+    parts = Part.select().where(*waiting).order_by(Part.received).iterator()
+    leftovers = [Leftover(part.as_body(), part.stamp, part.received) for part in parts]
     Part.delete().where(*waiting).execute()
     return leftovers
 

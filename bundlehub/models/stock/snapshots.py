@@ -13,13 +13,14 @@ from hashlib import blake2b
 import msgspec
 import peewee
 
-from ...clock import stamp_now
+from ...clock import stamp_now, to_moment
 from ...errors import BadInput
 from ..database import Model, engine, transaction
 from ..fields import Text
 from ..queues.failures import Failure
 from ..rows import tuples
 from ..sql import Key
+from .decimals import encode
 from .inventory import count_levels
 from .level_arithmetic import ZERO
 from .levels import Levels, Stock, sku_pages
@@ -90,6 +91,12 @@ class Part(Model):
 
     def read(self) -> Counts:
         return msgspec.json.decode(self.counts, type=Counts)
+
+    def as_body(self) -> bytes:
+        """A message that would store this part again, with our own field names."""
+        at = None if self.at is None else to_moment(self.at)
+        body = {"snapshot": self.name or True, "at": at, "part": self.part, "parts": self.parts}
+        return encode(body | {"items": [{"sku": sku, "quantity": quantity} for sku, quantity in self.read()]})
 
 
 def apply_snapshot(context: PlaceContext, message: Message) -> None:

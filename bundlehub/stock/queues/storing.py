@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...brokers.exchange import Delivery
 from ...chunks import chunks_by_size
-from ...clock import SECOND, stamp_now, to_moment
+from ...clock import SECOND, stamp_now
 from ...errors import BadInput, Lasting
 from ...models.database import transaction
 from ...models.queues.arrivals import QueueLog
@@ -107,14 +107,11 @@ def report_stalled_snapshots(topology: Topology, before: int) -> None:
     """Record a failure for each snapshot whose parts have stopped arriving. One part serves as its body."""
     names = {queue.place: name for name, queue in topology.queues.items() if queue.type == "inventory"}
     for part, found in Part.stalled(before):
-        at = None if part.at is None else to_moment(part.at)
-        body = {"snapshot": part.name or True, "at": at, "part": part.part, "parts": part.parts}
-        body["items"] = [{"sku": sku, "quantity": quantity} for sku, quantity in part.read()]
         name = names.get(part.place, f"inventory.{part.place}")
         reason = (
             f"only {found} of a snapshot's {part.parts} parts have come, so none is applied; send it again"
         )
-        set_aside(name, Delivery(name, CHECKED + encode(body)[1:]), part.stamp, reason)
+        set_aside(name, Delivery(name, CHECKED + part.as_body()[1:]), part.stamp, reason)
 
 
 def _read(intake: Intake, delivery: Delivery, stamp: int, adapted: list[bytes] | None = None) -> Message:
