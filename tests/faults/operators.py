@@ -8,7 +8,9 @@ import yaml
 from bundlehub import get_stock
 from bundlehub.clock import stamp_now
 from bundlehub.models.queues.failures import Failure
+from bundlehub.models.queues.unrouted import Kept
 from bundlehub.models.stock.movements import Movement
+from bundlehub.models.stock.snapshots import Part, held_snapshot
 from tests.support.hub import Process
 from tests.support.shelves import put
 
@@ -145,6 +147,57 @@ def rename_with_a_disputed_movement(run):
     found = [row.quantity for row in get_stock("disputed")]
     found += [each.queue for each in Failure.oldest_first() if "order-7" in each.reason]
     return [] if found == [-5, "inventory.city.stamped"] else [f"the stock and the failures are {found}"]
+
+
+def merge_with_a_waiting_part(run):
+    """The stock is added, and the part of a snapshot that was still incomplete is kept."""
+    key = "inventory.city.annex"
+    put(key, {"sku": "merged", "quantity": 7})
+    put(key, {"snapshot": "late", "part": 1, "parts": 2, "items": [{"sku": "waiting", "quantity": 1}]})
+    run.rig.command("location", "merge", "city.annex", "city.stamped")
+    found = [(row.location, row.quantity) for row in get_stock("merged")]
+    found += ["waiting" in kept["body"] for kept in Kept.show(key)]
+    return [] if found == [("stamped", 7), True] else [f"the stock and the kept parts are {found}"]
+
+
+def move_a_kept_count(run):
+    """A queue of another type is refused, and the count then still reaches the right one."""
+    key = "inventory.city.misspelt"
+    run.stock.publish([Message(key, b'{"sku": "kept", "quantity": 3}', "kept")])
+    insist(lambda: list(Kept.show(key)))
+    if not run.rig.attempt("queues", "--move-kept", key, "orders").returncode:
+        return ["a count was moved to the queue of a handler"]
+    run.rig.command("queues", "--move-kept", key, "inventory.city.stamped")
+    found = [row.quantity for row in insist(lambda: list(get_stock("kept")))]
+    return [] if found == [3] else [f"the stock is {found}"]
+
+
+def accept_a_snapshot_late(run):
+    """A snapshot that was held for longer than its parts are usually stored still applies."""
+    key, messages = "inventory.city.bare", []
+    for part in (1, 2):
+        body = {
+            "snapshot": "held",
+            "part": part,
+            "parts": 2,
+            "items": [{"sku": f"held-{part}", "quantity": 1}],
+        }
+        messages.append(Message(key, json.dumps(body).encode(), f"held-{part}"))
+    run.stock.publish(messages)
+    insist(lambda: held_snapshot(key))
+    Part.forget(stamp_now() + 1)
+    done = run.rig.attempt("location", "accept-snapshot", "city.bare")
+    found = {row.sku for row in get_stock(city="city", location="bare") if row.quantity}
+    return [] if found == {"held-1", "held-2"} else [f"{len(found)} SKUs are in stock: {done.stderr}"]
+
+
+LONG_ENDING = (
+    drop_a_failure_twice,
+    rename_with_a_disputed_movement,
+    merge_with_a_waiting_part,
+    move_a_kept_count,
+    accept_a_snapshot_late,
+)
 
 
 def retry_after_folding(run):

@@ -13,7 +13,7 @@ from bundlehub.settings import get_settings
 from . import checks
 from .bundles import BundleStream
 from .faults import FAULTS, kinds_for
-from .operators import drop_a_failure_twice, rename_with_a_disputed_movement, retry_after_folding
+from .operators import LONG_ENDING, retry_after_folding
 from .rig import insist
 from .stock import StockStream
 
@@ -65,7 +65,7 @@ class FaultRun:
                 break
             time.sleep(1 + self.form.bundles / 250)
         if not any(found.values()):
-            slow = (drop_a_failure_twice, rename_with_a_disputed_movement) if self.form is LONG else ()
+            slow = LONG_ENDING if self.form is LONG else ()
             found |= {step.__name__: step(self) for step in (*slow, retry_after_folding)}
         return {name: problems for name, problems in found.items() if problems}
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +11,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 from tests.faults.proxy import Proxy
+from tests.support.amqp_proxy import AmqpProxy
 from tests.support.hub import wait_for
 from tests.support.servers import only_on_servers
 from tests.support.shelves import stock_up
@@ -52,6 +54,15 @@ FORKING = """
         child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(300,))
         child.start()
         pathlib.Path("worker").write_text(str(os.getpid()))
+"""
+SLOW_AT_FIRST = """
+    import json, os, time
+
+    def handle(body, origin):
+        with open("orders.jsonl", "a") as calls:
+            print(json.dumps([os.environ["WORKER"], body["n"]]), file=calls)
+        while os.environ["WORKER"] == "slow" and not os.path.exists("go"):
+            time.sleep(0.05)
 """
 
 
@@ -127,3 +138,27 @@ def test_a_handlers_child_process_does_not_hold_the_queues_of_its_killed_worker(
 
     queues = [warehouse.key(), f"{hub.namespace}.requests"]
     wait_for(lambda: not any(warehouse.state(queue).consumers for queue in queues), 20)
+
+
+@pytest.mark.long
+@only_on_servers
+def test_a_worker_whose_consumer_is_cancelled_leaves_its_messages_to_the_other(hub):
+    warehouse = Warehouse(hub)
+    hub.write("mine.py", SLOW_AT_FIRST)
+    warehouse.configure("wh_1", builders={"orders": {"per": "location", "handler": "mine:handle"}})
+    queue = warehouse.key(kind="orders")
+    with closing(AmqpProxy()) as proxy:
+        slow = hub.worker(env={"WORKER": "slow", "BUNDLEHUB_BROKER_URL": proxy.url})
+        warehouse.send(queue, {"n": 1}, {"n": 2}, {"n": 3})
+        warehouse.lines("orders.jsonl", 1)
+        hub.worker(env={"WORKER": "other"})
+        warehouse.wait_for_consumers(queue, 2)
+
+        proxy.time_out(queue)
+        warehouse.lines("orders.jsonl", 4)
+        hub.write("go", "")
+        wait_for(lambda: "cancelled its consumer" in slow.log)
+        warehouse.wait_for_consumers(queue, 2)
+        slow.stop()
+
+    assert warehouse.lines("orders.jsonl", 4) == [["slow", 1], ["other", 1], ["other", 2], ["other", 3]]
