@@ -16,6 +16,7 @@ from ..guards import counting_crashes, time_limit
 from ..retry import Again, Policy, Tries, decide
 from .host_middleware import Observation
 from .loop import RetryLater
+from .thread_pool import running_user_code
 
 #: `Runner.run` starts no new call after this long, so that its caller can store the progress.
 SLICE_SECONDS = 0.2
@@ -77,7 +78,11 @@ class Runner:
         """
         crash_key = calls.key(calls.done) if calls.suspect else None
         milliseconds = self.policy.time_limit + (SLICE_SECONDS * 1000 if more_until else 0)
-        with counting_crashes(crash_key, app.stopping), time_limit(self.actor, milliseconds):
+        with (
+            counting_crashes(crash_key, app.stopping),
+            running_user_code(),
+            time_limit(self.actor, milliseconds),
+        ):
             calls.call(calls.done)
             while calls.done + 1 < calls.count and time.monotonic() < more_until:
                 calls.done += 1

@@ -45,9 +45,8 @@ class Supervisor(Companion):
         self.unrouted_consumer: Consumer | None = None  # Moves unrouted messages to the database.
         self.pools: dict[str, ThreadPool] = {}
         self.installed: dict[str, Queue] = {}
-        self.barred: dict[
-            str, str
-        ] = {}  # Why a queue is not served: it has another owner, or is past a limit.
+        # Why a queue is not served: it has another owner, or is past a limit.
+        self.barred: dict[str, str] = {}
         self.refusal: str | None = None  # Why no queue can be consumed.
         self.has_given_up = False
         self.reloader, self.declarer = Reloader(topology), Declarer(topology, worker.broker)
@@ -68,6 +67,8 @@ class Supervisor(Companion):
     def step(self) -> float:
         if not self.has_given_up:
             self._supervise()
+        for pool in list(self.pools.values()):
+            pool.replace_hung_threads()
         self.alerts.show(self._problems())
         return TICK_SECONDS
 

@@ -6,7 +6,8 @@ from tests.support.hub import wait_for
 ADAPTER = """
     import os, signal, time
     from bundlehub.runtime import guards
-    guards.MOST_CRASHES = 2
+    from bundlehub.runtime.ordered import thread_pool
+    guards.MOST_CRASHES, thread_pool.HUNG_SECONDS = 2, 0.2
 
     def prices(data, origin):
         sku = data.decode()
@@ -46,18 +47,19 @@ def test_a_message_whose_adapter_kills_the_worker_is_set_aside_and_the_rest_of_i
     assert len(set(map(tuple, warehouse.lines("calls.jsonl", 4)))) == 3  # Each kept its id.
 
 
-def test_adapters_that_hang_hold_up_no_other_builder(hub, warehouse):
-    locations = ["wh_1", "wh_2", "wh_3", "wh_4"]  # More than there are threads for storing.
-    configure(warehouse, *locations)
+def test_adapters_that_hang_hold_up_no_other_queue(hub, warehouse):
+    locations = [f"wh_{number}" for number in range(10)]  # More than a builder has threads.
+    configure(warehouse, *locations, "well", time_limit=600)
     hub.worker()
     warehouse.send_all([(warehouse.key(location, "pricing"), b"hang") for location in locations])
-    warehouse.lines("calls.jsonl", 4)
+    warehouse.lines("calls.jsonl", 10)
 
     warehouse.send(warehouse.key(), {"sku": "A", "quantity": 1})
     assert warehouse.drain() == {"A": 1}
-    assert priced() == []
+    warehouse.send(warehouse.key("well", "pricing"), b"A")
+    wait_for(lambda: priced() == ["A"])
     hub.write("mended", "")
-    wait_for(lambda: priced() == ["hang"] * 4)
+    wait_for(lambda: priced() == ["A"] + ["hang"] * 10)
 
 
 def test_a_message_whose_adapter_runs_past_its_time_limit_is_set_aside(hub, warehouse):
