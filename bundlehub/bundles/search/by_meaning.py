@@ -44,12 +44,19 @@ class MeaningMatches:
     def __init__(self, query: str, model: Model) -> None:
         import numpy
 
-        self._ids, self._rows, matrix = _vectors.of(model.key)
+        self._ids, self._rows, self._matrix = _vectors.of(model.key)
+        vector = model.embed(query)
         # With `@`, numpy would start a thread on every core, and these keep spinning after the product.
-        self._cosines = numpy.einsum("ij,j", matrix, model.embed(query)) if self._rows else matrix.ravel()
+        self._cosines = numpy.einsum("ij,j", self._matrix, vector) if self._rows else self._matrix.ravel()
 
     def at_least(self, cosine: float) -> set[int]:
         return set(self._ids[self._cosines >= cosine].tolist())
+
+    def between(self, one: int, other: int) -> float:
+        """The cosine between two bundles, or 0 if either has no vector."""
+        if one not in self._rows or other not in self._rows:
+            return 0
+        return float(self._matrix[self._rows[one]] @ self._matrix[self._rows[other]])
 
     def cosines(self, ids: Sequence[int]) -> list[float | None]:
         """From 0 to 1 for each bundle, or None for one that has no vector."""
@@ -61,7 +68,7 @@ def _texts(bundle: Bundle) -> list[str]:
     """The bundle's summary of itself, and the start of its README without badges, links and code."""
     keywords = dict.fromkeys(each.lower() for each in (*bundle.keywords, *bundle.topics))
     parts = (
-        subject_of(bundle.name),
+        subject_of(bundle.name) or subject_of(bundle.package or ""),  # As for Cron/Symfony-Bundle.
         *descriptions(bundle),
         ", ".join(k for k in keywords if k not in COMMON),
     )

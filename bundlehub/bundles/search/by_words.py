@@ -7,6 +7,7 @@ from itertools import filterfalse, pairwise, repeat
 from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, NAME, SUBJECT, having
 from .english import forms, loose_forms
 
+MENTION = 0.15
 # A word is worth the first row that applies.
 PROMINENCE = (
     # level, whether a loose form will do, worth
@@ -15,7 +16,7 @@ PROMINENCE = (
     (DESCRIPTION, False, 0.8),
     (DESCRIPTION, True, 0.4),
     (SUBJECT, True, 0.35),
-    (ANYWHERE, True, 0.15),
+    (ANYWHERE, True, MENTION),
 )
 OTHER_FORM = 0.95  # What is left of a prominent word's worth where only its stem is the same.
 
@@ -44,6 +45,10 @@ class WordMatches:
 
     def having_any(self, ids: set[int]) -> set[int]:
         return {id for worth in self._worth for id in worth.keys() & ids}
+
+    def words_about(self, id: int) -> set[int]:
+        """The places in the query of the words that the bundle does more than mention."""
+        return {place for place, worth in enumerate(self._worth) if worth.get(id, 0) > MENTION}
 
     def relevance(self, ids: Sequence[int]) -> list[float]:
         """From 0 to 1 for each bundle. It is 1 where all the words are in the name."""

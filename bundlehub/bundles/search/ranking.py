@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...models.bundles.listing import Listing
+from ...models.bundles.listing import Listing, dead_among
 from ...models.bundles.search import WHOLE_NAME, having
 from ...models.bundles.words import bare, query_words, whole_name
 from ...settings import get_settings
@@ -16,6 +16,10 @@ MEANING_SHARE = 0.7  # Of the relevance, where the bundle has a vector. The word
 SCORE_SHARE = 0.45  # A score of 0 takes this much off the relevance, and one of 100 nothing.
 LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README.
 LEAST_COSINE, LEAST_COSINE_WITH_A_WORD = 0.3, 0.2
+# A bundle does a dead one's job if their vectors are this close, or if it is about the same typed words and
+# has this share of the dead one's relevance. With less, it merely has a word in common.
+SAME_JOB_COSINE, SAME_JOB_RELEVANCE = 0.6, 1 / 3
+LEADING = 90  # The first three pages. Further down, only its low score holds a dead bundle back.
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ def rank(query: str, listing: Listing) -> Ranking | None:
         for row, relevance in zip(rows, _relevance(shown, by_words, by_meaning), strict=True)
     ]
     ranked = [shown[place] for place in sorted(range(len(shown)), key=merits.__getitem__, reverse=True)]
+    ranked[:LEADING] = _maintained_first(ranked[:LEADING], by_words, by_meaning)
     return Ranking(sorted(ranked, key=named.__contains__, reverse=True) if named else ranked, spelling)
 
 
@@ -63,6 +68,24 @@ def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> 
         found |= by_meaning.at_least(LEAST_COSINE)
         found |= by_words.having_any(by_meaning.at_least(LEAST_COSINE_WITH_A_WORD))
     return found
+
+
+def _maintained_first(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[int]:
+    """Move each dead bundle down to just below the last maintained one that does the same job."""
+    words = {id: by_words.words_about(id) for id in ids}
+    relevance = dict(zip(ids, _relevance(ids, by_words, by_meaning), strict=True))
+
+    def same_job(id: int, other: int) -> bool:
+        if by_meaning and by_meaning.between(id, other) >= SAME_JOB_COSINE:
+            return True
+        is_about_the_same = bool(words[id]) and words[id] <= words[other]
+        return is_about_the_same and relevance[other] >= SAME_JOB_RELEVANCE * relevance[id]
+
+    dead, places = dead_among(ids), {id: float(place) for place, id in enumerate(ids)}
+    for id in dead:
+        below = (other for other in reversed(ids[ids.index(id) :]) if other not in dead)
+        places[id] = places[next((other for other in below if same_job(id, other)), id)] + 0.5
+    return sorted(ids, key=places.__getitem__)
 
 
 def _relevance(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[float]:

@@ -15,7 +15,7 @@ from ...scoring.standing import is_dormant
 from ..database import engine
 from ..engines import Sqlite
 from ..fetching import fetch
-from .bundle import LISTED, Bundle, Owner
+from .bundle import ABANDONED, LISTED, Bundle, Owner
 from .lookups import BEST_FIRST
 
 SORTS = ("best", "trending", "newest", "updated")
@@ -103,6 +103,17 @@ class Listing:
             when = peewee.Case(None, [(plausible, Bundle.last_commit_at)])
             return query.order_by(when.desc(nulls="last"), Bundle.id)
         return query
+
+
+def dead_among(ids: Sequence[int]) -> set[int]:
+    """Those that are abandoned or dormant."""
+    rows = Bundle.select(Bundle.id, Bundle.status, Bundle.last_commit_at, Bundle.symfony)
+    today, moment = now().date(), Bundle.last_commit_at.python_value
+    return {
+        id
+        for id, status, committed, symfony in fetch(rows.where(Bundle.id.in_(ids)))
+        if status == ABANDONED or is_dormant(moment(committed), symfony.split(), today)
+    }
 
 
 def _columns(query: Any, *columns: Any) -> list[list[Any]]:

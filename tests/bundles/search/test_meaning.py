@@ -53,6 +53,12 @@ def test_a_bundle_without_a_vector_and_an_exact_name_are_found_by_words(embed):
     assert set(names("pdf")) == {"acme/SnappyBundle", "acme/PdfBundle"}
 
 
+def test_a_dead_bundle_yields_to_one_of_the_same_meaning_that_lacks_the_typed_word(embed):
+    embed("acme/ThumbnailBundle", description="Resizes images and makes thumbnails", archived=True)
+    embed("acme/PreviewBundle", description="Resizes images and makes small previews")
+    assert names("thumbnail") == ["acme/PreviewBundle", "acme/ThumbnailBundle"]
+
+
 def test_meaning_confirms_an_alternative_that_words_alone_leave_in_doubt(embed):
     old = ("egeloen/IvoryCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])
     new = ("FriendsOfSymfony/FOSCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
@@ -92,6 +94,19 @@ def test_a_maintained_bundle_stands_above_a_dead_one_unless_that_is_named():
         "packagist.org/packages/acme/pdf-bundle",
     ):
         assert names(words) == ["acme/PdfBundle", "acme/SnappyBundle"], words
+
+
+@embedded_only
+@pytest.mark.parametrize("death", [{"archived": True}, {"last_commit_at": datetime(2015, 1, 1, tzinfo=UTC)}])
+def test_a_dead_bundle_yields_to_each_for_the_same_job_but_not_to_one_with_a_word_in_common(death):
+    index("acme/PdfReportBundle", **death)
+    index("acme/SnappyBundle", "Prints a report as a PDF. " * 4)
+    index("acme/CrashBundle", description="Reports a crash")
+    index("acme/ViewerBundle", description="Shows a PDF")
+    found = names("pdf report")
+    assert found.index("acme/SnappyBundle") == found.index("acme/PdfReportBundle") - 1
+    Bundle.update(status="gone").where(Bundle.name == "acme/SnappyBundle").execute()
+    assert names("pdf report")[0] == "acme/PdfReportBundle"
 
 
 def test_private_bundles_have_no_say_in_what_visitors_find():
