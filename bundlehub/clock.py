@@ -23,6 +23,10 @@ def in_seconds(seconds: float) -> datetime:
     return now() + timedelta(seconds=seconds)
 
 
+def iso(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat(timespec="seconds")
+
+
 def stamp_now() -> int:
     return time.time_ns() // 1000
 

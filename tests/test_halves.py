@@ -67,6 +67,18 @@ def test_the_sandbox_and_the_operators_overview_work_and_bundle_actors_are_refus
     assert "Stock by location" in page and not OF_BUNDLES.search(page)
 
 
+@embedded_only
+def test_the_site_imports_nothing_of_the_bundle_index(hub):
+    hub.write_settings(bundles=False, locations=LOCATIONS)
+    hub.fresh = True
+    code = """
+        import sys, bundlehub.web
+        bundlehub.web.create_app()
+        print([name for name in sys.modules if {"bundles", "scoring"} & set(name.split("."))])
+    """
+    assert hub.python(code) == "[]\n"
+
+
 def test_the_site_and_its_api_speak_only_of_stock(configure):
     configure(bundles="false", web_operator_password="long-secret")
     client = create_app().test_client()

@@ -1,6 +1,7 @@
 """Reads that outlast a restart of the database."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..errors import DatabaseUnavailable
@@ -29,6 +30,14 @@ def fetch(query: Any) -> list[Any]:
             return list(engine().execute(query).fetchall())
 
     return reconnecting(read)
+
+
+def drop_dead_connection() -> None:
+    """Test this thread's connection, so that one which a database restart has ended is replaced."""
+    database = engine()
+    if not database.is_closed():
+        with suppress(DatabaseUnavailable):
+            database.execute_sql("SELECT 1")
 
 
 def ping() -> None:

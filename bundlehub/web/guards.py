@@ -12,8 +12,7 @@ from flask import Response, g, request
 from werkzeug.exceptions import TooManyRequests
 
 from ..clock import now
-from ..models.bundles import site_queries
-from ..models.bundles.bundle import Bundle
+from ..models.fetching import drop_dead_connection
 from ..settings import get_settings
 from .wording import count
 
@@ -24,12 +23,8 @@ def admit() -> Response | None:
             "This site does not answer to that name; add it to web.hosts.\n", 400, mimetype="text/plain"
         )
     if request.endpoint != "static":
-        site_queries.drop_dead_connection()
+        drop_dead_connection()
     return None
-
-
-def visible_bundle(slug: str) -> Bundle | None:
-    return site_queries.by_slug(slug, public_only=not g.sees_private)
 
 
 def too_many(why: str, until: datetime) -> TooManyRequests:

@@ -8,12 +8,9 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from ..bundles.records import BundleSummary
 from ..clock import now
 from ..composer.symfony import RELEASE_DATES, released
-from ..models.bundles.site_queries import slug_of
 from ..redaction import printable
-from ..scoring.standing import is_dormant
 
 _UNITS = (("year", 365 * 86400), ("month", 365 * 7200), ("day", 86400), ("hour", 3600), ("minute", 60))
 
@@ -35,10 +32,6 @@ def when(moment: datetime | str | None) -> Markup | str:
 
 def grade(score: int | None) -> str:
     return "good" if (score or 0) >= 70 else "fair" if (score or 0) >= 40 else "poor"
-
-
-def dormant(bundle: BundleSummary) -> bool:
-    return is_dormant(bundle.last_commit_at, bundle.symfony, now().date())
 
 
 def spans(minors: Sequence[str]) -> str:
@@ -68,11 +61,9 @@ def web_address(text: str | None) -> str | None:
 FILTERS = {
     "amount": "{:,}".format,
     "counted": count,
-    "dormant": dormant,
     "grade": grade,
     "line": line,
     "quantity": quantity,
-    "slug": slug_of,
     "spans": spans,
     "web_address": web_address,
     "when": when,

@@ -6,7 +6,7 @@ from typing import Any
 
 from peewee import chunked, fn
 
-from ...clock import now
+from ...clock import iso, now
 from ...composer.versions import parse_version
 from ...errors import BadInput, BadReference
 from ...settings import Settings
@@ -233,7 +233,3 @@ def freshness(run: Run) -> dict[str, Any]:
         "last_error_at": iso(run.last_error_at),
         "next_attempt": iso(run.due_at),
     }
-
-
-def iso(moment: datetime | None) -> str | None:
-    return None if moment is None else moment.isoformat(timespec="seconds")

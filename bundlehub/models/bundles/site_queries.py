@@ -1,12 +1,9 @@
 """The site's queries. All that find bundles filter by `_known`, which decides who may see what."""
 
-from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
 from ...clock import now
-from ...errors import DatabaseUnavailable
-from ..database import engine
 from ..rows import tuples
 from .bundle import LISTED, REMOVED, Alias, Bundle
 from .lookups import BEST_FIRST
@@ -67,14 +64,6 @@ def pushed_to(github_id: int | None, key: str) -> int | None:
     known = Bundle.select(Bundle.id).where(_known(public_only=False))
     by_id = github_id and known.where(Bundle.github_id == github_id).scalar()
     return by_id or known.join(Alias).where(Alias.key == key).scalar()
-
-
-def drop_dead_connection() -> None:
-    """Test this thread's connection, so that one which a database restart has ended is replaced."""
-    database = engine()
-    if not database.is_closed():
-        with suppress(DatabaseUnavailable):
-            database.execute_sql("SELECT 1")
 
 
 def _named(slug: str) -> Any:

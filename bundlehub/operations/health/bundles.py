@@ -3,9 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
-from ...clock import now
+from ...clock import iso, now
 from ...models.bundles import lookups
-from ...models.bundles.lookups import iso
 from ...models.bundles.nights import Night, Source
 from ...models.bundles.quota import Quota
 from ...models.bundles.service_health import troubles

@@ -3,8 +3,7 @@
 from typing import Any
 
 from ...brokers.exchange import Taken
-from ...clock import to_moment
-from ...models.bundles.lookups import iso
+from ...clock import iso, to_moment
 from ...models.queues.arrivals import QueueLog
 from ...models.queues.unrouted import Kept
 from ...models.stock.feeds import Feed

@@ -14,8 +14,8 @@ from ...models.bundles.bundle import ABANDONED, Bundle
 from ...models.bundles.listing import SORTS
 from ...models.bundles.site_queries import slug_of
 from ...scoring.standing import is_dormant
-from ..guards import visible_bundle
 from ..paging import LAST_PAGE, LONGEST_QUERY, PER_PAGE, Page, read_number
+from ..visible import visible_bundle
 from . import describing as describe
 from .schemas import (
     INTEGER,

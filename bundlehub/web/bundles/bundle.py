@@ -12,8 +12,8 @@ from ...bundles.read import read_bundle
 from ...clock import now
 from ...models.bundles import site_queries
 from ...settings import get_settings
-from ..guards import visible_bundle
 from ..paging import read_symfony
+from ..visible import visible_bundle
 from ..wording import web_address
 from . import plot, releases
 from .installing import advisories_of, installation

@@ -18,7 +18,8 @@ from ...models import visits
 from ...settings import MB, get_settings
 from .. import forms
 from ..chosen_symfony import chosen_symfony
-from ..guards import client, too_many, visible_bundle
+from ..guards import client, too_many
+from ..visible import visible_bundle
 from .bundle import replacement_url
 
 if TYPE_CHECKING:
