@@ -14,7 +14,7 @@ def sweep():
 
 
 def receipts():
-    _replace("models.queues.arrivals.Receipt.first_stamps", dict)
+    _replace("models.queues.arrivals.Receipt.firsts", dict)
 
 
 def failures():

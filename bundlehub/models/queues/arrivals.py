@@ -135,6 +135,7 @@ class Receipt(Model):
     key = Key(primary_key=True)
     stamp = peewee.BigIntegerField(index=True)
     reading = Text(default="")  # See `Message.reading`. It is empty if that is unknown.
+    applied_at = peewee.BigIntegerField(null=True)  # The stamp that its updates got, if not `stamp`.
 
     @classmethod
     def firsts(cls, given: Mapping[str, tuple[int, str]]) -> dict[str, tuple[int, str]]:
@@ -147,6 +148,14 @@ class Receipt(Model):
             [(key, *first) for key, first in given.items()],
         )
         return {key: (stamp, reading) for key, stamp, reading in found}
+
+    @classmethod
+    def note_applied(cls, stamps: Mapping[str, int]) -> None:
+        run(
+            "UPDATE bundlehub_receipt SET applied_at = given.stamp"
+            f" FROM {rows('digest', 'stamp#')} given WHERE key = given.digest",
+            list(stamps.items()),
+        )
 
     @classmethod
     def forget(cls, before: int, limit: int) -> int:

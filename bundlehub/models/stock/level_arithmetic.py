@@ -88,7 +88,7 @@ class Level(Struct, gc=False):
                 self._remember(count.stamp, count.quantity, COUNTS_KEPT)
             self.moved = ZERO if included is self.moved else EXACT.subtract(self.moved, included)
             self.counted, self.counted_at, self.baseline = count.quantity, count.stamp, ZERO
-            self.count_marks = count.sent_as and repeat_mark(count, plain(count.quantity))
+            self.count_marks = count.sent_as and repeat_mark(count.sent_as, plain(count.quantity))
 
     def fold(self, stamp: int, change: Decimal) -> None:
         if stamp > self.counted_at:
@@ -104,12 +104,14 @@ class Level(Struct, gc=False):
     def _correct(self, count: Count) -> None:
         """Of two counts with the same stamp, the later arrival wins, unless it repeats an earlier one."""
         earlier = [quantity for stamp, quantity in self.past_counts() if stamp == count.stamp]
-        mark, marks = repeat_mark(count, plain(count.quantity)), self.count_marks.split()
-        # Ids can be compared only if the earlier counts had some too. Otherwise the quantity decides.
-        if mark in marks if mark and marks else count.quantity in (self.counted, *earlier):
+        if not count.sent_as and count.quantity in (self.counted, *earlier):
             return
-        if mark:
-            self.count_marks = " ".join([*marks, mark][-CORRECTIONS_KEPT:])
+        # A quantity that came without an id is a repeat under any id.
+        marks = self.count_marks.split() or [repeat_mark("", plain(n)) for n in (*earlier, self.counted)]
+        mark = repeat_mark(count.sent_as, plain(count.quantity))
+        if mark in marks or repeat_mark("", plain(count.quantity)) in marks:
+            return
+        self.count_marks = " ".join([*marks, mark][-CORRECTIONS_KEPT:])
         if count.quantity != self.counted:
             if not earlier:
                 self._remember(count.stamp, self.counted, CORRECTIONS_KEPT)
@@ -122,11 +124,9 @@ class Level(Struct, gc=False):
             self.counts = f"{CUT} {self.counts.split(' ', extra + 1)[-1]}"
 
 
-def repeat_mark(update: Update, value: object) -> str:
-    """A digest that an update shares only with its own repeats. It is empty if the update has no id."""
-    return (
-        update.sent_as and blake2b(f"{update.sent_as} {value}".encode(), digest_size=MARK_BYTES).hexdigest()
-    )
+def repeat_mark(sent_as: str, value: object) -> str:
+    """A digest that an update shares only with its own repeats."""
+    return blake2b(f"{sent_as} {value}".encode(), digest_size=MARK_BYTES).hexdigest()
 
 
 def plain(number: Decimal) -> int | Decimal:

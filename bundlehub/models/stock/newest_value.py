@@ -20,8 +20,8 @@ ALL_FIELDS = ""
 class Value(Struct, frozen=True, gc=False):
     stamp: int
     text: str
-    #: Digests of the earlier values with the same stamp that this one replaced, and the `repeat_mark` of each
-    #: update with that stamp, with spaces between.
+    #: What shows a repeat among the updates with this stamp, with spaces between: the `repeat_mark` of each
+    #: that had an id, the `_digest` of each that had none, and the mark without an id of each replaced value.
     corrected: str = ""
     #: Whether it was copied from a shared message that was sent before this place existed.
     inherited: bool = False
@@ -38,18 +38,20 @@ NewValues = Mapping[ValueKey, Value | None]
 
 def newest(old: Value | None, update: Update, text: str) -> Value:
     """Of two values with the same stamp, the later arrival wins, unless it repeats an earlier one."""
-    mark = repeat_mark(update, text)
+    mark = update.sent_as and repeat_mark(update.sent_as, text)
     if old is None or (old.inherited and update.at is None):
         return Value(update.stamp, text, mark)
     follow(update, old.stamp)
     if update.stamp != old.stamp:
         return Value(update.stamp, text, mark) if update.stamp > old.stamp else old
     known = old.corrected.split()
-    # Ids can be compared only if the earlier updates had some too. Otherwise the value decides.
-    has_marks = any(len(each) == 2 * MARK_BYTES for each in known)
-    if (mark in known) if mark and has_marks else (text == old.text or _digest(text) in known):
+    if not mark and (text == old.text or repeat_mark("", text) in known):
         return old
-    corrected = " ".join(filter(None, [*known, mark, _digest(old.text)][-2 * CORRECTIONS_KEPT :]))
+    if not any(len(each) == 2 * MARK_BYTES for each in known):  # Then the stored value had no id.
+        known.append(_digest(old.text))
+    if mark in known or _digest(text) in known:
+        return old
+    corrected = " ".join([*known, mark or _digest(text), repeat_mark("", old.text)][-2 * CORRECTIONS_KEPT :])
     return replace(old, corrected=corrected) if text == old.text else Value(update.stamp, text, corrected)
 
 

@@ -38,6 +38,13 @@ def apply(context: PlaceContext, messages: Mapping[int, Message]) -> RefusedUpda
         except BadInput as error:
             refusals[i] = {None: str(error)}
     refusals |= _apply_together(context, together)
+    applied = {
+        each.receipt: stamp
+        for each in due.values()
+        if each.receipt and each.reading and (stamp := _undated_stamp(each)) != each.arrival
+    }
+    if applied:
+        Receipt.note_applied(applied)
     if refusals:
         _prepare_for_retry(context, messages, refusals)
     shared: dict[str, list[Update]] = defaultdict(list)
@@ -79,6 +86,11 @@ def _stamp(context: PlaceContext, messages: Mapping[int, Message]) -> Mapping[in
     return {i: message for i, message in messages.items() if i not in repeats}
 
 
+def _undated_stamp(message: Message) -> int:
+    """The latest stamp that the message's updates without `at` were given."""
+    return max([message.stamp, *(update.stamp for update in message.updates if update.at is None)])
+
+
 def _find_repeats(messages: Mapping[int, Message]) -> set[int]:
     """Return the indexes of those that came before. One that is now read differently corrects its first."""
     given = {each.receipt or "": (each.arrival, each.reading) for each in reversed(list(messages.values()))}
@@ -91,7 +103,8 @@ def _find_repeats(messages: Mapping[int, Message]) -> set[int]:
             repeats.add(i)
             continue
         # It takes the time of the first, so that the movements since then still apply.
-        message.arrival, message.sent, message.timestamp = arrival, None, None
+        message.arrival = Receipt.get_by_id(key).applied_at or arrival
+        message.sent = message.timestamp = None
         message.replayed = message.retried = True
         firsts[key] = arrival, message.reading
         Receipt.update(reading=message.reading).where(Receipt.key == key).execute()

@@ -36,8 +36,9 @@ def test_among_updates_with_one_time_the_id_says_what_is_a_repeat(depot, sent, e
     assert (depot.prices(), depot.product()) == ({("A", "USD"): str(expected)}, {"size": expected})
 
 
-def test_where_no_id_was_stored_as_by_an_earlier_release_the_value_shows_a_repeat(depot):
-    for number, name in ((4, None), (6, None), (4, "a"), (6, "b"), (4, "a")):
+@pytest.mark.parametrize("sent", ["4 6 4a 6b 4a", "4 6b 4a", "4 5 6c 5b 4a", "4a 5 6c 5b 4"])
+def test_where_no_id_was_stored_as_by_an_earlier_release_the_value_shows_a_repeat(depot, sent):
+    for number, name in ((int(word[0]), word[1:] or None) for word in sent.split()):
         depot.send(delivery(counted(0, number), message_id=name))
         price = {"sku": "A", "price": number, "currency": "USD", "at": at(0)}
         depot.send(delivery(price, PRICING, message_id=name), key=PRICING)
@@ -56,6 +57,22 @@ def test_a_message_that_is_sent_again_after_its_mapping_is_mended_corrects_the_f
     depot.send({"sku": "A", "quantity": 12})
     send("OnHand")
     assert depot.stock() == {"A": 12}
+
+
+@pytest.mark.parametrize("ours", [True, False])
+@pytest.mark.parametrize("is_snapshot", [True, False])
+def test_a_mended_count_keeps_the_movements_that_waited_in_the_queue_behind_it(depot, ours, is_snapshot):
+    def sent(body, ago, name):
+        stamp = stamp_now() - ago * SECOND
+        when = {"headers": {"sent": str(stamp)}} if ours else {"timestamp": stamp // SECOND}
+        return delivery(body, message_id=name, **when)
+
+    count = {"sku": "A", "Reserved": 3, "OnHand": 30}
+    count = {"snapshot": True, "items": [count]} if is_snapshot else count
+    depot.configure(builders={"inventory": {"fields": {"quantity": "Reserved"}, "ignore": "*"}})
+    depot.send(sent(count, 60, "m"), sent({"sku": "A", "change": -1}, 30, "pick"))
+    depot.configure(builders={"inventory": {"fields": {"quantity": "OnHand"}, "ignore": "*"}})
+    assert depot.send(sent(count, 0, "m")) == {} and depot.stock() == {"A": 29}
 
 
 @pytest.mark.parametrize(("ahead", "refused", "stock"), [(55 * 60, 0, 70), (120, 1, 100)])
