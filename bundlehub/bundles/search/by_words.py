@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse, pairwise, repeat
+from itertools import pairwise, repeat
 
-from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, NAME, SUBJECT, having
+from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, NAME, SUBJECT, having_each
 from .english import forms, loose_forms
 
 MENTION = 0.15
@@ -60,18 +60,20 @@ class WordMatches:
 
     def _look_up(self, word: str, compounds: list[str]) -> dict[int, float]:
         sure = [*forms(word), *compounds]
+        rows = PROMINENCE[::-1]  # Each holds all the bundles of the next, which overwrites their worth.
+        choices = [(level, [*sure, *loose_forms(word)] if loose else sure) for level, loose, _ in rows]
         # "Customer" and "custom" share a stem, so the word as it was typed is worth a little more.
-        as_typed = set(having(DESCRIPTION, [word, f"{word}s", *compounds]))
+        *found, typed = having_each([*choices, (DESCRIPTION, [word, f"{word}s", *compounds])])
         worth: dict[int, float] = {}
-        for level, loose, value in reversed(PROMINENCE):
-            if not (ids := having(level, [*sure, *loose_forms(word)] if loose else sure)):
-                break  # Each row holds all the bundles of the rows above it.
+        for (level, loose, value), ids in zip(rows, found, strict=True):
             worth.update(zip(ids, repeat(value)))
             if level == SUBJECT:
                 self.mentioning_often.update(ids)
-            elif not loose:
-                self.featuring.update(ids)
-                worth.update(zip(filterfalse(as_typed.__contains__, ids), repeat(value * OTHER_FORM)))
+            elif level == DESCRIPTION and not loose:
+                featuring = set(ids)
+        self.featuring |= featuring
+        for id in featuring.difference(typed):
+            worth[id] *= OTHER_FORM
         return worth
 
 

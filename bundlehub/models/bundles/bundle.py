@@ -121,7 +121,7 @@ class Bundle(Model):
 
     class Meta:
         # Lists and searches filter and sort by this alone, without reading the wide rows.
-        indexes = ((("status", "score", "stars", "public", "symfony"), False),)
+        indexes = ((("status", "score", "stars", "public", "symfony", "id"), False),)
 
     @classmethod
     def before_saving(cls, rows: Sequence[Any]) -> None:

@@ -40,17 +40,20 @@ def drop(id: int) -> None:
     engine().execute_sql(f"DELETE FROM {_TABLE} WHERE rowid = {engine().param}", (id,))
 
 
-def matching(terms: Sequence[str]) -> list[int]:
-    """The ids that have any of the terms. A term that ends in * is a prefix."""
+def matching(choices: Sequence[Sequence[str]]) -> list[list[int]]:
+    """For each choice of terms, the ids that have any of them. A term that ends in * is a prefix."""
     # One JSON array is read several times as fast as thousands of rows.
     if isinstance(engine(), Sqlite):
-        sql = f"SELECT json_group_array(rowid) FROM {_TABLE} WHERE {_TABLE} MATCH ?"
-        query = " OR ".join(terms)
+        sql = f"(SELECT json_group_array(rowid) FROM {_TABLE} WHERE {_TABLE} MATCH ?)"
+        queries = [" OR ".join(terms) for terms in choices]
     else:
         # A planner that saw a common word would pass over the index, and unpack every bundle's terms.
-        sql = f"SELECT json_agg(rowid)::text FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery)"
-        query = " | ".join(terms).replace("*", ":*")
-    return decode(engine().execute_sql(sql, [query]).fetchall()[0][0] or "[]", type=list[int])
+        sql = f"(SELECT json_agg(rowid)::text FROM {_TABLE} WHERE terms @@ (SELECT %s::tsquery))"
+        queries = [" | ".join(terms).replace("*", ":*") for terms in choices]
+    distinct = list(dict.fromkeys(queries))
+    (row,) = engine().execute_sql(f"SELECT {', '.join([sql] * len(distinct))}", distinct).fetchall()
+    found = {query: decode(text or "[]", type=list[int]) for query, text in zip(distinct, row, strict=True)}
+    return [found[query] for query in queries]
 
 
 def existing(terms: Iterable[str]) -> list[str]:

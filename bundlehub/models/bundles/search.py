@@ -36,10 +36,12 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
 
 def having(level: int, words: Sequence[str]) -> list[int]:
     """The ids of the bundles that have any of the words at this level. A word that ends in * is a prefix."""
-    prefixes = {word[:-1] for word in words if word.endswith("*")}
-    # The database would read the bundles of "service*" again after those of "servic*".
-    needed = {w for w in words if not any(w.startswith(each) and w != f"{each}*" for each in prefixes)}
-    return fulltext.matching([f"{level}{word}" for word in sorted(needed)])
+    return having_each([(level, words)])[0]
+
+
+def having_each(choices: Iterable[tuple[int, Sequence[str]]]) -> list[list[int]]:
+    """What `having` gives for each level and its words, from one statement."""
+    return fulltext.matching([[f"{level}{word}" for word in _needed(words)] for level, words in choices])
 
 
 def in_use(level: int, words: Iterable[str]) -> list[str]:
@@ -51,6 +53,12 @@ def descriptions(bundle: Bundle) -> list[str]:
     """What its host and its composer.json say that it does."""
     given = (bundle.github.get("description"), bundle.manifest.get("description"))
     return list(dict.fromkeys(filter(None, given)))
+
+
+def _needed(words: Sequence[str]) -> list[str]:
+    """The database would read the bundles of "service*" again after those of "servic*"."""
+    prefixes = {word[:-1] for word in words if word.endswith("*")}
+    return sorted({w for w in words if not any(w.startswith(each) and w != f"{each}*" for each in prefixes)})
 
 
 def _digest(bundle: Bundle) -> str:

@@ -14,6 +14,7 @@ from . import (
     feeds,
     installation,
     lease_holders,
+    listing_index,
     monorepos,
     price_terms,
     repeats,
@@ -51,6 +52,7 @@ STEPS: list[Callable[[Engine], None]] = [
     composed_skus.migrate,
     applications.migrate,
     repeats.migrate,
+    listing_index.migrate,
 ]
 
 
