@@ -91,12 +91,24 @@ def upsert(table: str, keys: Sequence[str], values: Sequence[str], alike: Sequen
     ).replace("#", "")
 
 
-def store_wide(table: str, keys: Sequence[str], values: Sequence[str], place: str, data: list[Any]) -> None:
-    """Store rows in which most columns are usually alike. Each such column is sent only once."""
+def store_wide(
+    table: str,
+    keys: Sequence[str],
+    values: Sequence[str],
+    place: str,
+    data: list[Any],
+    *,
+    all_new: bool = False,
+) -> None:
+    """Store rows in which most columns are usually alike. Each such column is sent only once.
+
+    `all_new` promises that the table has none of them, which spares the database looking for each.
+    """
     columns = dict(zip((*keys, *values), zip(*data, strict=True), strict=True))
     alike = {name: c[0] for name, c in columns.items() if name != keys[0] and c.count(c[0]) == len(c)}
     varying = list(zip(*(column for name, column in columns.items() if name not in alike), strict=True))
-    run(upsert(table, keys, values, list(alike)), place, *alike.values(), varying)
+    statement = upsert(table, keys, values, list(alike))
+    run(statement.partition(" ON CONFLICT")[0] if all_new else statement, place, *alike.values(), varying)
 
 
 def delete(table: str, keys: Sequence[str]) -> str:

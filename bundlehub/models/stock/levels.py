@@ -11,7 +11,7 @@ from ...clock import NEVER, to_moment
 from ..database import Model
 from ..fields import Text
 from ..rows import tuples
-from ..sql import Key, lookup, place_json, run, upsert
+from ..sql import Key, lookup, place_json, run, store_wide
 from .changes import Change
 from .level_arithmetic import ZERO, Level
 from .place import PlaceContext
@@ -71,11 +71,15 @@ class Levels(dict[str, Level]):
             self.update({sku: Level(counted_at=swept_at) for sku in skus if sku not in self})
 
     def store(self, levels: Mapping[str, Level] | None = None) -> None:
-        """Store the given levels, or else all of them."""
+        """Store the given levels, or else all of them. Call it only once, and with the place locked."""
         if not (levels := self if levels is None else levels):
             return
-        values = [(sku, *astuple(level)) for sku, level in levels.items()]
-        run(upsert("bundlehub_stock", ["sku"], _LEVEL), self.context.place, values)
+        values = [
+            (sku, str(level.counted), str(level.moved), str(level.baseline), *astuple(level)[3:])
+            for sku, level in levels.items()
+        ]
+        all_new = self.stored.isdisjoint(levels)
+        store_wide("bundlehub_stock", ["sku"], _LEVEL, self.context.place, values, all_new=all_new)
         if self.context.watch:
             self.report({sku: level.quantity for sku, level in levels.items()})
 
