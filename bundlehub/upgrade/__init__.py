@@ -1,5 +1,6 @@
 """Plans the upgrade of applications to a Symfony version. Importing this loads the solver."""
 
+import gc
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -104,6 +105,7 @@ def plan_upgrades(
     def outcome(files: ApplicationFiles) -> Outcome:
         if files.problem:
             return Outcome(files.name, error=files.problem)
+        gc.collect(0)  # The previous application's pool refers to itself, and the command seldom collects.
         deadline.restart()
         servers.forget_outages()
         try:
