@@ -32,6 +32,7 @@ NAMES = (
     "backlog",
     "requests",
     "upgrade",
+    "joint_upgrade",
 )
 
 
