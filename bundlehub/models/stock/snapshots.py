@@ -6,7 +6,7 @@ sees all of the snapshot or none of it.
 
 import logging
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from hashlib import blake2b
 
@@ -106,7 +106,8 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
     counts = [(count.sku, count.quantity) for count in message.updates]
     stamp = message.stamp if snapshot.at is None else snapshot.at
     if snapshot.parts == 1:
-        _apply_unless_repeated(context, message, lambda: [counts], stamp, _later_stamps(context, message))
+        digests = [_digest(msgspec.json.encode(counts))]
+        _apply_unless_repeated(context, message, [counts], digests, stamp, _later_stamps(context, message))
         return
     key = f"{snapshot.at} {snapshot.parts} {snapshot.name}"
     these = (Part.place == context.place) & (Part.snapshot == key)
@@ -117,12 +118,12 @@ def apply_snapshot(context: PlaceContext, message: Message) -> None:
             .scalar(as_tuple=True)
         )
         if found == snapshot.parts:
-
-            def parts() -> Iterator[Counts]:
-                return (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
-
+            parts = (Part.get(these & (Part.part == n)).read() for n in range(1, found + 1))
+            digests = [each for (each,) in tuples(Part.select(Part.digest).where(these).order_by(Part.part))]
             later = Part.select(Part.later_stamps).where(these, Part.later_stamps.is_null(False)).scalar()
-            _apply_unless_repeated(context, message, parts, first, msgspec.json.decode(later or "{}"))
+            _apply_unless_repeated(
+                context, message, parts, digests, first, msgspec.json.decode(later or "{}")
+            )
             Part.update(counts=None, later_stamps=None).where(these).execute()
 
 
@@ -167,7 +168,7 @@ def _keep(context: PlaceContext, key: str, message: Message, counts: Counts, sta
     snapshot, place = message.snapshot, context.place
     assert snapshot
     text = msgspec.json.encode(counts)
-    digest = blake2b(text, digest_size=16).hexdigest()
+    digest = _digest(text)
     this = {"place": place, "snapshot": key, "part": snapshot.part}
     known = Part.select(Part.digest, Part.counts.is_null()).filter(**this).tuples().first()
     if known is None:
@@ -188,10 +189,15 @@ def _keep(context: PlaceContext, key: str, message: Message, counts: Counts, sta
     return message.replayed and not known[1]
 
 
+def _digest(data: bytes) -> str:
+    return blake2b(data, digest_size=16).hexdigest()
+
+
 def _apply_unless_repeated(
     context: PlaceContext,
     message: Message,
-    parts: Callable[[], Iterable[Counts]],
+    parts: Iterable[Counts],
+    digests: list[str],
     stamp: int,
     later: Mapping[str, int],
 ) -> None:
@@ -199,17 +205,14 @@ def _apply_unless_repeated(
     snapshot, digest = message.snapshot, None
     assert snapshot
     if snapshot.at is None and not message.atomic:
-        hashed = blake2b(digest_size=16)
-        for counts in parts():
-            hashed.update(msgspec.json.encode(counts))
-        digest = hashed.hexdigest()
+        digest = _digest("".join(digests).encode())
     # Each part has an id of its own, so only that of a whole snapshot can show a repeat.
     sent_as = message.updates[0].sent_as if message.updates and snapshot.parts == 1 else ""
     last = (Part.place == context.place) & (Part.snapshot == LAST_IMPORT)
     if digest and Part.update(received=stamp_now()).where(last, Part.digest == digest).execute():
         log.info("%s: a file repeats the last snapshot and has no time, so it changes nothing", context.place)
         return
-    _apply(context, snapshot, parts(), stamp, later, sent_as)
+    _apply(context, snapshot, parts, stamp, later, sent_as)
     Part.delete().where(last).execute()
     if digest:
         about = {"part": 1, "parts": 1, "name": "", "stamp": stamp, "received": stamp_now(), "reported": 1}
