@@ -68,3 +68,14 @@ def test_a_package_from_its_own_git_repository_is_fetched_and_is_ours(hub, world
         ("acme/core-bundle", "it comes straight from its git repository")
     ]
     assert [each["wave"] for each in plan["applications"]] == [1, 1]
+
+
+def test_all_plans_the_followed_applications(hub, world, configure):
+    configure(own_packages="acme/*")
+    shop = Company(world.packagist).of_four_applications().files[2]
+    world.repository(
+        shop.name, {"composer.json": shop.composer_json.decode(), "composer.lock": shop.lock.decode()}
+    )
+    hub.run("apps", "add", shop.name)
+    plan = hub.json("upgrade", "--all", "--to", "7.4", status=1)
+    assert [(each["name"], each["wave"]) for each in plan["applications"]] == [("acme/shop", 2)]

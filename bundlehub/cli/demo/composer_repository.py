@@ -26,7 +26,7 @@ def published() -> dict[str, dict[str, dict[str, Any]]]:
 
     minors = released(now().date())
     old = {FRAMEWORK: f"^{major_of(minors[-1]) - 2}.4"}
-    manifests = {FRAMEWORK: {f"{minor}.0": {"require": {}} for minor in minors}}
+    manifests: dict[str, dict[str, Any]] = {FRAMEWORK: {f"{minor}.0": {"require": {}} for minor in minors}}
     for sample in SAMPLES:
         dates = sample.dates().items()
         manifests[sample.package] = {
