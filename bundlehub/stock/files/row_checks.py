@@ -61,6 +61,7 @@ class Import:
     def __post_init__(self) -> None:
         self.unit = "line" if isinstance(self.source, Table) else self.source.unit
         self.questions = Questions(self.form)
+        self.questions.is_snapshot = self.snapshot
         if self.at is not None:
             read_time(self.at, self.form.zone, self.form.counted if self.form.kind == "inventory" else "noon")
 
@@ -82,7 +83,6 @@ class Import:
                 yield number, place, given, row
             else:
                 sums.add(self.unit, number, place, given, update)
-        self.questions.is_snapshot = self.snapshot
         # Entries for one product need not clash, so all of those are looked at.
         most = None if self.form.type.keeps_others else 20
         if repeated := {code for bucket in hashes for code in _repeated(bucket)[:most]}:
@@ -112,7 +112,7 @@ class Import:
                     self.left_out[PASSED_OVER] += 1
                     continue
                 given = form.ours(row, shape)
-                if (mapping.skip_empty and form.is_empty(given)) or (
+                if (mapping.skip_empty and form.skips(row, shape)) or (
                     self.skip_missing_sku and given.get("sku") in (None, "")
                 ):
                     self.left_out[EMPTY] += 1
@@ -158,7 +158,7 @@ class Import:
                 if envelope.get("snapshot"):
                     if envelope.get("parts", 1) != 1 or sum(1 for _ in self.source.rows()) > 1:
                         raise BadInput("a snapshot must be a file's only object, in one part")
-                    self.snapshot = True
+                    self.snapshot = self.questions.is_snapshot = True
                 counted = envelope.get("counted", self.form.counted)
                 if position and counted != self.form.counted:
                     raise BadInput('all of a file must agree on "counted"')

@@ -16,11 +16,11 @@ from ...models.stock.decimals import encode
 from ...models.stock.updates import Message, Update
 from ...settings import Settings
 from .envelopes import read_snapshot, unwrap
-from .location_names import NOWHERE, no_such_place
+from .location_names import NOWHERE, no_such_place, several_places
 from .questions import Questions, declaration
 from .row_format import Row, RowFormat, Shape
 from .same_sku import Clashes, Sums, row_key
-from .values import Missing
+from .values import Missing, is_empty
 
 #: A body that `publish` made from a file starts with this. It already uses our field names, so no mapping
 #: applies to it.
@@ -142,7 +142,7 @@ class _Reading:
             shape = self.form.shape(tuple(common))
             is_passed_over = self.form.passes_over(common, shape)
             if self.shared and not (is_passed_over or items):
-                _require_place(self.form, common, shape, 0)
+                _require_place(self.form, self.shared, common, shape, 0)
             is_passed_over = is_passed_over or not self._is_here(common, shape)
             if not is_passed_over:
                 self.questions.note("", common, shape)
@@ -169,14 +169,14 @@ class _Reading:
                     raise BadInput("it is no JSON object")
                 row, shape = form.flat(item)
                 if (shape.only and not form.wants(row, shape)) or (
-                    form.mapping.skip_empty and form.is_empty(form.ours(row, shape))
+                    form.mapping.skip_empty and form.skips(row, shape)
                 ):
                     self.left_out += 1
                     continue
             except Lasting as error:
                 raise at_line(_item(number), error) from None
             if self.shared:
-                _require_place(form, row, shape, number)
+                _require_place(form, self.shared, row, shape, number)
             yield number, row, shape
 
     def _updates(self, rows: list[tuple[int, Row, Shape]]) -> list[Update]:
@@ -214,15 +214,18 @@ class _Reading:
         raise elsewhere(shape.places, named, self.place)
 
 
-def _require_place(form: RowFormat, row: Row, shape: Shape, number: int) -> None:
+def _require_place(form: RowFormat, binding: str, row: Row, shape: Shape, number: int) -> None:
     """Check a row that came by a key which several places share, and each of them reads in the same way."""
     names = form.place_names(row, shape)
     if not names and form.kind == "inventory" and (shape.places or "location" in form.fields):
         name = shape.places[0] if shape.places else form.fields["location"]
         raise Unplaced(at_line(_item(number), f"{name!r} is empty, so it is unclear which location is meant"))
     for name, value in names:
-        if not form.places.named(value):
+        if not (meant := form.places.named(value)):
             raise Unplaced(at_line(_item(number), no_such_place(name, value)))
+        rivals = [place for place in meant if binding in form.places.shared.get(place, ())]
+        if rivals[1:] and ("city" not in shape.ours or is_empty(row.get(shape.ours["city"][0]))):
+            raise Unplaced(at_line(_item(number), several_places(name, value, rivals)))
 
 
 def places_named(form: RowFormat, body: Any) -> set[str]:

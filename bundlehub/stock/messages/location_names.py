@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +16,14 @@ NOWHERE = ""
 class Places:
     """A name is `CITY.LOCATION`, a location, a channel or an alias, in any letter case."""
 
-    def __init__(self, places: Iterable[str], aliases: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        places: Iterable[str],
+        aliases: Mapping[str, str],
+        shared: Mapping[str, Container[str]] | None = None,
+    ) -> None:
+        #: For each place, the bindings that it shares with others.
+        self.shared = shared or {}
         self.places, self.aliases = sorted(set(places) - {NOWHERE}), aliases
         self._exact: dict[str, set[str]] = defaultdict(set)
         for place in self.places:
@@ -55,7 +62,7 @@ class Places:
         if expected in meant:
             return expected
         if len(meant) > 1:
-            raise BadInput(f"{field!r} is {quote(value)}, which could be {' or '.join(sorted(meant))}")
+            raise BadInput(several_places(field, value, meant))
         if not meant:
             raise BadInput(no_such_place(field, value))
         return next(iter(meant))
@@ -63,6 +70,10 @@ class Places:
 
 def no_such_place(field: str, value: Any) -> str:
     return f"{field!r} is {quote(value)}, which is no known location; add it to location_aliases"
+
+
+def several_places(field: str, value: Any, meant: Iterable[str]) -> str:
+    return f"{field!r} is {quote(value)}, which could be {' or '.join(sorted(meant))}"
 
 
 def is_in_city(place: str, city: Any) -> bool:

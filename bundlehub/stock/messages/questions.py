@@ -25,7 +25,8 @@ _SUGGESTIONS = {
     "only": (
         r"stat(e|us)|type|kind|art$|condition|direction|sign\b|action|operation|reason|mode\b|event|active|enabled"
         r"|cancel|delet|void|revers|valid|expir|\b(start|end|from|to|min|max|moq|tier)|discount|customer|group"
-        r"|list|channel|locale|lang|view"
+        r"|list|channel|locale|lang|view|return|damag|defect|waste|scrap|quarant|block|transit|owner|consign"
+        r"|delta|relative|absolute|factor|multipl|scale|decimals|\b(cents|tax|vat|net|gross|is|has)\b|curr"
     ),
 }
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])|\d\d?([./])\d\d?\2\d{2,4}\b|/Date\(|1\d{9}(\d{3})?$")
@@ -112,8 +113,10 @@ class Questions:
         ways = [f"name its {self.noun} with {declaration(form, fields={name: self.noun.upper()})}"]
         if name == "currency":
             ways.append(f"give one for all with {declaration(form, constants={name: 'CODE'})}")
-        elif name == "sku" or name in form.type.amounts:
+        elif (name == "sku" or name in form.type.amounts) and form.skips(row, shape):
             ways.append(f"leave out such rows with {declaration(form, skip_empty=True)}")
+            if self.is_snapshot and name != "sku":
+                ways[-1] += ", after which the snapshot counts them as zero"
         text = f"{error}. {self._start('To mend that')}, {', or '.join(ways)}"
         return BadInput(f"{text}. Not declared: {_listed(own.samples)}" if own.samples else text)
 
@@ -174,7 +177,8 @@ class Questions:
             return "location"
         if not topic and self.has_undated and any(map(_DATE.match, values)):
             return "at"
-        return topic or ("only" if name in self.telling else "ignore")
+        is_flag = values[0].lower() in ("true", "false")
+        return topic or ("only" if is_flag or name in self.telling else "ignore")
 
     def _start(self, words: str) -> str:
         return f"{words} under {self.form.origin}" if self.form.origin else words

@@ -135,10 +135,15 @@ class RowFormat:
             given |= {name: row[name] for name, _, _ in shape.others if name in row}
         return given
 
-    def is_empty(self, given: Given) -> bool:
-        """Whether it lacks a SKU, or its quantity or price."""
-        given, amounts = self.with_constants(given), self.type.amounts
-        return is_empty(given.get("sku")) or (bool(amounts) and all(is_empty(given.get(n)) for n in amounts))
+    def skips(self, row: Row, shape: Shape) -> bool:
+        """Whether `skip_empty` leaves the row out, for lack of a SKU or of its quantity or price."""
+        given = self.with_constants(self.ours(row, shape))
+        for names in filter(None, (("sku",), self.type.amounts)):
+            if all(is_empty(given.get(name)) for name in names):
+                # If the field is not even there, it may have come under a name that is not declared.
+                is_there = not shape.ours.keys().isdisjoint(names)
+                return is_there or all(is_empty(row.get(name)) for name, _, _ in shape.unknown)
+        return False
 
     def without_units(self, given: Given) -> Given:
         """Take the unit or the currency off an amount such as `4 kg` or `$15.00`."""
@@ -260,7 +265,10 @@ class RowFormat:
             if update_type.keeps_others:
                 is_harmless = simple not in update_type.not_kept
             else:
-                is_harmless = ignores_all or simplify(name.rpartition(".")[2]) in update_type.harmless
+                # `article.name` is a name if the mapping opens `article`. `Warehouse.Name` may be a place.
+                parent, _, last = name.rpartition(".")
+                own = simplify(last) if simplify(parent) in self._opened else simple
+                is_harmless = ignores_all or own in update_type.harmless
             shape.others.append(Other(name, simple, is_harmless or name in declared))
         shape.unknown = [other for other in shape.others if not other.is_harmless]
 

@@ -172,7 +172,10 @@ TYPES = {
         synonyms={"timestamp": "at"},  # A product's `date` is as likely to be the day of its release.
         keeps_others=True,
         # A SKU has one entry in a channel, so a translation would replace the original.
-        not_kept=("locale", "lang", "language", "storeviewcode", "isdeleted"),
+        not_kept=(
+            *("locale", "localecode", "lang", "langcode", "language", "languagecode"),
+            *("storeview", "storeviewcode", "isdeleted"),
+        ),
     ),
 }
 FIELDS = {kind: tuple(each.fields) for kind, each in TYPES.items()}

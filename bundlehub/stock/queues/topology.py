@@ -39,7 +39,8 @@ class Topology:
         is_known = queue.queue in queues and queues[queue.queue].place == queue.place
         if places is None or layout is not queues or not is_known:
             own = [each for each in queues.values() if each.type == queue.type] or [queue]
-            places = Places((each.place for each in [queue, *own]), dict(own[0].aliases))
+            shared = {each.place: each.shared for each in [queue, *own]}
+            places = Places(shared, dict(own[0].aliases), shared)
             if is_known:
                 self._places[queue.type] = queues, places
         return places

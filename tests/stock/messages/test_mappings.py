@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from bundlehub.errors import BadInput, SettingsError
-from tests.support.depot import Depot, at, counted
+from bundlehub.stock.messages.bodies import Unplaced
+from tests.support.depot import Depot, at, counted, delivery
 
 PRICING = "pricing.paris.wh_1"
 
@@ -42,6 +43,9 @@ def test_one_error_names_every_unknown_field_and_its_line_can_be_pasted():
         ({"Halle": "WH 3"}, "`fields: {location: Halle}`"),
         ({"Gezählt": "13.12.2020"}, "`fields: {at: Gezählt}`"),
         ({"meta": {"warehouse": "wh_3"}}, "meta.FIELD"),
+        ({"Warehouse.Name": "wh_3"}, "`fields: {location: Warehouse.Name}`"),
+        ({"broken": True}, "`only: {broken: [VALUE]}`"),
+        ({"ConversionFactor": 12}, "`only: {ConversionFactor: [VALUE]}`"),
         ({"quantity": None, "OnHand": 4}, "`fields: {quantity: FIELD}`"),
     ],
 )
@@ -89,6 +93,25 @@ def test_variants_without_a_sku_or_price_are_left_out_on_request_and_counted(cap
         (price,) = mapped("pricing", **mapping, skip_empty=True).read(body, PRICING).updates
     assert (price.sku, str(price.price), price.currency) == ("A", "9.50", "CAD")
     assert "left out 2" in caplog.text
+
+
+@pytest.mark.parametrize("body", [{"sku": "A", "OnHand": 4}, {"Code": "A", "quantity": 4}])
+@pytest.mark.parametrize("skip_empty", [True, False])
+def test_an_update_whose_field_has_an_undeclared_name_is_not_taken_for_empty(body, skip_empty):
+    reason = refusal(mapped(skip_empty=skip_empty), body)
+    assert "Not declared" in reason and "skip_empty" not in reason
+
+
+def test_a_name_that_two_cities_have_is_unclear_only_on_a_key_that_both_share():
+    bindings = ["erp", "erp.{city}"]
+    depot = Depot(
+        locations={"paris": ["wh_1"], "lyon": ["wh_1"]}, builders={"inventory": {"bindings": bindings}}
+    )
+    body = counted(0, 7) | {"warehouse": "wh_1"}
+    with pytest.raises(Unplaced, match=r"could be lyon\.wh_1 or paris\.wh_1"):
+        depot.intake().read(delivery(body, "erp"), 0)
+    for clear in (delivery(body, "erp.paris"), delivery(body | {"city": "Paris"}, "erp")):
+        assert quantities(depot.intake().read(clear, 0)) == {"A": 7}
 
 
 def test_a_declared_unit_passes_and_any_other_is_still_asked_about():

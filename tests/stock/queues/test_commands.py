@@ -25,9 +25,9 @@ def test_files_and_single_updates_show_in_the_reports(hub, warehouse):
 
 def test_publish_names_the_columns_it_ignores_and_a_missing_worker(hub, warehouse):
     warehouse.configure("wh_1")
-    hub.write("stock.csv", "sku,quantity,shelf\nA,0.0000001,B2\n")
+    hub.write("stock.csv", "sku,quantity,note\nA,0.0000001,B2\n")
     notes = hub.run("publish", warehouse.key(), "--file", "stock.csv").stderr
-    assert "Ignoring shelf;" in notes and f"No worker serves {warehouse.key()}" in notes
+    assert "Ignoring note;" in notes and f"No worker serves {warehouse.key()}" in notes
     hub.worker()
     warehouse.drain()
     assert " 0.0000001 " in hub.run("stock", "A").stdout

@@ -144,6 +144,7 @@ def test_an_interrupted_file_says_how_far_it_got(hub, warehouse, monkeypatch, fa
         raise fault
 
     monkeypatch.setattr(importing, "send", send_once)
+    monkeypatch.setattr(importing, "BYTES_PER_SEND", 1)
     done = CliRunner().invoke(main, ["publish", "inventory", "--file", "two.csv"])
     assert done.exit_code == 1
     assert "after 2 of 3 updates" in done.stderr and "Add --at 20" in done.stderr
