@@ -1,4 +1,6 @@
 import ast
+import hmac
+import os
 import re
 import shutil
 from pathlib import Path
@@ -7,50 +9,70 @@ import pytest
 import requests
 
 import bundlehub
+from tests.faults.servers import free_port
 from tests.support.hub import wait_for
 from tests.support.servers import embedded_only
-from tests.support.users import redis_namespace, run_pytest
+from tests.support.shelves import put
+from tests.support.users import run_pytest
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 
-pytestmark = embedded_only
 
-
+@embedded_only
 @pytest.mark.parametrize("example", ["shop", "policy"])
 def test_an_example_uses_only_public_names_and_passes_its_own_tests(hub, example):
     shutil.copytree(EXAMPLES / example, hub.folder, dirs_exist_ok=True)
-    source = (hub.folder / f"{example}.py").read_text()
+    sources = [path.read_text() for path in (EXAMPLES / example).rglob("*.py")]
     used = {
         node.attr
+        for source in sources
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "bundlehub"
     }
 
     assert used and used <= set(bundlehub.__all__)
-    assert not re.search(r"from bundlehub|import bundlehub\.", source)
+    assert not re.search(r"from bundlehub(?!\.errors )|import bundlehub\.", "".join(sources))
     assert " passed in " in run_pytest(hub)
 
 
-def test_the_shop_hides_what_sells_out_with_a_worker_on_its_own_redis(hub):
+def test_the_shop_runs_with_a_worker_and_replays_the_catalog_that_is_older_than_it(hub, monkeypatch):
+    monkeypatch.delenv("BUNDLEHUB_BROKER_URL", raising=False)  # As in its README, only the database varies.
+    url = os.environ.get("BUNDLEHUB_DATABASE_URL", f"sqlite:///{hub.folder}/shop.sqlite3")
+    for name in ("DATABASE_URL", "BUNDLEHUB_DATABASE_URL"):
+        monkeypatch.setenv(name, url)
+    monkeypatch.setenv("VENDOR_SECRET", "secret")
+    hub.write_settings(channels=["web"])
+    put("catalog.web", {"sku": "POT", "name": "Tea pot", "brand": "Nordhaus"})
+    put("catalog.web", {"sku": "PAN", "name": "Iron pan"})
+
     shutil.copytree(EXAMPLES / "shop", hub.folder, dirs_exist_ok=True)
-    with redis_namespace(hub.namespace) as url:
-        theirs = {"SHOP_REDIS_URL": url, "SHOP_NAMESPACE": hub.namespace}
-        site = hub.start("-m", "uvicorn", "shop:app", "--port", "0", env=theirs)
-        worker = hub.start("-m", "dramatiq", "shop", "--processes", "1", "--threads", "2", env=theirs)
-        hub.worker()
-        wait_for(lambda: "Worker process is ready" in worker.log)
-        address = wait_for(lambda: re.search(r"running on (\S+)", site.log))[1]
+    hub.python("""
+        import shop.bundlehub_setup
+        from django.core.management import call_command
+        call_command("migrate")
+        call_command("makemigrations", "--check")
+        call_command("loaddata", "articles")
+    """)
+    address = f"127.0.0.1:{free_port()}"
+    site = hub.start("manage.py", "runserver", "--noreload", address, env={"PYTHONUNBUFFERED": "1"})
+    hub.run("publish", "pricing.berlin.all", "--file", "erp/prices.csv")
+    hub.run("publish", "inventory.berlin.wh_1", "--file", "erp/stock.csv")
+    hub.worker()
+    wait_for(lambda: "Starting development server" in site.log)
+    count = b'{"item": "POT", "on_hand": 7, "counted_at": "2026-01-02T08:00:00Z"}'
+    signed = {"X-Signature": hmac.new(b"secret", count, "sha256").hexdigest()}
+    assert requests.post(f"http://{address}/webhooks/vendor", count, headers=signed).status_code == 202
 
-        bundlehub.publish("inventory.san_jose.wh_1", {"sku": "MUG", "quantity": 2})
-        wait_for(lambda: requests.get(f"{address}/articles").json() == {"MUG": "2"})
-        assert requests.get(f"{address}/articles/MUG").json()[0]["location"] == "wh_1"
-        bundlehub.publish("inventory.san_jose.wh_1", {"sku": "MUG", "change": -2, "id": "order-1"})
-        wait_for(lambda: "Enamel mug has sold out" in worker.log)
-        assert requests.get(f"{address}/articles/MUG").status_code == 404
-        hub.close()
+    page = ["Iron pan: 9.90 €, 2 in stock", "Tea pot by Nordhaus: 24.00 €, 7 in stock"]
+    wait_for(
+        lambda: re.findall("<li>(.*)</li>", requests.get(f"http://{address}/berlin/kitchen/").text) == page
+    )
+    found = {"results": [{"sku": "POT", "name": "Tea pot"}]}
+    wait_for(lambda: requests.get(f"http://{address}/search?q=tea").json() == found)
 
 
+@embedded_only
 def test_the_policy_works_from_the_command_line(hub, world):
     shutil.copytree(EXAMPLES / "policy", hub.folder, dirs_exist_ok=True)
     world.bundle(facts={"archived": True})
@@ -62,6 +84,7 @@ def test_the_policy_works_from_the_command_line(hub, world):
     assert "name policy under `modules`" in hub.run("update", "acme/FooBundle", status=1).stderr
 
 
+@embedded_only
 def test_the_python_reference_lists_every_public_name(database):
     page = "".join(path.read_text() for path in ROOT.glob("docs/*/reference/python.md"))
     errors = [

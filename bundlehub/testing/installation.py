@@ -44,6 +44,8 @@ class Sandbox:
         self._broker, self._exchange = broker, exchange
         #: Every event so far, oldest first. Clear it to look at what follows.
         self.events: list[Event] = []
+        #: The SQLite file that has the views. To join them with your own tables, put those there too.
+        self.database_path: Path = app.settings.embedded_database
 
     def repository(self, name: str, files: FileChanges | None = None, **facts: Any) -> RepositoryBuilder:
         """Make up a bundle's repository, or commit more files to it. Call `commit` and `tag` on the result.

@@ -1,2 +1,1 @@
-locations:
-  san_jose: [wh_1, wh_2]
+modules: [shop.bundlehub_setup]  # The other settings are in shop/settings.py.

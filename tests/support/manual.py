@@ -37,7 +37,7 @@ def typed_examples():
 
 
 def check_types():
-    programs = [path for path in ROOT.glob("examples/*/*.py") if not path.name.startswith("test_")]
+    programs = [path for path in ROOT.glob("examples/**/*.py") if not re.match("test_|conftest", path.name)]
     with tempfile.TemporaryDirectory() as folder:
         for name, text in typed_examples():
             path = Path(folder, name)
