@@ -61,7 +61,8 @@ def _correct_product(event: Event) -> Iterator[Happening]:
     row = product_rows(_row_of(data)).first()
     fields, told = _fields(row) if row else None, data["after"]
     if fields is not None and told is not None:
-        is_outdated = any(fields.get(name) != value for name, value in told.items())
+        fields = dict.fromkeys(told) | fields  # A field that is gone must be cleared in the copy too.
+        is_outdated = any(fields[name] != value for name, value in told.items())
     else:
         is_outdated = fields != told
     if is_outdated:

@@ -222,3 +222,16 @@ def test_a_failed_event_that_is_retried_after_a_later_one_is_corrected(mirror):
 
     mirror.catch_up()
     assert [event.name for event in mirror.events] == ["stock.out", "stock.back", "stock.out"]
+
+
+@embedded_only
+def test_a_correction_clears_a_field_that_the_entry_no_longer_has(mirror):
+    mirror.subscribe("product.changed")
+    put("catalog.web", {"sku": "A", "colour": "red"})
+    mirror.worker(lambda event: 1 / 0).deliver_some()
+    put("catalog.web", {"sku": "A", "deleted": True, "at": "2020-01-02T00:00Z"})
+    put("catalog.web", {"sku": "A", "name": "Mug", "at": "2020-01-03T00:00Z"})
+    outboxes.retry_failure(Failure.get())
+
+    entry = mirror.catch_up()["product.changed", "A"]
+    assert (entry["name"], entry["colour"]) == ("Mug", None)
