@@ -7,7 +7,7 @@ import dramatiq
 project = "bundlehub"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 root_doc = "docs/index"
-include_patterns = ["*.md", "docs/**"]
+include_patterns = ["*.md", "docs/**", "examples/*/README.md"]
 exclude_patterns = [".*", "build"]
 html_theme = "furo"
 

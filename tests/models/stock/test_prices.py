@@ -52,6 +52,15 @@ def test_a_date_alone_is_that_whole_day_in_the_timezone(depot):
 
 
 @embedded_only
+def test_of_two_promotions_with_one_start_only_the_newer_stays(depot):
+    week, month = price("8", 1, **PROMOTION), price("9", valid_from="2031-01-04", valid_to="2031-01-31")
+    assert "both describe 'A'" in depot.send([week, {**month, "at": week["at"]}], key=KEY)[0]
+
+    assert depot.send(price("10"), week, month, key=KEY) == {}
+    assert (in_force(at="2031-01-10"), in_force(at="2031-01-11")) == (["8"], ["10"])
+
+
+@embedded_only
 def test_what_erps_write_for_no_limit_is_a_plain_price(depot):
     unlimited = {"valid_from": "0001-01-01", "valid_to": "9999-12-31T23:59:59", "min_qty": 0}
     depot.send(price("1", price_list="Default", **unlimited), key=KEY)
