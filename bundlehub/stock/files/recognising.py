@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...errors import BadInput
 from ..messages.mapping import Mapping
 from ..messages.row_format import RowFormat
+from .cells import Quirks
 from .exports import EXPORTS, Export
 from .json_files import Documents
 from .tables import Table
@@ -27,9 +28,12 @@ def recognised(open_with: Callable[[RowFormat], Source], form: RowFormat) -> tup
                 if isinstance(source, Table) and export.matches(source.header):
                     return _as_export(source, export, form), export
         raise
-    for export in exports:
-        if isinstance(source, Table) and export.matches(source.header):
-            return _as_export(source, export, form), export
+    if isinstance(source, Table) and (found := [each for each in EXPORTS if each.matches(source.header)]):
+        if own := next((each for each in found if each in exports), None):
+            return _as_export(source, own, form), own
+        # Another type is read from it, as stock from a product export. Its SKUs must still be the same.
+        quirks = Quirks(text_mark=found[0].quirks.text_mark)
+        return replace(source, spelling=replace(source.spelling, quirks=quirks)), None
     return source, None
 
 

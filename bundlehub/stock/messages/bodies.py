@@ -108,8 +108,8 @@ def _read_simple(
         return None
     if shape.units and form.undeclared_units(row, shape):
         return None
-    given = form.without_units(form.ours(row, shape))
     try:
+        given = form.without_units(form.ours(row, shape))
         update = form.update(form.with_constants(given) if form.mapping.constants else given, message_id)
     except Missing:
         return None

@@ -5,7 +5,7 @@ from typing import Any
 from ...errors import BadInput, LimitExceeded
 from ...models.stock.updates import Count, Snapshot, Update
 from .row_format import Row, RowFormat, Shape
-from .values import quote, read_key, read_time
+from .values import is_empty, quote, read_key, read_time
 
 MOST_PARTS = 100_000
 MOST_COPIED_FIELDS = 5_000_000
@@ -21,8 +21,12 @@ def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
     body, shape = form.flat(body)
     items = body[shape.items[0]] if shape.items else None
     if isinstance(items, dict) and "items" in form.fields:
+        _refuse_namesakes(form, body, shape.items[0])
         items = [items]
-    if not isinstance(items, list) or (form.kind == "catalog" and "sku" in shape.ours):
+    is_update = "sku" in shape.ours and (
+        form.kind == "catalog" or (not items and not shape.ours.keys().isdisjoint(form.type.amounts))
+    )
+    if is_update or not isinstance(items, list):
         marks = [name for name, simple, _ in shape.others if simple == "snapshot" and form.kind != "catalog"]
         if any(body[name] for name in marks):
             raise BadInput('a snapshot lists its counts under "items"')
@@ -44,6 +48,16 @@ def unwrap(form: RowFormat, body: Any) -> tuple[dict[str, Any], list[Any]]:
     return envelope, [_filled(form, item, common, shape) if type(item) is dict else item for item in items]
 
 
+def _refuse_namesakes(form: RowFormat, body: Row, items: str) -> None:
+    """What is declared about an event's `type` must not be applied to a `type` within its data."""
+    for name in form.mapping.ignore + tuple(form.mapping.only):
+        if name in body and body[items].get(name) not in (None, "", body[name]):
+            raise BadInput(
+                f"{name!r} stands both within {items!r} and beside it; instead of `items`, give each field's"
+                f" whole path, as in `fields: {{sku: {items}.sku}}`"
+            )
+
+
 def _beside_items(form: RowFormat, body: Row, items: str) -> Row:
     """Beside `data.counts`, `data.shop` is `shop` unless the mapping has its path."""
     beside = {name: value for name, value in body.items() if name != items}
@@ -54,7 +68,11 @@ def _beside_items(form: RowFormat, body: Row, items: str) -> Row:
 
 
 def _filled(form: RowFormat, item: dict[str, Any], common: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    """Add the common fields to an item. Its own fields win, even under a synonym such as `qty`."""
+    """Add the common fields to an item. Its own values win, even under a synonym such as `qty`."""
+    if not form.type.keeps_others and (empty := [n for n in common if n in item and is_empty(item[n])]):
+        # An empty warehouse or unit says nothing, but an empty price does.
+        own = {name for our in (*form.type.amounts, *form.type.nullable) for name in shape.ours.get(our, ())}
+        item = item | {name: common[name] for name in empty if name not in own}
     if shape.ours and (both := shape.ours.keys() & form.shape(tuple(item)).ours.keys()):
         beaten = {names[0] for our in both if len(names := shape.ours[our]) == 1 and our not in form.fields}
         common = {name: value for name, value in common.items() if name not in beaten}

@@ -11,6 +11,8 @@ from .update_types import TYPES
 
 #: In `ignore`, this stands for every field that is neither ours nor declared.
 ALL_OTHERS = "*"
+#: Our advice has this where the user must fill in a value for `only`.
+PLACEHOLDER = "VALUE"
 
 
 class Mapping(Struct, frozen=True, kw_only=True):
@@ -52,6 +54,12 @@ class Mapping(Struct, frozen=True, kw_only=True):
         for key in ("counted", "sum_over") if kind != "inventory" else ():
             if getattr(self, key):
                 yield key, "only inventory has counts"
+        for name, values in self.only.items():
+            if not values or PLACEHOLDER in values:
+                yield (
+                    "only",
+                    f"write the values of {name!r} that are to be taken, or all would be passed over",
+                )
         known = {
             "fields": (*update_type.fields, "unit", "location", "city", "items"),
             "constants": (*update_type.fields, "location"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import BadInput
 from ...models.stock.updates import Count, Move, Update
-from .mapping import Mapping
+from .mapping import PLACEHOLDER, Mapping
 from .row_format import Row, RowFormat, Shape
 from .update_types import HARMLESS_IN_A_MOVEMENT
 from .values import Missing, is_empty, quote
@@ -22,6 +22,7 @@ _SUGGESTIONS = {
     "sum_over": r"\b(lot|batch|serial|bin|shelf|pallet|charg)",
     "location": r"location|warehouse|\b(store|shop|site|depot|plant|branch|source)\b|lager|werks",
     "page": r"\b(pages?|part|parts|chunk|more|next|cursor)\b",
+    "min_quantity": r"^(quantity|qty|menge|moq)$",
     "only": (
         r"stat(e|us)|type|kind|art$|condition|direction|sign\b|action|operation|reason|mode\b|event|active|enabled"
         r"|cancel|delet|void|revers|valid|expir|\b(start|end|from|to|min|max|moq|tier)|discount|customer|group"
@@ -29,6 +30,7 @@ _SUGGESTIONS = {
         r"|delta|relative|absolute|factor|multipl|scale|decimals|\b(cents|tax|vat|net|gross|is|has)\b|curr"
     ),
 }
+_MEANINGS = {"at": "time", "location": "location", "unit": "unit", "min_quantity": "least that one must buy"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])|\d\d?([./])\d\d?\2\d{2,4}\b|/Date\(|1\d{9}(\d{3})?$")
 
 
@@ -141,14 +143,14 @@ class Questions:
         form, by_topic = self.form, dict[str, list[str]]()
         for name, values in self.samples.items():
             by_topic.setdefault(self._topic(name, values), []).append(name)
-        for our, what in (("at", "time"), ("location", "location"), ("unit", "unit")):
+        for our, what in _MEANINGS.items():
             for name in by_topic.get(our, ()):
                 yield f"if {name!r} is the {what}, {declaration(form, fields={our: name})}"
         if names := by_topic.get("sum_over"):
             parts = declaration(form, sum_over=tuple(names))
             yield f"if all parts of a SKU come together and are to be added up, {parts}"
         if names := by_topic.get("only"):
-            only = declaration(form, only=dict.fromkeys(names, ("VALUE",)))
+            only = declaration(form, only=dict.fromkeys(names, (PLACEHOLDER,)))
             yield f"to take some values and pass over the rest, {only}"
             if self.has_movements:
                 yield 'if a value means that stock goes out, the sender or an adapter must negate "change"'
@@ -173,6 +175,8 @@ class Questions:
             topic = None
         if topic == "sum_over":
             return topic if form.kind == "inventory" else "only"
+        if topic == "min_quantity":
+            return topic if form.kind == "pricing" else "only"
         if any(form.places.named(value) for value in values):
             return "location"
         if not topic and self.has_undated and any(map(_DATE.match, values)):

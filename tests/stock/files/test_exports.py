@@ -196,3 +196,9 @@ def test_of_several_sheets_with_a_table_one_must_be_chosen():
     with pytest.raises(BadInput, match="--sheet"):
         Depot().items(data)
     assert Depot().items(data, sheet="Sheet2") == [{"sku": "B", "quantity": 2}]
+
+
+def test_a_shopify_sku_is_the_same_whichever_type_is_read_from_the_export():
+    export = "Handle,Option1 Value,Variant SKU,Variant Price,Variant Inventory Qty\nmug,Red,'00123,1.50,4\n"
+    columns = {"sku": "Variant SKU", "quantity": "Variant Inventory Qty"}
+    assert Depot().items(export, columns=columns, ignore=["*"]) == [{"sku": "00123", "quantity": 4}]

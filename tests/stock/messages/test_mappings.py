@@ -114,6 +114,37 @@ def test_a_name_that_two_cities_have_is_unclear_only_on_a_key_that_both_share():
         assert quantities(depot.intake().read(clear, 0)) == {"A": 7}
 
 
+def test_an_items_empty_field_does_not_hide_the_one_beside_the_list():
+    item = {"sku": "A", "quantity": 4, "warehouse": None, "uom": "", "at": None}
+    assert "names paris.wh_3" in refusal(Depot(), {"warehouse": "wh_3", "items": [item]})
+    assert "not pieces" in refusal(Depot(), {"uom": "Box", "items": [item]})
+    assert Depot().read({"at": at(0), "items": [item]}).updates == [*Depot().read(counted(0, 4)).updates]
+    ended = {"price": 5, "currency": "EUR", "items": [{"sku": "A", "price": None}]}
+    assert Depot().read(ended, PRICING).updates[0].price is None
+
+
+def test_an_update_with_an_empty_list_of_items_is_not_lost():
+    assert quantities(Depot().read(counted(0, 4) | {"items": []})) == {"A": 4}
+
+
+def test_ignoring_an_events_type_does_not_ignore_the_type_in_its_data():
+    event = {"type": "stock.moved", "data": {"sku": "A", "change": 5, "id": 1, "type": "sell"}}
+    assert "both within 'data' and beside" in refusal(mapped(fields={"items": "data"}, ignore="type"), event)
+    paths = {name: f"data.{name}" for name in ("sku", "change", "id")}
+    assert "'data.type' ('sell')" in refusal(mapped(fields=paths, ignore="type"), event)
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ({"price": "$15.00"}, "`constants: {currency: CODE}`"),
+        ({"price": "15 EUR", "quantity": 10}, "`fields: {min_quantity: quantity}`"),
+    ],
+)
+def test_a_price_that_is_unclear_gets_the_line_that_mends_it(body, advice):
+    assert advice in refusal(Depot(), {"sku": "A"} | body, PRICING)
+
+
 def test_a_declared_unit_passes_and_any_other_is_still_asked_about():
     depot = mapped(units="kg", ignore="*")
     assert quantities(depot.read({"sku": "A", "quantity": "1.5", "unit": "KG"})) == {"A": 1.5}
@@ -132,6 +163,8 @@ def test_a_catalog_entrys_date_is_one_of_its_fields_and_its_images_may_be_object
     [
         ("pricing", {"sum_over": "lot"}, "builders.pricing.sum_over: only inventory"),
         ("pricing", {"constants": {"curency": "EUR"}}, "did you mean 'currency'"),
+        ("inventory", {"only": {"state": ["VALUE"]}}, "only: write the values of 'state'"),
+        ("inventory", {"only": {"state": []}}, "only: write the values of 'state'"),
         ("inventory", {"only": ["state"]}, "builders.inventory: .*only"),
     ],
 )
