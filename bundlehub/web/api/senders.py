@@ -12,6 +12,7 @@ from werkzeug.exceptions import RequestEntityTooLarge, TooManyRequests, Unauthor
 
 from ...errors import BadInput, LimitExceeded
 from ...settings import get_settings
+from ...stock.messages.bodies import CHECKED
 from ...stock.queues.publishing import NotItsType, publish, queues_for
 from ...stock.queues.topology import topology_of
 from ..guards import same_secret
@@ -53,6 +54,8 @@ def receive(allowance: Allowance, name: str, key: str) -> ResponseReturnValue:
     try:
         queues = queues_for(topology, key, name)
         body = _body(settings.limits.message_kb)
+        if body.startswith(CHECKED):  # No mapping would apply to it, and so no check of its sender.
+            raise BadInput('the field "bundlehub" marks a body that `publish --file` made; leave it out')
         if not any(queue.senders[name].adapter for queue in queues):
             topology.reader.json(body)
         message_id = publish(key, body, message_id=_message_id(name), sender=name)

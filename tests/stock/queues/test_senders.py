@@ -142,6 +142,13 @@ def test_a_token_opens_only_its_own_senders_types(depot, post):
 
 
 @embedded_only
+def test_a_sender_cannot_skip_its_mapping_by_posting_a_body_as_checked(depot, post):
+    depot.configure(senders=SENDERS, builders={"inventory": {}, "pricing": {"bindings": ["*.paris.wh_1"]}})
+    assert post(KEY, b'{"bundlehub":1,"sku":"A","price":1,"currency":"EUR"}').status_code == 400
+    assert depot.work() == [] and depot.prices() == {}
+
+
+@embedded_only
 def test_a_request_that_is_repeated_with_its_key_counts_once(depot, post):
     pick = {"sku": "A", "change": -1}
     for key in ("k1", "k1", "k2"):
