@@ -36,7 +36,7 @@ class Export:
             found = [
                 title for title in titles if find_columns(title, header) and simplify(title) not in chosen
             ]
-            if found and not find_columns(fields.get(our, ""), header):
+            if found and not (our in fields and find_columns(fields[our], header)):
                 fields[our] = found[0]
         unused = Mapping(ignore=tuple(title for titles in self.columns.values() for title in titles))
         unused |= Mapping(ignore=self.edits if "quantity" in users.fields else ())

@@ -202,3 +202,8 @@ def test_a_shopify_sku_is_the_same_whichever_type_is_read_from_the_export():
     export = "Handle,Option1 Value,Variant SKU,Variant Price,Variant Inventory Qty\nmug,Red,'00123,1.50,4\n"
     columns = {"sku": "Variant SKU", "quantity": "Variant Inventory Qty"}
     assert Depot().items(export, columns=columns, ignore=["*"]) == [{"sku": "00123", "quantity": 4}]
+
+
+def test_an_export_is_read_alike_with_an_empty_column_at_its_end():
+    export = "Handle,Option1 Value,SKU,On hand,\nmug,Red,A-1,4,\n"
+    assert Depot().items(export) == [{"sku": "A-1", "quantity": 4}]
