@@ -118,6 +118,7 @@ def test_a_lock_and_an_advisory_that_are_stored_together_make_one_event(database
     for worker in workers:
         worker.join()
     assert exposed() == [(SHOP, "twig/twig", "3.8.0", "NEW")]
+    assert names() == []  # It has no stored lock file.
 
 
 @embedded_only
@@ -178,6 +179,52 @@ def test_a_broken_or_huge_lock_keeps_the_last_facts_and_a_removed_one_ends_the_l
     shop.commit({"composer.lock": None})
     assert "has no composer.lock" in hub.run("apps", "add", SHOP, status=1).stderr
     assert names() == [] and bundlehub.find_uses("twig/twig") == []
+
+
+@embedded_only
+def test_an_application_that_we_may_no_longer_read_stays_listed_and_is_not_planned(hub, world, shop):
+    world.github[SHOP].private = True
+    hub.run("apps", "add", SHOP)
+    world.github.delete(SHOP)  # A token that has lost access gets the same answers.
+    hub.run("update", "--all", status=1)
+    (found,) = bundlehub.find_applications()
+    assert found.symfony == "6.4" and "lost access" in found.problem
+    assert "lost access" in hub.run("upgrade", "--all", "--to", "6.4", status=2).stderr
+
+    world.github.restore(SHOP)
+    hub.run("update", "--all")
+    assert bundlehub.find_applications()[0].problem is None
+
+
+@embedded_only
+def test_an_application_that_is_added_under_two_names_is_listed_and_exposed_once(hub, world, shop):
+    Subscription.create(subscriber="test", events="application.exposed")
+    world.packagist.advise("twig/twig", "OLD", "<3.9")
+    hub.run("add", SHOP)
+    world.github.rename(SHOP, "acme/store")
+    hub.run("apps", "add", "acme/store")
+    assert names() == ["acme/store"]
+    world.github.rename("acme/store", "acme/market")
+    hub.run("apps", "add", "acme/market")
+    assert names() == ["acme/market"] and len(exposed()) == 1
+
+
+@embedded_only
+@pytest.mark.parametrize("by_subscribing", [False, True])
+def test_a_disabled_packagist_is_not_asked_until_the_user_wants_exposures(
+    hub, world, shop, configure, by_subscribing
+):
+    configure(sources_organisations=f"{world.git.url}/acme", sources_disabled="packagist")
+    world.packagist.advise("twig/twig", "OLD", "<3.9")
+    hub.run("discover", "--source", "organisations")
+    hub.run("update", "--all")
+    assert names() == [SHOP] and world.packagist.requests == []
+    assert "source is disabled" in hub.run("apps").stderr
+
+    if by_subscribing:
+        Subscription.create(subscriber="test", events="application.exposed")
+    hub.run(*(("update", "--all") if by_subscribing else ("apps", "add", SHOP)))
+    assert [each.id for each in bundlehub.find_applications()[0].advisories] == ["OLD"]
 
 
 @embedded_only

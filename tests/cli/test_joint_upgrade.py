@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.company import CONFIG, OLD, Company
+from tests.support.search import index
 from tests.support.servers import embedded_only
 
 pytestmark = embedded_only
@@ -39,6 +40,15 @@ def test_several_folders_get_one_plan_in_each_format(hub, folders):
     assert "| acme/till | after wave 1 | acme/money |" in report
 
 
+def test_someone_elses_blocker_comes_with_its_alternatives(hub, folders):
+    job = {"description": "Splits lists into pages", "keywords": ["pagination"]}
+    hub.run("list")  # It makes the database.
+    index("other/PaginationBundle", archived=True, composer_name="other/old-bundle", **job)
+    index("new/PaginationBundle", symfony=" 7.4 ", **job)
+    (blocker,) = hub.json("upgrade", *folders, "--to", "7.4", status=1)["blockers"]
+    assert (blocker["package"], blocker["alternatives"]) == ("other/old-bundle", ["new/PaginationBundle"])
+
+
 def test_an_application_that_cannot_be_planned_is_never_green(hub, folders):
     hub.write("till/composer.lock", "<<<<<<< HEAD")
     plan = hub.json("upgrade", "blog", "till", "--to", "7.4", "--fail-on", "none", status=2)
@@ -47,6 +57,8 @@ def test_an_application_that_cannot_be_planned_is_never_green(hub, folders):
         (False, True),
     ]
     assert "no application" in hub.run("upgrade", "--all", "--to", "7.4", status=2).stderr
+    hub.run("apps", "add", "acme/new", "--no-wait")
+    assert "acme/new: its repository has not" in hub.run("upgrade", "--all", "--to", "7.4", status=2).stderr
 
 
 def test_a_package_from_its_own_git_repository_is_fetched_and_is_ours(hub, world):

@@ -52,7 +52,7 @@ class Application(Record):
     """Each has `package`, `version` and `replacement`."""
     read_at: datetime | None
     problem: str | None
-    """Why its composer.lock or composer.json cannot be read today."""
+    """Why its repository, composer.lock or composer.json cannot be read today."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,8 @@ def packages_of(bundle_id: int) -> list[PackageUse]:
 def read_applications(ids: Collection[int] | None = None) -> list[Application]:
     table = stored.Application
     which = Bundle.id.is_null(False) if ids is None else Bundle.id.in_(list(ids))
-    query = table.followed(Bundle.id, Bundle.name, table.symfony, table.php, table.read_at, table.problem)
+    columns = (table.symfony, table.php, table.read_at, table.why_outdated())
+    query = table.followed(Bundle.id, Bundle.name, *columns)
     advisories, abandoned = defaultdict(list), _abandoned(which)
     for each in matches(ids):
         advisories[each.bundle_id].append(OpenAdvisory(each.package, each.version, **each.advisory.to_json()))

@@ -12,7 +12,7 @@ from ...models.bundles import monorepos
 from ...models.bundles.advisories import Advisory
 from ...models.bundles.applications import AbandonedPackage
 from ...models.bundles.bundle import Bundle
-from ...models.bundles.exposures import announce_exposures
+from ...models.bundles.exposures import announce_exposures, may_ask_packagist
 from ...models.bundles.fetched import PackagistEntry
 from ...models.bundles.packages import Package
 from ...models.bundles.references import parse_public_reference
@@ -61,6 +61,8 @@ def refresh_advisories(settings: Settings) -> None:
 
 def refresh_for_applications(settings: Settings, *, force: bool) -> None:
     """Take up the advisories and abandonment of all packages. Neither request names any package."""
+    if not may_ask_packagist(settings):
+        return
     for lease, seconds, refresh in (
         (ADVISORIES_ARE_FRESH, 600, refresh_advisories),
         (ABANDONMENT_IS_FRESH, 24 * 3600, _refresh_abandonment),

@@ -11,6 +11,7 @@ from ...models.bundles import lookups
 from ...models.bundles.advisories import Advisory
 from ...models.bundles.applications import without_lock_file
 from ...models.bundles.bundle import GONE
+from ...models.bundles.exposures import may_ask_packagist
 from ...models.bundles.references import Reference, note_on_credentials, parse_reference, without_credentials
 from ...models.bundles.runs import Run
 from ...redaction import explain
@@ -114,7 +115,9 @@ def _list(as_json: bool) -> None:
             note(f"{each.name}: {each.problem}")
     for name in without_lock_file():
         note(f"{name}: {NO_LOCK_FILE}")
-    if found and not Advisory.select().exists():
+    if found and not may_ask_packagist(get_settings()):
+        note("the packagist source is disabled, so advisories are not fetched until you use `apps add`")
+    elif found and not Advisory.select().exists():
         note("no advisories have come from Packagist yet; `bundlehub update --all` asks for them")
 
 

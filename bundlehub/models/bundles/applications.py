@@ -12,6 +12,7 @@ from ..rows import insert_rows, load_named, tuples
 from .bundle import GONE, PENDING, Bundle
 from .fetched import PackagistEntry
 from .packages import repository_key
+from .runs import Run
 
 
 class Application(Model):
@@ -32,6 +33,14 @@ class Application(Model):
         """A query for the applications whose repositories still exist, by name."""
         query = cls.select(*columns).join(Bundle).where(Bundle.status != GONE)
         return query.order_by(peewee.fn.lower(Bundle.name), Bundle.id)
+
+    @classmethod
+    def why_outdated(cls) -> Any:
+        """A column with the `problem`, or else with the error if the repository's last refresh failed."""
+        error = Run.select(peewee.Value("its last refresh failed: ").concat(Run.last_error)).where(
+            Run.bundle == cls.bundle, Run.last_error_at > Run.succeeded_at
+        )
+        return peewee.fn.coalesce(cls.problem, error)
 
 
 class LockedPackage(Model):
@@ -104,6 +113,9 @@ class StoredFiles(NamedTuple):
 
 def stored_files() -> Iterator[StoredFiles]:
     """Each application's Composer files, without credentials. Only one application is read at a time."""
-    for id, name in tuples(Application.followed(Bundle.id, Bundle.name)):
+    for id, name, problem in tuples(Application.followed(Bundle.id, Bundle.name, Application.why_outdated())):
         if row := load_named(Application, id):
-            yield StoredFiles(name, row.composer_json, row.composer_lock, row.problem)
+            yield StoredFiles(name, row.composer_json, row.composer_lock, problem)
+    unread = Bundle.select(Bundle.name).where(Bundle.is_application, Bundle.status == PENDING)
+    for (name,) in tuples(unread.where(Bundle.id.not_in(Application.select(Application.bundle)))):
+        yield StoredFiles(name, None, None, "its repository has not been read yet")

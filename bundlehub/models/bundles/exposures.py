@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...composer.advisories import PublishedAdvisory
+from ...settings import Settings
 from ..database import engine
-from ..queues.events import Happening, record
+from ..queues.events import Happening, Subscription, record
 from ..rows import insert_rows, tuples
 from .advisories import Advisory
 from .applications import Exposure, LockedPackage
@@ -26,6 +27,20 @@ class Match(NamedTuple):
     def as_event(self) -> Happening:
         about = {"name": self.name, "public": False, "package": self.package, "version": self.version}
         return EVENT, about | {"advisory": self.advisory.to_json()}
+
+
+def may_ask_packagist(settings: Settings) -> bool:
+    """With its source disabled, only once an application is added by hand or `EVENT` has a subscriber."""
+    return bool(
+        "packagist" not in settings.sources.disabled
+        or any(EVENT in events for events in Subscription.current().values())
+        or Bundle.select().where(Bundle.is_application, Bundle.trusted).exists()
+    )
+
+
+def knows_advisories(settings: Settings) -> bool:
+    """Whether an application without a match may be said to have no advisories."""
+    return may_ask_packagist(settings) and bool(Advisory.select().exists())
 
 
 def matches(ids: Collection[int] | None = None) -> Iterator[Match]:

@@ -4,7 +4,8 @@ from flask import Blueprint, abort, g, render_template, request
 
 from ...bundles.applications.read import find_applications, find_uses, packages_of, read_applications
 from ...models.bundles import site_queries
-from ...models.bundles.advisories import Advisory
+from ...models.bundles.exposures import knows_advisories
+from ...settings import get_settings
 from ..paging import LONGEST_QUERY
 
 routes = Blueprint("applications", __name__)
@@ -24,7 +25,7 @@ def index() -> str:
         using=using,
         uses=find_uses(using) if using else [],
         applications=[] if using else find_applications(),
-        knows_advisories=Advisory.select().exists(),
+        knows_advisories=knows_advisories(get_settings()),
     )
 
 
@@ -36,5 +37,5 @@ def page(slug: str) -> str:
         "application.html",
         application=application,
         packages=packages_of(id),
-        knows_advisories=Advisory.select().exists(),
+        knows_advisories=knows_advisories(get_settings()),
     )

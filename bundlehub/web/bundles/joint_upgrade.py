@@ -83,7 +83,7 @@ def page() -> ResponseReturnValue:
     if not g.sees_private:
         abort(404)
     target = read_symfony() or latest_long_term(now().date())
-    columns = Application.bundle, Application.read_at, Application.problem
+    columns = Application.bundle, Application.read_at, Application.why_outdated()
     if not (applications := list(Application.followed(*columns).tuples())):
         return render_template("joint_upgrade.html", target=target)
     jobs: Jobs = current_app.extensions[routes.name]
