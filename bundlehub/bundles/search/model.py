@@ -5,6 +5,7 @@ A search never downloads it. The libraries of the `semantic` extra are imported 
 
 import hashlib
 import logging
+import os
 import threading
 import time
 from contextlib import suppress
@@ -39,6 +40,8 @@ class Model:
     """A sentence-transformers model in ONNX form, run on one core."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
+        # ONNX Runtime starts reporting usage to Microsoft as it is imported, unless this is set before.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 

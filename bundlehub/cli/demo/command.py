@@ -89,6 +89,7 @@ def _scratch_home() -> Iterator[Path]:
     ):
         folder = Path(name)
         settings = {**SETTINGS, "home": name, "web": {"operator_password": secrets.token_urlsafe(9)}}
+        settings["search_model"] = "none"  # The demo downloads nothing.
         settings |= {"composer_repositories": [url], "own_packages": ["acme/*"]}
         (folder / "bundlehub.yml").write_text(json.dumps(settings))  # JSON is YAML too.
         for variable in [
