@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from random import Random
 
 from bundlehub.brokers import build_broker
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.runs import Run
 from bundlehub.settings import get_settings
 
 from . import checks
@@ -84,11 +86,20 @@ class FaultRun:
 
     def _lose_messages(self):
         """A queue that is deleted at random may be empty. This one is full, and no refresh comes after it."""
-        self.bundles.update(self.bundles.last_list)
-        broker, until = build_broker(get_settings()), time.monotonic() + 30
-        insist(
-            lambda: broker.queue_states(["bundlehub.pipeline.bulk"])[0].depth > 20 or time.monotonic() > until
-        )
+        broker, names = build_broker(get_settings()), self.bundles.last_list
+
+        def is_full():
+            return broker.queue_states(["bundlehub.pipeline.bulk"])[0].depth > 20
+
+        def full_or_finished():
+            """The runs may first wait out a pause of GitHub's, or pass between two looks."""
+            unfinished = Run.with_bundles(Run.stage.is_null(False) & Bundle.name.in_(names))
+            return "full" if is_full() else None if unfinished else "finished"
+
+        for _ in range(3):
+            self.bundles.update(names)
+            if insist(full_or_finished) == "full":
+                break
         self._strike("delete_stage_queues", None)
 
 

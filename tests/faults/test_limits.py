@@ -59,7 +59,7 @@ def test_what_is_past_a_default_limit_is_refused_and_the_rest_go_on(hub, world, 
     world.bundle("acme/DeepBundle", files={"composer.json": f'{{"extra": {nested(500_000)}}}'})
     world.bundle("acme/FooBundle")
     warehouse = Warehouse(hub)
-    warehouse.configure("wh_1")
+    warehouse.configure("wh_1", builders={"inventory": {"per": "location", "ignore": ["more"]}})
     worker = start_capped_worker(hub)
 
     names = [f"acme/{name}Bundle" for name in ("Pack", "File", "JustFits", "Tags", "Deep", "Foo")]
