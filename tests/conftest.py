@@ -18,18 +18,36 @@ hypothesis_settings.load_profile("seeded")
 # Actors are declared when a test module imports them, which is before any fixture runs.
 os.environ["BUNDLEHUB_SEARCH_MODEL"] = "none"
 
+# These test rules that are the same on any broker and database, so only CI repeats them on the servers.
+SERVERS_MATTER_LITTLE = (
+    *(
+        f"tests/bundles/pipeline/test_{name}"
+        for name in ("identity", "night", "private", "refusals", "stages")
+    ),
+    *("tests/bundles/discovery/", "tests/cli/", "tests/web/", "tests/faults/test_limits"),
+    *(f"tests/stock/queues/test_{name}" for name in ("adapters", "commands", "erp", "handlers", "layout")),
+)
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes over 15 seconds, mostly in waiting, and so starts first")
     config.addinivalue_line("markers", "long: takes minutes, and runs only with `-m long`")
+    config.addinivalue_line("markers", "thorough: left out of the default run, and run by CI")
     config.addinivalue_line("markers", "rabbitmq: has an installation on RabbitMQ; set automatically")
-    config.option.markexpr = config.option.markexpr or "not long"
+    config.option.markexpr = config.option.markexpr or "not long and not thorough"
     config.option.maxschedchunk = 1  # So that xdist queues no row of tests behind a slow one.
 
 
 def pytest_itemcollected(item):
     if "hub" in item.fixturenames and item.callspec.params["database"] == "servers":
         item.add_marker("rabbitmq")
+    if _is_a_second_run_on_the_servers(item) and item.nodeid.startswith(SERVERS_MATTER_LITTLE):
+        item.add_marker("thorough")
+
+
+def _is_a_second_run_on_the_servers(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("database") == "servers" and servers.only_on_servers.mark not in item.own_markers
 
 
 @pytest.hookimpl(trylast=True)

@@ -45,6 +45,7 @@ def test_nothing_is_lost_on_the_embedded_stores():
     assert_passed(*run_suite("--embedded"), short_kinds("embedded"))
 
 
+@pytest.mark.thorough
 def test_the_suite_fails_without_the_safeguards():
     without = [f"--without={name}" for name in ("sweep", "receipts", "failures", "outbox")]
 

@@ -97,6 +97,7 @@ def test_a_disk_that_takes_no_more_is_unavailable(remote, bundle):
     assert_matches_git(remote, bundle)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("filters", [True, False])
 def test_nightly_force_pushes_do_not_pile_up(remote, bundle, server, filters):
     server.filters, dice = filters, random.Random(1)
