@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import quote
 
 from dramatiq.errors import BrokerConnectionError
-from flask import Flask, Request, Response, jsonify, redirect, render_template, request
+from flask import Flask, Request, Response, g, jsonify, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from ..errors import BadInput, DatabaseUnavailable
-from ..redaction import explain, redact_record
+from ..redaction import explain, redact, redact_record
 from ..settings import MB, get_settings
 from . import access, api, chosen_symfony, forms, guards, operations, wording
 from .stock_home import stock_home
@@ -75,15 +76,25 @@ def _without_trailing_slash() -> ResponseReturnValue | None:
 
 def _outage(error: Exception) -> ResponseReturnValue:
     log.warning("%s", explain(error))
-    return _refusal(ServiceUnavailable("The site is unavailable for a moment. Try again.", retry_after=10))
+    server = "database" if isinstance(error, DatabaseUnavailable) else "broker"
+    cause = f" The cause: {redact(str(error))}" if g.get("operator") else ""
+    text = f"The site's {server} is unavailable. Try again in a moment.{cause}"
+    return _refusal(ServiceUnavailable(text, retry_after=10))
 
 
 def _refusal(error: HTTPException) -> ResponseReturnValue:
     if request.path.startswith(("/api/", "/webhooks/", "/health", "/metrics")):
         response = jsonify(error=error.description)
-    elif error.code != 404 and (form := forms.SHOWN_AGAIN.get(request.endpoint or "")):
-        response = Response(form(error.description))
     else:
-        response = Response(render_template("error.html", error=error))
+        response = Response(_page_for(error))
     headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
     return response, error.code or 500, headers
+
+
+def _page_for(error: HTTPException) -> str:
+    """The refused form with the cause. If it needs a database that is down, a button that sends it again."""
+    if error.code != 404 and (form := forms.refused_form()):
+        with suppress(DatabaseUnavailable):
+            return form(error.description)
+    resend = error.code == 503 and forms.typed("token") and forms.came_from_us()
+    return render_template("error.html", error=error, resend=resend)

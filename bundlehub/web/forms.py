@@ -11,8 +11,14 @@ from .guards import same_secret
 
 COOKIE = "bundlehub_token"
 
-#: By the endpoint that takes a form: the function that renders the form again, with a refusal's text.
-SHOWN_AGAIN: dict[str, Callable[[str | None], str]] = {}
+Form = Callable[[str | None], str]  # Renders a form again, with a refusal's text.
+
+#: By endpoint, the forms that anybody may see. A view whose form is private sets `g.form` instead.
+SHOWN_AGAIN: dict[str, Form] = {}
+
+
+def refused_form() -> Form | None:
+    return g.get("form") or SHOWN_AGAIN.get(request.endpoint or "")
 
 
 def token() -> str:
@@ -29,7 +35,7 @@ def send_token(response: Response) -> Response:
 
 
 def check() -> None:
-    if request.method == "POST" and not _comes_from_our_form():
+    if request.method == "POST" and not came_from_us():
         abort(403, "That did not come from this site's form. Allow cookies, and send the form again.")
 
 
@@ -48,7 +54,7 @@ def set_cookie(response: Response, name: str, value: str, seconds: int | None = 
     )
 
 
-def _comes_from_our_form() -> bool:
+def came_from_us() -> bool:
     """A neighbouring site can set our cookie, but cannot forge the headers. Old browsers send no headers."""
     if fetched_from := request.headers.get("Sec-Fetch-Site"):
         same_origin = fetched_from == "same-origin"

@@ -22,7 +22,6 @@ class Page:
     total: int
     number: int
     size: int
-    path: str | None = None  # The list's address, if it is shown in reply to a form that has another.
 
     @property
     def last(self) -> int:
@@ -34,7 +33,7 @@ class Page:
             return None
         # Not through url_for, which would obey arguments such as `_scheme`.
         query = urlencode({**request.args.to_dict(), "page": number})
-        return f"{self.path or request.script_root + quote(request.path)}?{query}"
+        return f"{request.script_root}{quote(request.path)}?{query}"
 
 
 def read_symfony() -> str | None:

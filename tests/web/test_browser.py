@@ -3,19 +3,20 @@
 import json
 import re
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bundlehub.models.queues.unrouted import Kept
+from bundlehub.settings import get_settings
 from bundlehub.web.bundles.webhook import LARGEST_BODY
+from tests.faults.proxy import Proxy
 from tests.support.hub import wait_for
-from tests.support.servers import embedded_only, skip_or_fail
+from tests.support.servers import embedded_only, only_on_servers, skip_or_fail
 from tests.support.warehouse import Warehouse
 from tests.web.samples import PAGINATOR, PASSWORD, application, store
-
-pytestmark = embedded_only
 
 FLAGS = "gpu quic background-networking component-update sync"
 ATTACK = "window.attacked=true"
@@ -100,6 +101,7 @@ def tab_to(page, target):
     pytest.fail("the keyboard does not reach it")
 
 
+@embedded_only
 def test_add_find_and_read_a_bundle_by_keyboard_without_javascript(world, start_site, visit):
     world.bundle("acme/MenuBundle", files={"README.md": "# Menus\n\nSee [the manual](docs/index.md)."})
     page = visit(start_site(), java_script_enabled=False)
@@ -140,6 +142,7 @@ def test_add_find_and_read_a_bundle_by_keyboard_without_javascript(world, start_
     expect(command).to_have_value(re.compile(r"composer require 'acme/menu-bundle:\^1"))
 
 
+@embedded_only
 def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
     every_symfony = {"v2.0.0": "^2.1 || ^3.0 || ^4.0", "v1.0.0": "~2.0"}
     readme = "[Go](#user-content-end)\n\n```php\nreturn 1;\n```\n" + "\nText\n" * 99 + "\n<h2>End</h2>"
@@ -173,6 +176,7 @@ def test_find_a_release_for_a_symfony_version_and_judge_it(start_site, visit):
         expect(page.locator(".menu summary")).to_have_text("Symfony 7.4")
 
 
+@embedded_only
 def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, visit, tmp_path):
     files = application(world)
     store("acme/MenuBundle")
@@ -197,6 +201,7 @@ def test_plan_an_upgrade_and_download_the_new_composer_json(world, start_site, v
     expect(page.locator(".menu summary")).to_have_text("Symfony 7.4")
 
 
+@embedded_only
 def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
     configure(web_operator_password=PASSWORD)
     warehouse, sku = Warehouse(hub), "A-VERY-LONG-STOCK-KEEPING-UNIT-OF-A-WHOLESALER"
@@ -221,6 +226,12 @@ def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
 
     follow(page, "link", "Overview")
     follow(page, "link", warehouse.key("wh1"))
+    key = page.get_by_label("The right routing key")
+    key.fill("typo")
+    follow(page, "button", "Move them")
+    expect(page.get_by_role("alert")).to_contain_text("typo has no queue either")
+    expect(key).to_have_value("typo")
+    page.goto(page.url)
     page.get_by_role("button", name="Move them").evaluate(DOUBLE_CLICK)
     expect(page.get_by_role("status")).to_have_text("1 message moved.")
     wait_for(lambda: warehouse.stock() == {sku: 7})
@@ -232,6 +243,44 @@ def test_the_operator_mends_stock_on_a_phone(hub, configure, start_site, visit):
     expect(page.get_by_label("Password")).to_be_visible()
 
 
+@only_on_servers
+@pytest.mark.parametrize("server", ["broker", "database"])
+def test_an_operators_form_outlasts_an_outage(server, hub, configure, start_site, visit):
+    warehouse = Warehouse(hub)
+    warehouse.configure("wh_1")
+    worker = hub.worker()
+    warehouse.wait_for_consumers(warehouse.key())
+    warehouse.send(warehouse.key("wh9"), {"sku": "A", "quantity": 7})
+    warehouse.send(warehouse.key(), b"broken", b"also broken")
+    failure, _ = warehouse.failures(2)
+    wait_for(Kept.summary)
+    worker.kill()
+
+    def send_in_an_outage_and_again(button):
+        proxy.is_down = True
+        proxy.cut()
+        follow(page, "button", button)
+        expect(page.get_by_role("alert")).to_contain_text(f"{server} is unavailable")
+        proxy.is_down = False
+        follow(page, "button", button if server == "broker" else "Try again")
+
+    url = urlsplit(getattr(get_settings(), f"{server}_url"))
+    with closing(Proxy(url.port)) as proxy:
+        proxy.target = url.hostname, url.port
+        proxied = url._replace(netloc=f"{url.netloc.rpartition('@')[0]}@127.0.0.1:{proxy.port}").geturl()
+        configure(web_operator_password=PASSWORD, **{f"{server}_url": proxied})
+        page = visit(start_site(), f"/operations/kept?key={warehouse.key('wh9')}")
+        sign_in(page)
+        page.get_by_label("The right routing key").fill(warehouse.key())
+        send_in_an_outage_and_again("Move them")
+        expect(page.get_by_role("status")).to_have_text("1 message moved.")
+        follow(page, "link", "Failures")
+        page.get_by_label(f"Failure {failure.id}").check()
+        send_in_an_outage_and_again("Retry")
+        expect(page.get_by_role("status")).to_have_text("1 message queued again.")
+
+
+@embedded_only
 def test_a_hostile_bundle_stays_text_even_without_the_content_security_policy(start_site, visit):
     composer = {"description": DESCRIPTION, "homepage": f"javascript:{ATTACK}", "keywords": [DESCRIPTION]}
     store("acme/EvilBundle", readme=README, composer=composer)
@@ -249,6 +298,7 @@ def test_a_hostile_bundle_stays_text_even_without_the_content_security_policy(st
     expect(page.locator(".readme :target")).to_have_text("The end")
 
 
+@embedded_only
 def test_the_demo_fits_a_phone_and_shows_the_operator_its_stock(hub, start_site, visit):
     site = start_site("demo", "--web")
     page = visit(site, "/sign-in", viewport=PHONE, color_scheme="dark")

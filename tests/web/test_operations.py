@@ -9,6 +9,7 @@ import pytest
 from bundlehub.brokers.exchange import Delivery
 from bundlehub.clock import now
 from bundlehub.models.bundles.runs import Run
+from bundlehub.models.database import close_database
 from bundlehub.models.queues.failures import Failure
 from bundlehub.models.queues.unrouted import Kept
 from bundlehub.web.operations import failures
@@ -119,7 +120,7 @@ def test_kept_messages_can_be_read_and_dropped(operator):
         "sku": "A" * 500
     }
     assert 'list="keys" value=""' in operator.get("/operations/kept?key=inventory.sf.wh_4").text
-    typo = post(operator, "/operations/kept/move?key=inventory.sf.wh1", to="typo")
+    typo = post(operator, "/operations/kept?key=inventory.sf.wh1", to="typo")
     assert typo.status_code == 400 and 'list="keys" value="typo"' in typo.text
     assert "typo has no queue either; the field below suggests the keys." in typo.text
     assert "Drop 2 messages?" in post(operator, "/operations/kept/drop?key=inventory.sf.wh1").text
@@ -128,14 +129,28 @@ def test_kept_messages_can_be_read_and_dropped(operator):
 
 
 @embedded_only
-@pytest.mark.parametrize("action", ["failures/retry", "failures/drop", "kept/move", "kept/drop"])
+@pytest.mark.parametrize("action", ["failures", "failures/drop", "kept", "kept/drop"])
 def test_nothing_is_changed_by_another_site_or_a_visitor(operator, action):
     path = f"/operations/{action}"
-    assert operator.get(path).status_code == 405
+    fail(1)
+    assert operator.get(f"{path}?id=1&confirmed=yes").status_code in (200, 405) and Failure.total() == 1
     assert operator.post(path).status_code == 403
     assert post(operator, path, {"Sec-Fetch-Site": "cross-site"}).status_code == 403
     post(operator, "/sign-out")
-    assert post(operator, path).status_code == 401
+    refused = post(operator, path)
+    assert refused.status_code == 401 and "reason 1" not in refused.text
+
+
+@embedded_only
+def test_only_our_own_form_is_offered_again_while_the_database_is_down(operator, configure, tmp_path):
+    close_database()
+    (tmp_path / "broken").write_text("no database" * 100)
+    configure(database_url=f"sqlite:///{tmp_path}/broken")
+    form = {"token": operator.get_cookie("bundlehub_token").value, "id": 7}
+    for site, is_offered in (("same-origin", True), ("same-site", False)):
+        page = operator.post("/operations/failures/drop", data=form, headers={"Sec-Fetch-Site": site})
+        assert page.status_code == 503 and "broken" not in page.text
+        assert ('name="id" value="7"' in page.text) == is_offered
 
 
 @embedded_only

@@ -1,6 +1,6 @@
 """Reads, retries and drops what was set aside."""
 
-from flask import Blueprint, Response, abort, render_template, request, url_for
+from flask import Blueprint, Response, abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ...models.queues.causes import causes
@@ -19,7 +19,7 @@ NONE_TICKED = Notice("fair", "No message was chosen. Tick some first.")
 
 
 @routes.get("/failures")
-def page() -> str:
+def page(problem: str | None = None) -> str:
     found = _shown()
     groups = [] if _text() or _cause() else causes(MOST_GROUPED)
     groups.sort(key=lambda cause: -len(cause.ids))
@@ -31,6 +31,7 @@ def page() -> str:
         page=page_of(found, PER_PAGE),
         newest=found[0:1],
         most_at_once=MOST_AT_ONCE,
+        problem=problem,
     )
 
 
@@ -40,8 +41,9 @@ def body(id: int) -> Response:
     return abort(404) if text is None else Response(text, mimetype="text/plain")
 
 
-@routes.post("/failures/retry")
+@routes.post("/failures")
 def retry() -> ResponseReturnValue:
+    g.form = page
     return carry_out(_retry, then=_list())
 
 

@@ -1,9 +1,8 @@
 """Reads, moves and drops the messages that are kept because their routing key has no queue."""
 
 import re
-from dataclasses import replace
 
-from flask import Blueprint, Response, abort, render_template, request, url_for
+from flask import Blueprint, Response, abort, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from ...errors import BadInput
@@ -28,7 +27,7 @@ def page(problem: str | None = None) -> str:
     return render_template(
         "operations/kept.html",
         key=key,
-        page=replace(page_of(found, PER_PAGE), path=url_for(".page")),
+        page=page_of(found, PER_PAGE),
         keys=keys,
         to=request.form.get("to") or next((each for each in keys if _letters(each) == _letters(key)), ""),
         problem=problem,
@@ -41,15 +40,16 @@ def body(id: int) -> Response:
     return abort(404) if text is None else Response(text, mimetype="text/plain")
 
 
-@routes.post("/kept/move")
+@routes.post("/kept")
 def move() -> ResponseReturnValue:
     from ...stock.queues.unrouted import move_kept
 
+    g.form = page
     to = request.form.get("to", "").strip()
     try:
         return carry_out(lambda: counted(move_kept(_key(), to), "moved"), then=_overview())
     except BadInput as error:
-        return page(str(error).replace("`bundlehub queues` lists", "the field below suggests")), 400
+        abort(400, f"{error}.".replace("`bundlehub queues` lists", "the field below suggests"))
 
 
 @routes.post("/kept/drop")
