@@ -78,6 +78,13 @@ def test_bad_files_get_their_cause_and_do_not_use_up_the_limit(client, world, co
     assert refused.status_code == 429 and "Try again in 60 minutes" in refused.text
 
 
+def test_a_double_click_counts_as_one_plan_but_repeats_have_an_end(client, world, configure):
+    configure(web_plans_per_hour=2)
+    files = application(world)
+    targets = ("7.4", "7.4", "6.4", "8.0", "6.4", "6.4")
+    assert [plan(client, files, to).status_code for to in targets] == [200, 200, 200, 429, 200, 429]
+
+
 def test_a_plan_is_bounded_in_time_and_in_how_many_run_at_once(client, world, monkeypatch):
     files = application(world)
     with upgrade._planners, upgrade._planners:

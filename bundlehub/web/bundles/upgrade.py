@@ -1,10 +1,12 @@
 """The upgrade planner's page. Uploaded files are not kept after the request."""
 
 import base64
+import hashlib
 import threading
 import uuid
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from flask import Blueprint, abort, current_app, g, render_template, request
@@ -30,6 +32,7 @@ routes = Blueprint("upgrade", __name__)
 LARGEST_UPLOAD = 8 * MB
 SECONDS = 20
 HOUR = 3600
+TRIES_PER_PLAN = 2
 _planners = threading.BoundedSemaphore(2)  # The other threads stay free for the rest of the site.
 
 
@@ -66,15 +69,13 @@ def _uploaded() -> list[bytes]:
 def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
     from ...upgrade import plan_upgrade  # It loads the solver.
 
-    settings, allowance, use = get_settings(), f"plan {client()}", uuid.uuid4().hex
-    if not g.operator and (until := visits.spend(allowance, settings.web.plans_per_hour, HOUR, use)):
-        raise too_many("You have made as many plans as one visitor may in an hour.", until)
+    settings, php = get_settings(), request.form.get("php", "").strip() or None
+    target = parse_minor(request.form.get("to", ""))
     try:
-        target, php = parse_minor(request.form.get("to", "")), request.form.get("php", "").strip() or None
-        found = plan_upgrade(lock, composer_json, target, settings, php=php, visitor=True, seconds=SECONDS)
-    except BadInput:
-        visits.give_back(allowance, use)
-        raise
+        with _counted(lock, composer_json, target, php):
+            found = plan_upgrade(
+                lock, composer_json, target, settings, php=php, visitor=True, seconds=SECONDS
+            )
     except LimitExceeded as error:
         abort(422, str(error))
     g.symfony = found.target
@@ -86,6 +87,32 @@ def _planned(lock: bytes, composer_json: bytes | None) -> ResponseReturnValue:
         replacement_url=replacement_url,
         linked={row.bundle for row in found.rows if row.bundle and visible_bundle(row.bundle)},
     )
+
+
+@contextmanager
+def _counted(*inputs: bytes | str | None) -> Iterator[None]:
+    """Count a visitor's plan, unless its files turn out to be bad.
+
+    A double click sends the same inputs twice, so those count once. A second limit bounds such repeats.
+    """
+    limit, plans, tries = get_settings().web.plans_per_hour, f"plan {client()}", f"plan try {client()}"
+    this_plan, this_try = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16], uuid.uuid4().hex
+
+    def others(uses: visits.Uses) -> visits.Uses:
+        return {use: until for use, until in uses.items() if use != this_plan}
+
+    if not g.operator and (
+        until := visits.spent_until(plans, limit, others)
+        or visits.spend(tries, limit * TRIES_PER_PLAN, HOUR, this_try)
+        or visits.spend(plans, limit, HOUR, this_plan, others)
+    ):
+        raise too_many("You have made as many plans as one visitor may in an hour.", until)
+    try:
+        yield
+    except BadInput:
+        visits.give_back(plans, this_plan)
+        visits.give_back(tries, this_try)
+        raise
 
 
 def _download(plan: "Plan") -> str | None:
