@@ -18,7 +18,7 @@ from bundlehub.web import create_app
 from tests.support.hub import wait_for
 from tests.support.repos import composer_json
 from tests.support.servers import embedded_only
-from tests.web.samples import OPERATOR, PASSWORD
+from tests.web.samples import OPERATOR, PASSWORD, change, names
 
 SECRET = "webhook secret"
 
@@ -188,3 +188,17 @@ def test_a_monorepos_entries_have_pages_and_follow_its_webhook(hub, world, confi
     repo.tag("v2.1.0")
     push(site, full_name="acme/mono")
     wait_for(lambda: Bundle.get(folder="packages/foo").latest == "v2.1.0")
+
+
+@embedded_only
+def test_a_monorepos_page_lists_its_entries_and_split_repositories(hub, world, client):
+    manifests = {f"packages/{name}/composer.json": composer_json(f"acme/{name}-bundle") for name in "ab"}
+    world.repository("acme/mono", manifests)
+    world.bundle("acme/BBundle")
+    world.list_on_packagist("acme/b-bundle", "acme/BBundle")
+    hub.run("add", "acme/mono")
+    assert names(client.get("/bundles/ACME/mono?symfony=7.4")) == ["acme/mono:packages/a", "acme/BBundle"]
+
+    change(Bundle.get(name="acme/mono"), public=False)
+    assert client.get("/bundles/acme/mono").status_code == 404
+    assert client.get("/bundles/acme/mono", auth=OPERATOR).status_code == 200

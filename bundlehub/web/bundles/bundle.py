@@ -3,7 +3,7 @@
 import json
 import re
 
-from flask import Blueprint, abort, g, redirect, render_template, url_for
+from flask import Blueprint, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from ...bundles.applications.read import find_uses
@@ -15,7 +15,7 @@ from ...settings import get_settings
 from ..paging import read_symfony
 from ..visible import visible_bundle
 from ..wording import web_address
-from . import plot, releases
+from . import monorepo, plot, releases
 from .installing import advisories_of, installation
 from .readme import render_readme
 
@@ -24,7 +24,9 @@ routes = Blueprint("bundle", __name__)
 
 @routes.get("/bundles/<path:slug>")
 def page(slug: str) -> ResponseReturnValue:
-    found, symfony = visible_bundle(slug) or abort(404), read_symfony()
+    if not (found := visible_bundle(slug)):
+        return monorepo.page(slug)
+    symfony = read_symfony()
     if slug != (current := site_queries.slug_of(found.name)) and visible_bundle(current) == found:
         return redirect(url_for(".page", slug=current, symfony=symfony))
     bundle = read_bundle(found, symfony, public_only=not g.sees_private)
