@@ -3,20 +3,26 @@
 import re
 
 _NAME = r"\w[\w.-]*/\w[\w.-]*"
-_COMMAND = re.compile(r"\bcomposer(?:\.phar)?\s+(?:\S+\s+)*?(?:require|req|r)\s(.*)", re.I)
-_ARGUMENT = re.compile(rf"""(?<![^\s'"])({_NAME})(?![^\s'":=])""")
+# The arguments end where the next command or a comment begins.
+_COMMAND = re.compile(r"\bcomposer(?:\.phar)?\s+(?:\S+\s+)*?(?:require|req|r)\s(.*?)(?:&&|;|\s#|$)", re.I)
+_FOLDER_OPTION = re.compile(r"(?<!\S)(?:-d|--working-dir)[\s=]\S+")
+_ARGUMENT = re.compile(rf"""(?<![^\s'"])({_NAME})(?![^\s'":=@~^])""")
 _PACKAGIST = re.compile(
     rf"(?:https?://)?(?:www\.)?packagist\.org/packages/({_NAME}?)(?:\.json)?(?:[/?#].*)?", re.I
 )
+_IN_JSON = re.compile(rf'"({_NAME})"\s*:\s*"[^"]*",?')
 # A colon may also start a monorepo's folder, so what follows must look like a version.
-_WITH_VERSION = re.compile(
-    rf"""['"]?({_NAME})['"]?[\s:=]+['"]?(?:[\^~<>*@]|v?\d+\.[\dx*]|dev-(?:main|master)\b)[^/]*"""
-)
+_VERSION = r"[\^~<>*@]|v?\d+(?:\.[\dx*]|$)|dev-(?:main|master)\b|(?<=@)dev$"
+_WITH_VERSION = re.compile(rf"""['"]?({_NAME})['"]?[\s:=#@]+['"]?(?:{_VERSION})[^/]*""")
+_QUOTES = str.maketrans(
+    "\u201c\u201d\u2018\u2019", "\"\"''", "`"
+)  # Blogs curl them, and chats add backticks.
 
 
 def names_in(text: str) -> list[str]:
     """The packages that the text names. Any other text, such as a repository's address, is left as it is."""
-    if command := _COMMAND.search(text):
-        return _ARGUMENT.findall(command[1]) or [text]
-    found = _PACKAGIST.fullmatch(text) or _WITH_VERSION.fullmatch(text)
-    return [found[1] if found else text]
+    plain = text.translate(_QUOTES)
+    if command := _COMMAND.search(plain):
+        return _ARGUMENT.findall(_FOLDER_OPTION.sub("", command[1])) or [text]
+    found = _PACKAGIST.fullmatch(plain) or _IN_JSON.fullmatch(plain) or _WITH_VERSION.fullmatch(plain)
+    return [found[1] if found else plain]
