@@ -106,6 +106,8 @@ def test_an_address_that_starts_with_www_is_a_link():
     [
         (["⚙️ Setup"], "%EF%B8%8F-setup", "⚙️ Setup"),
         (["⚙️ Setup"], "-setup", "⚙️ Setup"),
+        (["⚙️ Setup"], "setup", "⚙️ Setup"),
+        (["Setup", "⚙️ Setup"], "-setup", "⚙️ Setup"),
         (["🚀 Setup"], "\ufe0f-setup", "🚀 Setup"),
         (["⚙️ Setup", "🚀 Setup"], "-setup", "🚀 Setup"),
         (["👩‍💻 Code"], "%E2%80%8D-code", "👩‍💻 Code"),
@@ -116,6 +118,11 @@ def test_an_address_that_starts_with_www_is_a_link():
 def test_a_link_reaches_its_heading_with_or_without_an_emojis_invisible_parts(headings, link, reached):
     html = render("".join(f"## {heading}\n" for heading in headings) + f"[a](#{link})")
     assert f'id="{addresses(html)[0][1:]}">{reached}<' in html
+
+
+def test_githubs_link_to_an_emoji_heading_works_in_restructuredtext():
+    html = render("`a <#%EF%B8%8F-setup>`_\n\n⚙️ Setup\n==========\n\nText", "README.rst")
+    assert f'<section id="{addresses(html)[0][1:]}">' in html
 
 
 def test_links_to_the_top_lead_to_the_start_of_the_readme():

@@ -59,8 +59,14 @@ def _targets(html: str) -> dict[str, str]:
             ids.append(_anchor(value))
 
     nh3.clean(html, tags=set(_TAGS.split()), attributes=_ATTRIBUTES, attribute_filter=collect)
-    visible = {_INVISIBLE.sub("", id): id for id in reversed(ids)}
-    return dict.fromkeys(_TOPS, _README_CARD) | visible | {id: id for id in ids}
+    loose = {spelling: id for id in reversed(ids) for spelling in _spellings(id)}
+    return loose | dict.fromkeys(_TOPS, _README_CARD) | {id: id for id in ids}
+
+
+def _spellings(anchor: str) -> list[str]:
+    """The anchor, then without an emoji's invisible parts, then also without the hyphen that it leaves."""
+    visible = _INVISIBLE.sub("", anchor)
+    return [anchor, visible, ID_PREFIX + visible.removeprefix(ID_PREFIX).strip("-")]
 
 
 def _attribute(
@@ -75,7 +81,7 @@ def _attribute(
     value = value.strip()
     if name == "href" and value.startswith("#"):
         anchor = _anchor(unquote(value[1:]))
-        return f"#{targets.get(anchor) or targets.get(_INVISIBLE.sub('', anchor), anchor)}"
+        return "#" + next((targets[each] for each in _spellings(anchor) if each in targets), anchor)
     try:
         url = _resolved(value, path, files if name == "href" else raw)
     except ValueError:
