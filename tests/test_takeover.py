@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 import pytest
 
 import bundlehub
+from bundlehub.models.bundles.embeddings import Embedding
 from tests.support.hub import wait_for
 from tests.support.repos import composer_json
-from tests.support.stopped import FIRST, SECOND, as_far_as
+from tests.support.search import MODEL
+from tests.support.stopped import FIRST, SECOND, THIRD, as_far_as, needs_the_model, servers_in_ci
 
 NAME = FIRST.name
 
@@ -244,4 +246,91 @@ def test_what_the_second_release_left_under_way_is_finished_once(upgraded_from_s
     assert done.extras == {"witness": "before"}, "no ref has moved, so no stage was to run again"
     assert quantities() == expected
     assert ["many" in failure["body"] for failure in hub.json("failures")] == [True]
+    assert not any("CRITICAL" in process.log for process in hub.processes)
+
+
+@pytest.fixture
+def upgraded_from_third(hub, world, configure):
+    configure(namespace=THIRD.name, exchange=THIRD.name, github_token=world.token, **NO_UPKEEP)
+    configure(search_model=MODEL)
+    THIRD.restore_users_files(hub)
+    hub.write("notes", "")
+    hub.write("upgraded", "")
+    with THIRD.restored(hub, world.git.host):
+        yield hub
+
+
+def prices(sku, **terms):
+    return [str(row.price) for row in bundlehub.get_prices(sku, location="main", **terms)]
+
+
+def mirrored(hub, name):
+    return [event for event in map(json.loads, notes(hub, "mirror")) if event["name"] == name]
+
+
+@servers_in_ci
+@needs_the_model
+def test_what_the_third_release_left_under_way_is_finished_once(upgraded_from_third, world):
+    hub, old = upgraded_from_third, THIRD.answers(upgraded_from_third, world.git.host)
+    repositories = runpy.run_path(THIRD.folder / "remote.py")["fill"](world)
+    repositories["MenuBundle"].tag("v1.1.0")
+    before = {bundle.name for bundle in bundlehub.find_bundles()}
+
+    # The catch-up would make up for a dropped `embed_for_search`, so its queue comes last.
+    worker_without(hub, ".discovery")
+
+    # Pipelines. The stage is given only the tags that it has not seen, unless `--stage` asked for all.
+    chained = ["acme/ChainedBundle", "acme/HalfwayBundle", "acme/RequestedBundle"]
+    new = {*chained, "acme/kit:packages/icon"}
+    wait_for(lambda: {bundle.name for bundle in bundlehub.find_bundles()} == before | new)
+    wait_for(lambda: sorted(notes(hub, "audit")) == chained)
+    staged = ["acme/LoginBundle v1.0.0", "acme/MenuBundle v1.1.0", "acme/RequestedBundle v1.0.0"]
+    staged += ["acme/kit:packages/icon v1.0.0", "acme/suite:src/Map"]
+    wait_for(lambda: sorted(notes(hub, "stage")) == staged)
+    wait_for(lambda: bundlehub.get_bundle("acme/suite:src/Map").extras == {"releases": "after"})
+    assert bundlehub.get_bundle("acme/suite:src/Chart").extras == {"releases": "before"}
+    wait_for(lambda: Embedding.select().count() == len(before | new) - 2)  # Called and Halfway have none.
+
+    # Stock. The adapter was killed before its count was stored, and a movement waited behind that.
+    expected = {"007": 1.25, "corrected": 6, "resent": 28, "adapted": 38, "till": 7}
+    expected |= {"part-0": 0, "part-1": 11, "part-2": 12}
+    wait_for(lambda: quantities() == expected)
+    wait_for(lambda: prices("007", price_list="gold", quantity=100) == ["7.50"])
+    wait_for(lambda: bundlehub.get_products("queued").first())
+    # Ahead of those two, an older update waited for a price that had ended and an entry that was deleted.
+    assert (prices("ended"), bundlehub.get_products("deleted").count()) == ([], 0)
+
+    # The replay goes on at the event in which it was killed, and then reads the catalog.
+    wait_for(lambda: {e["data"]["sku"] for e in mirrored(hub, "product.changed")} == {"007", "queued"})
+    assert as_far_as(old["unfinished_event"], mirrored(hub, "stock.changed")[0]) == old["unfinished_event"]
+    wait_for(
+        lambda: (
+            {e["data"]["sku"]: float(e["data"]["after"]) for e in mirrored(hub, "stock.changed")} == expected
+        )
+    )
+
+    # A worker would take ten seconds and more to come to these two tasks.
+    hub.python("from bundlehub.actors import locations as l; l.announce_prices(); l.notice_silence()")
+    wait_for(lambda: sorted(notes(hub, "location.resumed")) == ["adapted", "quiet"])
+    assert (notes(hub, "price.changed"), notes(hub, "location.silent")) == (["main begins 3.00"], [])
+
+    # The failure has the rest of its pipeline.
+    old_failures = old["commands"]["failures"]
+    assert as_far_as(old_failures, hub.json("failures")) == old_failures
+    hub.run("failures", "retry", old_failures[-1]["id"])
+    wait_for(lambda: "Failing" in indexed() and notes(hub, "audit")[3:] == ["acme/FailingBundle"])
+
+    # The blog is new. The shop's exposure to the known advisory was announced before the upgrade.
+    wait_for(lambda: notes(hub, "exposed") == ["acme/blog PKSA-known"])
+    world.packagist.advise("other/tool", "PKSA-new", "<3")
+
+    hub.worker("--queues", f"{THIRD.name}.discovery")
+
+    exposed = ["acme/blog PKSA-known", "acme/blog PKSA-new", "acme/shop PKSA-new"]
+    wait_for(lambda: sorted(notes(hub, "exposed")) == exposed)
+    wait_for(lambda: Embedding.select().count() == bundlehub.find_bundles().count())
+    wait_for(lambda: queues_are_empty(hub))
+    assert (quantities(), len(hub.json("failures"))) == (expected, 1)
+    assert sorted(notes(hub, "stage")) == sorted([*staged, "acme/FailingBundle v1.0.0"])
+    assert (sorted(notes(hub, "exposed")), len(notes(hub, "audit"))) == (exposed, 4)
     assert not any("CRITICAL" in process.log for process in hub.processes)

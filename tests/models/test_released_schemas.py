@@ -8,6 +8,9 @@ import pytest
 
 import bundlehub
 from bundlehub.brokers import build_broker
+from bundlehub.bundles.search.model import get_model
+from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.embeddings import Embedding
 from bundlehub.models.bundles.git_data import KnownRefs
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
@@ -15,11 +18,13 @@ from bundlehub.models.engines import Sqlite
 from bundlehub.runtime.events.event import NAMES
 from bundlehub.settings import get_settings
 from tests.support import servers
+from tests.support.search import MODEL
 from tests.support.servers import embedded_only
-from tests.support.stopped import DATA, SECOND, Dump, as_far_as
+from tests.support.stopped import DATA, SECOND, THIRD, Dump, as_far_as, needs_the_model, servers_in_ci
 
 only_the_first = pytest.mark.parametrize("restored", ["schema-1"], indirect=True)
 only_the_second = pytest.mark.parametrize("restored", ["schema-2"], indirect=True)
+only_the_third = pytest.mark.parametrize("restored", ["schema-3"], indirect=True)
 
 
 @pytest.fixture(params=sorted(folder.name for folder in DATA.glob("schema-*")))
@@ -47,6 +52,12 @@ def never_reuses_ids(database, table):
 
 def plain(record):
     return json.loads(json.dumps(record.as_json(), default=str))
+
+
+def rows_of(view):
+    cursor = engine().execute_sql(f"SELECT * FROM {view} ORDER BY 1, 2, 3")
+    columns = [column[0] for column in cursor.description]
+    return json.loads(json.dumps([dict(zip(columns, row, strict=True)) for row in cursor], default=str))
 
 
 def test_an_old_database_gets_the_schema_of_a_new_one(restored, configure, tmp_path):
@@ -87,11 +98,10 @@ def test_an_old_database_keeps_its_data(restored):
     assert [failure["body"] for failure in restored.json("failures")] == ["acme/missing"]
 
 
-@only_the_second
-def test_commands_and_functions_answer_as_the_release_did(restored, world, configure):
+def check_answers(dump, restored, world, configure):
     configure(broker_url="")  # The dump's queues on RabbitMQ are left to the test of the takeover.
-    SECOND.restore_users_files(restored)
-    old = SECOND.answers(restored, world.git.host)
+    dump.restore_users_files(restored)
+    old = dump.answers(restored, world.git.host)
 
     for command, answer in old["commands"].items():
         for row in answer if command == "subscribers" else ():
@@ -101,6 +111,33 @@ def test_commands_and_functions_answer_as_the_release_did(restored, world, confi
         assert as_far_as(rows, [plain(row) for row in getattr(bundlehub, function)()]) == rows, function
     for name, bundle in old["bundles"].items():
         assert as_far_as(bundle, plain(bundlehub.get_bundle(name))) == bundle
+    for view, rows in old.get("views", {}).items():
+        assert as_far_as(rows, rows_of(view)) == rows, view
+
+
+@only_the_second
+def test_commands_and_functions_answer_as_the_second_release_did(restored, world, configure):
+    check_answers(SECOND, restored, world, configure)
+
+
+@only_the_third
+@servers_in_ci
+def test_commands_functions_and_views_answer_as_the_third_release_did(restored, world, configure):
+    check_answers(THIRD, restored, world, configure)
+
+
+@only_the_third
+@servers_in_ci
+@needs_the_model
+def test_old_vectors_serve_the_default_model_without_being_made_again(restored, world, configure):
+    [(words, found)] = THIRD.answers(restored, world.git.host)["by_meaning"].items()
+    assert not list(bundlehub.find_bundles(words))
+
+    configure(search_model=MODEL)
+    model = get_model(get_settings(), download=True)
+
+    assert [bundle.name for bundle in bundlehub.find_bundles(words)] == found != []
+    assert Embedding.outdated(model.key) == [Bundle.get(name="acme/CalledBundle").id]
 
 
 @only_the_first

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pika
 import psycopg
+import pytest
 
+from bundlehub.bundles.search.model import is_installed
 from bundlehub.settings import get_settings
 
 from . import servers
@@ -18,6 +20,11 @@ from .hub import wait_for
 DATA = Path(__file__).parents[1] / "data"
 ADDRESS = b"127.0.0.1:00000"  # Stands for GitHub's.
 SERVER_AND_DATABASE = "SELECT 'server ' || system_identifier, current_database() FROM pg_control_system()"
+
+servers_in_ci = pytest.mark.parametrize(
+    "database", ["embedded", pytest.param("servers", marks=pytest.mark.thorough)], indirect=True
+)
+needs_the_model = pytest.mark.skipif(not is_installed(), reason="needs the extra `semantic`")
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,7 @@ class Dump:
 
 FIRST = Dump(DATA / "schema-1/stopped", "bhtest_old")
 SECOND = Dump(DATA / "schema-2", "bhtest_two")
+THIRD = Dump(DATA / "schema-3", "bhtest_three")
 
 
 def as_far_as(old, new):
@@ -101,7 +109,8 @@ def as_far_as(old, new):
 def _fill(connection, state):
     with connection.channel() as channel:
         channel.confirm_delivery()
-        for exchange in state["exchanges"]:
+        # Other installations use the shared ones too, so those are never deleted.
+        for exchange in (*state["exchanges"], *state.get("shared_exchanges", ())):
             channel.exchange_declare(**exchange)
         for queue in state["queues"]:
             # They were classic queues, whatever this server's default is.
