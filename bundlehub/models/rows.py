@@ -69,6 +69,14 @@ def insert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]], on_confli
     _execute_many(f"{sql} ON CONFLICT {on_conflict}" if on_conflict else sql, values)
 
 
+def upsert_rows(model: type[Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows that all have the same keys. Where the primary key is taken, overwrite the given fields."""
+    key = [field.column_name for field in model._meta.get_primary_keys()]
+    given = [model._meta.fields[name].column_name for row in rows[:1] for name in row]
+    newer = ", ".join(f'"{column}" = excluded."{column}"' for column in given if column not in key)
+    insert_rows(model, rows, f"({', '.join(key)}) DO UPDATE SET {newer}")
+
+
 def assign(row: Model, **values: Any) -> None:
     """Set the fields that differ, so that `save_all` writes no others."""
     for name, value in values.items():

@@ -13,7 +13,7 @@ from ...composer.versions import parse_version
 from ..database import Model, engine, transaction
 from ..fields import Json, Moment, Text
 from ..queues.events import record
-from ..rows import insert_rows, tuples
+from ..rows import tuples, upsert_rows
 from .bundle import LISTED, Bundle
 
 # The list of changes omits withdrawn advisories, so we reload all of them this often.
@@ -55,11 +55,7 @@ class Advisory(Model):
                 {"package": key[0], "id": key[1], "facts": fresh[key], "fetched_at": asked_at}
                 for key in fresh
             ]
-            insert_rows(
-                cls,
-                rows,
-                "(package, id) DO UPDATE SET facts = excluded.facts, fetched_at = excluded.fetched_at",
-            )
+            upsert_rows(cls, rows)
 
             bundles = _holding(changed)
             record(

@@ -7,7 +7,7 @@ import peewee
 from ..database import Model
 from ..fetching import fetch
 from ..fields import Bytes, Text
-from ..rows import insert_rows
+from ..rows import upsert_rows
 from .bundle import LISTED, Bundle
 
 
@@ -24,8 +24,7 @@ class Embedding(Model):
 
     def store(self) -> None:
         values = {name: getattr(self, name) for name in ("model", "digest", "indexed", "vector")}
-        newer = ", ".join(f"{name} = excluded.{name}" for name in values)
-        insert_rows(Embedding, [{"bundle": self.bundle_id, **values}], f"(bundle_id) DO UPDATE SET {newer}")
+        upsert_rows(Embedding, [{"bundle": self.bundle_id, **values}])
 
     @classmethod
     def checksum(cls, model: str) -> int:

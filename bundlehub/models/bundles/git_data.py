@@ -13,7 +13,7 @@ from ...composer.tags import skipped_tags
 from ...composer.versions import in_order, latest, parse_version
 from ..database import Model, transaction
 from ..fields import Bytes, Json, Moment, Text
-from ..rows import assign, insert_rows, load_rows, tuples
+from ..rows import assign, insert_rows, load_rows, tuples, upsert_rows
 from . import fetched
 from .bundle import Bundle
 from .change_events import announce_releases
@@ -110,9 +110,7 @@ def tag_commits(bundle: Bundle) -> dict[str, str]:
 def record_refs(run: Run, refs: fetched.Refs) -> None:
     assign(run, fingerprint=refs.fingerprint)
     values = {"branch": refs.branch, "head": refs.head, "fingerprint": refs.fingerprint, "tags": refs.tags}
-    row = {"bundle": run.bundle_id, **values, "checked_at": now()}
-    newer = ", ".join(f"{name} = excluded.{name}" for name in (*values, "checked_at"))
-    insert_rows(KnownRefs, [row], f"(bundle_id) DO UPDATE SET {newer}")
+    upsert_rows(KnownRefs, [{"bundle": run.bundle_id, **values, "checked_at": now()}])
 
 
 def record_nothing(bundle: Bundle) -> None:

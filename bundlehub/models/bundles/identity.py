@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ...clock import now
 from ...settings import Settings
 from ..database import engine, transaction
-from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples
+from ..rows import assign, defaults, insert_rows, load_named, load_rows, save_all, tuples, upsert_rows
 from . import fulltext
 from .applications import Exposure, forget_lock_file
 from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
@@ -256,7 +256,7 @@ def _create(references: Sequence[Reference], *, trusted: bool) -> list[int]:
 def _settle(bundle: Bundle, names: list[Reference], address: Reference, left: Sequence[Bundle] = ()) -> None:
     """Save a bundle under these names, with its address's owner. `left` are the rows merged into it."""
     aliases = [{"key": each.key, "name": each.name, "bundle": bundle.id} for each in names]
-    insert_rows(Alias, aliases, "(key) DO UPDATE SET bundle_id = excluded.bundle_id, name = excluded.name")
+    upsert_rows(Alias, aliases)
     old_owners = {each.owner_id for each in (bundle, *left)}
     assign(bundle, owner=Owner.ids_for([address])[0])
     save_all([bundle])

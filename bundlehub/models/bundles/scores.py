@@ -16,7 +16,7 @@ from ...scoring.facts import Facts
 from ...scoring.total import FAILED, Score, Scorer
 from ..database import Model, transaction
 from ..fields import Text
-from ..rows import assign, insert_rows, load_rows, save_all, tuples
+from ..rows import assign, load_rows, save_all, tuples, upsert_rows
 from .advisories import Advisory
 from .bundle import ABANDONED, ACTIVE, LISTED, Bundle
 from .git_data import written
@@ -75,9 +75,7 @@ def score_bundles(bundles: Sequence[Bundle], weights: Mapping[str, float]) -> li
     index_bundles(bundles)
     save_all(bundles)
     points = [{"bundle": b.id, "day": today.isoformat(), "score": b.score, "stars": b.stars} for b in bundles]
-    insert_rows(
-        ScorePoint, points, "(bundle_id, day) DO UPDATE SET score = excluded.score, stars = excluded.stars"
-    )
+    upsert_rows(ScorePoint, points)
     return scores
 
 

@@ -8,7 +8,7 @@ import peewee
 from ...clock import now
 from ..database import Model
 from ..fields import Json, Moment, Text
-from ..rows import insert_rows, tuples
+from ..rows import tuples, upsert_rows
 from .bundle import Bundle
 
 
@@ -33,7 +33,7 @@ class StageResult(Model):
             "milliseconds": round(seconds * 1000),
             "error": error,
         }
-        _upsert(cls, bundle_id, name, values)
+        upsert_rows(cls, [{"bundle": bundle_id, "name": name, **values}])
 
     @classmethod
     def of(cls, bundle: Bundle) -> list["StageResult"]:
@@ -70,16 +70,10 @@ class StageProgress(Model):
         later = cls.started_at.between(started_at, now()) & (cls.version == str(version))
         if cls.select().where(cls.bundle == bundle_id, cls.name == name, later).exists():
             return False
-        _upsert(cls, bundle_id, name, {"version": str(version), "started_at": started_at, "tags": tags})
+        values = {"version": str(version), "started_at": started_at, "tags": tags}
+        upsert_rows(cls, [{"bundle": bundle_id, "name": name, **values}])
         return True
 
     @classmethod
     def forget(cls, bundle_ids: Collection[int], name: str) -> None:
         cls.delete().where(cls.bundle.in_(list(bundle_ids)), cls.name == name).execute()
-
-
-def _upsert(model: type[Model], bundle_id: int, name: str, values: dict[str, object]) -> None:
-    newer = ", ".join(f'"{column}" = excluded."{column}"' for column in values)
-    insert_rows(
-        model, [{"bundle": bundle_id, "name": name, **values}], f"(bundle_id, name) DO UPDATE SET {newer}"
-    )

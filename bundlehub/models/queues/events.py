@@ -20,7 +20,7 @@ from ...clock import now
 from ..database import Model, engine, transaction
 from ..fields import BigSerial, Bytes, Json, Moment, Text
 from ..leases import Lease
-from ..rows import insert_rows, tuples
+from ..rows import insert_rows, tuples, upsert_rows
 
 EVENTS_PER_ROW = 500
 _WRITERS = "subscriptions"  # The name of that lock.
@@ -66,8 +66,7 @@ class Subscription(Model):
                 EventBatch.add_replay(subscriber, names - replayed)
                 replayed = names
             row = {"subscriber": subscriber, "events": events, "replayed": " ".join(sorted(replayed))}
-            update = "(subscriber) DO UPDATE SET events = excluded.events, replayed = excluded.replayed"
-            insert_rows(cls, [row], update)
+            upsert_rows(cls, [row])
 
     @classmethod
     def current(cls) -> dict[str, frozenset[str]]:
