@@ -13,6 +13,7 @@ from ..report import alone, verdict
 
 HERE = Path(__file__).parent
 MODELS = {"words alone": "none", "with the model": "Xenova/all-MiniLM-L6-v2"}
+PARTS = ("tuning", "held-out")  # Folders of queries.
 TARGETS = {"words alone": 80, "with the model": 95}
 QUERIES = ("pdf", "menu", "doctrine cache", "pagin", "user admin form", "config", "use the service class")
 QUERIES += ("uploading", "captca", "doctrine translatoin", "pdf zzzzzz", "send mail from a queue")
@@ -44,19 +45,19 @@ def quality(repositories):
                 hub.configure(search_model=model)
                 answers[-1][ranking] = json.loads(hub.run("python", "-m", "benchmarks.search.inside", "ask"))
     assert answers[0] == answers[1], "the two databases answered differently"
-    for judge in (judge_needs, judge_the_rest):
+    for judge in (judge_needs, judge_the_unwanted, judge_alternatives):
         for ranking, found in answers[0].items():
             yield from judge(ranking, found)
 
 
 def judge_needs(ranking, found):
-    needs = list(labelled("needs").items())
-    for half, its_needs in (("tuning", needs[0::2]), ("held out", needs[1::2])):
-        hits = [[short(name) in right for name in found["queries"][need]] for need, right in its_needs]
+    for part in PARTS:
+        needs = labelled(f"{part}/needs").items()
+        hits = [[short(name) in right for name in found["queries"][need]] for need, right in needs]
         among_three = sum(any(each[:3]) for each in hits)
         yield {
             "Ranking": ranking,
-            "Half": f"{half}, {len(hits)} needs",
+            "Needs": f"{part}, {len(hits)}",
             "Right one first": sum(any(each[:1]) for each in hits),
             "Among the first three": f"{among_three} ({among_three / len(hits):.0%})",
             "Nothing found": sum(not each for each in hits),
@@ -64,15 +65,26 @@ def judge_needs(ranking, found):
         }
 
 
-def judge_the_rest(ranking, found):
-    abandoned, nonsense = labelled("abandoned"), [found["queries"][each] for each in lines("nonsense")]
-    right = [[n for n in found["queries"][need] if short(n) in ok] for need, ok in labelled("needs").items()]
-    mixed = [names for names in right if len({name in abandoned for name in names}) == 2]
+def judge_the_unwanted(ranking, found):
+    abandoned = labelled("abandoned")
+    for part in PARTS:
+        needs = labelled(f"{part}/needs").items()
+        right = [[name for name in found["queries"][need] if short(name) in ok] for need, ok in needs]
+        mixed = [names for names in right if len({name in abandoned for name in names}) == 2]
+        nonsense = [found["queries"][each] for each in lines(f"{part}/nonsense")]
+        yield {
+            "Ranking": ranking,
+            "Queries": part,
+            "Abandoned above maintained": f"{sum(names[0] in abandoned for names in mixed)} of {len(mixed)}",
+            "Nonsense that finds something": f"{sum(map(bool, nonsense))} of {len(nonsense)}",
+        }
+
+
+def judge_alternatives(ranking, found):
+    abandoned = labelled("abandoned")
     given = [[short(each) in ok for each in found["alternatives"][name]] for name, ok in abandoned.items()]
     yield {
         "Ranking": ranking,
-        "Abandoned above maintained": f"{sum(names[0] in abandoned for names in mixed)} of {len(mixed)}",
-        "Nonsense that finds something": f"{sum(map(bool, nonsense))} of {len(nonsense)}",
         "Given a right alternative": f"{sum(map(any, given))} of {sum(map(bool, abandoned.values()))}",
         "Given a wrong one": f"{sum(not all(each) for each in given)} of {len(given)}",
     }

@@ -18,7 +18,7 @@ from bundlehub.models.rows import insert_rows
 from bundlehub.settings import get_settings
 
 from ..catalogue import SUBJECTS
-from . import labelled, lines
+from . import PARTS, labelled, lines
 
 
 def index(repositories):
@@ -36,7 +36,8 @@ def ask():
 
         load_model(get_settings(), download=True)  # Fail here, and not by measuring the words again.
         catch_up_on_embeddings(time.time() + 600)
-    queries = {q: [each.name for each in find_bundles(q)] for q in (*labelled("needs"), *lines("nonsense"))}
+    asked = [query for part in PARTS for query in (*labelled(f"{part}/needs"), *lines(f"{part}/nonsense"))]
+    queries = {query: [each.name for each in find_bundles(query)] for query in asked}
     alternatives = {name: [each.name for each in find_alternatives(name)] for name in labelled("abandoned")}
     print(json.dumps({"queries": queries, "alternatives": alternatives}))
 
@@ -44,7 +45,7 @@ def ask():
 def invent():
     """Give each bundle a vector near to one of the subjects, as if it had been embedded."""
     model, chance = load_model(get_settings(), download=True), numpy.random.default_rng(0)
-    subjects = [model.embed(subject) for subject in SUBJECTS.split()]
+    subjects = [model.embed({subject: 1}) for subject in SUBJECTS.split()]
     rows = []
     for id, indexed in Bundle.select(Bundle.id, Bundle.indexed).tuples():
         vector = subjects[id % len(subjects)] + chance.normal(0, 0.07, len(subjects[0]))

@@ -27,6 +27,7 @@ from ..errors import (
     RepositoryNotFound,
     Unavailable,
 )
+from ..models.bundles.fetched import Outline
 from ..models.bundles.git_data import record_contents, record_history, record_refs
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.known_rules import KnownRule
@@ -95,7 +96,8 @@ def contents(job: Job) -> None:
     tags = job.repository.history(job.refs.as_fetched, job.bundle.folder) if is_library else None
     lock = LockReading(job, found, manifest, rejection)
     with job.finishing() as run:
-        record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
+        kept = replace(found, readme=None, outline=Outline()) if rejection else found
+        record_contents(run.bundle, kept, manifest)
         run.record_folders(is_bundle.bundle_folders(job, found))
         run.bundle.judge(rejection)
         if tags:

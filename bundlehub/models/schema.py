@@ -7,7 +7,7 @@ from .bundles.applications import AbandonedPackage, Application, Exposure, Locke
 from .bundles.bundle import Alias, Bundle, Finding, Owner
 from .bundles.embeddings import Embedding
 from .bundles.fulltext import create_index
-from .bundles.git_data import Commit, KnownRefs, Readme, Tag
+from .bundles.git_data import Commit, KnownRefs, Readme, StoredOutline, Tag
 from .bundles.known_rules import KnownRule
 from .bundles.nights import Night, Source
 from .bundles.packages import Package
@@ -40,7 +40,7 @@ MODELS: list[type[peewee.Model]] = [
     *(Subscription, EventBatch),
     *(Installation, Alert),
     *(Owner, Bundle, Alias, Finding, Run, KnownRefs, Readme, Commit, Tag, ScorePoint),
-    *(StageResult, StageProgress, Embedding),
+    *(StageResult, StageProgress, StoredOutline, Embedding),
     *(Application, LockedPackage, Exposure, AbandonedPackage),
     *(Package, Advisory, Quota, Service, Source, Night, KnownRule),
     *(QueueLog, Feed, Arrival, Receipt, Binding, Kept, Redirect),

@@ -3,7 +3,7 @@
 from bundlehub import find_bundles
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.fetched import Contents
+from bundlehub.models.bundles.fetched import Contents, Outline
 from bundlehub.models.bundles.git_data import record_contents
 from bundlehub.models.bundles.references import github_reference
 from bundlehub.models.bundles.scores import score_bundles
@@ -14,11 +14,14 @@ from bundlehub.settings import get_settings
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
-def index(name, readme="", description=None, keywords=(), topics=(), replacement=None, **columns):
+def index(
+    name, readme="", description=None, keywords=(), topics=(), replacement=None, outline=None, **columns
+):
     with transaction():
         (id,) = identity.register([github_reference(name, get_settings())], identity.BY_HAND).ids.values()
         bundle = Bundle.get_by_id(id)
-        record_contents(bundle, Contents(readme_path="README.md", readme=readme.encode()), None)
+        contents = Contents(readme_path="README.md", readme=readme.encode(), outline=outline or Outline())
+        record_contents(bundle, contents, None)
         bundle.judge(None)
         assign(bundle, github={"description": description, "topics": list(topics)})
         assign(bundle, manifest={"keywords": list(keywords), "replacement": replacement})

@@ -1,39 +1,31 @@
 """Gives each bundle a vector of what it says about itself, and compares a query's vector with those."""
 
 import hashlib
-import re
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...models.bundles.bundle import Bundle
 from ...models.bundles.embeddings import Embedding
-from ...models.bundles.lookups import readme_of
-from ...models.bundles.search import descriptions
-from ...models.bundles.words import COMMON, subject_of
 from .model import Model
+from .passages import passages_of
 
 if TYPE_CHECKING:
     from numpy import ndarray
 
-README_CHARACTERS, README_WORDS, SUMMARY_CHARACTERS = 8000, 90, 2000
 SCALE = 127  # Each number of a stored vector is one signed byte.
-
-_CODE = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", re.S)
-_IMAGE_TAG_OR_ADDRESS = re.compile(r"!\[[^\[\]]*\]|<[^<>]*>|https?://[^\s)]+|\]\([^()]*\)")
-_WORD = re.compile(r"[^\W_]+[.,]?")
 
 
 def embedding_of(bundle: Bundle, model: Model) -> Embedding:
     """The row that the bundle should have. The model runs only if the stored one is of another text."""
-    texts = _texts(bundle)
-    digest = hashlib.blake2b(ascii((bundle.id, model.key, texts)).encode(), digest_size=4).digest()
+    passages = passages_of(bundle)
+    digest = hashlib.blake2b(ascii((bundle.id, model.key, passages)).encode(), digest_size=4).digest()
     row = Embedding(bundle=bundle.id, model=model.key, digest=int.from_bytes(digest), indexed=bundle.indexed)
     stored = Embedding.get_or_none(Embedding.bundle == bundle.id, Embedding.digest == row.digest)
     if stored:
         row.vector = bytes(stored.vector)
     else:
-        vector = model.embed(*texts)
+        vector = model.embed(passages)
         row.vector = (vector * (SCALE / abs(vector).max())).round().astype("int8").tobytes()
     return row
 
@@ -45,36 +37,23 @@ class MeaningMatches:
         import numpy
 
         self._ids, self._rows, self._matrix = _vectors.of(model.key)
-        vector = model.embed(query)
+        vector = model.embed({query: 1})
         # With `@`, numpy would start a thread on every core, and these keep spinning after the product.
         self._cosines = numpy.einsum("ij,j", self._matrix, vector) if self._rows else self._matrix.ravel()
 
     def at_least(self, cosine: float) -> set[int]:
         return set(self._ids[self._cosines >= cosine].tolist())
 
-    def between(self, one: int, other: int) -> float:
-        """The cosine between two bundles, or 0 if either has no vector."""
+    def between(self, one: int, other: int) -> float | None:
+        """The cosine between two bundles, or None if either has no vector."""
         if one not in self._rows or other not in self._rows:
-            return 0
+            return None
         return float(self._matrix[self._rows[one]] @ self._matrix[self._rows[other]])
 
     def cosines(self, ids: Sequence[int]) -> list[float | None]:
         """From 0 to 1 for each bundle, or None for one that has no vector."""
         known = self._cosines.clip(0).tolist()
         return [None if row is None else known[row] for row in map(self._rows.get, ids)]
-
-
-def _texts(bundle: Bundle) -> list[str]:
-    """The bundle's summary of itself, and the start of its README without badges, links and code."""
-    keywords = dict.fromkeys(each.lower() for each in (*bundle.keywords, *bundle.topics))
-    parts = (
-        subject_of(bundle.name) or subject_of(bundle.package or ""),  # As for Cron/Symfony-Bundle.
-        *descriptions(bundle),
-        ", ".join(k for k in keywords if k not in COMMON),
-    )
-    readme = _CODE.sub(" ", (readme_of(bundle) or "")[:README_CHARACTERS])
-    start = " ".join(_WORD.findall(_IMAGE_TAG_OR_ADDRESS.sub(" ", readme))[:README_WORDS])
-    return [". ".join(parts)[:SUMMARY_CHARACTERS], *filter(None, [start])]
 
 
 class _Vectors:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, repeat
 
-from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, NAME, SUBJECT, having_each
+from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, MAIN, NAME, SUBJECT, having_each
 from .english import forms, loose_forms
 
 MENTION = 0.15
@@ -14,7 +14,7 @@ PROMINENCE = (
     (NAME, False, 1.0),
     (KEYWORDS, False, 0.85),
     (DESCRIPTION, False, 0.8),
-    (DESCRIPTION, True, 0.4),
+    (MAIN, True, 0.55),  # With more, a high score could lift a README above a description.
     (SUBJECT, True, 0.35),
     (ANYWHERE, True, MENTION),
 )
@@ -65,11 +65,11 @@ class WordMatches:
         # "Customer" and "custom" share a stem, so the word as it was typed is worth a little more.
         *found, typed = having_each([*choices, (DESCRIPTION, [word, f"{word}s", *compounds])])
         worth: dict[int, float] = {}
-        for (level, loose, value), ids in zip(rows, found, strict=True):
+        for (level, _, value), ids in zip(rows, found, strict=True):
             worth.update(zip(ids, repeat(value)))
             if level == SUBJECT:
                 self.mentioning_often.update(ids)
-            elif level == DESCRIPTION and not loose:
+            elif level == DESCRIPTION:
                 featuring = set(ids)
         self.featuring |= featuring
         for id in featuring.difference(typed):

@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -57,9 +58,9 @@ class Model:
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._shared = _unit(sum(map(self._mean_of_tokens, _UNRELATED)))
 
-    def embed(self, *texts: str) -> "ndarray":
-        """One vector of length 1, to which each of the texts contributes equally."""
-        vector = sum(map(self._mean_of_tokens, texts))
+    def embed(self, texts: Mapping[str, float]) -> "ndarray":
+        """One vector of length 1, to which each of the texts contributes by its weight."""
+        vector: Any = sum(weight * self._mean_of_tokens(text) for text, weight in texts.items())
         return _unit(vector - (vector @ self._shared) * self._shared)
 
     def _mean_of_tokens(self, text: str) -> Any:

@@ -11,14 +11,14 @@ from .by_words import WordMatches
 from .model import get_model
 from .spelling import respell
 
-# These were tuned on one half of the needs in the `search` benchmark.
+# These were chosen on the tuning needs of the `search` benchmark.
 MEANING_SHARE = 0.7  # Of the relevance, where the bundle has a vector. The words give the rest.
-SCORE_SHARE = 0.45  # A score of 0 takes this much off the relevance, and one of 100 nothing.
+SCORE_SHARE = 0.25  # A score of 0 takes this much off the relevance, and one of 100 nothing.
 LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README.
 LEAST_COSINE, LEAST_COSINE_WITH_A_WORD = 0.3, 0.2
-# A bundle does a dead one's job if their vectors are this close, or if it is about the same typed words and
-# has this share of the dead one's relevance. With less, it merely has a word in common.
-SAME_JOB_COSINE, SAME_JOB_RELEVANCE = 0.6, 1 / 3
+# A bundle does a dead one's job if their vectors are this close. Without vectors, it must be about the same
+# typed words and have this share of the dead one's relevance. With less, it merely has a word in common.
+SAME_JOB_COSINE, SAME_JOB_RELEVANCE = 0.5, 0.5
 LEADING = 90  # The first three pages. Further down, only its low score holds a dead bundle back.
 
 
@@ -71,20 +71,21 @@ def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> 
 
 
 def _maintained_first(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[int]:
-    """Move each dead bundle down to just below the last maintained one that does the same job."""
+    """Move each maintained bundle up to just above the first dead one that does the same job."""
     words = {id: by_words.words_about(id) for id in ids}
-    relevance = dict(zip(ids, _relevance(ids, by_words, by_meaning), strict=True))
+    relevance = dict(zip(ids, by_words.relevance(ids), strict=True))
 
-    def same_job(id: int, other: int) -> bool:
-        if by_meaning and by_meaning.between(id, other) >= SAME_JOB_COSINE:
-            return True
-        is_about_the_same = bool(words[id]) and words[id] <= words[other]
-        return is_about_the_same and relevance[other] >= SAME_JOB_RELEVANCE * relevance[id]
+    def same_job(old: int, new: int) -> bool:
+        if by_meaning and (cosine := by_meaning.between(old, new)) is not None:
+            return cosine >= SAME_JOB_COSINE
+        is_about_the_same = bool(words[old]) and words[old] <= words[new]
+        return is_about_the_same and relevance[new] >= SAME_JOB_RELEVANCE * relevance[old]
 
     dead, places = dead_among(ids), {id: float(place) for place, id in enumerate(ids)}
-    for id in dead:
-        below = (other for other in reversed(ids[ids.index(id) :]) if other not in dead)
-        places[id] = places[next((other for other in below if same_job(id, other)), id)] + 0.5
+    for place, id in enumerate(ids):
+        if id not in dead:
+            above = (other for other in ids[:place] if other in dead and same_job(other, id))
+            places[id] = places[next(above, id)] - 0.5
     return sorted(ids, key=places.__getitem__)
 
 

@@ -27,11 +27,21 @@ class Refs:
 
 
 @dataclass(frozen=True, slots=True)
+class Outline:
+    """What search knows of a bundle besides its README and composer.json."""
+
+    files: str = ""  # The names of its classes, its pages and their folders, with commas between them.
+    options: str = ""  # The keys of its configuration, likewise.
+    docs: str = ""  # The start of its first pages.
+
+
+@dataclass(frozen=True, slots=True)
 class Contents:
     """What the head of the default branch holds, at its root or in one folder."""
 
     readme_path: str | None = None
     readme: bytes | None = None
+    outline: Outline = Outline()
     composer_json: bytes | None = None
     bundle_class: str | None = None  # The path of a class that makes the repository itself a bundle.
     application: bool = False  # It has a kernel and a front controller or console of its own.

@@ -1,5 +1,7 @@
-"""What we keep of a bundle's git repository: its refs, README, latest commits and tags."""
+"""What we keep of a bundle's git repository: its refs, README, outline, latest commits and tags."""
 
+from collections.abc import Collection
+from dataclasses import asdict
 from datetime import date as Day
 from datetime import datetime
 from typing import Any
@@ -64,6 +66,25 @@ class Readme(Model):
         return str(self.data.decode(errors="replace"))
 
 
+class StoredOutline(Model):
+    bundle = peewee.ForeignKeyField(Bundle, primary_key=True, on_delete="CASCADE")
+    bundle_id: int
+    files = Text()
+    options = Text()
+    docs = Text()
+
+    class Meta:
+        table_name = "bundlehub_outline"
+
+    @classmethod
+    def of(cls, ids: Collection[int]) -> dict[int, fetched.Outline]:
+        """A bundle with no row gets an empty outline."""
+        rows = {
+            row.bundle_id: fetched.Outline(row.files, row.options, row.docs) for row in load_rows(cls, ids)
+        }
+        return dict.fromkeys(ids, fetched.Outline()) | rows
+
+
 class Commit(Model):
     bundle = peewee.ForeignKeyField(Bundle, on_delete="CASCADE", index=False)
     position = peewee.IntegerField()  # 0 is the head.
@@ -121,10 +142,11 @@ def record_nothing(bundle: Bundle) -> None:
 
 
 def record_contents(bundle: Bundle, contents: fetched.Contents, manifest: Manifest | None) -> None:
-    """Store the README and composer.json. If composer.json is broken, the last good one's values stay."""
+    """Store what the head holds. If composer.json is broken, the last good one's values stay."""
     Readme.delete().where(Readme.bundle == bundle.id).execute()
     if contents.readme is not None:
         insert_rows(Readme, [{"bundle": bundle.id, "path": contents.readme_path, "data": contents.readme}])
+    upsert_rows(StoredOutline, [{"bundle": bundle.id, **asdict(contents.outline)}])
     traits = {name: getattr(contents, name) for name in ("docs", "tests", "ci", "license_file")}
     assign(bundle, traits={**traits, "readme_bytes": len(contents.readme or b"")})
     if manifest is not None:

@@ -18,7 +18,7 @@ from .bundle import GONE, PENDING, REMOVED, Alias, Bundle, Finding, Owner
 from .change_events import announce_status
 from .embeddings import Embedding
 from .fetched import GitHubRepository
-from .git_data import Commit, KnownRefs, Readme, Tag
+from .git_data import Commit, KnownRefs, Readme, StoredOutline, Tag
 from .monorepos import entry_of_package, holding
 from .references import Reference, github_key, github_reference
 from .runs import Run
@@ -171,9 +171,9 @@ def remove(bundle: Bundle) -> None:
         of_an_entry = ("parent", "folder", "composer_name") if bundle.folder else ()
         blank_bundle = defaults(Bundle, but=(*identity, *of_an_entry)) | {"status": REMOVED}
         Bundle.update(blank_bundle).where(Bundle.id == bundle.id).execute()
-        for model in (KnownRefs, Readme, Commit, Tag, ScorePoint, Finding, StageResult, StageProgress):
+        from_git = (KnownRefs, Readme, StoredOutline, Commit, Tag)
+        for model in (*from_git, ScorePoint, Finding, StageResult, StageProgress, Embedding):
             model.delete().where(model.bundle == bundle.id).execute()
-        Embedding.delete_by_id(bundle.id)
         forget_lock_file(bundle.id)
         Exposure.delete().where(Exposure.bundle == bundle.id).execute()
         fulltext.drop(bundle.id)

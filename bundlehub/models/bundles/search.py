@@ -5,6 +5,7 @@ needs nothing else, so it does not depend on bm25 or ts_rank, which disagree wit
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import peewee
@@ -12,14 +13,15 @@ import peewee
 from ..rows import assign, tuples
 from . import fulltext
 from .bundle import Bundle
-from .git_data import Readme
-from .words import name_words, text_words, whole_name
+from .fetched import Outline
+from .git_data import Readme, StoredOutline
+from .words import FILLER, name_words, text_words, whole_name
 
 README_BYTES = 32_000
-OFTEN = 4
+OFTEN, MAIN_WORDS = 4, 20
 
-# From NAME on, each level also holds the words of those before it.
-WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, SUBJECT, ANYWHERE = range(6)
+# From NAME on, each level also holds the words of those before it. The numbers are stored.
+WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, MAIN, SUBJECT, ANYWHERE = 0, 1, 2, 3, 6, 4, 5
 
 
 def index_bundles(bundles: Sequence[Bundle]) -> None:
@@ -29,8 +31,9 @@ def index_bundles(bundles: Sequence[Bundle]) -> None:
         return
     starts = Readme.select(Readme.bundle, peewee.fn.substr(Readme.data, 1, README_BYTES).coerce(False))
     readmes = dict(tuples(starts.where(Readme.bundle.in_(list(stale)))))
+    outlines = StoredOutline.of(stale.keys())
     for id, bundle in stale.items():
-        fulltext.put(id, _terms(bundle, (readmes.get(id) or b"").decode(errors="replace")))
+        fulltext.put(id, _terms(bundle, (readmes.get(id) or b"").decode(errors="replace"), outlines[id]))
         assign(bundle, indexed=_digest(bundle))
 
 
@@ -68,19 +71,21 @@ def _digest(bundle: Bundle) -> str:
     return hashlib.blake2b(ascii(texts).encode(), digest_size=8).hexdigest()
 
 
-def _terms(bundle: Bundle, readme: str) -> set[str]:
+def _terms(bundle: Bundle, readme: str, outline: Outline) -> set[str]:
     # The host, or the folders above a local repository, are no part of its subject.
     names = [
         "/".join(name.split("/")[-2:]).removesuffix(".git") for name in (bundle.name, bundle.package) if name
     ]
     short = [name.rpartition("/")[2] for name in names if name.lower().endswith("bundle")]
     terms = {f"{WHOLE_NAME}{whole_name(name)}" for name in (*names, *short)}
-    counts = text_words(readme)
+    counts = text_words(f"{readme}\n{outline.docs}")
+    often = [word for word, count in counts.items() if count >= OFTEN]
     levels = {
         NAME: name_words("/".join(names)),
         KEYWORDS: text_words(" ".join((*bundle.topics, *bundle.keywords))),
         DESCRIPTION: text_words(" ".join(descriptions(bundle))),
-        SUBJECT: [word for word, count in counts.items() if count >= OFTEN],
+        MAIN: _main_words(counts),
+        SUBJECT: [*text_words(f"{outline.files} {outline.options}"), *often],
         ANYWHERE: counts,
     }
     words: set[str] = set()
@@ -88,3 +93,9 @@ def _terms(bundle: Bundle, readme: str) -> set[str]:
         words.update(more)
         terms.update(f"{level}{word}" for word in words)
     return terms
+
+
+def _main_words(counts: Counter[str]) -> list[str]:
+    """Those that a text repeats most. Unlike those that it has often, they do not grow with its length."""
+    repeated = [word for word, count in counts.items() if count > 1 and word not in FILLER]
+    return sorted(repeated, key=lambda word: (-counts[word], word))[:MAIN_WORDS]

@@ -90,8 +90,13 @@ def query_words(query: str) -> list[str] | None:
 
 def subject_of(name: str) -> str:
     """A repository's name without its owner, as words: KnpLabs/KnpMenuBundle gives "knp menu"."""
-    short = _plain(name).removesuffix(".git").rpartition("/")[2]
-    parts = [part.casefold() for word in _WORD.findall(short) for part in _NAME_PART.findall(word)]
+    return spelled_out(name.removesuffix(".git").rpartition("/")[2])
+
+
+def spelled_out(identifier: str) -> str:
+    """SoftDeleteListener and soft_delete_listener both give "soft delete listener"."""
+    words = _WORD.findall(_plain(identifier))
+    parts = [part.casefold() for word in words for part in _NAME_PART.findall(word)]
     return " ".join(part for part in parts if part not in COMMON)
 
 

@@ -16,6 +16,7 @@ from . import (
     lease_holders,
     listing_index,
     monorepos,
+    outlines,
     price_terms,
     repeats,
     replays,
@@ -53,6 +54,7 @@ STEPS: list[Callable[[Engine], None]] = [
     applications.migrate,
     repeats.migrate,
     listing_index.migrate,
+    outlines.migrate,
 ]
 
 

@@ -14,6 +14,7 @@ from bundlehub.bundles.search.model import get_model, is_installed, load_model
 from bundlehub.errors import SettingsError
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.embeddings import Embedding
+from bundlehub.models.bundles.fetched import Outline
 from bundlehub.settings import get_settings
 from tests.support.search import MODEL, index, names
 
@@ -44,6 +45,16 @@ def test_a_need_finds_a_bundle_that_has_none_of_its_words(database, embed):
     assert names("scale down a photo", public_only=True) == ["acme/ImagineBundle"]
     identity.remove(imagine)
     assert names("scale down a photo") == ["secret/CropBundle"] and Embedding.select().count() == 2
+
+
+def test_the_outline_gives_meaning_to_a_bundle_whose_readme_says_nothing(embed):
+    embed("acme/MenuBundle", description="Navigation menus")
+    readme, need = "See the documentation.", "scale down a photo"
+    embed("acme/FooBundle", readme)
+    assert names(need) == []
+    outline = Outline(files="ImageResizer, Thumbnail", options="width, height", docs="It shrinks pictures.")
+    embed("acme/FooBundle", readme, outline=outline)
+    assert names(need) == ["acme/FooBundle"]
 
 
 def test_a_bundle_without_a_vector_and_an_exact_name_are_found_by_words(embed):
@@ -114,7 +125,7 @@ def test_the_model_runs_only_when_a_text_changes(embed):
 
     assert box.index("acme/FooBundle").extras == {}
     note("shrink a photo")
-    repository.commit({"src/Code.php": "<?php"})
+    repository.commit({"tests/FooTest.php": "<?php"})
     box.index("acme/FooBundle")
     catch_up_on_embeddings(time.time() + 60)
     note("shrink a photo")

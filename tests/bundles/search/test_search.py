@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from bundlehub import find_bundles
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
+from bundlehub.models.bundles.fetched import Outline
 from bundlehub.models.bundles.scores import rescore
-from bundlehub.models.bundles.search import README_BYTES
+from bundlehub.models.bundles.search import MAIN_WORDS, README_BYTES
 from bundlehub.models.bundles.words import split_version
 from bundlehub.models.database import engine, transaction
 from bundlehub.models.rows import save_all
@@ -63,13 +64,32 @@ def test_plurals_accents_prefixes_and_other_scripts_match():
 
 def test_a_more_prominent_word_ranks_higher():
     index("acme/MentionBundle", "pdf one two")
-    index("acme/SubjectBundle", "pdf " * 4)
+    index("acme/SubjectBundle", "pdf " * 4 + " ".join(f"word{number} " * 5 for number in range(MAIN_WORDS)))
+    index("acme/MainBundle", "pdf " * 2)
     index("acme/DescribedBundle", description="Makes a PDF")
     index("acme/TopicBundle", topics=["pdf"], stars=1)
     index("acme/KeywordBundle", keywords=["pdf"])
     index("acme/PdfBundle")
-    order = ["Pdf", "Topic", "Keyword", "Described", "Subject", "Mention"]
+    order = ["Pdf", "Topic", "Keyword", "Described", "Main", "Subject", "Mention"]
     assert names("pdf") == [f"acme/{each}Bundle" for each in order]
+
+
+def test_a_feature_is_found_in_the_outline_until_that_changes():
+    index("acme/OtherBundle", "Nothing of the kind")
+    index("acme/FooBundle", outline=Outline("SoftDeleteListener", "backup_codes", "It makes thumbnails.\0"))
+    needs = ("soft delete", "backup codes for my login", "thumbnail")
+    assert [names(need) for need in needs] == [["acme/FooBundle"]] * 3
+    index("acme/FooBundle")
+    assert [names(need) for need in needs] == [[]] * 3
+
+
+@embedded_only
+def test_a_well_kept_bundle_with_the_keyword_stands_above_a_poor_one_with_the_name():
+    index("acme/PaginationBundle")
+    good = index("acme/KnpBundle", keywords=["pagination"])
+    Bundle.update(score=30).execute()
+    Bundle.update(score=95).where(Bundle.id == good.id).execute()
+    assert names("pagination") == ["acme/KnpBundle", "acme/PaginationBundle"]
 
 
 @embedded_only
