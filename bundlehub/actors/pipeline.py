@@ -88,7 +88,7 @@ def metadata(job: Job) -> None:
 
 @built_in()
 def contents(job: Job) -> None:
-    """Read the README and composer.json, and decide whether this is a bundle. Read an application's lock."""
+    """Read the README, outline and composer.json, or an application's lock. Decide if this is a bundle."""
     found = job.repository.contents(job.refs.head, job.bundle.folder)
     manifest, broken, rejection = is_bundle.judge(job, found)
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.

@@ -1,6 +1,7 @@
 """What each released version stored still opens, whole."""
 
 import json
+import runpy
 import sqlite3
 from contextlib import closing
 
@@ -11,7 +12,7 @@ from bundlehub.brokers import build_broker
 from bundlehub.bundles.search.model import get_model
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.embeddings import Embedding
-from bundlehub.models.bundles.git_data import KnownRefs
+from bundlehub.models.bundles.git_data import KnownRefs, StoredOutline
 from bundlehub.models.bundles.runs import Run
 from bundlehub.models.database import close_database, engine
 from bundlehub.models.engines import Sqlite
@@ -83,6 +84,20 @@ def test_a_users_view_and_index_outlast_the_rebuilding_of_their_table(restored):
     assert engine().execute_sql("SELECT * FROM names").fetchall() == names != []
     assert "by_forks" in [index.name for index in engine().get_indexes("bundlehub_bundle")]
     assert engine().execute_sql("PRAGMA foreign_keys").fetchone() == (1,)
+
+
+@only_the_third
+@embedded_only
+def test_an_unchanged_bundle_gets_its_outline_after_the_upgrade(restored, world):
+    runpy.run_path(THIRD.folder / "remote.py")["fill"](world)
+    menu = Bundle.get(name="acme/MenuBundle")
+    head = KnownRefs.get_by_id(menu.id).head
+    assert StoredOutline.of([menu.id])[menu.id].files == ""
+
+    restored.run("update", "acme/MenuBundle")
+
+    assert KnownRefs.get_by_id(menu.id).head == head
+    assert "MenuBundle" in StoredOutline.of([menu.id])[menu.id].files
 
 
 @only_the_first

@@ -14,7 +14,7 @@ from .spelling import respell
 # These were chosen on the tuning needs of the `search` benchmark.
 MEANING_SHARE = 0.7  # Of the relevance, where the bundle has a vector. The words give the rest.
 SCORE_SHARE = 0.25  # A score of 0 takes this much off the relevance, and one of 100 nothing.
-LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README.
+LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README or outline.
 LEAST_COSINE, LEAST_COSINE_WITH_A_WORD = 0.3, 0.2
 # A bundle does a dead one's job if their vectors are this close. Without vectors, it must be about the same
 # typed words and have this share of the dead one's relevance. With less, it merely has a word in common.

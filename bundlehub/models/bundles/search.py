@@ -65,7 +65,7 @@ def _needed(words: Sequence[str]) -> list[str]:
 
 
 def _digest(bundle: Bundle) -> str:
-    """The README is not at hand, so `Bundle.judge` clears the digest whenever one has been read."""
+    """The README and outline are not at hand, so `Bundle.judge` clears the digest when they are read."""
     described = f"{bundle.github.get('description') or ''} {bundle.manifest.get('description') or ''}"
     texts = (bundle.name, bundle.package, bundle.topics, bundle.keywords, described)
     return hashlib.blake2b(ascii(texts).encode(), digest_size=8).hexdigest()
