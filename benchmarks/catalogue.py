@@ -11,7 +11,7 @@ from bundlehub.clock import now
 from bundlehub.composer.symfony import released
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
-from bundlehub.models.bundles.git_data import Readme
+from bundlehub.models.bundles.git_data import Readme, StoredOutline
 from bundlehub.models.bundles.references import github_reference
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
@@ -30,7 +30,7 @@ _ZIPF = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
 
 
 def fill(count: int) -> None:
-    """Add `count` scored and indexed bundles, with READMEs but with no commits or tags."""
+    """Add `count` scored and indexed bundles, with their texts but with no commits or tags."""
     for numbers in chunked(range(count), 200):
         references = [github_reference(_name(number), get_settings()) for number in numbers]
         with transaction():
@@ -38,6 +38,7 @@ def fill(count: int) -> None:
             by_id = {bundle.id: bundle for bundle in Bundle.select().where(Bundle.id.in_(list(ids.values())))}
             bundles = [by_id[ids[reference.key]] for reference in references]
             insert_rows(Readme, [_invent(bundle) for bundle in bundles])
+            insert_rows(StoredOutline, [_invent_outline(bundle) for bundle in bundles])
             score_bundles(bundles, get_settings().weights)
 
 
@@ -51,13 +52,10 @@ def _invent(bundle: Bundle) -> dict[str, object]:
     """Give the bundle its facts, and return its README's row."""
     chance = random.Random(bundle.name)
 
-    def prose(words: int) -> str:
-        return " ".join(chance.choices(WORDS, cum_weights=_ZIPF, k=words))
-
     # A median of 3 kB, a mean of 5 kB, and a few of over 50 kB.
-    readme = f"# {bundle.name}\n\n{prose(int(chance.lognormvariate(6.1, 1)))}\n".encode()
+    readme = f"# {bundle.name}\n\n{_prose(chance, int(chance.lognormvariate(6.1, 1)))}\n".encode()
     active = now() - timedelta(days=chance.expovariate(1 / 1000))
-    description = f"A Symfony bundle for {prose(8)}"
+    description = f"A Symfony bundle for {_prose(chance, 8)}"
     assign(
         bundle,
         public=True,
@@ -74,6 +72,17 @@ def _invent(bundle: Bundle) -> dict[str, object]:
         releases={"stable": 1, "latest_stable": "v1.0.0", "last": "v1.0.0", "last_at": active.isoformat()},
     )
     return {"bundle": bundle.id, "path": "README.md", "data": readme}
+
+
+def _invent_outline(bundle: Bundle) -> dict[str, object]:
+    """As many words as the median outline of the search benchmark's real bundles has."""
+    chance = random.Random(f"outline of {bundle.name}")
+    lengths = {"files": 100, "options": 25, "docs": 500}
+    return {"bundle": bundle.id, **{part: _prose(chance, words) for part, words in lengths.items()}}
+
+
+def _prose(chance: random.Random, words: int) -> str:
+    return " ".join(chance.choices(WORDS, cum_weights=_ZIPF, k=words))
 
 
 if __name__ == "__main__":
