@@ -50,10 +50,16 @@ class MeaningMatches:
             return None
         return float(self._matrix[self._rows[one]] @ self._matrix[self._rows[other]])
 
-    def cosines(self, ids: Sequence[int]) -> list[float | None]:
-        """From 0 to 1 for each bundle, or None for one that has no vector."""
-        known = self._cosines.clip(0).tolist()
-        return [None if row is None else known[row] for row in map(self._rows.get, ids)]
+    def blend(self, ids: Sequence[int], relevances: Sequence[float], share: float) -> list[float]:
+        """Give this share of each bundle's relevance to its cosine, if it has a vector."""
+        import numpy
+
+        if not self._rows:
+            return list(relevances)
+        wanted, given = numpy.array(ids, int), numpy.array(relevances, float)
+        rows = self._ids.searchsorted(wanted).clip(max=len(self._ids) - 1)
+        cosines = numpy.where(self._ids[rows] == wanted, self._cosines[rows].clip(0), given)
+        return list((given + share * (cosines - given)).tolist())
 
 
 class _Vectors:
@@ -64,7 +70,7 @@ class _Vectors:
         self._state: object = None
 
     def of(self, model_key: str) -> tuple["ndarray", dict[int, int], "ndarray"]:
-        """The bundle's id for each row, the row for each id, and the matrix."""
+        """The bundle's id for each row, in ascending order, the row for each id, and the matrix."""
         import numpy
 
         state = model_key, Embedding.checksum(model_key)

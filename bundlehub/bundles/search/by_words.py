@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, repeat
+from operator import add, mul
 
-from ...models.bundles.search import ANYWHERE, DESCRIPTION, KEYWORDS, MAIN, NAME, SUBJECT, having_each
+from ...models.bundles.search import DESCRIPTION, KEYWORDS, MAIN, MENTIONED, NAME, SUBJECT, having_each
 from .english import forms, loose_forms
 
 MENTION = 0.15
@@ -16,7 +17,7 @@ PROMINENCE = (
     (DESCRIPTION, False, 0.8),
     (MAIN, True, 0.55),  # With more, a high score could lift a README above a description.
     (SUBJECT, True, 0.35),
-    (ANYWHERE, True, MENTION),
+    (MENTIONED, True, MENTION),
 )
 OTHER_FORM = 0.95  # What is left of a prominent word's worth where only its stem is the same.
 
@@ -31,7 +32,7 @@ class WordMatches:
         self.featuring: set[int] = set()  # Any of the words is in their names, keywords or descriptions.
         self.mentioning_often: set[int] = set()
         self._worth = [self._look_up(word, compounds) for word, compounds in _with_neighbours(words)]
-        counts = [sum(map(among.__contains__, worth)) for worth in self._worth]
+        counts = [len(among.intersection(worth)) for worth in self._worth]
         self._weights = [rarity(count, len(among)) for count in counts]
         #: The words that no bundle has.
         self.unknown = [word for word, count in zip(words, counts, strict=True) if not count]
@@ -44,7 +45,7 @@ class WordMatches:
         return set(ids)
 
     def having_any(self, ids: set[int]) -> set[int]:
-        return {id for worth in self._worth for id in worth.keys() & ids}
+        return {id for worth in self._worth for id in ids if id in worth}
 
     def words_about(self, id: int) -> set[int]:
         """The places in the query of the words that the bundle does more than mention."""
@@ -52,22 +53,22 @@ class WordMatches:
 
     def relevance(self, ids: Sequence[int]) -> list[float]:
         """From 0 to 1 for each bundle. It is 1 where all the words are in the name."""
-        totals = [0.0] * len(ids)
+        totals: Iterable[float] = repeat(0.0)
         for weight, worth in zip(self._weights, self._worth, strict=True):
             share, values = weight / sum(self._weights), map(worth.get, ids, repeat(0.0))
-            totals = [total + share * value for total, value in zip(totals, values, strict=True)]
-        return totals
+            totals = map(add, totals, map(mul, values, repeat(share)))
+        return list(totals)
 
     def _look_up(self, word: str, compounds: list[str]) -> dict[int, float]:
         sure = [*forms(word), *compounds]
-        rows = PROMINENCE[::-1]  # Each holds all the bundles of the next, which overwrites their worth.
+        rows = PROMINENCE[::-1]  # A bundle that is in several gets the worth of the best, which comes last.
         choices = [(level, [*sure, *loose_forms(word)] if loose else sure) for level, loose, _ in rows]
         # "Customer" and "custom" share a stem, so the word as it was typed is worth a little more.
         *found, typed = having_each([*choices, (DESCRIPTION, [word, f"{word}s", *compounds])])
         worth: dict[int, float] = {}
         for (level, _, value), ids in zip(rows, found, strict=True):
             worth.update(zip(ids, repeat(value)))
-            if level == SUBJECT:
+            if level in (MAIN, SUBJECT):
                 self.mentioning_often.update(ids)
             elif level == DESCRIPTION:
                 featuring = set(ids)

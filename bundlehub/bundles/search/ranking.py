@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...models.bundles.listing import Listing, dead_among
+from ...models.bundles.listing import TOP_STANDING, Listing, dead_among
 from ...models.bundles.search import WHOLE_NAME, having
 from ...models.bundles.words import bare, query_words, whole_name
 from ...settings import get_settings
@@ -32,10 +32,10 @@ def rank(query: str, listing: Listing) -> Ranking | None:
     """The listing's bundles that match, in its order. None if the query narrows nothing, as "bundle" does."""
     if not (words := query_words(query)):
         return Ranking([]) if words is None else None
-    ids, scores, stars = listing.standings()
+    standings = listing.standings()
     # A bundle that the person may not see has no say, not even in how rare a word is or how it is spelt.
     unfiltered = Listing(public_only=listing.public_only)
-    visible = set(ids) if listing == unfiltered else unfiltered.id_set()
+    visible = set(standings) if listing == unfiltered else unfiltered.id_set()
     by_words, model = WordMatches(words, visible), get_model(get_settings())
     by_meaning = MeaningMatches(bare(query), model) if model else None
     named = visible.intersection(having(WHOLE_NAME, [name])) if (name := whole_name(query)) else set()
@@ -44,15 +44,12 @@ def rank(query: str, listing: Listing) -> Ranking | None:
     if listing.sort != "best":
         return Ranking([id for id in listing.ids() if id in found], spelling)
 
-    rows = [row for row, id in enumerate(ids) if id in found]
-    # Stable sorts by plain numbers are much quicker than one sort by tuples. Each outweighs those before it.
-    rows.sort(key=ids.__getitem__)
-    rows.sort(key=stars.__getitem__, reverse=True)
-    shown = [ids[row] for row in rows]
-    merits = [
-        relevance * (1 - SCORE_SHARE * (1 - scores[row] / 100))
-        for row, relevance in zip(rows, _relevance(shown, by_words, by_meaning), strict=True)
-    ]
+    shown = sorted(found.intersection(standings))  # Bundles of equal merit keep this order.
+    relevances = by_words.relevance(shown)
+    if by_meaning:
+        relevances = by_meaning.blend(shown, relevances, MEANING_SHARE)
+    least, step = 1 - SCORE_SHARE, SCORE_SHARE / TOP_STANDING
+    merits = [each * (least + step * standings[id]) for id, each in zip(shown, relevances, strict=True)]
     ranked = [shown[place] for place in sorted(range(len(shown)), key=merits.__getitem__, reverse=True)]
     ranked[:LEADING] = _maintained_first(ranked[:LEADING], by_words, by_meaning)
     return Ranking(sorted(ranked, key=named.__contains__, reverse=True) if named else ranked, spelling)
@@ -66,7 +63,7 @@ def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> 
     }
     if by_meaning:
         found |= by_meaning.at_least(LEAST_COSINE)
-        found |= by_words.having_any(by_meaning.at_least(LEAST_COSINE_WITH_A_WORD))
+        found |= by_words.having_any(by_meaning.at_least(LEAST_COSINE_WITH_A_WORD) - found)
     return found
 
 
@@ -87,12 +84,3 @@ def _maintained_first(ids: list[int], by_words: WordMatches, by_meaning: Meaning
             above = (other for other in ids[:place] if other in dead and same_job(other, id))
             places[id] = places[next(above, id)] - 0.5
     return sorted(ids, key=places.__getitem__)
-
-
-def _relevance(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[float]:
-    if by_meaning is None:
-        return by_words.relevance(ids)
-    return [
-        value if cosine is None else MEANING_SHARE * cosine + (1 - MEANING_SHARE) * value
-        for value, cosine in zip(by_words.relevance(ids), by_meaning.cosines(ids), strict=True)
-    ]

@@ -19,6 +19,8 @@ from .bundle import ABANDONED, LISTED, Bundle, Owner
 from .lookups import BEST_FIRST
 
 SORTS = ("best", "trending", "newest", "updated")
+STARS_PER_POINT = 1_000_000  # So stars decide only between equal scores.
+TOP_STANDING = 100 * STARS_PER_POINT
 _PLAIN = (Bundle.name, Bundle.package, Bundle.status, Bundle.stars, Bundle.score, Bundle.latest)
 _CONVERTED = (Bundle.symfony, Bundle.trend, Bundle.public, Bundle.added_at, Bundle.last_commit_at)
 _SUMMARY = (*_PLAIN, Bundle.description, *_CONVERTED)
@@ -55,10 +57,11 @@ class Listing:
             if not is_dormant(moment(committed), symfony.split(), today)
         }
 
-    def standings(self) -> list[list[int]]:
-        """Three lists in one arbitrary order: the bundles' ids, their scores and their stars."""
-        numbers = (peewee.fn.coalesce(each, 0) for each in (Bundle.score, Bundle.stars))
-        return _columns(self._query().order_by(), Bundle.id, *numbers)
+    def standings(self) -> dict[int, int]:
+        """For each bundle's id, its score and its stars as one number from 0 to about TOP_STANDING."""
+        score, stars = (peewee.fn.coalesce(each, 0) for each in (Bundle.score, Bundle.stars))
+        columns = _columns(self._query().order_by(), Bundle.id, score * STARS_PER_POINT + stars)
+        return dict(zip(*columns, strict=True))
 
     def summaries(self, ids: Sequence[int]) -> list[Any]:
         """The columns of _SUMMARY for those that have not since been removed or hidden, in this order."""

@@ -20,8 +20,9 @@ from .words import FILLER, name_words, text_words, whole_name
 README_BYTES = 32_000
 OFTEN, MAIN_WORDS = 4, 20
 
-# From NAME on, each level also holds the words of those before it. The numbers are stored.
-WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, MAIN, SUBJECT, ANYWHERE = 0, 1, 2, 3, 6, 4, 5
+# The numbers are stored. KEYWORDS, DESCRIPTION and MAIN each also hold the words of the level before them.
+# The last two do not, since a search would then read most bundles three times for a common word.
+WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, MAIN, SUBJECT, MENTIONED = 0, 1, 2, 3, 6, 4, 5
 
 
 def index_bundles(bundles: Sequence[Bundle]) -> None:
@@ -86,12 +87,13 @@ def _terms(bundle: Bundle, readme: str, outline: Outline) -> set[str]:
         DESCRIPTION: text_words(" ".join(descriptions(bundle))),
         MAIN: _main_words(counts),
         SUBJECT: [*text_words(f"{outline.files} {outline.options}"), *often],
-        ANYWHERE: counts,
+        MENTIONED: counts,
     }
     words: set[str] = set()
     for level, more in levels.items():
-        words.update(more)
-        terms.update(f"{level}{word}" for word in words)
+        new = set(more) - words
+        words |= new
+        terms.update(f"{level}{word}" for word in (new if level in (SUBJECT, MENTIONED) else words))
     return terms
 
 
