@@ -26,7 +26,7 @@ def test_a_worker_keeps_stock_without_the_queues_or_libraries_of_bundles(hub):
         import json, sys, bundlehub, dramatiq
         @bundlehub.on("stock.changed")
         def tell(event):
-            loaded = sorted({"dulwich", "github", "pysat"} & sys.modules.keys())
+            loaded = sorted({"dulwich", "github", "numpy", "pysat"} & sys.modules.keys())
             print("seen", json.dumps([loaded, sorted(dramatiq.get_broker().get_declared_queues())]), "end")
         """,
     )

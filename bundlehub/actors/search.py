@@ -7,7 +7,7 @@ from contextlib import suppress
 from ..bundles.pipeline.decorators import optional
 from ..bundles.pipeline.job import Job
 from ..bundles.pipeline.run_queues import DISCOVERY
-from ..bundles.search.by_meaning import embedding_of
+from ..bundles.search.embedding import embedding_of
 from ..bundles.search.model import get_model
 from ..models.bundles.bundle import LISTED, Bundle
 from ..models.bundles.embeddings import Embedding

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -18,7 +18,9 @@ from ..models.results import Results
 from ..settings import get_settings
 from .records import Bundle, BundleSummary
 from .search.alternatives import alternatives_to
-from .search.ranking import Ranking, rank
+
+if TYPE_CHECKING:
+    from .search.ranking import Ranking
 
 STATUSES = (*stored.LISTED, stored.PENDING, stored.GONE, *stored.NO_BUNDLE)
 PAGE_SIZE = 1000
@@ -93,7 +95,7 @@ def find_bundles(
 class Found(Results[BundleSummary]):
     """The bundles that `find_bundles` found."""
 
-    def __init__(self, words: str, listing: Listing, ranking: Ranking | None = None) -> None:
+    def __init__(self, words: str, listing: Listing, ranking: "Ranking | None" = None) -> None:
         self._words, self._listing, self._ranking = words, listing, ranking
 
     def searched_once(self) -> "Found":
@@ -116,7 +118,9 @@ class Found(Results[BundleSummary]):
         for start in range(0, len(ids), PAGE_SIZE):
             yield from starmap(BundleSummary, self._listing.summaries(ids[start : start + PAGE_SIZE]))
 
-    def _rank(self) -> Ranking | None:
+    def _rank(self) -> "Ranking | None":
         if self._ranking or not self._words:
             return self._ranking
+        from .search.ranking import rank  # It loads numpy, which no other command should wait for.
+
         return reconnecting(lambda: rank(self._words, self._listing))

@@ -23,10 +23,10 @@ def test_importing_opens_no_connection_and_writes_no_file(hub, servers):
         sys.addaudithook(lambda event, _: event in watched and seen.append(event))
         warnings.simplefilter("error", DeprecationWarning)
         from bundlehub.actors import update_bundle
-        print(seen, threading.active_count(), "flask" in sys.modules)
+        print(seen, threading.active_count(), "flask" in sys.modules, "numpy" in sys.modules)
     """
 
-    assert hub.python(code, env=urls if servers else None) == "[] 1 False\n"
+    assert hub.python(code, env=urls if servers else None) == "[] 1 False False\n"
     assert [path.name for path in hub.folder.iterdir()] == ["bundlehub.yml"]
 
 

@@ -15,12 +15,11 @@ from ...models.bundles.bundle import ACTIVE, Bundle
 from ...models.bundles.embeddings import Embedding
 from ...models.bundles.listing import Listing
 from ...models.bundles.references import split_folder
-from ...models.bundles.search import DESCRIPTION, descriptions, having
+from ...models.bundles.search import DESCRIPTION, descriptions, having, rarity
 from ...models.bundles.words import COMMON, FILLER, subject_of
 from ...models.rows import load_rows
 from ...scoring.standing import maintained_minors
 from ..records import BundleSummary
-from .by_words import rarity
 from .english import forms
 
 MOST = 3

@@ -1,65 +1,29 @@
-"""Gives each bundle a vector of what it says about itself, and compares a query's vector with those."""
+"""Compares a query's vector with those of the bundles."""
 
-import hashlib
 import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from ...models.bundles.bundle import Bundle
+import numpy
+
 from ...models.bundles.embeddings import Embedding
+from .candidates import Candidates
 from .model import Model
-from .passages import passages_of
-
-if TYPE_CHECKING:
-    from numpy import ndarray
-
-SCALE = 127  # Each number of a stored vector is one signed byte.
-
-
-def embedding_of(bundle: Bundle, model: Model) -> Embedding:
-    """The row that the bundle should have. The model runs only if the stored one is of another text."""
-    passages = passages_of(bundle)
-    digest = hashlib.blake2b(ascii((bundle.id, model.key, passages)).encode(), digest_size=4).digest()
-    row = Embedding(bundle=bundle.id, model=model.key, digest=int.from_bytes(digest), indexed=bundle.indexed)
-    stored = Embedding.get_or_none(Embedding.bundle == bundle.id, Embedding.digest == row.digest)
-    if stored:
-        row.vector = bytes(stored.vector)
-    else:
-        vector = model.embed(passages)
-        row.vector = (vector * (SCALE / abs(vector).max())).round().astype("int8").tobytes()
-    return row
 
 
 class MeaningMatches:
-    """The cosine between a query and each bundle that has a vector of this model."""
+    """The cosine between a query and each candidate that has a vector of this model."""
 
-    def __init__(self, query: str, model: Model) -> None:
-        import numpy
-
-        self._ids, self._rows, self._matrix = _vectors.of(model.key)
-        vector = model.embed({query: 1})
+    def __init__(self, query: str, model: Model, candidates: Candidates) -> None:
+        ids, self._rows, self._matrix = _vectors.of(model.key)
         # With `@`, numpy would start a thread on every core, and these keep spinning after the product.
-        self._cosines = numpy.einsum("ij,j", self._matrix, vector) if self._rows else self._matrix.ravel()
-
-    def at_least(self, cosine: float) -> set[int]:
-        return set(self._ids[self._cosines >= cosine].tolist())
+        cosines = numpy.einsum("ij,j", self._matrix, model.embed({query: 1})) if self._rows else []
+        #: From 0 to 1 for each candidate, or NaN for one that has no vector.
+        self.cosines = candidates.given(ids, cosines).clip(0)
 
     def between(self, one: int, other: int) -> float | None:
         """The cosine between two bundles, or None if either has no vector."""
         if one not in self._rows or other not in self._rows:
             return None
         return float(self._matrix[self._rows[one]] @ self._matrix[self._rows[other]])
-
-    def blend(self, ids: Sequence[int], relevances: Sequence[float], share: float) -> list[float]:
-        """Give this share of each bundle's relevance to its cosine, if it has a vector."""
-        import numpy
-
-        if not self._rows:
-            return list(relevances)
-        wanted, given = numpy.array(ids, int), numpy.array(relevances, float)
-        rows = self._ids.searchsorted(wanted).clip(max=len(self._ids) - 1)
-        cosines = numpy.where(self._ids[rows] == wanted, self._cosines[rows].clip(0), given)
-        return list((given + share * (cosines - given)).tolist())
 
 
 class _Vectors:
@@ -69,10 +33,8 @@ class _Vectors:
         self._lock = threading.Lock()
         self._state: object = None
 
-    def of(self, model_key: str) -> tuple["ndarray", dict[int, int], "ndarray"]:
-        """The bundle's id for each row, in ascending order, the row for each id, and the matrix."""
-        import numpy
-
+    def of(self, model_key: str) -> tuple[numpy.ndarray, dict[int, int], numpy.ndarray]:
+        """The bundle's id for each row, the row for each id, and the matrix."""
         state = model_key, Embedding.checksum(model_key)
         with self._lock:
             if state != self._state:

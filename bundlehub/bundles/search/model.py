@@ -22,7 +22,7 @@ from ...settings import Settings
 if TYPE_CHECKING:
     from numpy import ndarray
 
-LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub", "numpy")
+LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 MOST_TOKENS = 128

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy
+
 from ...models.bundles.listing import TOP_STANDING, Listing, dead_among
 from ...models.bundles.search import WHOLE_NAME, having
 from ...models.bundles.words import bare, query_words, whole_name
 from ...settings import get_settings
 from .by_meaning import MeaningMatches
-from .by_words import WordMatches
+from .by_words import MENTION, REPEATED, WordMatches
+from .candidates import Candidates
 from .model import get_model
 from .spelling import respell
 
@@ -32,55 +35,62 @@ def rank(query: str, listing: Listing) -> Ranking | None:
     """The listing's bundles that match, in its order. None if the query narrows nothing, as "bundle" does."""
     if not (words := query_words(query)):
         return Ranking([]) if words is None else None
-    standings = listing.standings()
+    listed, standings = listing.standings()
     # A bundle that the person may not see has no say, not even in how rare a word is or how it is spelt.
     unfiltered = Listing(public_only=listing.public_only)
-    visible = set(standings) if listing == unfiltered else unfiltered.id_set()
-    by_words, model = WordMatches(words, visible), get_model(get_settings())
-    by_meaning = MeaningMatches(bare(query), model) if model else None
-    named = visible.intersection(having(WHOLE_NAME, [name])) if (name := whole_name(query)) else set()
-    spelling = None if named else respell(words, by_words.unknown, visible)
-    found = named | _worth_showing(by_words, by_meaning)
+    visible = listed if listing == unfiltered else list(unfiltered.id_set())
+    candidates, model = Candidates(visible), get_model(get_settings())
+    by_words = WordMatches(words, candidates)
+    by_meaning = MeaningMatches(bare(query), model, candidates) if model else None
+    named = candidates.among(having(WHOLE_NAME, [name]) if (name := whole_name(query)) else [])
+    spelling = None if named.any() else respell(words, by_words.unknown, set(visible))
+    found = (named | _worth_showing(by_words, by_meaning)) & candidates.among(listed)
     if listing.sort != "best":
-        return Ranking([id for id in listing.ids() if id in found], spelling)
+        ids = set(candidates.ids[found].tolist())
+        return Ranking([id for id in listing.ids() if id in ids], spelling)
 
-    shown = sorted(found.intersection(standings))  # Bundles of equal merit keep this order.
-    relevances = by_words.relevance(shown)
+    standing = candidates.given(listed, standings) / TOP_STANDING
+    merit = _relevance(by_words, by_meaning) * (1 - SCORE_SHARE * (1 - standing))
+    rows = numpy.flatnonzero(found)
+    rows = rows[numpy.argsort(-merit[rows], kind="stable")]
+    rows[:LEADING] = _maintained_first(rows[:LEADING].tolist(), candidates, by_words, by_meaning)
+    rows = rows[numpy.argsort(~named[rows], kind="stable")]
+    return Ranking(candidates.ids[rows].tolist(), spelling)
+
+
+def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:
+    best = by_words.worth.max(axis=0)
+    # More than REPEATED means that the word is in a name, the keywords or a description.
+    found: numpy.ndarray = (best > REPEATED) | by_words.worth.all(axis=0)
+    found |= (best > MENTION) & (by_words.relevance >= LEAST_RELEVANCE)
     if by_meaning:
-        relevances = by_meaning.blend(shown, relevances, MEANING_SHARE)
-    least, step = 1 - SCORE_SHARE, SCORE_SHARE / TOP_STANDING
-    merits = [each * (least + step * standings[id]) for id, each in zip(shown, relevances, strict=True)]
-    ranked = [shown[place] for place in sorted(range(len(shown)), key=merits.__getitem__, reverse=True)]
-    ranked[:LEADING] = _maintained_first(ranked[:LEADING], by_words, by_meaning)
-    return Ranking(sorted(ranked, key=named.__contains__, reverse=True) if named else ranked, spelling)
-
-
-def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> set[int]:
-    found = by_words.featuring | by_words.having_all()
-    doubtful = list(by_words.mentioning_often - found)
-    found |= {
-        id for id, n in zip(doubtful, by_words.relevance(doubtful), strict=True) if n >= LEAST_RELEVANCE
-    }
-    if by_meaning:
-        found |= by_meaning.at_least(LEAST_COSINE)
-        found |= by_words.having_any(by_meaning.at_least(LEAST_COSINE_WITH_A_WORD) - found)
+        found |= by_meaning.cosines >= numpy.where(best > 0, LEAST_COSINE_WITH_A_WORD, LEAST_COSINE)
     return found
 
 
-def _maintained_first(ids: list[int], by_words: WordMatches, by_meaning: MeaningMatches | None) -> list[int]:
+def _relevance(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:
+    if by_meaning is None:
+        return by_words.relevance
+    by_both = MEANING_SHARE * by_meaning.cosines + (1 - MEANING_SHARE) * by_words.relevance
+    return numpy.where(numpy.isnan(by_both), by_words.relevance, by_both)
+
+
+def _maintained_first(
+    rows: list[int], candidates: Candidates, by_words: WordMatches, by_meaning: MeaningMatches | None
+) -> list[int]:
     """Move each maintained bundle up to just above the first dead one that does the same job."""
-    words = {id: by_words.words_about(id) for id in ids}
-    relevance = dict(zip(ids, by_words.relevance(ids), strict=True))
+    ids = dict(zip(rows, candidates.ids[rows].tolist(), strict=True))
+    words = {row: set(numpy.flatnonzero(by_words.worth[:, row] > MENTION)) for row in rows}
 
     def same_job(old: int, new: int) -> bool:
-        if by_meaning and (cosine := by_meaning.between(old, new)) is not None:
+        if by_meaning and (cosine := by_meaning.between(ids[old], ids[new])) is not None:
             return cosine >= SAME_JOB_COSINE
         is_about_the_same = bool(words[old]) and words[old] <= words[new]
-        return is_about_the_same and relevance[new] >= SAME_JOB_RELEVANCE * relevance[old]
+        return is_about_the_same and by_words.relevance[new] >= SAME_JOB_RELEVANCE * by_words.relevance[old]
 
-    dead, places = dead_among(ids), {id: float(place) for place, id in enumerate(ids)}
-    for place, id in enumerate(ids):
-        if id not in dead:
-            above = (other for other in ids[:place] if other in dead and same_job(other, id))
-            places[id] = places[next(above, id)] - 0.5
-    return sorted(ids, key=places.__getitem__)
+    dead, places = dead_among(list(ids.values())), {row: float(place) for place, row in enumerate(rows)}
+    for place, row in enumerate(rows):
+        if ids[row] not in dead:
+            above = (other for other in rows[:place] if ids[other] in dead and same_job(other, row))
+            places[row] = places[next(above, row)] - 0.5
+    return sorted(rows, key=places.__getitem__)

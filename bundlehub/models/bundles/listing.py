@@ -57,11 +57,10 @@ class Listing:
             if not is_dormant(moment(committed), symfony.split(), today)
         }
 
-    def standings(self) -> dict[int, int]:
-        """For each bundle's id, its score and its stars as one number from 0 to about TOP_STANDING."""
+    def standings(self) -> list[list[int]]:
+        """The bundles' ids, and for each its score and stars as one number from 0 to about TOP_STANDING."""
         score, stars = (peewee.fn.coalesce(each, 0) for each in (Bundle.score, Bundle.stars))
-        columns = _columns(self._query().order_by(), Bundle.id, score * STARS_PER_POINT + stars)
-        return dict(zip(*columns, strict=True))
+        return _columns(self._query().order_by(), Bundle.id, score * STARS_PER_POINT + stars)
 
     def summaries(self, ids: Sequence[int]) -> list[Any]:
         """The columns of _SUMMARY for those that have not since been removed or hidden, in this order."""

@@ -5,6 +5,7 @@ needs nothing else, so it does not depend on bm25 or ts_rank, which disagree wit
 """
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -51,6 +52,12 @@ def having_each(choices: Iterable[tuple[int, Sequence[str]]]) -> list[list[int]]
 def in_use(level: int, words: Iterable[str]) -> list[str]:
     """Those of the words that some bundle has at this level."""
     return [term[1:] for term in fulltext.existing(f"{level}{word}" for word in words)]
+
+
+def rarity(bundles_with_it: int, bundles: int) -> float:
+    """BM25's inverse document frequency. A word that no bundle has is as rare as one that one has."""
+    count = max(bundles_with_it, 1)
+    return math.log(1 + (max(bundles, count) - count + 0.5) / (count + 0.5))
 
 
 def descriptions(bundle: Bundle) -> list[str]:

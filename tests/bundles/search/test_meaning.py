@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from bundlehub import find_alternatives
-from bundlehub.bundles.search.by_meaning import embedding_of
+from bundlehub.bundles.search.embedding import embedding_of
 from bundlehub.bundles.search.model import get_model, is_installed, load_model
 from bundlehub.errors import SettingsError
 from bundlehub.models.bundles import identity

@@ -1,23 +1,41 @@
-"""Cuts what a bundle says about itself into passages that are short enough for the model."""
+"""Gives each bundle a vector of what it says about itself, cut into passages that the model can take."""
 
+import hashlib
 import re
 
 from ...models.bundles.bundle import Bundle
+from ...models.bundles.embeddings import Embedding
 from ...models.bundles.git_data import StoredOutline
 from ...models.bundles.lookups import readme_of
 from ...models.bundles.search import descriptions
 from ...models.bundles.words import COMMON, spelled_out, subject_of
+from .model import Model
 
 SUMMARY_CHARACTERS, TEXT_CHARACTERS = 2000, 16_000
 PASSAGE_WORDS, PASSAGES_PER_TEXT = 90, 4
 OUTLINE_WEIGHT = 0.6  # Of each of its three texts. The summary and the README weigh 1 each.
+SCALE = 127  # Each number of a stored vector is one signed byte.
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^(?: {4}|\t|\.\. )[^\n]*", re.S | re.M)
 _IMAGE_TAG_OR_ADDRESS = re.compile(r"!\[[^\[\]]*\]|<[^<>]*>|https?://[^\s)]+|\]\([^()]*\)")
 _WORD = re.compile(r"[^\W_]+[.,]?")
 
 
-def passages_of(bundle: Bundle) -> dict[str, float]:
+def embedding_of(bundle: Bundle, model: Model) -> Embedding:
+    """The row that the bundle should have. The model runs only if the stored one is of another text."""
+    passages = _passages(bundle)
+    digest = hashlib.blake2b(ascii((bundle.id, model.key, passages)).encode(), digest_size=4).digest()
+    row = Embedding(bundle=bundle.id, model=model.key, digest=int.from_bytes(digest), indexed=bundle.indexed)
+    stored = Embedding.get_or_none(Embedding.bundle == bundle.id, Embedding.digest == row.digest)
+    if stored:
+        row.vector = bytes(stored.vector)
+    else:
+        vector = model.embed(passages)
+        row.vector = (vector * (SCALE / abs(vector).max())).round().astype("int8").tobytes()
+    return row
+
+
+def _passages(bundle: Bundle) -> dict[str, float]:
     """Each passage, and its weight in the bundle's vector."""
     outline = StoredOutline.of([bundle.id])[bundle.id]
     found = {_summary(bundle): 1.0}
