@@ -28,7 +28,7 @@ from ..errors import (
     Unavailable,
 )
 from ..models.bundles.fetched import Outline
-from ..models.bundles.git_data import record_contents, record_history, record_refs
+from ..models.bundles.git_data import record_contents, record_history, record_outline, record_refs
 from ..models.bundles.identity import owns_its_name
 from ..models.bundles.known_rules import KnownRule
 from ..models.bundles.monorepos import has_outdated_verdict
@@ -94,10 +94,11 @@ def contents(job: Job) -> None:
     # An upgrade plan judges a forked or private library by its tags, and its run ends here.
     is_library = rejection and manifest and manifest.name and not found.application
     tags = job.repository.history(job.refs.as_fetched, job.bundle.folder) if is_library else None
+    outline = Outline() if rejection else job.repository.outline(job.refs.head, job.bundle.folder)
     lock = LockReading(job, found, manifest, rejection)
     with job.finishing() as run:
-        kept = replace(found, readme=None, outline=Outline()) if rejection else found
-        record_contents(run.bundle, kept, manifest)
+        record_contents(run.bundle, replace(found, readme=None) if rejection else found, manifest)
+        record_outline(run.bundle, outline)
         run.record_folders(is_bundle.bundle_folders(job, found))
         run.bundle.judge(rejection)
         if tags:

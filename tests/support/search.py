@@ -4,7 +4,7 @@ from bundlehub import find_bundles
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.fetched import Contents, Outline
-from bundlehub.models.bundles.git_data import record_contents
+from bundlehub.models.bundles.git_data import record_contents, record_outline
 from bundlehub.models.bundles.references import github_reference
 from bundlehub.models.bundles.scores import score_bundles
 from bundlehub.models.database import transaction
@@ -20,8 +20,8 @@ def index(
     with transaction():
         (id,) = identity.register([github_reference(name, get_settings())], identity.BY_HAND).ids.values()
         bundle = Bundle.get_by_id(id)
-        contents = Contents(readme_path="README.md", readme=readme.encode(), outline=outline or Outline())
-        record_contents(bundle, contents, None)
+        record_contents(bundle, Contents(readme_path="README.md", readme=readme.encode()), None)
+        record_outline(bundle, outline or Outline())
         bundle.judge(None)
         assign(bundle, github={"description": description, "topics": list(topics)})
         assign(bundle, manifest={"keywords": list(keywords), "replacement": replacement})

@@ -197,7 +197,8 @@ def test_a_monorepos_page_lists_its_entries_and_split_repositories(hub, world, c
     world.bundle("acme/BBundle")
     world.list_on_packagist("acme/b-bundle", "acme/BBundle")
     hub.run("add", "acme/mono")
-    assert names(client.get("/bundles/ACME/mono?symfony=7.4")) == ["acme/mono:packages/a", "acme/BBundle"]
+    assert names(client.get("/bundles/ACME/mono")) == ["acme/mono:packages/a", "acme/BBundle"]
+    assert names(client.get("/bundles/acme/mono?symfony=7.4")) == ["acme/BBundle"]  # The entry has no tag.
 
     change(Bundle.get(name="acme/mono"), public=False)
     assert client.get("/bundles/acme/mono").status_code == 404

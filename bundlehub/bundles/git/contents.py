@@ -1,4 +1,4 @@
-"""Reads a repository's head: its README, outline and composer.json, and signs of docs, tests and CI."""
+"""Reads a repository's head: its README, its composer.json, and whether it has docs, tests and CI."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,6 @@ from ...composer.manifest import Manifest, parse_manifest
 from ...errors import BadInput, LimitExceeded
 from ...models.bundles.fetched import Contents
 from .bundle_class import find_bundle_class, holds_classes
-from .outline import read_outline
 from .package_folders import find_packages, gathers_packages
 from .readers import (
     Node,
@@ -64,7 +63,7 @@ def read_contents(objects: Objects, commit: bytes, folder: str = "") -> Reader[C
         found, manifest = yield from _read(objects, root, root)
         return replace(found, folders=(yield from _bundle_folders(objects, root, found, manifest)))
     own, manifest = yield from _read(objects, root, (yield from find(objects, root, folder)))
-    whole, whole_manifest = yield from _read(objects, root, root, with_texts=False)
+    whole, whole_manifest = yield from _read(objects, root, root, with_readme=False)
     # A root that replaces the package is the same code in one piece, so its docs and tests count too.
     is_replaced = bool(manifest and whole_manifest and manifest.name in whole_manifest.links.replace)
     shared = ("ci", "license_file", *(("docs", "tests") if is_replaced else ()))
@@ -73,15 +72,14 @@ def read_contents(objects: Objects, commit: bytes, folder: str = "") -> Reader[C
 
 
 def _read(
-    objects: Objects, root: Node, folder: Node | None, *, with_texts: bool = True
+    objects: Objects, root: Node, folder: Node | None, *, with_readme: bool = True
 ) -> Reader[tuple[Contents, Manifest | None]]:
     """A folder's contents, and its parsed composer.json unless that is missing or broken."""
     if folder is None:
         return Contents(), None
     top = yield from children(objects, folder)
-    usual, outline, file, paths = yield from together(
-        _usual_readme(objects, root, folder if with_texts else None),
-        read_outline(objects, folder if with_texts else None),
+    usual, file, paths = yield from together(
+        _usual_readme(objects, root, folder if with_readme else None),
         _file(objects, root, inside(folder.path, "composer.json")),
         _paths(objects, folder),
     )
@@ -89,14 +87,13 @@ def _read(
     manifest, readme = None, usual
     with suppress(BadInput, LimitExceeded):  # The contents stage reports it.
         manifest = parse_manifest(composer_json, objects.limits.json_depth) if composer_json else None
-    if with_texts and manifest and manifest.readme:
+    if with_readme and manifest and manifest.readme:
         readme = (yield from _file(objects, root, inside(folder.path, manifest.readme))) or usual
     declared = manifest and manifest.type == "symfony-bundle"
     application = _has(_KERNEL, paths) and _has(_ENTRY_POINT, paths)
     contents = Contents(
         readme_path=readme.path if readme else None,
         readme=(yield from content(objects, readme)) if readme else None,
-        outline=outline,
         composer_json=composer_json,
         bundle_class=None if declared else (yield from find_bundle_class(objects, top, application)),
         application=application,
@@ -119,7 +116,7 @@ def _bundle_folders(
         found.bundle_class or found.own_code or not gathers_packages(found.composer_json, objects.limits)
     )
     packages = yield from find_packages(objects, root, only_usual_places=is_ordinary)
-    readers = (unless_too_large(_read(objects, root, each, with_texts=False)) for each in packages)
+    readers = (unless_too_large(_read(objects, root, each, with_readme=False)) for each in packages)
     folders: dict[str, str | None] = {}
     for package, result in zip(packages, (yield from together(*readers)), strict=True):
         contents, its_manifest = result or (Contents(), None)

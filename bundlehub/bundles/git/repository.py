@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...errors import AccessDenied, BadInput, BadReference, LimitExceeded, RepositoryNotFound, Unavailable
-from ...models.bundles.fetched import Contents, History, Refs
+from ...models.bundles.fetched import Contents, History, Outline, Refs
 from ...settings import Settings
 from ..http.transport import Gate
 from . import cache, readers
@@ -20,6 +20,7 @@ from .errors import Damaged
 from .history import fetch_history, read_history
 from .http import HttpChannel
 from .local import Local, open_local
+from .outline import read_outline
 from .protocol import HttpServer
 from .readers import Objects, Reader, T, together
 from .remote import Remote
@@ -48,6 +49,12 @@ class Repository:
 
     def contents(self, head: str, folder: str = "") -> Contents:
         return self._read(head, lambda objects: read_contents(objects, head.encode(), folder))
+
+    def outline(self, head: str, folder: str = "") -> Outline:
+        """An empty one if its files are too large, malformed or missing, since a bundle can do without."""
+        with suppress(BadInput, LimitExceeded):
+            return self._read(head, lambda objects: read_outline(objects, head.encode(), folder))
+        return Outline()
 
     def history(self, refs: Refs, folder: str = "") -> History:
         """With a folder: the commits that changed it, and the tags at which it has a composer.json."""

@@ -41,7 +41,6 @@ class Contents:
 
     readme_path: str | None = None
     readme: bytes | None = None
-    outline: Outline = Outline()
     composer_json: bytes | None = None
     bundle_class: str | None = None  # The path of a class that makes the repository itself a bundle.
     application: bool = False  # It has a kernel and a front controller or console of its own.

@@ -138,21 +138,25 @@ def record_nothing(bundle: Bundle) -> None:
     """Clear what is stored from git, for a repository that is now empty."""
     KnownRefs.delete_by_id(bundle.id)
     record_contents(bundle, fetched.Contents(), None)
+    record_outline(bundle, fetched.Outline())
     record_history(bundle, fetched.History([], [], {}, 0, None))
 
 
 def record_contents(bundle: Bundle, contents: fetched.Contents, manifest: Manifest | None) -> None:
-    """Store what the head holds. If composer.json is broken, the last good one's values stay."""
+    """Store the README and composer.json. If composer.json is broken, the last good one's values stay."""
     Readme.delete().where(Readme.bundle == bundle.id).execute()
     if contents.readme is not None:
         insert_rows(Readme, [{"bundle": bundle.id, "path": contents.readme_path, "data": contents.readme}])
-    upsert_rows(StoredOutline, [{"bundle": bundle.id, **asdict(contents.outline)}])
     traits = {name: getattr(contents, name) for name in ("docs", "tests", "ci", "license_file")}
     assign(bundle, traits={**traits, "readme_bytes": len(contents.readme or b"")})
     if manifest is not None:
         assign(bundle, composer_name=manifest.name, manifest=_stored(manifest))
     elif contents.composer_json is None:
         assign(bundle, composer_name=None, manifest={})
+
+
+def record_outline(bundle: Bundle, outline: fetched.Outline) -> None:
+    upsert_rows(StoredOutline, [{"bundle": bundle.id, **asdict(outline)}])
 
 
 def record_history(bundle: Bundle, history: fetched.History) -> None:

@@ -66,9 +66,13 @@ def pushed_to(github_id: int | None, key: str) -> int | None:
     return by_id or known.join(Alias).where(Alias.key == key).scalar()
 
 
+def keys_of(slug: str) -> list[str]:
+    """The aliases that the end of a page's address may stand for."""
+    return [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
+
+
 def _named(slug: str) -> Any:
-    keys = [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
-    return Alias.select(Alias.bundle).where(Alias.key.in_(keys))
+    return Alias.select(Alias.bundle).where(Alias.key.in_(keys_of(slug)))
 
 
 def _known(public_only: bool) -> Any:

@@ -12,16 +12,15 @@ from ...models.bundles.bundle import Bundle
 from ...models.bundles.compatible_releases import newest_releases
 from ...models.bundles.listing import Listing
 from ...models.bundles.monorepos import entries_of, split_key
-from ...models.bundles.references import github_key
 from ..paging import page_of, read_symfony
 
 
 def page(slug: str) -> str:
-    keys = [f"file:{slug[1:]}"] if slug.startswith("-") else [github_key(slug), slug.lower(), slug]
-    repository = next(filter(None, map(_visible, keys)), None) or abort(404)
+    repository = next(filter(None, map(_visible, site_queries.keys_of(slug))), None) or abort(404)
     ids = [(_visible(split_key(entry)) or entry).id for entry in entries_of(repository)]
     rows = Listing(public_only=not g.sees_private).summaries(ids) or abort(404)
-    shown, symfony = page_of(list(starmap(BundleSummary, rows))), read_symfony()
+    symfony = read_symfony()
+    shown = page_of([each for each in starmap(BundleSummary, rows) if not symfony or symfony in each.symfony])
     return render_template(
         "monorepo.html",
         name=repository.name,

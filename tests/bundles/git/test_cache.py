@@ -61,7 +61,7 @@ def test_threads_and_processes_share_one_fetch(remote, bundle, server):
         results = list(threads.map(read_all, [remote] * 8))
     assert all(result == results[0] for result in results)
     assert {child.communicate()[0].decode().strip() for child in children} == {bundle.head}
-    assert sum(b"command=fetch" in request.body for request in server.requests) == 4
+    assert sum(b"command=fetch" in request.body for request in server.requests) == 3
 
 
 @pytest.mark.parametrize("moment", [3, 4, 5])

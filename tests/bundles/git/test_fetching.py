@@ -103,7 +103,7 @@ def test_requests_are_few_and_share_a_connection(remote, bundle, server):
         before = len(server.requests)
         read_all(remote)
         counts.append(len(server.requests) - before)
-    assert (counts, server.connections) == ([6, 1, 4], 1)
+    assert (counts, server.connections) == ([5, 1, 4], 1)
 
 
 def test_only_what_is_read_is_fetched(remote, bundle, server):
