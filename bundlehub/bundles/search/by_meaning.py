@@ -19,10 +19,10 @@ class MeaningMatches:
         #: From 0 to 1 for each candidate, or NaN for one that has no vector.
         self.cosines = candidates.given(ids, cosines).clip(0)
 
-    def between(self, one: int, other: int) -> float | None:
-        """The cosine between two bundles, or None if either has no vector."""
+    def between(self, one: int, other: int) -> float:
+        """The cosine between two bundles, or 0 if either has no vector."""
         if one not in self._rows or other not in self._rows:
-            return None
+            return 0
         return float(self._matrix[self._rows[one]] @ self._matrix[self._rows[other]])
 
 

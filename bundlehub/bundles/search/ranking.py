@@ -19,9 +19,9 @@ MEANING_SHARE = 0.7  # Of the relevance, where the bundle has a vector. The word
 SCORE_SHARE = 0.25  # A score of 0 takes this much off the relevance, and one of 100 nothing.
 LEAST_RELEVANCE = 0.15  # For a bundle that has only some of the words, and only in its README or outline.
 LEAST_COSINE, LEAST_COSINE_WITH_A_WORD = 0.3, 0.2
-# A bundle does a dead one's job if their vectors are this close. Without vectors, it must be about the same
-# typed words and have this share of the dead one's relevance. With less, it merely has a word in common.
-SAME_JOB_COSINE, SAME_JOB_RELEVANCE = 0.5, 0.5
+# A bundle does a dead one's job if their vectors are this close, or if it is about the same typed words and
+# has this share of the dead one's relevance. With less, it merely has a word in common.
+SAME_JOB_COSINE, SAME_JOB_RELEVANCE = 0.7, 0.625
 LEADING = 90  # The first three pages. Further down, only its low score holds a dead bundle back.
 
 
@@ -49,13 +49,16 @@ def rank(query: str, listing: Listing) -> Ranking | None:
         ids = set(candidates.ids[found].tolist())
         return Ranking([id for id in listing.ids() if id in ids], spelling)
 
-    standing = candidates.given(listed, standings) / TOP_STANDING
-    merit = _relevance(by_words, by_meaning) * (1 - SCORE_SHARE * (1 - standing))
+    relevance, standing = _relevance(by_words, by_meaning), candidates.given(listed, standings) / TOP_STANDING
+    merit = relevance * (1 - SCORE_SHARE * (1 - standing))
     rows = numpy.flatnonzero(found)
     rows = rows[numpy.argsort(-merit[rows], kind="stable")]
-    rows[:LEADING] = _maintained_first(rows[:LEADING].tolist(), candidates, by_words, by_meaning)
-    rows = rows[numpy.argsort(~named[rows], kind="stable")]
-    return Ranking(candidates.ids[rows].tolist(), spelling)
+    ranked, top = candidates.ids[rows].tolist(), rows[:LEADING]
+    leading = ranked[:LEADING]
+    ranked[:LEADING] = _maintained_first(leading, relevance[top].tolist(), by_words.worth[:, top], by_meaning)
+    if exact := set(candidates.ids[named].tolist()):
+        ranked.sort(key=exact.__contains__, reverse=True)
+    return Ranking(ranked, spelling)
 
 
 def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:
@@ -76,21 +79,21 @@ def _relevance(by_words: WordMatches, by_meaning: MeaningMatches | None) -> nump
 
 
 def _maintained_first(
-    rows: list[int], candidates: Candidates, by_words: WordMatches, by_meaning: MeaningMatches | None
+    ids: list[int], relevances: list[float], worth: numpy.ndarray, by_meaning: MeaningMatches | None
 ) -> list[int]:
     """Move each maintained bundle up to just above the first dead one that does the same job."""
-    ids = dict(zip(rows, candidates.ids[rows].tolist(), strict=True))
-    words = {row: set(numpy.flatnonzero(by_words.worth[:, row] > MENTION)) for row in rows}
+    relevance = dict(zip(ids, relevances, strict=True))
+    words = {id: set(numpy.flatnonzero(each > MENTION)) for id, each in zip(ids, worth.T, strict=True)}
 
     def same_job(old: int, new: int) -> bool:
-        if by_meaning and (cosine := by_meaning.between(ids[old], ids[new])) is not None:
-            return cosine >= SAME_JOB_COSINE
+        if by_meaning and by_meaning.between(old, new) >= SAME_JOB_COSINE:
+            return True
         is_about_the_same = bool(words[old]) and words[old] <= words[new]
-        return is_about_the_same and by_words.relevance[new] >= SAME_JOB_RELEVANCE * by_words.relevance[old]
+        return is_about_the_same and relevance[new] >= SAME_JOB_RELEVANCE * relevance[old]
 
-    dead, places = dead_among(list(ids.values())), {row: float(place) for place, row in enumerate(rows)}
-    for place, row in enumerate(rows):
-        if ids[row] not in dead:
-            above = (other for other in rows[:place] if ids[other] in dead and same_job(other, row))
-            places[row] = places[next(above, row)] - 0.5
-    return sorted(rows, key=places.__getitem__)
+    dead, places = dead_among(ids), {id: float(place) for place, id in enumerate(ids)}
+    for place, id in enumerate(ids):
+        if id not in dead:
+            above = (other for other in ids[:place] if other in dead and same_job(other, id))
+            places[id] = places[next(above, id)] - 0.5
+    return sorted(ids, key=places.__getitem__)

@@ -70,6 +70,12 @@ def test_a_dead_bundle_yields_to_one_of_the_same_meaning_that_lacks_the_typed_wo
     assert names("thumbnail") == ["acme/PreviewBundle", "acme/ThumbnailBundle"]
 
 
+def test_a_dead_bundle_does_not_yield_to_one_for_a_neighbouring_job(embed):
+    embed("acme/WatermarkBundle", description="Adds a watermark to images", archived=True)
+    embed("acme/ImageBundle", description="Resizes and crops images")
+    assert names("watermark on an image") == ["acme/WatermarkBundle", "acme/ImageBundle"]
+
+
 def test_meaning_confirms_an_alternative_that_words_alone_leave_in_doubt(embed):
     old = ("egeloen/IvoryCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])
     new = ("FriendsOfSymfony/FOSCKEditorBundle", "", "Provides a CKEditor integration", ["ckeditor"])

@@ -120,7 +120,8 @@ def test_a_maintained_bundle_stands_above_a_dead_one_unless_that_is_named():
 @pytest.mark.parametrize("death", [{"archived": True}, {"last_commit_at": datetime(2015, 1, 1, tzinfo=UTC)}])
 def test_a_dead_bundle_yields_to_each_for_the_same_job_but_not_to_one_with_a_word_in_common(death):
     index("acme/PdfReportBundle", **death)
-    index("acme/SnappyBundle", "Prints a report as a PDF. " * 4)
+    index("acme/SnappyBundle", description="Prints a report as a PDF")
+    index("acme/QueueBundle", "A job may print a report as a PDF. " * 4)
     index("acme/CrashBundle", description="Reports a crash")
     index("acme/ViewerBundle", description="Shows a PDF")
     found = names("pdf report")
