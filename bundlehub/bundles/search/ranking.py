@@ -62,13 +62,14 @@ def rank(query: str, listing: Listing) -> Ranking | None:
 
 
 def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:
+    """A bundle with only some of the words is judged by the model, or without a vector by where they are."""
     best = by_words.worth.max(axis=0)
     # More than REPEATED means that the word is in a name, the keywords or a description.
-    found: numpy.ndarray = (best > REPEATED) | by_words.worth.all(axis=0)
-    found |= (best > MENTION) & (by_words.relevance >= LEAST_RELEVANCE)
+    found = (best > REPEATED) | (best > MENTION) & (by_words.relevance >= LEAST_RELEVANCE)
     if by_meaning:
-        found |= by_meaning.cosines >= numpy.where(best > 0, LEAST_COSINE_WITH_A_WORD, LEAST_COSINE)
-    return found
+        close = by_meaning.cosines >= numpy.where(best > 0, LEAST_COSINE_WITH_A_WORD, LEAST_COSINE)
+        found = numpy.where(numpy.isnan(by_meaning.cosines), found, close)
+    return numpy.asarray(found | by_words.worth.all(axis=0))
 
 
 def _relevance(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:

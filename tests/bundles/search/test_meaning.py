@@ -57,6 +57,14 @@ def test_the_outline_gives_meaning_to_a_bundle_whose_readme_says_nothing(embed):
     assert names(need) == ["acme/FooBundle"]
 
 
+def test_one_shared_word_does_not_find_a_bundle_of_another_meaning(embed):
+    facts = {"name": "acme/MakerBundle", "description": "Generates code, so that you write no boilerplate"}
+    index(**facts)
+    assert names("write to my grandmother") == ["acme/MakerBundle"]
+    embed(**facts)
+    assert names("write to my grandmother") == []
+
+
 def test_a_bundle_without_a_vector_and_an_exact_name_are_found_by_words(embed):
     embed("acme/SnappyBundle", description="Makes PDF documents", stars=900)
     index("acme/PdfBundle", archived=True)
