@@ -11,12 +11,10 @@ from ...models.bundles.search import (
     MAIN,
     MENTIONED,
     NAME,
-    PHRASE,
     SUBJECT,
     having_each,
     rarity,
 )
-from ...models.bundles.words import phrases
 from .candidates import Candidates
 from .english import forms, loose_forms
 
@@ -32,7 +30,6 @@ PROMINENCE = (
     (SUBJECT, True, 0.35),
     (MENTIONED, True, MENTION),
 )
-PHRASES = 0.2  # For a bundle that has each two neighbours of the query side by side too.
 OTHER_FORM = 0.95  # What is left of a prominent word's worth where only its stem is the same.
 
 
@@ -44,11 +41,8 @@ class WordMatches:
         self.worth = numpy.array([_worth(*each, candidates) for each in _with_neighbours(words)])
         counts = numpy.count_nonzero(self.worth, axis=1).tolist()
         weights = [rarity(count, len(candidates)) for count in counts]
-        #: For each candidate. All the words in the name give 1, and typed phrases add to that.
+        #: From 0 to 1 for each candidate. It is 1 where all the words are in the name.
         self.relevance = numpy.average(self.worth, axis=0, weights=weights)
-        if typed := phrases(" ".join(words)):
-            found = [candidates.among(ids) for ids in having_each((PHRASE, [each]) for each in typed)]
-            self.relevance += PHRASES * numpy.mean(found, axis=0)
         #: The words that no candidate has.
         self.unknown = [word for word, count in zip(words, counts, strict=True) if not count]
 

@@ -62,14 +62,15 @@ def rank(query: str, listing: Listing) -> Ranking | None:
 
 
 def _worth_showing(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:
-    """A bundle with only some of the words is judged by the model, or without a vector by where they are."""
     best = by_words.worth.max(axis=0)
     # More than REPEATED means that the word is in a name, the keywords or a description.
-    found = (best > REPEATED) | (best > MENTION) & (by_words.relevance >= LEAST_RELEVANCE)
+    found: numpy.ndarray = (best > REPEATED) | by_words.worth.all(axis=0)
+    found |= (best > MENTION) & (by_words.relevance >= LEAST_RELEVANCE)
     if by_meaning:
-        close = by_meaning.cosines >= numpy.where(best > 0, LEAST_COSINE_WITH_A_WORD, LEAST_COSINE)
-        found = numpy.where(numpy.isnan(by_meaning.cosines), found, close)
-    return numpy.asarray(found | by_words.worth.all(axis=0))
+        if by_words.unknown:  # It may be nonsense, as "feeding goldfish" is, so the model decides if it can.
+            found &= numpy.isnan(by_meaning.cosines)
+        found |= by_meaning.cosines >= numpy.where(best > 0, LEAST_COSINE_WITH_A_WORD, LEAST_COSINE)
+    return found
 
 
 def _relevance(by_words: WordMatches, by_meaning: MeaningMatches | None) -> numpy.ndarray:

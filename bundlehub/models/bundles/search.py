@@ -16,7 +16,7 @@ from . import fulltext
 from .bundle import Bundle
 from .fetched import Outline
 from .git_data import Readme, StoredOutline
-from .words import FILLER, name_words, phrases, text_words, whole_name
+from .words import FILLER, name_words, text_words, whole_name
 
 README_BYTES = 32_000
 OFTEN, MAIN_WORDS = 4, 20
@@ -24,7 +24,6 @@ OFTEN, MAIN_WORDS = 4, 20
 # The numbers are stored. KEYWORDS, DESCRIPTION and MAIN each also hold the words of the level before them.
 # The last two do not, since a search would then read most bundles three times for a common word.
 WHOLE_NAME, NAME, KEYWORDS, DESCRIPTION, MAIN, SUBJECT, MENTIONED = 0, 1, 2, 3, 6, 4, 5
-PHRASE = 7  # Two words in a row.
 
 
 def index_bundles(bundles: Sequence[Bundle]) -> None:
@@ -87,18 +86,14 @@ def _terms(bundle: Bundle, readme: str, outline: Outline) -> set[str]:
     ]
     short = [name.rpartition("/")[2] for name in names if name.lower().endswith("bundle")]
     terms = {f"{WHOLE_NAME}{whole_name(name)}" for name in (*names, *short)}
-    prose, identifiers = f"{readme}\n{outline.docs}", f"{outline.files} {outline.options}"
-    summary = " ".join((*names, *bundle.topics, *bundle.keywords, *descriptions(bundle)))
-    repeated = [each for each, count in Counter(phrases(f"{prose} {identifiers}")).items() if count > 1]
-    terms.update(f"{PHRASE}{each}" for each in (*phrases(summary), *repeated))
-    counts = text_words(prose)
+    counts = text_words(f"{readme}\n{outline.docs}")
     often = [word for word, count in counts.items() if count >= OFTEN]
     levels = {
         NAME: name_words("/".join(names)),
         KEYWORDS: text_words(" ".join((*bundle.topics, *bundle.keywords))),
         DESCRIPTION: text_words(" ".join(descriptions(bundle))),
         MAIN: _main_words(counts),
-        SUBJECT: [*text_words(identifiers), *often],
+        SUBJECT: [*text_words(f"{outline.files} {outline.options}"), *often],
         MENTIONED: counts,
     }
     words: set[str] = set()

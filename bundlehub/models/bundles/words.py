@@ -5,9 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
-
-import Stemmer
 
 from ...clock import now
 from ...composer.symfony import RELEASE_DATES, is_long_term, released
@@ -61,12 +58,6 @@ def text_words(text: str) -> Counter[str]:
         for each in _with_parts(word[:MAX_WORD]):
             counts[each] += count
     return counts
-
-
-def phrases(text: str) -> list[str]:
-    """Each two words that stand side by side, as their joined stems: "dead letters" gives deadletter."""
-    words = [word for word in spelled_out(_URL.sub(" ", text)).split() if word not in FILLER]
-    return [(one + two)[:MAX_WORD] for one, two in pairwise(Stemmer.Stemmer("english").stemWords(words))]
 
 
 def split_version(query: str) -> tuple[str, str | None]:

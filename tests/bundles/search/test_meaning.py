@@ -62,7 +62,7 @@ def test_one_shared_word_does_not_find_a_bundle_of_another_meaning(embed):
     index(**facts)
     assert names("write to my grandmother") == ["acme/MakerBundle"]
     embed(**facts)
-    assert names("write to my grandmother") == []
+    assert names("write to my grandmother") == [] and names("boilerplate zzzzzz") == ["acme/MakerBundle"]
 
 
 def test_a_bundle_without_a_vector_and_an_exact_name_are_found_by_words(embed):

@@ -74,13 +74,6 @@ def test_a_more_prominent_word_ranks_higher():
     assert names("pdf") == [f"acme/{each}Bundle" for each in order]
 
 
-def test_words_that_stand_side_by_side_as_typed_rank_higher():
-    index("acme/TransitBundle", "A bus comes when you run the command. " * 2, stars=100)
-    index("acme/TacticianBundle", "Dispatch through the command bus. " * 2)
-    assert names("command bus") == ["acme/TacticianBundle", "acme/TransitBundle"]
-    assert names("bus command") == ["acme/TransitBundle", "acme/TacticianBundle"]
-
-
 def test_a_feature_is_found_in_the_outline_until_that_changes():
     index("acme/OtherBundle", "Nothing of the kind")
     index("acme/FooBundle", outline=Outline("SoftDeleteListener", "backup_codes", "It makes thumbnails.\0"))
