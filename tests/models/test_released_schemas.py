@@ -97,7 +97,7 @@ def test_an_unchanged_bundle_gets_its_outline_after_the_upgrade(restored, world)
     restored.run("update", "acme/MenuBundle")
 
     assert KnownRefs.get_by_id(menu.id).head == head
-    assert "MenuBundle" in StoredOutline.of([menu.id])[menu.id].files
+    assert StoredOutline.of([menu.id])[menu.id].files == "Menu"
 
 
 @only_the_first
