@@ -10,8 +10,8 @@ import bundlehub
 from bundlehub.models.bundles.embeddings import Embedding
 from tests.support.hub import wait_for
 from tests.support.repos import composer_json
-from tests.support.search import MODEL
-from tests.support.stopped import FIRST, SECOND, THIRD, as_far_as, needs_the_model, servers_in_ci
+from tests.support.search import MODEL, needs_the_model
+from tests.support.stopped import FIRST, SECOND, THIRD, as_far_as, servers_in_ci
 
 NAME = FIRST.name
 

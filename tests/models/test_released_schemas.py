@@ -19,9 +19,9 @@ from bundlehub.models.engines import Sqlite
 from bundlehub.runtime.events.event import NAMES
 from bundlehub.settings import get_settings
 from tests.support import servers
-from tests.support.search import MODEL
+from tests.support.search import MODEL, needs_the_model
 from tests.support.servers import embedded_only
-from tests.support.stopped import DATA, SECOND, THIRD, Dump, as_far_as, needs_the_model, servers_in_ci
+from tests.support.stopped import DATA, SECOND, THIRD, Dump, as_far_as, servers_in_ci
 
 only_the_first = pytest.mark.parametrize("restored", ["schema-1"], indirect=True)
 only_the_second = pytest.mark.parametrize("restored", ["schema-2"], indirect=True)

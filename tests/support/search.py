@@ -1,6 +1,9 @@
 """Puts bundles into the search index, with no git and no actors."""
 
+import pytest
+
 from bundlehub import find_bundles
+from bundlehub.bundles.search.model import is_installed
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.bundle import Bundle
 from bundlehub.models.bundles.fetched import Contents, Outline
@@ -12,6 +15,7 @@ from bundlehub.models.rows import assign
 from bundlehub.settings import get_settings
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+needs_the_model = pytest.mark.skipif(not is_installed(), reason="needs the extra `semantic`")
 
 
 def index(

@@ -11,7 +11,6 @@ import pika
 import psycopg
 import pytest
 
-from bundlehub.bundles.search.model import is_installed
 from bundlehub.settings import get_settings
 
 from . import servers
@@ -24,7 +23,6 @@ SERVER_AND_DATABASE = "SELECT 'server ' || system_identifier, current_database()
 servers_in_ci = pytest.mark.parametrize(
     "database", ["embedded", pytest.param("servers", marks=pytest.mark.thorough)], indirect=True
 )
-needs_the_model = pytest.mark.skipif(not is_installed(), reason="needs the extra `semantic`")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,19 @@ import stat
 from collections.abc import Iterable
 
 from ...models.bundles.fetched import Outline
-from .readers import Node, Objects, Reader, children, content, find, need, root_of, together, unless_too_large
+from .readers import (
+    Node,
+    Objects,
+    Reader,
+    children,
+    content,
+    find,
+    inside,
+    need,
+    root_of,
+    together,
+    unless_too_large,
+)
 
 # Each level of folders costs one request, whatever their number. The third reaches src/Resources/doc.
 LEVELS, FOLDERS_PER_LEVEL, ENTRIES_PER_LEVEL = 3, 60, 2000
@@ -38,7 +50,7 @@ def read_outline(objects: Objects, commit: bytes, folder: str) -> Reader[Outline
     start = yield from find(objects, (yield from root_of(objects, commit)), folder)
     top = (yield from children(objects, start))[:ENTRIES_PER_LEVEL]
     level = [node for node in top if not node.is_folder or _TOP_FOLDER.fullmatch(node.name)]
-    prefix = f"{start.path}/" if start and start.path else ""
+    prefix = inside(start.path if start else "", "")
     names: list[str] = []
     pages: list[str] = []
     definitions: list[str] = []

@@ -43,7 +43,7 @@ def rank(query: str, listing: Listing) -> Ranking | None:
     by_words = WordMatches(words, candidates)
     by_meaning = MeaningMatches(bare(query), model, candidates) if model else None
     named = candidates.among(having(WHOLE_NAME, [name]) if (name := whole_name(query)) else [])
-    spelling = None if named.any() else respell(words, by_words.unknown, set(visible))
+    spelling = None if named.any() else respell(words, by_words.unknown, candidates)
     found = (named | _worth_showing(by_words, by_meaning)) & candidates.among(listed)
     if listing.sort != "best":
         ids = set(candidates.ids[found].tolist())

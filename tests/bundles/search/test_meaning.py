@@ -10,15 +10,15 @@ import pytest
 
 from bundlehub import find_alternatives
 from bundlehub.bundles.search.embedding import embedding_of
-from bundlehub.bundles.search.model import get_model, is_installed, load_model
+from bundlehub.bundles.search.model import get_model, load_model
 from bundlehub.errors import SettingsError
 from bundlehub.models.bundles import identity
 from bundlehub.models.bundles.embeddings import Embedding
 from bundlehub.models.bundles.fetched import Outline
 from bundlehub.settings import get_settings
-from tests.support.search import MODEL, index, names
+from tests.support.search import MODEL, index, names, needs_the_model
 
-pytestmark = pytest.mark.skipif(not is_installed(), reason="needs the extra `semantic`")
+pytestmark = needs_the_model
 
 
 @pytest.fixture
